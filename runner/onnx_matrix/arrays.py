@@ -1,0 +1,97 @@
+"""Values to numpy arrays and back."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onnx_matrix.errors import StoredFileError
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Value, is_exotic
+
+Array = NDArray[Any]
+
+
+def numpy_dtype(name: str) -> "np.dtype[Any]":
+    if name == "string":
+        return np.dtype(object)
+    if is_exotic(name):
+        import ml_dtypes  # slow to import, and seldom needed
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
+
+
+def dtype_name(array: Array) -> str:
+    return "string" if array.dtype.kind in "OUST" else array.dtype.name
+
+
+def store(item: Any, blobs: Blobs) -> Value:
+    """Store an array, a list (a sequence), a dict (a map) or None (an empty optional)."""
+    if item is None:
+        return Value("none")
+    if isinstance(item, list | tuple):
+        return Value("sequence", items=tuple(store(member, blobs) for member in item))
+    if isinstance(item, dict):
+        keys = sorted(item)
+        key_array = np.array(keys, dtype=object if keys and isinstance(keys[0], str | bytes) else np.int64)
+        return Value("map", items=(store(key_array, blobs), *(store(item[key], blobs) for key in keys)))
+    array = np.asarray(item)
+    dtype = dtype_name(array)
+    if dtype == "string":
+        texts = [
+            text.decode("utf-8", "surrogateescape") if isinstance(text, bytes) else str(text)
+            for text in array.ravel().tolist()
+        ]
+        return Value("tensor", dtype, array.shape, blobs.put(json.dumps(texts).encode()))
+    flat = np.ascontiguousarray(array, dtype=numpy_dtype(dtype)).reshape(-1)
+    return Value("tensor", dtype, array.shape, blobs.put(flat.view(np.uint8).data))
+
+
+def load(value: Value, blobs: Blobs) -> Any:
+    """The inverse of `store`, whole in memory."""
+    if value.kind == "tensor":
+        return load_tensor(value, blobs)
+    members = [load(item, blobs) for item in value.items]
+    if value.kind == "map":
+        return dict(zip(members[0].tolist(), members[1:], strict=True))
+    return members if value.kind == "sequence" else None
+
+
+def load_tensor(value: Value, blobs: Blobs) -> Array:
+    if value.dtype == "string":
+        return np.array(json.loads(blobs.path(value.blob).read_bytes()), dtype=object).reshape(value.shape)
+    return window(value, blobs, 0, value.count).reshape(value.shape)
+
+
+def window(value: Value, blobs: Blobs, start: int, count: int) -> Array:
+    """`count` elements of a tensor of numbers, flat, from `start` on."""
+    dtype = numpy_dtype(value.dtype)
+    raw = np.fromfile(blobs.path(value.blob), np.uint8, count * dtype.itemsize, offset=start * dtype.itemsize)
+    if raw.size != count * dtype.itemsize:
+        raise _cut_short(value, blobs)
+    return raw.view(dtype)
+
+
+def chunks(value: Value, blobs: Blobs, size: int) -> Iterator[Array]:
+    """A tensor's elements, flat, `size` at a time. Each chunk is valid until the next is asked for."""
+    if value.dtype == "string":
+        texts = load_tensor(value, blobs).reshape(-1)
+        yield from (texts[start : start + size] for start in range(0, texts.size, size))
+        return
+    dtype = numpy_dtype(value.dtype)
+    buffer = np.empty(min(size, value.count) * dtype.itemsize, np.uint8)
+    with blobs.path(value.blob).open("rb") as file:
+        for start in range(0, value.count, size):
+            part = buffer[: min(size, value.count - start) * dtype.itemsize]
+            if file.readinto(part.data) != part.size:
+                raise _cut_short(value, blobs)
+            yield part.view(dtype)
+
+
+def _cut_short(value: Value, blobs: Blobs) -> StoredFileError:
+    return StoredFileError(
+        f"{blobs.path(value.blob)} is too short for a {value.describe()}.", "Delete it and run again."
+    )

@@ -1,0 +1,73 @@
+"""A cell: one runtime, version, platform and set of options."""
+
+import functools
+import platform
+from dataclasses import dataclass, replace
+
+ARCHITECTURES = {
+    "x86_64": "x86_64",
+    "x86-64": "x86_64",
+    "x86": "x86_64",
+    "x64": "x86_64",
+    "amd64": "x86_64",
+    "arm64": "arm64",
+    "aarch64": "arm64",
+}
+# These choose where a cell runs; every other option goes to the runtime.
+PLATFORM_OPTIONS = ("cpu", "python", "via")
+DEFAULT_ARM_CPU = "neoverse-n1"
+
+
+@functools.cache
+def host_arch() -> str:
+    machine = platform.machine().lower()
+    return ARCHITECTURES.get(machine, machine)
+
+
+@dataclass(frozen=True)
+class Build:
+    """Something that is not a release on the index. One of wheel, index, python and image is set."""
+
+    name: str
+    wheel: str | None = None
+    index: str | None = None
+    python: str | None = None
+    image: str | None = None
+    version: str | None = None
+    """With `index`, the version to take from it; otherwise its newest."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Holds only what was asked for, so that it prints as it was asked."""
+
+    runtime: str
+    version: str
+    arch: str | None = None
+    cuda: bool = False
+    options: tuple[tuple[str, str], ...] = ()
+    build: Build | None = None
+
+    def __str__(self) -> str:
+        return "/".join([f"{self.runtime}@{self.version}", *self.qualifiers()])
+
+    def qualifiers(self) -> list[str]:
+        """The parts after the version."""
+        place = [self.arch] if self.arch else []
+        return [*place, *["cuda"] * self.cuda, *(f"{key}={value}" for key, value in self.options)]
+
+    @property
+    def real_arch(self) -> str:
+        return self.arch or host_arch()
+
+    def option(self, key: str) -> str | None:
+        return dict(self.options).get(key)
+
+    def with_options(self, **changes: str | None) -> "Cell":
+        """A copy with these options set, or removed where None."""
+        merged = dict(self.options) | changes
+        return replace(self, options=tuple(sorted((k, v) for k, v in merged.items() if v is not None)))
+
+    def at(self, version: str) -> "Cell":
+        """The same platform and options on another release."""
+        return replace(self, version=version, build=None)

@@ -1,0 +1,1 @@
+"""One module a runtime. Each imports its runtime in `load`, never at the top."""

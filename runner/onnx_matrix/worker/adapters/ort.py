@@ -1,0 +1,186 @@
+"""ONNX Runtime, 1.12 and later."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+from typing import Any
+
+import numpy as np
+
+from ..adapter import Message, Unavailable, Unsupported
+from ..codec import Raw, bit_width, unpack
+
+ort: Any = None
+
+_LEVELS = {
+    "disable": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "layout": "ORT_ENABLE_LAYOUT",
+    "all": "ORT_ENABLE_ALL",
+    "offline": "ORT_ENABLE_ALL",
+}
+# How releases word "I lack this IR version, opset, operator or type".
+_REFUSAL = re.compile(
+    r"Unsupported model IR version|Unknown model file format version|only \*guarantees\* support"
+    r"|is under development|NOT_IMPLEMENTED|Could not find an implementation|No Op registered for"
+    r"|is not a registered function/op|Type Error: Type '.*' of input parameter .* is invalid"
+    r"|Invalid tensor data type|is not currently registered or supported|Unsupported type proto"
+    r"|Op registered for .* is deprecated"
+)
+# The types that numpy lacks: ONNX's spelling, ours, and ONNX's number.
+_RAW_TYPES = {
+    "bfloat16": ("bfloat16", 16),
+    "float8e4m3fn": ("float8_e4m3fn", 17),
+    "float8e4m3fnuz": ("float8_e4m3fnuz", 18),
+    "float8e5m2": ("float8_e5m2", 19),
+    "float8e5m2fnuz": ("float8_e5m2fnuz", 20),
+    "uint4": ("uint4", 21),
+    "int4": ("int4", 22),
+    "float4e2m1": ("float4_e2m1fn", 23),
+    "float8e8m0": ("float8_e8m0fnu", 24),
+    "uint2": ("uint2", 25),
+    "int2": ("int2", 26),
+}
+
+
+def load() -> str:
+    global ort
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    ort = onnxruntime
+    if os.name == "nt":
+        ort.disable_telemetry_events()
+    return str(ort.__version__)
+
+
+def open_model(job: Message) -> Session:
+    level = job["options"].get("opt", "all")
+    try:
+        if level == "offline":
+            saved = os.path.join(job["scratch"], "offline.onnx")
+            create(job, level, optimized_model_filepath=saved)
+            return Session(create(dict(job, model=saved), "disable"))
+        return Session(create(job, level))
+    except (Unavailable, Unsupported):
+        raise
+    except Exception as error:
+        if _REFUSAL.search(str(error)) and (level == "disable" or not _loads_unoptimised(job)):
+            raise Unsupported(_without_paths(str(error), job)) from None
+        raise RuntimeError(_without_paths(str(error), job)) from None
+
+
+def _without_paths(message: str, job: Message) -> str:
+    """An outcome is stored by content, so it must not name where the model happened to lie."""
+    return message.replace(job["model"], "the model")
+
+
+def _loads_unoptimised(job: Message) -> bool:
+    """If it does, the release supports the model, and it was an optimizer that broke it."""
+    try:
+        create(job, "disable")
+    except Exception:
+        return False
+    return True
+
+
+def create(job: Message, level: str, **settings: Any) -> Any:
+    options = ort.SessionOptions()
+    if not hasattr(ort.GraphOptimizationLevel, _LEVELS[level]):
+        raise Unavailable("no-such-option", f"ONNX Runtime {ort.__version__} has no opt={level}.")
+    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[level])
+    options.intra_op_num_threads = int(job["options"].get("threads", 1))
+    for name, value in settings.items():
+        setattr(options, name, value)
+    if "optimized_model_filepath" in settings and job.get("external_data"):
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+    for library in job["libraries"]:
+        try:
+            options.register_custom_ops_library(library)
+        except Exception as error:
+            raise Unavailable("custom-ops", f"Cannot load {os.path.basename(library)}: {error}") from None
+    disabled = [name for name in job["options"].get("disable", "").split("+") if name]
+    extra = {"disabled_optimizers": disabled} if disabled else {}
+    return ort.InferenceSession(job["model"], options, providers=["CPUExecutionProvider"], **extra)
+
+
+def answer(job: Message) -> Message:
+    from .ort_optimizers import optimizer_names
+
+    return optimizer_names(job, create, ort)
+
+
+class Session:
+    def __init__(self, session: Any) -> None:
+        session.disable_fallback()
+        self._session = session
+        self._types = {output.name: output.type for output in session.get_outputs()}
+
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        feeds = {name: _feed(item) for name, item in feeds.items()}
+        try:
+            if any(map(_raw_type, self._types.values())):
+                outputs = self._run_raw(feeds)
+            else:
+                outputs = self._session.run(None, feeds)
+        except Exception as error:
+            if re.search("NOT_IMPLEMENTED|No corresponding Numpy type", str(error)):
+                raise Unsupported(str(error)) from None
+            raise
+        return dict(zip(self._types, outputs))
+
+    def _run_raw(self, feeds: dict[str, Any]) -> list[Any]:
+        plain = (np.ndarray, ort.OrtValue)
+        if not all(isinstance(item, plain) and getattr(item, "dtype", 0) != object for item in feeds.values()):
+            raise Unsupported("ONNX Runtime's Python API cannot mix strings or sequences with these outputs.")
+        values = {
+            name: ort.OrtValue.ortvalue_from_numpy(item) if isinstance(item, np.ndarray) else item
+            for name, item in feeds.items()
+        }
+        outputs = self._session.run_with_ort_values(list(self._types), values)
+        return [_fetch(value, _raw_type(kind)) for value, kind in zip(outputs, self._types.values())]
+
+    def facts(self) -> dict[str, str]:
+        return {"provider": self._session.get_providers()[0]}
+
+    def close(self) -> None:
+        del self._session
+
+
+def _raw_type(onnx_type: str) -> str | None:
+    known = _RAW_TYPES.get(onnx_type.lower()[len("tensor(") : -1])
+    return known[0] if known else None
+
+
+def _feed(item: Any) -> Any:
+    if isinstance(item, dict):
+        return {key: value.item() for key, value in item.items()}
+    if not isinstance(item, Raw):
+        return item
+    number = dict(_RAW_TYPES.values()).get(item.dtype)
+    if number is None or not hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+        raise Unsupported(f"ONNX Runtime {ort.__version__} cannot be given {item.dtype} from Python.")
+    bits, width = item.bits, bit_width(item.dtype)
+    if width < 8:
+        # The array gives the shape; the runtime reads the packed elements from its start.
+        spread = np.unpackbits(bits.reshape(-1, 1), axis=1, bitorder="little")[:, :width]
+        packed = np.packbits(spread.reshape(-1), bitorder="little")
+        bits = np.zeros(bits.shape, np.uint8)
+        bits.reshape(-1)[: packed.size] = packed
+    try:
+        return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, number)
+    except Exception as error:
+        raise Unsupported(f"ONNX Runtime cannot be given {item.dtype} from Python: {error}") from None
+
+
+def _fetch(value: Any, dtype: str | None) -> Any:
+    if dtype is None:
+        return value.numpy()
+    shape, width = tuple(value.shape()), bit_width(dtype)
+    count = int(np.prod(shape))
+    data = ctypes.string_at(value.data_ptr(), (count * width + 7) // 8) if count else b""
+    bits = np.frombuffer(data, np.uint16 if width == 16 else np.uint8)
+    return Raw(dtype, (unpack(bits, width, count) if width < 8 else bits).reshape(shape))

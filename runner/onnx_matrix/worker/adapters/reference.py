@@ -1,0 +1,80 @@
+"""onnx.reference, with its known faults worked round unless `fixes=off`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..adapter import Message, Unsupported
+from ..codec import Raw
+
+
+def load() -> str:
+    import onnx
+    import onnx.reference
+    import onnx.reference.ops
+
+    return str(onnx.__version__)
+
+
+def open_model(job: Message) -> Session:
+    import onnx
+    from onnx.reference import ReferenceEvaluator
+
+    from . import reference_fixes
+
+    model = onnx.load(job["model"])
+    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+    if opset > onnx.defs.onnx_opset_version():
+        raise Unsupported(f"onnx {onnx.__version__} does not know opset {opset}.")
+    fix = job["options"].get("fixes", "on") == "on"
+    try:
+        if fix and model.functions:
+            model = reference_fixes.inlined(model)
+        evaluator = ReferenceEvaluator(model, new_ops=reference_fixes.operators(opset) if fix else None)
+    except NotImplementedError as error:
+        raise Unsupported(str(error).partition(", known")[0][:300]) from None
+    except RuntimeError as error:
+        if "No implementation" in str(error) or "No registered implementation" in str(error):
+            raise Unsupported(str(error)[:300]) from None
+        raise
+    if fix:
+        reference_fixes.widen_accumulators(evaluator)
+    return Session(evaluator, model)
+
+
+class Session:
+    def __init__(self, evaluator: Any, model: Any) -> None:
+        self._evaluator = evaluator
+        self._types = {output.name: output.type for output in model.graph.output}
+
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        try:
+            with np.errstate(all="ignore"):
+                outputs = self._evaluator.run(None, {name: _feed(item) for name, item in feeds.items()})
+        except (NotImplementedError, ImportError) as error:
+            raise Unsupported(str(error)) from None
+        return {name: _unwrapped(item, kind) for (name, kind), item in zip(self._types.items(), outputs)}
+
+    def facts(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:
+        del self._evaluator
+
+
+def _feed(item: Any) -> Any:
+    if not isinstance(item, Raw):
+        return item
+    import ml_dtypes
+
+    return item.bits.view(getattr(ml_dtypes, item.dtype))
+
+
+def _unwrapped(item: Any, kind: Any) -> Any:
+    """The evaluator gives an optional tensor as a list of one."""
+    optional = kind.HasField("optional_type") and isinstance(item, list) and len(item) == 1
+    if optional and (kind.optional_type.elem_type.HasField("tensor_type") or not hasattr(item[0], "dtype")):
+        return item[0]
+    return item

@@ -1,0 +1,124 @@
+"""Workarounds for the faults of onnx.reference, as measured on 1.24."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable
+
+import numpy as np
+from onnx.reference.op_run import OpRun
+
+# The reference sums 16-bit floats in their own type, so that 4,096 ones make 2,048.
+_ACCUMULATING = frozenset(
+    """
+    AveragePool BatchNormalization Conv ConvTranspose CumSum Einsum Gemm GlobalAveragePool GlobalLpPool
+    InstanceNormalization LayerNormalization LogSoftmax LpNormalization LpPool LRN MatMul Mean ReduceL1
+    ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare Softmax Sum
+    """.split()
+)
+_NARROW = ("float16", "bfloat16")
+
+
+def inlined(model: Any) -> Any:
+    """The evaluator does not pass replaced operators on to a model's functions."""
+    try:
+        from onnx.inliner import inline_local_functions
+
+        return inline_local_functions(model)
+    except Exception:
+        return model
+
+
+def operators(opset: int) -> list[Any]:
+    fixed = [_operator("Erf", _erf)]
+    if opset < 13:
+        # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
+        kinds = {"Softmax": _softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
+        fixed += [_operator(name, _over_trailing_axes(function)) for name, function in kinds.items()]
+    if 7 <= opset < 14:
+        fixed.append(_operator("BatchNormalization", _batch_normalization))
+    if opset < 19:
+        fixed.append(_operator("DequantizeLinear", _dequantize))
+    return fixed
+
+
+def _operator(name: str, run: Callable[..., Any]) -> Any:
+    return type(name, (OpRun,), {"op_domain": "", "_run": run})
+
+
+def _attribute(op: Any, name: str, default: Any) -> Any:
+    """As the node has it: the evaluator fills in the newest opset's defaults."""
+    given = [entry for entry in op.onnx_node.attribute if entry.name == name]
+    return getattr(op, name) if given else default
+
+
+def _erf(op: Any, x: Any) -> Any:
+    """The reference's own rounds float64 to float32."""
+    exact = np.fromiter(map(math.erf, x.astype(np.float64).ravel().tolist()), np.float64, x.size)
+    return (exact.reshape(x.shape).astype(x.dtype),)
+
+
+def _over_trailing_axes(function: Callable[[Any], Any]) -> Callable[..., Any]:
+    def run(op: Any, x: Any, **_: Any) -> Any:
+        if x.size == 0:
+            return (x,)
+        rows = int(np.prod(x.shape[: _attribute(op, "axis", 1)]))
+        return (function(x.reshape(rows, -1)).reshape(x.shape).astype(x.dtype),)
+
+    return run
+
+
+def _log_softmax(rows: Any) -> Any:
+    shifted = rows.astype(np.float64) - rows.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def _softmax(rows: Any) -> Any:
+    return np.exp(_log_softmax(rows))
+
+
+def _hardmax(rows: Any) -> Any:
+    return np.arange(rows.shape[1]) == rows.argmax(axis=1)[:, None]
+
+
+def _batch_normalization(op: Any, x: Any, *statistics: Any, **_: Any) -> Any:
+    """The reference takes the default `momentum` as a request to train."""
+    if len([name for name in op.onnx_node.output if name]) > 1:
+        raise NotImplementedError("BatchNormalization in training mode below opset 14")
+    scale, bias, mean, variance = (
+        item.reshape(item.shape + (1,) * (x.ndim - 1 - item.ndim)).astype(np.float64) for item in statistics
+    )
+    normal = (x - mean) / np.sqrt(variance + _attribute(op, "epsilon", 1e-5))
+    return ((normal * scale + bias).astype(x.dtype),)
+
+
+def _dequantize(op: Any, x: Any, scale: Any, zero_point: Any = None, **_: Any) -> Any:
+    """The reference has none below opset 19."""
+    shape = [1] * x.ndim
+    if scale.size > 1:
+        shape[_attribute(op, "axis", 1)] = -1
+    steps = x.astype(np.int64) - (0 if zero_point is None else zero_point.reshape(shape).astype(np.int64))
+    return (np.asarray(steps.astype(np.float32) * scale.reshape(shape)),)
+
+
+def widen_accumulators(evaluator: Any) -> None:
+    """Compute sums of 16-bit floats in float32 and round once, as real kernels do."""
+    for node in evaluator.rt_nodes_:
+        if node.onnx_node.op_type in _ACCUMULATING and not node.onnx_node.domain:
+            node.run = _widened(node.run)
+        for attribute in node.onnx_node.attribute:
+            body = getattr(node, attribute.name, None)
+            if hasattr(body, "rt_nodes_"):
+                widen_accumulators(body)
+
+
+def _widened(run: Callable[..., Any]) -> Callable[..., Any]:
+    def wide_run(*inputs: Any, **settings: Any) -> Any:
+        narrow = inputs[0].dtype
+        if narrow.name not in _NARROW:
+            return run(*inputs, **settings)
+        wide = [x.astype(np.float32) if x is not None and x.dtype.name in _NARROW else x for x in inputs]
+        first, *rest = run(*wide, **settings)
+        return (first.astype(narrow), *rest)
+
+    return wide_run

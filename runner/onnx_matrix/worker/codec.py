@@ -1,0 +1,103 @@
+"""Values as a manifest plus files named by hash, in the layout of the host's `Value`."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .adapter import Message
+
+_NUMPY_HAS = frozenset(
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
+)
+
+
+class Raw(NamedTuple):
+    """A tensor of a type that numpy lacks: its bits in uint16 (bfloat16), or one uint8 an element."""
+
+    dtype: str
+    bits: Any
+
+
+def read(value: Message, folder: str) -> Any:
+    if value["kind"] == "none":
+        return None
+    if value["kind"] != "tensor":
+        members = [read(item, folder) for item in value["items"]]
+        return members if value["kind"] == "sequence" else dict(zip(members[0].tolist(), members[1:]))
+    path, dtype, shape = os.path.join(folder, value["blob"]), value["dtype"], value["shape"]
+    if dtype == "string":
+        with open(path, "rb") as file:
+            return np.array(json.load(file), dtype=object).reshape(shape)
+    if dtype in _NUMPY_HAS:
+        return np.fromfile(path, dtype).reshape(shape)
+    return Raw(dtype, np.fromfile(path, np.uint16 if dtype == "bfloat16" else np.uint8).reshape(shape))
+
+
+def write(item: Any, folder: str) -> Message:
+    if item is None:
+        return {"kind": "none"}
+    if isinstance(item, Raw):
+        return _tensor(item.dtype, item.bits.shape, _bytes(item.bits), folder)
+    if isinstance(item, (list, tuple)):
+        return {"kind": "sequence", "items": [write(member, folder) for member in item]}
+    if isinstance(item, dict):
+        keys = sorted(item)
+        key_array = np.array(keys, dtype=object if keys and isinstance(keys[0], (str, bytes)) else np.int64)
+        return {"kind": "map", "items": [write(key_array, folder)] + [write(item[k], folder) for k in keys]}
+    array = np.asarray(item)
+    # A map's float32 values come back as Python floats, which have lost their type.
+    if type(item) is float and (item != item or float(np.float32(item)) == item):
+        array = array.astype(np.float32)
+    if array.dtype.kind in "OUST":
+        texts = [
+            text.decode("utf-8", "surrogateescape") if isinstance(text, bytes) else str(text)
+            for text in array.ravel().tolist()
+        ]
+        return _tensor("string", array.shape, json.dumps(texts).encode(), folder)
+    return _tensor(array.dtype.name, array.shape, _bytes(array), folder)
+
+
+def _bytes(array: Any) -> Any:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Message:
+    return {"kind": "tensor", "dtype": dtype, "shape": list(shape), "blob": put(data, folder)}
+
+
+def put(data: Any, folder: str) -> str:
+    name = hashlib.sha256(data).hexdigest()
+    path = os.path.join(folder, name)
+    if not os.path.exists(path):
+        draft = os.path.join(folder, f".{os.urandom(8).hex()}.part")
+        try:
+            with open(draft, "wb") as file:
+                file.write(data)
+            os.replace(draft, path)
+        finally:
+            if os.path.exists(draft):
+                os.unlink(draft)
+    return name
+
+
+def blob_names(value: Message) -> list[str]:
+    if value["kind"] == "tensor":
+        return [value["blob"]]
+    return [name for item in value.get("items", ()) for name in blob_names(item)]
+
+
+def bit_width(dtype: str) -> int:
+    """Bits that ONNX packs each element of a `Raw` into."""
+    digits = "".join(filter(str.isdigit, dtype.partition("_")[0]))
+    return int(digits)
+
+
+def unpack(packed: Any, width: int, count: int) -> Any:
+    """One byte for each element of ONNX's packed layout, which starts at the low bits."""
+    bits = np.unpackbits(packed, bitorder="little")[: count * width].reshape(count, width)
+    return np.packbits(bits, axis=1, bitorder="little").reshape(count)

@@ -1,0 +1,168 @@
+"""Runs each job in a new process, and says how it ended when it could not say so itself."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import sys
+import time
+from typing import Callable
+
+from .adapter import Adapter, Message
+from .job import perform
+
+_POLL = 0.05
+_LAST_WORDS = 8000
+# System libraries on macOS do not survive a fork.
+CAN_FORK = sys.platform.startswith("linux")
+
+
+class HostGone(Exception):
+    pass
+
+
+def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> Message:
+    """`host` is the descriptor that the host writes to; it is silent during a job unless it closes."""
+    log, report = (os.path.join(job["scratch"], name) for name in ("job.log", "job.jsonl"))
+    started = time.monotonic()
+    with open(log, "wb") as sink, open(report, "wb"):
+        if CAN_FORK and config.get("fork", True):
+            code, stopped = _forked(adapter, job, report, sink.fileno(), host)
+        else:
+            code, stopped = _spawned(job, config, report, sink.fileno())
+    reply: Message = {"outputs": []}
+    with open(report, "rb") as lines:
+        for line in lines:
+            if line.endswith(b"\n"):
+                message = json.loads(line)
+                if "output" in message:
+                    reply["outputs"].append(message["output"])
+                else:
+                    reply.update(message)
+    if stopped or code or "state" not in reply:
+        reply.update(_ending(job, code, stopped))
+    reply.update(log=_tail(log), seconds=time.monotonic() - started)
+    return reply
+
+
+def work(adapter: Adapter, job: Message, report: str) -> None:
+    with open(report, "ab", buffering=0) as file:
+
+        def tell(message: Message) -> None:
+            file.write(json.dumps(message).encode() + b"\n")
+
+        perform(adapter, job, tell)
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) -> tuple[int, str]:
+    alive, held = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        code = 70
+        try:
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            _offer_to_the_oom_killer()
+            work(adapter, job, report)
+            code = 0
+        except OSError:
+            code = _CANNOT_REPORT
+        finally:
+            os._exit(code)
+    os.close(held)
+
+    def ended() -> bool:
+        ready = select.select([alive, host], [], [], _POLL)[0]
+        if host in ready:
+            raise HostGone
+        return bool(ready)
+
+    stopped = "host"
+    try:
+        stopped = _watch(job, pid, ended)
+    finally:
+        os.close(alive)
+        if stopped:
+            os.kill(pid, signal.SIGKILL)
+        status = os.waitpid(pid, 0)[1]
+    return (-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)), stopped
+
+
+_CANNOT_REPORT = 74
+
+
+def _spawned(job: Message, config: Message, report: str, log: int) -> tuple[int, str]:
+    import subprocess
+
+    job_file = os.path.join(job["scratch"], "job.json")
+    with open(job_file, "w") as file:
+        json.dump(job, file)
+    flags = ["-I", "-S"] if sys.flags.no_site else []
+    command = [sys.executable, *flags, sys.argv[0], json.dumps(dict(config, job=job_file, report=report))]
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def ended() -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_POLL)
+        return child.returncode is not None
+
+    try:
+        stopped = _watch(job, child.pid, ended)
+    finally:
+        child.kill()
+    return child.wait(), stopped
+
+
+def _watch(job: Message, pid: int, ended: Callable[[], bool]) -> str:
+    """Wait for the job to end; or give the limit that it passed."""
+    deadline = time.monotonic() + job["timeout"]
+    while not ended():
+        if time.monotonic() > deadline:
+            return "timeout"
+        if job.get("memory") and _resident(pid) > job["memory"]:
+            return "memory"
+    return ""
+
+
+def _resident(pid: int) -> int:
+    """Memory that the system cannot take back: mapped weights do not count."""
+    try:
+        with open(f"/proc/{pid}/statm") as file:
+            _, resident, shared = map(int, file.read().split()[:3])
+    except (OSError, ValueError):
+        return 0
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
+def _offer_to_the_oom_killer() -> None:
+    """When memory runs out, the job should die, not the worker or the host."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+
+
+def _ending(job: Message, code: int, stopped: str) -> Message:
+    if stopped == "timeout":
+        return {"state": "timeout", "reason": "timeout", "detail": f"No answer in {job['timeout']:g} s."}
+    if stopped == "memory":
+        detail = f"Used more than the limit of {job['memory'] >> 20} MiB."
+        return {"state": "crash", "reason": "out-of-memory", "detail": detail}
+    if code == -9:
+        detail = "Killed by the system (SIGKILL), which is how it ends a process when memory runs out."
+        return {"state": "crash", "reason": "out-of-memory", "detail": detail}
+    if code == _CANNOT_REPORT:
+        return {"state": "unavailable", "reason": "disk-full", "detail": "Cannot write the job's result."}
+    if code < 0:
+        names = {int(number): number.name for number in signal.Signals}
+        return {"state": "crash", "reason": "signal", "detail": f"Died of {names.get(-code, -code)}."}
+    return {"state": "crash", "reason": "exited", "detail": f"Ended its process with exit code {code}."}
+
+
+def _tail(path: str) -> str:
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _LAST_WORDS))
+        return file.read().decode("utf-8", "replace")

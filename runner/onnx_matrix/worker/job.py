@@ -1,0 +1,48 @@
+"""One job, in a process of its own: open the model, run each data set, store the outputs."""
+
+from __future__ import annotations
+
+import errno
+import traceback
+from typing import Any, Callable
+
+from . import codec
+from .adapter import Adapter, Message, Unavailable, Unsupported
+
+_OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "out of memory")
+
+
+def perform(adapter: Adapter, job: Message, tell: Callable[[Message], None]) -> None:
+    """Tell of each data set as it ends, so that a crash on a later one keeps it."""
+    try:
+        if job.get("ask"):
+            asked: Any = adapter
+            tell({"state": "ok", "answer": asked.answer(job)})
+            return
+        session = adapter.open_model(job)
+        try:
+            for inputs in job["data_sets"]:
+                feeds = {name: codec.read(value, job["blobs"]) for name, value in inputs.items()}
+                outputs = session.run(feeds)
+                tell({"output": {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}})
+            facts = session.facts()
+        finally:
+            session.close()
+        tell({"state": "ok", "ran": facts})
+    except Exception as error:
+        if not isinstance(error, (Unsupported, Unavailable)):
+            traceback.print_exc(limit=-3)
+        tell(_failure(error))
+
+
+def _failure(error: Exception) -> Message:
+    detail = " ".join(str(error).split())[:2000] or type(error).__name__
+    if isinstance(error, Unsupported):
+        return {"state": "unsupported", "reason": "unsupported", "detail": detail}
+    if isinstance(error, Unavailable):
+        return {"state": "unavailable", "reason": error.reason, "detail": detail}
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return {"state": "unavailable", "reason": "disk-full", "detail": f"Cannot store outputs: {detail}"}
+    if isinstance(error, MemoryError) or any(sign in detail for sign in _OUT_OF_MEMORY):
+        return {"state": "crash", "reason": "out-of-memory", "detail": f"Ran out of memory: {detail}"}
+    return {"state": "error", "reason": "runtime-error", "detail": detail}
