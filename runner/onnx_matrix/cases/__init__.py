@@ -1,0 +1,5 @@
+"""Models, inputs and expected outputs: reading and generating. Importing this loads no numpy."""
+
+from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, InputRule, Model, Port
+
+__all__ = ["Case", "CaseSource", "DataSet", "Generation", "InputRule", "Model", "Port"]

@@ -1,0 +1,101 @@
+"""A case, as the user names it and as it is once read."""
+
+from dataclasses import dataclass, field
+
+from onnx_matrix.values import Values
+
+
+@dataclass(frozen=True)
+class Port:
+    """One input or output of a model, as the graph declares it."""
+
+    name: str
+    kind: str = "tensor"
+    """tensor, sequence, map, optional or sparse_tensor."""
+    dtype: str = ""
+    """Of the tensor, or of the tensors inside."""
+    shape: tuple[int | str | None, ...] | None = None
+    has_default: bool = False
+    """An input that is also an initializer, and so need not be fed."""
+    precision: str = ""
+    """For an output, the narrowest float type that it is computed through."""
+    random: bool = False
+    quantised: bool = False
+
+    def describe(self) -> str:
+        dims = "..." if self.shape is None else ", ".join("?" if d is None else str(d) for d in self.shape)
+        tensor = f"{self.dtype}[{dims}]"
+        return tensor if self.kind == "tensor" else f"{self.kind} of {tensor}"
+
+
+@dataclass(frozen=True)
+class Model:
+    path: str
+    """A binary model file that runtimes can open, with its external data beside it."""
+    digest: str
+    """Of the model and its external data."""
+    size: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    external: tuple[str, ...] = ()
+    """Files of external data, relative to the model's folder."""
+    ops: tuple[str, ...] = ()
+    nodes: int = 0
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    inputs: Values
+    expected: Values | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    model: Model
+    data_sets: tuple[DataSet, ...]
+    source: str = ""
+    """The folder or file that the user named."""
+    libraries: tuple[str, ...] = ()
+    tolerance: tuple[float, float] | None = None
+    """atol and rtol from the case's data.json."""
+    generated: bool = False
+    notes: tuple[str, ...] = ()
+    """Things done on the user's behalf, such as a cast, for the report to mention."""
+
+    @property
+    def has_expected(self) -> bool:
+        return all(data_set.expected is not None for data_set in self.data_sets)
+
+
+@dataclass(frozen=True)
+class InputRule:
+    shape: tuple[int, ...] | None = None
+    range: tuple[float, float] | None = None
+    """Both ends included."""
+
+
+@dataclass(frozen=True)
+class Generation:
+    """How to make the inputs that the user does not bring."""
+
+    seed: int = 0
+    samples: int = 1
+    dims: dict[str, int] = field(default_factory=dict)
+    """Sizes of named dimensions."""
+    inputs: dict[str, InputRule] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CaseSource:
+    """Where a case is to be read from."""
+
+    name: str
+    path: str
+    """A folder in ONNX's test layout, or a model file."""
+    inputs: tuple[str, ...] = ()
+    """Files of inputs, each perhaps `NAME=FILE`. They take the place of a folder's data sets."""
+    generation: Generation | None = None
+    libraries: tuple[str, ...] = ()
+    allow_pickle: bool = False

@@ -1,0 +1,172 @@
+"""Reading a model file: its ports, its external data, and whether it is whole."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from google.protobuf.message import DecodeError
+
+from onnx_matrix import storage
+from onnx_matrix.cases.ancestry import output_traits
+from onnx_matrix.cases.case import Model, Port
+from onnx_matrix.cases.proto import all_nodes, all_tensors, pb
+from onnx_matrix.errors import ModelError
+from onnx_matrix.values import DTYPES
+
+TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
+_LFS_POINTER = b"version https://git-lfs"
+_PROTOBUF_LIMIT = 2**31
+
+
+def parse(path: Path) -> "pb.ModelProto":
+    """The model without its external data."""
+    return _parse(path)[0]
+
+
+def _parse(path: Path) -> tuple["pb.ModelProto", bytes]:
+    try:
+        if path.stat().st_size >= _PROTOBUF_LIMIT:
+            raise ModelError(f"{path} is over protobuf's limit of 2 GiB.", "Save it with external data.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    _refuse_pointer(path, data)
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        data = _from_text(path)
+    model = pb.ModelProto()
+    try:
+        model.ParseFromString(data)
+    except DecodeError:
+        raise ModelError(
+            f"{path} is truncated or is not an ONNX model.", "Export or download it again."
+        ) from None
+    # The opset comes after the graph in the file, so a cut between the two still parses.
+    if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
+        lacks = "opset" if model.graph.output else "graph with outputs"
+        raise ModelError(
+            f"{path} is truncated or is not an ONNX model: it has no {lacks}.", "Export or download it again."
+        )
+    return model, data
+
+
+def _refuse_pointer(path: Path, head: bytes) -> None:
+    if head.startswith(_LFS_POINTER):
+        raise ModelError(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
+
+
+def _from_text(path: Path) -> bytes:
+    import onnx.parser
+
+    try:
+        return onnx.parser.parse_model(storage.read_text(path)).SerializeToString()
+    except (onnx.parser.ParseError, ValueError) as error:
+        said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise ModelError(f"{path} is not valid ONNX text: {' '.join(said.split())}", "Mend that line.") from None
+
+
+def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
+    proto, data = _parse(path)
+    external = _external_files(proto, path)
+    hashes = [storage.file_digest(path.parent / name) for name in external]
+    digest = storage.digest(hashlib.sha256(data).hexdigest(), external, hashes)
+    size = len(data) + sum((path.parent / name).stat().st_size for name in external)
+    linked = any(file.is_symlink() for file in (path, *(path.parent / name for name in external)))
+    if path.suffix.lower() != ".onnx" or (external and linked):
+        path = _staged(data, path.parent, external, digest)
+    defaults = {tensor.name for tensor in proto.graph.initializer}
+    traits = output_traits(proto)
+    model = Model(
+        path=str(path.absolute()),
+        digest=digest,
+        size=size,
+        inputs=tuple(port(entry, has_default=entry.name in defaults) for entry in proto.graph.input),
+        outputs=tuple(port(entry, **traits[entry.name]) for entry in proto.graph.output),
+        external=external,
+        ops=tuple(sorted({node.op_type for node in all_nodes(proto)})),
+        nodes=len(proto.graph.node),
+    )
+    return model, proto
+
+
+def write(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
+    """Make a model that was built or edited in memory runnable. Its external data is that of `beside`."""
+    folder = storage.scratch_path()
+    folder.mkdir()
+    if beside and beside.external:
+        used = {entry.value for tensor in all_tensors(proto) for entry in tensor.external_data}
+        _bring(Path(beside.path).parent, tuple(name for name in beside.external if name in used), folder)
+    (folder / "model.onnx").write_bytes(proto.SerializeToString())
+    return read(folder / "model.onnx")[0]
+
+
+def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:
+    kind = (entry.type.WhichOneof("value") or "tensor_type").removesuffix("_type")
+    inner = entry.type
+    while (which := inner.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
+        inner = inner.map_type.value_type if which == "map_type" else getattr(inner, which).elem_type
+    tensor = inner.tensor_type
+    dims = (d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None for d in tensor.shape.dim)
+    shape = tuple(dims) if tensor.HasField("shape") else None
+    return Port(entry.name, kind, DTYPES.get(tensor.elem_type, ""), shape, **traits)  # type: ignore[arg-type]
+
+
+def _external_files(proto: "pb.ModelProto", path: Path) -> tuple[str, ...]:
+    ends: dict[str, int] = {}
+    for tensor in all_tensors(proto):
+        if tensor.data_location == pb.TensorProto.EXTERNAL:
+            fields = {entry.key: entry.value for entry in tensor.external_data}
+            extent = [fields.get(key) or "0" for key in ("offset", "length")]
+            if not all(number.isdigit() for number in extent):
+                raise ModelError(f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again.")
+            name = fields.get("location", "")
+            ends[name] = max(ends.get(name, 0), sum(map(int, extent)))
+    for name, end in ends.items():
+        _check_external(path, name, end)
+    return tuple(sorted(ends))
+
+
+def _check_external(path: Path, name: str, end: int) -> None:
+    file = path.parent / name
+    climbs = ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor or PurePosixPath(name).anchor
+    # A Hugging Face cache links the model and its data into one folder of blobs.
+    homes = (path.parent.resolve(), path.resolve().parent, *_hub_blobs(path))
+    if not name or "\0" in name or climbs or not any(file.resolve().is_relative_to(home) for home in homes):
+        raise ModelError(
+            f"{path} takes external data from '{name}', which is outside the model's folder.",
+            "Put the data beside the model, and save the model with a relative location.",
+        )
+    if not file.is_file():
+        raise ModelError(f"{path} needs the external data file '{name}', which is missing.", f"Put it at {file}.")
+    with file.open("rb") as stream:
+        _refuse_pointer(file, stream.read(len(_LFS_POINTER)))
+    if file.stat().st_size < end:
+        raise ModelError(
+            f"{file} is truncated: it has {file.stat().st_size} bytes and the model reads up to {end}.",
+            "Export or download it again.",
+        )
+
+
+def _hub_blobs(path: Path) -> list[Path]:
+    return [(up.parent / "blobs").resolve() for up in path.absolute().parents if up.name == "snapshots"]
+
+
+def _staged(data: bytes, source: Path, external: tuple[str, ...], digest: str) -> Path:
+    """A plain copy for runtimes, which go by the suffix and refuse external data behind a symlink."""
+    folder = storage.scratch() / digest
+    if not folder.exists():
+        draft = storage.scratch_path()
+        draft.mkdir()
+        (draft / "model.onnx").write_bytes(data)
+        _bring(source, external, draft)
+        try:
+            draft.rename(folder)
+        except OSError:
+            shutil.rmtree(draft)  # another thread was first
+    return folder / "model.onnx"
+
+
+def _bring(source: Path, external: tuple[str, ...], target: Path) -> None:
+    for name in external:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        storage.link_or_copy(Path(os.path.realpath(source / name)), target / name)

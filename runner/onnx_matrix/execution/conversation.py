@@ -1,0 +1,149 @@
+"""The host's end of one worker."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix.cell import ARCHITECTURES
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution import program
+from onnx_matrix.execution.outcome import Outcome, Request
+from onnx_matrix.platforms import Environment
+from onnx_matrix.values import blob_names
+
+EMULATION_ALLOWANCE = 20
+_START_TIMEOUT = 300
+# The worker holds each job to its timeout. This much later, the worker itself is taken to be stuck.
+_GRACE = 60
+
+
+class Worker:
+    def __init__(self, environment: Environment, memory: int) -> None:
+        self.environment = environment
+        self.alive = True
+        self._memory = memory
+        self._sent: set[str] = set()
+        self._ran: dict[str, str] = {}
+        self._link = platforms.platform_named(environment.via).start(environment, program.folder(), memory)
+
+    def greet(self) -> None:
+        """Wait until the runtime is imported, and check that it is the one that was asked for."""
+        needs, target = self.environment.needs, self.environment.target
+        with self._deadline(_START_TIMEOUT):
+            hello = self._receive()
+        if hello is None:
+            ending = self.close()
+            last = ending.last_words.strip().rpartition("\n")[2] or f"exit code {ending.code}"
+            raise Unavailable("import-failed", f"{needs.label} does not start: {last}", ending.last_words)
+        ran: dict[str, str] = hello["ready"]
+        if ARCHITECTURES.get(ran["machine"].lower(), ran["machine"]) != target.arch:
+            raise Unavailable("wrong-architecture", f"Asked for {target.arch}, and got {ran['machine']}.")
+        if needs.version and not needs.index and _numbers(ran["version"]) != _numbers(needs.version):
+            raise Unavailable("wrong-version", f"Asked for {needs.label}, and imported {ran['version']}.")
+        how = {"via": self.environment.via} | ({"emulated": "yes"} if self.environment.emulated else {})
+        self._ran = ran | how | self.environment.facts
+
+    def run(self, request: Request, timeout: float) -> Outcome:
+        if self.environment.emulated:
+            timeout *= EMULATION_ALLOWANCE
+        reply = None
+        with contextlib.suppress(BrokenPipeError, ConnectionError, ValueError):
+            self._send(self._job(request, timeout))
+            with self._deadline(timeout + _GRACE):
+                reply = self._receive()
+        outcome = msgspec.convert(reply, Outcome) if reply else self._death()
+        return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
+
+    def kill(self) -> None:
+        self._link.kill()
+
+    def close(self) -> platforms.Ending:
+        self.alive = False
+        return self._link.close()
+
+    def _death(self) -> Outcome:
+        """Jobs die in a process of their own, so a dead worker is the platform's failure."""
+        ending = self.close()
+        if ending.out_of_memory:
+            detail = f"Used more than the limit of {self._memory >> 20} MiB."
+            return Outcome("crash", reason="out-of-memory", detail=detail, log=ending.last_words)
+        detail = f"The worker ({self.environment.via}) ended with code {ending.code} during the job."
+        return Outcome("unavailable", reason="worker-died", detail=detail, log=ending.last_words)
+
+    def _job(self, request: Request, timeout: float) -> dict[str, Any]:
+        case, model = request.case, request.case.model
+        blobs = storage.cached_blobs()
+        inputs = [data_set.inputs for data_set in case.data_sets]
+        job = {
+            "model": model.path,
+            "blobs": str(storage.cache_folder("blobs")),
+            "libraries": case.libraries,
+            "external_data": bool(model.external),
+            "inputs": [port.name for port in model.inputs],
+            "outputs": [port.name for port in model.outputs],
+            "data_sets": inputs,
+            "options": runtimes.job_options(request.cell),
+            "cuda": request.cell.cuda,
+            "ask": request.ask,
+            "timeout": timeout,
+            "memory": self._memory,
+        }
+        if self._link.shares_files:
+            return job
+        source, home = Path(model.path), f"models/{model.digest}"
+        libraries = {f"libraries/{storage.file_digest(Path(p))}/{Path(p).name}": Path(p) for p in case.libraries}
+        files = {f"{home}/model.onnx": source, **libraries}
+        files |= {f"{home}/{name}": source.parent / name for name in model.external}
+        files |= {f"blobs/{name}": blobs.path(name) for name in blob_names(*inputs)}
+        for name, path in files.items():
+            if name not in self._sent:
+                self._send({"file": name, "size": path.stat().st_size})
+                for chunk in storage.read_chunks(path):
+                    self._link.writer.write(chunk)
+                self._sent.add(name)
+        return job | {"model": f"{home}/model.onnx", "blobs": "blobs", "libraries": list(libraries), "send_outputs": True}
+
+    def _send(self, message: dict[str, Any]) -> None:
+        self._link.writer.write(msgspec.json.encode(message) + b"\n")
+        self._link.writer.flush()
+
+    def _receive(self) -> dict[str, Any] | None:
+        """The next message, having stored any files that come before it. None once the worker is gone."""
+        while line := self._link.reader.readline():
+            if not (line.startswith(b'{"') and line.endswith(b"\n")):
+                continue  # an image's entry point, or a user's interpreter, may print as it starts
+            message: dict[str, Any] = json.loads(line)
+            if "file" not in message:
+                return message
+            if storage.cached_blobs().put_chunks(self._chunks(message["size"])) != message["file"]:
+                break
+        return None
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        while size and (chunk := self._link.reader.read(min(size, storage.CHUNK))):
+            size -= len(chunk)
+            yield chunk
+
+    @contextlib.contextmanager
+    def _deadline(self, seconds: float) -> Iterator[None]:
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._link.kill)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def _numbers(version: str) -> list[str]:
+    """Runtimes append build numbers and drop `.postN`; three components say which release it is."""
+    import re
+
+    return [*re.findall(r"\d+", re.split(r"[^\d.]", version)[0]), "0", "0"][:3]

@@ -1,0 +1,242 @@
+"""Running requests on this machine, in parallel, with one runtime import for each environment."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from onnx_matrix import storage
+from onnx_matrix.cell import Cell
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution import store
+from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, unavailable
+from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
+from onnx_matrix.platforms import Say, system
+from onnx_matrix.values import byte_size
+
+_INSTALLS_AT_ONCE = 4
+_WORKER_MEMORY = 200 << 20
+_STOP_WITHIN = 1.5
+
+
+class LocalRunner:
+    def __init__(self, limits: Limits | None = None, say: Say = lambda line: None) -> None:
+        self.limits = limits or Limits()
+        self.jobs = self.limits.jobs or system.cores()
+        self._budget = int(system.memory() * 0.9)
+        self._say = say
+        self.workers = self._new_workers()
+
+    def _new_workers(self) -> Workers:
+        return Workers(self.limits.memory or self._budget, max(4, self.jobs), self._say)
+
+    def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
+        batch = _Batch(self, requests, self._budget)
+        outcomes: dict[int, Outcome] = {}
+        try:
+            batch.start()
+            while len(outcomes) < len(requests):
+                # A wait with no limit cannot be interrupted on Windows.
+                with contextlib.suppress(queue.Empty):
+                    done = batch.done.get(timeout=0.5)
+                    if isinstance(done, BaseException):
+                        raise done
+                    outcomes[done[0]] = done[1]
+                    if on_done:
+                        on_done(*done)
+            batch.join(None)
+        except BaseException:
+            batch.stop()
+            system.stop_all()
+            self.workers.kill()
+            batch.join(time.monotonic() + _STOP_WITHIN)
+            self.workers.close()
+            self.workers = self._new_workers()
+            system.resume()
+            raise
+        return [outcomes[number] for number in range(len(requests))]
+
+    def is_prepared(self, cell: Cell) -> bool:
+        return was_prepared(cell)
+
+    def close(self) -> None:
+        self.workers.close()
+
+
+@dataclass
+class _Lane:
+    """The requests that are still to run in one environment."""
+
+    prepared: Prepared
+    waiting: deque[int]
+    threads: int = 0
+    finished: int = 0
+    busy_since: float | None = None
+    start_cost: float = 0.0
+
+    def worth_joining(self) -> bool:
+        """A second worker pays the runtime's import again, which short jobs do not repay."""
+        if self.busy_since is None or self.prepared.environment.target.cuda:
+            return False
+        each = (time.monotonic() - self.busy_since) / (self.finished + 1)
+        return len(self.waiting) * each > 2 * self.start_cost
+
+
+@dataclass
+class _Batch:
+    runner: LocalRunner
+    requests: Sequence[Request]
+    free_memory: int
+    done: "queue.SimpleQueue[tuple[int, Outcome] | BaseException]" = field(default_factory=queue.SimpleQueue)
+
+    def __post_init__(self) -> None:
+        self._workers = self.runner.workers
+        self._changed = threading.Condition()
+        self._lanes: list[_Lane] = []
+        self._threads: list[threading.Thread] = []
+        self._running = 0
+        self._stopped = False
+        by_cell: dict[Cell, list[int]] = defaultdict(list)
+        for number, request in enumerate(self.requests):
+            by_cell[request.cell].append(number)
+        groups: dict[Setup, list[int]] = defaultdict(list)
+        for cell, numbers in by_cell.items():
+            groups[setup_of(cell)] += numbers
+        self._unprepared = deque(groups.items())
+        self._preparing = len(groups)
+
+    def start(self) -> None:
+        tasks = [self._prepare_all] * min(_INSTALLS_AT_ONCE, len(self._unprepared))
+        for task in tasks + [self._serve] * min(self.runner.jobs, len(self.requests)):
+            self._threads.append(threading.Thread(target=self._guarded, args=(task,), daemon=True))
+            self._threads[-1].start()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def join(self, deadline: float | None) -> None:
+        self.stop()
+        for thread in self._threads:
+            thread.join(deadline and max(0, deadline - time.monotonic()))
+
+    def _guarded(self, task: Callable[[], None]) -> None:
+        try:
+            task()
+        except BaseException as error:
+            self.done.put(error)
+
+    def _prepare_all(self) -> None:
+        while not self._stopped:
+            try:
+                setup, numbers = self._unprepared.popleft()
+            except IndexError:
+                return
+            lane = self._prepare(setup, numbers)
+            with self._changed:
+                self._lanes += [lane] if lane else []
+                self._preparing -= 1
+                self._changed.notify_all()
+
+    def _prepare(self, setup: Setup, numbers: list[int]) -> _Lane | None:
+        try:
+            prepared = self._workers.prepare(setup)
+        except Unavailable as cause:
+            for number in numbers:
+                self.done.put((number, unavailable(cause)))
+            return None
+        waiting: deque[int] = deque()
+        for number in numbers:
+            request = self.requests[number]
+            reusable = prepared.environment.cacheable and not request.fresh
+            if reusable and (stored := store.recall(prepared.key, request)):
+                self.done.put((number, stored))
+            else:
+                waiting.append(number)
+        return _Lane(prepared, waiting) if waiting else None
+
+    def _next_lane(self) -> _Lane | None:
+        with self._changed:
+            while not self._stopped:
+                self._lanes = [lane for lane in self._lanes if lane.waiting]
+                if not self._lanes and not self._preparing:
+                    break
+                lane = next((lane for lane in self._lanes if not lane.threads), None) or next(
+                    (lane for lane in self._lanes if lane.worth_joining() or self._workers.has_idle(lane.prepared)),
+                    None,
+                )
+                if lane:
+                    lane.threads += 1
+                    return lane
+                self._changed.wait(0.05)
+        return None
+
+    def _serve(self) -> None:
+        while lane := self._next_lane():
+            try:
+                self._drain(lane)
+            except (Unavailable, OSError) as error:
+                failure = unavailable(error if isinstance(error, Unavailable) else from_os_error(error))
+                while (number := self._pop(lane)) is not None:
+                    self.done.put((number, failure))
+
+    def _pop(self, lane: _Lane) -> int | None:
+        with self._changed:
+            return lane.waiting.popleft() if lane.waiting and not self._stopped else None
+
+    def _drain(self, lane: _Lane) -> None:
+        with self._changed:
+            if not lane.waiting:
+                return
+            cell = self.requests[lane.waiting[0]].cell
+        began = time.monotonic()
+        worker = self._workers.take(lane.prepared, cell)
+        if lane.busy_since is None:
+            lane.busy_since, lane.start_cost = time.monotonic(), max(0.1, time.monotonic() - began)
+        while worker.alive and (number := self._pop(lane)) is not None:
+            self.done.put((number, self._run(worker, lane.prepared, self.requests[number])))
+            lane.finished += 1
+        if worker.alive and not self._stopped_early():
+            self._workers.give_back(lane.prepared, worker)
+        else:
+            self._workers.discard(worker)
+        with self._changed:
+            lane.threads -= 1
+
+    def _stopped_early(self) -> bool:
+        return self._workers is not self.runner.workers
+
+    def _run(self, worker: Worker, prepared: Prepared, request: Request) -> Outcome:
+        gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
+        try:
+            with self._memory_for(request), gpu:
+                outcome = worker.run(request, request.timeout or self.runner.limits.timeout)
+        except OSError as error:
+            worker.close()  # it may be in the middle of a message
+            return unavailable(from_os_error(error))
+        if request.keep and prepared.environment.cacheable:
+            store.keep(prepared.key, request, outcome)
+        return outcome
+
+    @contextlib.contextmanager
+    def _memory_for(self, request: Request) -> Iterator[None]:
+        """Wait until the job is likely to fit beside the others. One alone always starts."""
+        case = request.case
+        tensors = max(byte_size(data.inputs, data.expected or {}) for data in case.data_sets)
+        need = _WORKER_MEMORY + 3 * (case.model.size + tensors)
+        with self._changed:
+            self._changed.wait_for(lambda: need <= self.free_memory or not self._running or self._stopped)
+            self.free_memory -= need
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self.free_memory += need
+                self._running -= 1
+                self._changed.notify_all()

@@ -1,0 +1,124 @@
+"""Environments made ready once, and started workers kept warm between requests."""
+
+import errno
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix.cell import Cell
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution import store
+from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.proof import prove
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import Environment, Say
+from onnx_matrix.platforms.system import Stopped
+
+Setup = tuple[Needs, Target]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    environment: Environment
+    key: str
+
+
+def setup_of(cell: Cell) -> Setup:
+    return runtimes.needs_of(cell), runtimes.target_of(cell)
+
+
+def from_os_error(error: OSError) -> Unavailable:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
+        return Unavailable("disk-full", f"The disk that holds {storage.cache_root()} is full. {remedy}")
+    return Unavailable("system-error", f"The system refused: {error}.")
+
+
+def _prepared_mark(setup: Setup) -> Path:
+    return storage.cache_root() / "prepared" / storage.digest(setup)
+
+
+def was_prepared(cell: Cell) -> bool:
+    site = storage.recall(_prepared_mark(setup_of(cell)), str)
+    return site is not None and (not site or Path(site).exists())
+
+
+class Workers:
+    def __init__(self, memory: int, most_idle: int, say: Say) -> None:
+        self._memory = memory
+        self._most_idle = most_idle
+        self._say = say
+        self._lock = threading.Lock()
+        self._prepared: dict[Setup, Prepared | Unavailable] = {}
+        self._idle: list[tuple[str, Worker]] = []
+        self._all: set[Worker] = set()
+        self._killed = False
+
+    def prepare(self, setup: Setup) -> Prepared:
+        """Raises `Unavailable`. A failure is remembered, so that a search does not try it again."""
+        if setup not in self._prepared:
+            try:
+                environment = platforms.provide(*setup, self._say)
+                self._prepared[setup] = Prepared(environment, store.environment_key(environment))
+                if not _prepared_mark(setup).exists():
+                    storage.save(_prepared_mark(setup), environment.site or "")
+            except Unavailable as cause:
+                self._prepared[setup] = cause
+            except OSError as error:
+                self._prepared[setup] = from_os_error(error)
+        known = self._prepared[setup]
+        if isinstance(known, Unavailable):
+            raise known
+        return known
+
+    def take(self, prepared: Prepared, cell: Cell) -> Worker:
+        """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
+        with self._lock:
+            for entry in self._idle:
+                if entry[0] == prepared.key and entry[1].environment == prepared.environment:
+                    self._idle.remove(entry)
+                    return entry[1]
+        worker = Worker(prepared.environment, self._memory)
+        with self._lock:
+            self._all.add(worker)
+        try:
+            if self._killed:
+                raise Stopped
+            worker.greet()
+            prove(worker, prepared.key, cell)
+        except BaseException:
+            self.discard(worker)
+            raise
+        return worker
+
+    def give_back(self, prepared: Prepared, worker: Worker) -> None:
+        with self._lock:
+            self._idle.append((prepared.key, worker))
+            surplus = self._idle.pop(0)[1] if len(self._idle) > self._most_idle else None
+        if surplus:
+            self.discard(surplus)
+
+    def has_idle(self, prepared: Prepared) -> bool:
+        with self._lock:
+            return any(key == prepared.key for key, _ in self._idle)
+
+    def discard(self, worker: Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        if worker.alive:
+            worker.close()
+
+    def kill(self) -> None:
+        """End every worker now, busy or not."""
+        with self._lock:
+            self._killed = True
+            running = list(self._all)
+        for worker in running:
+            worker.kill()
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for _, worker in idle:
+            self.discard(worker)

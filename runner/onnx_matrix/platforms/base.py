@@ -1,0 +1,85 @@
+"""What execution asks of a platform."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Protocol
+
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.needs import Needs, Target
+
+Say = Callable[[str], None]
+
+# Threads that numpy starts on import do not survive a fork, and slow the start.
+QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a platform has made ready for some needs on some target."""
+
+    needs: Needs
+    target: Target
+    via: str
+    python: str
+    """The interpreter, as the platform starts it."""
+    site: str | None
+    """The folder of installed packages; None where the interpreter brings its own."""
+    packages: tuple[str, ...]
+    facts: dict[str, str]
+    """Everything else that can change an outcome: CPU, emulator, image, GPU, driver. Recorded with results."""
+    launch: dict[str, str] = field(default_factory=dict)
+    """The platform's own notes for `start`. They cannot change an outcome."""
+    emulated: bool = False
+    cacheable: bool = True
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a worker's process or container ended."""
+
+    code: int | None
+    last_words: str
+    out_of_memory: bool = False
+
+
+class Link(Protocol):
+    """A started worker."""
+
+    @property
+    def reader(self) -> IO[bytes]: ...
+
+    @property
+    def writer(self) -> IO[bytes]: ...
+
+    @property
+    def shares_files(self) -> bool:
+        """Whether the worker sees the host's files at the host's paths; otherwise they are sent to it."""
+
+    def kill(self) -> None:
+        """End the worker and all that it started, which ends `reader`. Safe from any thread, and twice."""
+
+    def close(self) -> Ending:
+        """Kill it if it still runs, and release everything that it held."""
+
+
+class Platform(Protocol):
+    """Met by the modules listed in `PLATFORMS`."""
+
+    def obstacle(self, needs: Needs, target: Target) -> Unavailable | None:
+        """Why this platform cannot serve, found quickly and without downloading anything."""
+
+    def provide(self, needs: Needs, target: Target, say: Say) -> Environment:
+        """Make the environment ready, or raise `Unavailable`. Quick when it is ready already."""
+
+    def start(self, environment: Environment, program: Path, memory: int) -> Link:
+        """Start the worker whose code is in the folder `program`; its jobs may use `memory` bytes."""
+
+
+def worker_arguments(environment: Environment, program: str, site: str | None, scratch: str) -> list[str]:
+    """What follows the interpreter on a worker's command line, given paths as the worker sees them."""
+    # -I also makes Python write bytecode where PYTHONDONTWRITEBYTECODE is set.
+    flags = ["-I", "-S"] if site else []
+    config = {"adapter": environment.needs.adapter, "site": site, "scratch": scratch}
+    return [*flags, program, json.dumps(config)]

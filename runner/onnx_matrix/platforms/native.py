@@ -1,0 +1,34 @@
+"""This machine's own CPU."""
+
+from pathlib import Path
+
+from onnx_matrix.cell import host_arch
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import pythons, system, wheels
+from onnx_matrix.platforms.base import Environment, Link, Say
+from onnx_matrix.platforms.process import ProcessLink
+
+
+def obstacle(needs: Needs, target: Target) -> Unavailable | None:
+    if target.arch != host_arch():
+        return Unavailable("wrong-architecture", f"This machine is {host_arch()}, not {target.arch}.")
+    if target.cpu:
+        return Unavailable("needs-emulation", f"cpu={target.cpu} needs an emulator.")
+    if needs.image:
+        return Unavailable("needs-engine", "A build that is an image needs a container engine.")
+    return None
+
+
+def provide(needs: Needs, target: Target, say: Say) -> Environment:
+    facts = system.cpu_facts()
+    if needs.interpreter:
+        packages = wheels.installed_beside(needs.interpreter)
+        return Environment(needs, target, "native", needs.interpreter, None, packages, facts, cacheable=False)
+    site = wheels.provide(needs, wheels.Machine(target.arch), say)
+    python = pythons.provide(site.python, say)
+    return Environment(needs, target, "native", str(python), site.path, site.packages, facts | site.facts)
+
+
+def start(environment: Environment, program: Path, memory: int) -> Link:
+    return ProcessLink([environment.python], environment, program, {})

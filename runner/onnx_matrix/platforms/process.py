@@ -1,0 +1,58 @@
+"""A worker that is a child process of the host."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from onnx_matrix import storage
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.platforms import system
+from onnx_matrix.platforms.base import QUIET_LIBRARIES, Ending, Environment, worker_arguments
+
+_LAST_WORDS = 8000
+
+
+class ProcessLink:
+    shares_files = True
+
+    def __init__(
+        self, interpreter: Sequence[str], environment: Environment, program: Path, env: Mapping[str, str]
+    ) -> None:
+        self._scratch = storage.scratch_path()
+        self._scratch.mkdir()
+        arguments = worker_arguments(environment, str(program), environment.site, str(self._scratch))
+        variables = {**os.environ, **QUIET_LIBRARIES, **dict(environment.needs.env), **env}
+        with (self._scratch / "worker.log").open("wb") as log:
+            try:
+                self._process = system.spawn(
+                    [*interpreter, *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=variables,
+                    cwd=self._scratch,
+                )
+            except OSError as error:
+                raise Unavailable("no-python", f"Cannot start {interpreter[0]}: {error.strerror}.") from None
+        assert self._process.stdout and self._process.stdin
+        self.reader: IO[bytes] = self._process.stdout
+        self.writer: IO[bytes] = self._process.stdin
+
+    def kill(self) -> None:
+        system.kill(self._process)
+
+    def close(self) -> Ending:
+        self.kill()
+        code = self._process.wait()
+        for stream in (self.reader, self.writer):
+            with contextlib.suppress(OSError):
+                stream.close()
+        words = b""
+        with contextlib.suppress(OSError):
+            words = (self._scratch / "worker.log").read_bytes()[-_LAST_WORDS:]
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return Ending(code, words.decode(errors="replace"))

@@ -1,0 +1,61 @@
+"""An interpreter of a given minor version for this machine: found here, or fetched from conda-forge."""
+
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from onnx_matrix.cell import host_arch
+from onnx_matrix.platforms import system
+from onnx_matrix.platforms.base import Say
+
+# The first two have wheels for the most releases, so the fewest interpreters are needed.
+PREFERRED = ("3.11", "3.12", "3.10", "3.13", "3.14", "3.9", "3.8")
+_PROBE = (
+    "import ctypes, hashlib, platform, sys, sysconfig;"
+    "print('%d.%d' % sys.version_info[:2], platform.python_implementation(),"
+    " bool(sysconfig.get_config_var('Py_GIL_DISABLED')))"
+)
+
+
+def _candidates(minor: str) -> Iterator[Path]:
+    home = Path.home()
+    pyenv = Path(os.environ.get("PYENV_ROOT") or home / ".pyenv")
+    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
+    for folder, pattern in ((pyenv / "versions", f"{minor}.*"), (uv, f"cpython-{minor}.*")):
+        if os.access(folder, os.R_OK):
+            yield from (system.python_in(prefix, minor) for prefix in sorted(folder.glob(pattern), reverse=True))
+    on_path = shutil.which(f"python{minor}")
+    if on_path and "shims" not in Path(on_path).parts:
+        yield Path(on_path).resolve()
+
+
+@functools.cache
+def found(minor: str) -> Path | None:
+    """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
+    if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":
+        return None
+    if minor == f"{sys.version_info.major}.{sys.version_info.minor}" and "t" not in getattr(sys, "abiflags", ""):
+        return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    for python in _candidates(minor):
+        if system.call([str(python), "-I", "-S", "-c", _PROBE], timeout=30)[1].split() == [minor, "CPython", "False"]:
+            return python
+    return None
+
+
+def by_preference(minors: list[str]) -> list[str]:
+    """Those that are here first, since a fetch takes time."""
+    ranked = sorted(minors, key=lambda minor: PREFERRED.index(minor) if minor in PREFERRED else len(PREFERRED))
+    at_hand = next((minor for minor in ranked if found(minor)), None)
+    return sorted(ranked, key=lambda minor: minor != at_hand)
+
+
+def provide(minor: str, say: Say) -> Path:
+    if python := found(minor):
+        return python
+    from onnx_matrix.platforms import conda
+
+    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], system.conda_subdir(host_arch()), say)
+    return system.python_in(prefix, minor)

@@ -1,0 +1,150 @@
+"""The one seam for what differs between Linux, macOS and Windows."""
+
+import contextlib
+import functools
+import os
+import platform
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_children: set["subprocess.Popen[bytes]"] = set()
+_children_lock = threading.Lock()
+_stopping = threading.Event()
+
+
+class Stopped(BaseException):
+    """The run is being interrupted, so nothing new may start."""
+
+
+def spawn(command: Sequence[str], **settings: Any) -> "subprocess.Popen[bytes]":
+    """Start a process in a group of its own, which `kill` and `stop_all` end as a whole."""
+    if sys.platform == "win32":
+        settings["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        settings["start_new_session"] = True
+    with _children_lock:
+        if _stopping.is_set():
+            raise Stopped
+        process = subprocess.Popen(command, **settings)
+        _children.add(process)
+    return process
+
+
+def kill(process: "subprocess.Popen[bytes]") -> None:
+    with _children_lock:
+        if process not in _children:
+            return  # its id may be another process's by now
+        _children.discard(process)
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def stop_all() -> None:
+    """End every process that `spawn` started, and refuse more until `resume`."""
+    with _children_lock:
+        _stopping.set()
+        running = list(_children)
+    for process in running:
+        kill(process)
+
+
+def resume() -> None:
+    _stopping.clear()
+
+
+def call(
+    command: Sequence[str],
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    cwd: Path | None = None,
+) -> tuple[int, str]:
+    """Run a tool to its end; give its exit code and all that it printed."""
+    try:
+        process = spawn(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd
+        )
+    except OSError as error:
+        return 127, f"Cannot start {command[0]}: {error.strerror}."
+    try:
+        output = process.communicate(timeout=timeout)[0]
+    except subprocess.TimeoutExpired:
+        kill(process)
+        return 124, f"{process.communicate()[0].decode(errors='replace')}\nNo answer in {timeout:g} s."
+    finally:
+        kill(process)
+    if _stopping.is_set():
+        raise Stopped
+    return process.returncode, output.decode(errors="replace")
+
+
+def is_alive(pid: int) -> bool:
+    import psutil
+
+    return psutil.pid_exists(pid)
+
+
+def _cgroup(*names: str) -> list[str]:
+    for name in names:
+        with contextlib.suppress(OSError):
+            return Path("/sys/fs/cgroup", name).read_text().split()
+    return []
+
+
+@functools.cache
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup("cpu.max") or _cgroup("cpu/cpu.cfs_quota_us") + _cgroup("cpu/cpu.cfs_period_us")
+    if len(quota) == 2 and quota[0].isdigit():
+        count = min(count, max(1, round(int(quota[0]) / int(quota[1]))))
+    return count
+
+
+@functools.cache
+def memory() -> int:
+    """Bytes that this process and its children may use in all."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.virtual_memory().total
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = _cgroup("memory.max", "memory/memory.limit_in_bytes")
+    return min(total, int(limit[0])) if limit and limit[0].isdigit() else total
+
+
+@functools.cache
+def cpu_facts() -> dict[str, str]:
+    """The CPU's name, and the features by which runtimes choose their kernels."""
+    fields: dict[str, str] = {}
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
+        for line in iter(lines.readline, ""):
+            if not line.strip():
+                break
+            key, _, value = line.partition(":")
+            fields[key.strip()] = value.strip()
+    name = fields.get("model name") or " ".join(fields.get(k, "") for k in ("CPU implementer", "CPU part"))
+    if sys.platform == "darwin":
+        name = call(["sysctl", "-n", "machdep.cpu.brand_string"])[1]
+    vector = ("sse", "ssse", "avx", "amx", "fma", "f16c", "asimd", "fphp", "sve", "sme", "bf16", "i8mm")
+    features = (fields.get("flags") or fields.get("Features") or "").split()
+    return {
+        "cpu": name.strip() or platform.processor(),
+        "cpu_features": " ".join(sorted(feature for feature in features if feature.startswith(vector))),
+    }
+
+
+def python_in(prefix: Path, minor: str) -> Path:
+    return prefix / "python.exe" if sys.platform == "win32" else prefix / "bin" / f"python{minor}"
+
+
+def conda_subdir(arch: str, system: str = sys.platform) -> str:
+    if system == "linux":
+        return "linux-aarch64" if arch == "arm64" else "linux-64"
+    return f"{'osx' if system == 'darwin' else 'win'}-{'arm64' if arch == 'arm64' else '64'}"

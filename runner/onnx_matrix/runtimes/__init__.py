@@ -1,0 +1,61 @@
+"""What the host knows of each runtime. A new one is a module here and a line in `RUNTIMES`."""
+
+from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, Cell, host_arch
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.runtimes import ort, reference
+from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell
+
+__all__ = ["COMMON_OPTIONS", "RUNTIMES", "BugFacts", "Option", "Runtime"]
+
+RUNTIMES: dict[str, Runtime] = {
+    runtime.name: runtime
+    for runtime in (
+        ort.RUNTIME,
+        reference.RUNTIME,
+    )
+}
+
+COMMON_OPTIONS = (
+    Option("cpu", "A QEMU CPU model to emulate.", example="cortex-a72"),
+    Option("via", "How to run the cell.", choices=("native", "qemu", "docker")),
+    Option("python", "The Python version.", pattern=r"3\.\d{1,2}", example="3.11"),
+    Option("threads", "Threads for each operator.", pattern=r"[1-9]\d{0,3}", example="4", default="1"),
+)
+
+
+def runtime_names() -> dict[str, str]:
+    """Every accepted spelling, with the short name that it stands for."""
+    return {word: runtime.name for runtime in RUNTIMES.values() for word in (runtime.name, *runtime.aliases)}
+
+
+def options_of(runtime: str) -> dict[str, Option]:
+    return {option.name: option for option in (*COMMON_OPTIONS, *RUNTIMES[runtime].options)}
+
+
+def resolved_options(cell: Cell) -> dict[str, str]:
+    """The cell's options with the defaults filled in."""
+    defaults = {name: option.default for name, option in options_of(cell.runtime).items() if option.default}
+    if cell.real_arch == "arm64" and host_arch() != "arm64":
+        defaults["cpu"] = DEFAULT_ARM_CPU
+    return defaults | dict(cell.options)
+
+
+def job_options(cell: Cell) -> dict[str, str]:
+    """The options that the adapter sees."""
+    return {key: value for key, value in resolved_options(cell).items() if key not in PLATFORM_OPTIONS}
+
+
+def same_cell(one: Cell, other: Cell) -> bool:
+    """Whether two spellings, such as `ort@1.20.1` and `ort@1.20.1/x86_64/opt=all`, run the same thing."""
+    return all(
+        key(one) == key(other)
+        for key in (lambda c: (c.runtime, c.version, c.build, c.real_arch, c.cuda), resolved_options)
+    )
+
+
+def needs_of(cell: Cell) -> Needs:
+    return for_cell(RUNTIMES[cell.runtime].needs(cell), cell)
+
+
+def target_of(cell: Cell) -> Target:
+    return Target(cell.real_arch, cell.option("cpu"), cell.option("via"), cell.cuda)

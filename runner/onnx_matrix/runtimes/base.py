@@ -1,0 +1,96 @@
+"""What the host must know of a runtime."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.needs import Needs
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    help: str
+    choices: tuple[str, ...] = ()
+    pattern: str = r"[\w.+,-]+"
+    """What a value must look like where there are no choices."""
+    example: str = ""
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class BugFacts:
+    """What an explanation knows. `description` and `steps` are Markdown; the rest is plain text."""
+
+    cell: Cell
+    description: str
+    steps: str
+    expected: str
+    actual: str
+    ran: dict[str, str]
+    """As recorded on the failing cell: version, python, machine, system, provider, gpu, driver..."""
+    packages: tuple[str, ...]
+    latest: str
+    """A sentence on whether the newest release has the fault."""
+    others: str
+    """A sentence on where the model gives the right answer."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    title: str
+    package: Callable[[Cell], str]
+    """The distribution whose releases are this runtime's versions. The cell's version is not yet known."""
+    needs: Callable[[Cell], Needs]
+    oldest: str
+    repository: str
+    tag: Callable[[str], str]
+    """A version's tag in the repository."""
+    script: Callable[[Cell], str]
+    """Source that defines `run(model_path, feeds) -> {name: array}` with only this runtime and numpy."""
+    issue: Callable[[BugFacts], list[tuple[str, str]]]
+    """The headings of the project's bug template, each with its text."""
+    aliases: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+    devices: tuple[str, ...] = ("cpu",)
+    levels: tuple[str, ...] = ()
+    """The values of `opt=`, from least optimisation to most."""
+    disabling: Callable[[list[str]], str] | None = None
+    """Code that switches the named optimizers off. Set where the cell option `disable=` does that."""
+    level_code: Callable[[str], str] | None = None
+    """Code that sets an optimisation level."""
+
+    def compare_url(self, older: str, newer: str) -> str:
+        return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"
+
+
+def for_cell(release: Needs, cell: Cell) -> Needs:
+    """Apply what is the same for every runtime: the cell's Python, its device and its build."""
+    needs = replace(release, python=cell.option("python"), gpu=cell.cuda)
+    build = cell.build
+    if build is None:
+        return needs
+    return replace(
+        needs,
+        version=build.version,
+        dated=False,
+        wheel=build.wheel,
+        index=build.index,
+        interpreter=build.python,
+        image=build.image,
+    )
+
+
+def release_numbers(cell: Cell) -> tuple[int, ...]:
+    """The leading numbers of the cell's version. A build of unknown version counts as newer than all."""
+    version = cell.version
+    if cell.build:
+        wheel_name = (cell.build.wheel or "").replace("\\", "/").rpartition("/")[2].split("-")
+        version = cell.build.version or (wheel_name[1] if len(wheel_name) > 1 else "")
+    numbers = []
+    for part in version.split("."):
+        if not part.isdigit():
+            break
+        numbers.append(int(part))
+    return tuple(numbers) or (10**6,)
