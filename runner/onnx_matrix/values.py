@@ -45,7 +45,7 @@ def is_float(dtype: str) -> bool:
 
 def is_exotic(dtype: str) -> bool:
     """numpy lacks it; ml_dtypes has it under the same name."""
-    return 16 <= DTYPE_NUMBERS.get(dtype, 0)
+    return DTYPE_NUMBERS.get(dtype, 0) >= 16
 
 
 def item_size(dtype: str) -> int:

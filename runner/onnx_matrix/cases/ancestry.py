@@ -3,7 +3,14 @@
 from onnx_matrix.cases.proto import nested_nodes, pb, subgraphs
 from onnx_matrix.values import DTYPES
 
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+_RANDOM = {
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
 # These round an activation to a few bits. Dequantising a constant weight rounds nothing.
 _QUANTISING = {
     "DynamicQuantizeLinear",
@@ -44,7 +51,11 @@ def output_traits(model: "pb.ModelProto") -> dict[str, dict[str, object]]:
     for entry in graph.output:
         found = {*marks.get(entry.name, ()), _element_type(entry.type)}
         precision = next((name for name in _PRECISIONS if name in found), "")
-        traits[entry.name] = {"precision": precision, "random": "random" in found, "quantised": "quantised" in found}
+        traits[entry.name] = {
+            "precision": precision,
+            "random": "random" in found,
+            "quantised": "quantised" in found,
+        }
     return traits
 
 

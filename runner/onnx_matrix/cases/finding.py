@@ -33,7 +33,9 @@ def expand(pattern: str, base: Path) -> list[Path]:
         remedy = f"Paths are relative to {base.absolute()}."
     else:
         beside = sorted(os.listdir(exact.parent)) if exact.parent.is_dir() else []
-        raise UsageError(f"{exact} does not exist.", nearest(exact.name, beside) if beside else "Check the path.")
+        raise UsageError(
+            f"{exact} does not exist.", nearest(exact.name, beside) if beside else "Check the path."
+        )
     if not found:
         raise UsageError(f"'{pattern}' names no case.", remedy)
     return found
@@ -43,7 +45,9 @@ def _cases_among(paths: list[Path]) -> list[Path]:
     for path in paths:
         if path.is_dir() and not model_in(path) and any(path.glob("test_data_set_*")):
             raise UsageError(f"{path} has data sets and no model.", "Put model.onnx in it.")
-    return [path for path in paths if (model_in(path) if path.is_dir() else path.suffix.lower() in MODEL_SUFFIXES)]
+    return [
+        path for path in paths if (model_in(path) if path.is_dir() else path.suffix.lower() in MODEL_SUFFIXES)
+    ]
 
 
 def unique_names(paths: list[Path]) -> list[str]:

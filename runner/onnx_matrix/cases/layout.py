@@ -20,7 +20,9 @@ def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
 
 
 def read_data_sets(folder: Path, model: Model, blobs: Blobs) -> tuple[DataSet, ...]:
-    data_sets = tuple(read_data_set(path, model, blobs) for path in _numbered(folder, r"test_data_set_(\d+)").values())
+    data_sets = tuple(
+        read_data_set(path, model, blobs) for path in _numbered(folder, r"test_data_set_(\d+)").values()
+    )
     lacking = [data_set.name for data_set in data_sets if data_set.expected is None]
     if 0 < len(lacking) < len(data_sets):
         raise InputError(
@@ -40,7 +42,9 @@ def read_data_set(folder: Path, model: Model, blobs: Blobs) -> DataSet:
 
 def _read_side(folder: Path, side: str, files: dict[int, Path], ports: list[Port], blobs: Blobs) -> Values:
     if list(files) != list(range(len(ports))):
-        wanted = ", ".join(f"{side}_{number}.pb for {port.name}" for number, port in enumerate(ports)) or "none"
+        wanted = (
+            ", ".join(f"{side}_{number}.pb for {port.name}" for number, port in enumerate(ports)) or "none"
+        )
         have = ", ".join(file.name for file in files.values()) or f"no {side} files"
         raise InputError(f"{folder} has {have}, which does not fit the model.", f"It needs: {wanted}.")
     read = [pb_files.read(file, port.kind, blobs) for file, port in zip(files.values(), ports, strict=True)]
@@ -75,7 +79,10 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source.parent / name, folder / name)
     for number, data_set in enumerate(case.data_sets):
-        sides = (("input", case.model.inputs, data_set.inputs), ("output", case.model.outputs, data_set.expected))
+        sides = (
+            ("input", case.model.inputs, data_set.inputs),
+            ("output", case.model.outputs, data_set.expected),
+        )
         for side, ports, values in sides:
             place = folder / f"test_data_set_{number}"
             place.mkdir(exist_ok=True)

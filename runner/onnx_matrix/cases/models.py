@@ -62,7 +62,9 @@ def _from_text(path: Path) -> bytes:
         return onnx.parser.parse_model(storage.read_text(path)).SerializeToString()
     except (onnx.parser.ParseError, ValueError) as error:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise ModelError(f"{path} is not valid ONNX text: {' '.join(said.split())}", "Mend that line.") from None
+        raise ModelError(
+            f"{path} is not valid ONNX text: {' '.join(said.split())}", "Mend that line."
+        ) from None
 
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
@@ -106,7 +108,10 @@ def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:
     while (which := inner.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
         inner = inner.map_type.value_type if which == "map_type" else getattr(inner, which).elem_type
     tensor = inner.tensor_type
-    dims = (d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None for d in tensor.shape.dim)
+    dims = (
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
+        for d in tensor.shape.dim
+    )
     shape = tuple(dims) if tensor.HasField("shape") else None
     return Port(entry.name, kind, DTYPES.get(tensor.elem_type, ""), shape, **traits)  # type: ignore[arg-type]
 
@@ -118,7 +123,9 @@ def _external_files(proto: "pb.ModelProto", path: Path) -> tuple[str, ...]:
             fields = {entry.key: entry.value for entry in tensor.external_data}
             extent = [fields.get(key) or "0" for key in ("offset", "length")]
             if not all(number.isdigit() for number in extent):
-                raise ModelError(f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again.")
+                raise ModelError(
+                    f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again."
+                )
             name = fields.get("location", "")
             ends[name] = max(ends.get(name, 0), sum(map(int, extent)))
     for name, end in ends.items():
@@ -137,7 +144,9 @@ def _check_external(path: Path, name: str, end: int) -> None:
             "Put the data beside the model, and save the model with a relative location.",
         )
     if not file.is_file():
-        raise ModelError(f"{path} needs the external data file '{name}', which is missing.", f"Put it at {file}.")
+        raise ModelError(
+            f"{path} needs the external data file '{name}', which is missing.", f"Put it at {file}."
+        )
     with file.open("rb") as stream:
         _refuse_pointer(file, stream.read(len(_LFS_POINTER)))
     if file.stat().st_size < end:

@@ -51,7 +51,9 @@ def from_tensor(tensor: "pb.TensorProto", blobs: Blobs, folder: Path) -> Value:
     from onnx_matrix import arrays
 
     if tensor.data_type == pb.TensorProto.STRING:
-        return arrays.store(np.array(list(tensor.string_data), dtype=object).reshape(tuple(tensor.dims)), blobs)
+        return arrays.store(
+            np.array(list(tensor.string_data), dtype=object).reshape(tuple(tensor.dims)), blobs
+        )
     from onnx import numpy_helper
 
     return arrays.store(numpy_helper.to_array(tensor, str(folder)), blobs)
@@ -111,7 +113,9 @@ def _varint(file: IO[bytes]) -> int:
 def to_tensor(name: str, value: Value, blobs: Blobs) -> "pb.TensorProto":
     if value.dtype != "string" and not is_exotic(value.dtype):
         data = blobs.path(value.blob).read_bytes()
-        return pb.TensorProto(name=name, data_type=DTYPE_NUMBERS[value.dtype], dims=value.shape, raw_data=data)
+        return pb.TensorProto(
+            name=name, data_type=DTYPE_NUMBERS[value.dtype], dims=value.shape, raw_data=data
+        )
     from onnx import numpy_helper
 
     from onnx_matrix import arrays

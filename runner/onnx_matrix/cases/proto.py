@@ -18,7 +18,9 @@ def _generated(name: str) -> ModuleType:
         if full_name not in sys.modules:
             package = importlib.util.find_spec("onnx")
             assert package and package.origin
-            spec = importlib.util.spec_from_file_location(full_name, Path(package.origin).with_name(f"{name}.py"))
+            spec = importlib.util.spec_from_file_location(
+                full_name, Path(package.origin).with_name(f"{name}.py")
+            )
             assert spec and spec.loader
             module = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)

@@ -98,7 +98,9 @@ class Worker:
         if self._link.shares_files:
             return job
         source, home = Path(model.path), f"models/{model.digest}"
-        libraries = {f"libraries/{storage.file_digest(Path(p))}/{Path(p).name}": Path(p) for p in case.libraries}
+        libraries = {
+            f"libraries/{storage.file_digest(Path(p))}/{Path(p).name}": Path(p) for p in case.libraries
+        }
         files = {f"{home}/model.onnx": source, **libraries}
         files |= {f"{home}/{name}": source.parent / name for name in model.external}
         files |= {f"blobs/{name}": blobs.path(name) for name in blob_names(*inputs)}
@@ -108,7 +110,12 @@ class Worker:
                 for chunk in storage.read_chunks(path):
                     self._link.writer.write(chunk)
                 self._sent.add(name)
-        return job | {"model": f"{home}/model.onnx", "blobs": "blobs", "libraries": list(libraries), "send_outputs": True}
+        return job | {
+            "model": f"{home}/model.onnx",
+            "blobs": "blobs",
+            "libraries": list(libraries),
+            "send_outputs": True,
+        }
 
     def _send(self, message: dict[str, Any]) -> None:
         self._link.writer.write(msgspec.json.encode(message) + b"\n")

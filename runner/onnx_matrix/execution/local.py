@@ -167,7 +167,11 @@ class _Batch:
                 if not self._lanes and not self._preparing:
                     break
                 lane = next((lane for lane in self._lanes if not lane.threads), None) or next(
-                    (lane for lane in self._lanes if lane.worth_joining() or self._workers.has_idle(lane.prepared)),
+                    (
+                        lane
+                        for lane in self._lanes
+                        if lane.worth_joining() or self._workers.has_idle(lane.prepared)
+                    ),
                     None,
                 )
                 if lane:

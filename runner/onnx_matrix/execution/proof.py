@@ -26,7 +26,9 @@ def _doubling() -> Case:
     for entry in (model.graph.input.add(name="x"), model.graph.output.add(name="y")):
         entry.type.tensor_type.elem_type = pb.TensorProto.FLOAT
         entry.type.tensor_type.shape.dim.add(dim_value=2)
-    return Case("proof", models.write(model), (DataSet("proof", {"x": _floats(1, -2)}, {"y": _floats(2, -4)}),))
+    return Case(
+        "proof", models.write(model), (DataSet("proof", {"x": _floats(1, -2)}, {"y": _floats(2, -4)}),)
+    )
 
 
 def prove(worker: Worker, key: str, cell: Cell) -> None:
@@ -42,5 +44,7 @@ def prove(worker: Worker, key: str, cell: Cell) -> None:
     if outcome.outputs != (case.data_sets[0].expected,) or outcome.state != "ok":
         why = outcome.detail or "It gives the wrong sum."
         label = worker.environment.needs.label
-        raise Unavailable("broken-environment", f"{label} cannot run a model of one Add here. {why}", outcome.log)
+        raise Unavailable(
+            "broken-environment", f"{label} cannot run a model of one Add here. {why}", outcome.log
+        )
     storage.save(mark, worker.environment.needs.label)

@@ -119,7 +119,9 @@ def _release(version: Version, files: list[File]) -> Release:
     names = (file["filename"] for file in files)
     return Release(
         version=str(version),
-        wheels=tuple(sorted({"-".join(name[:-4].split("-")[-3:]) for name in names if name.endswith(".whl")})),
+        wheels=tuple(
+            sorted({"-".join(name[:-4].split("-")[-3:]) for name in names if name.endswith(".whl")})
+        ),
         requires_python=files[-1].get("requires-python") or "",
         last_upload=max(file.get("upload-time") or "" for file in files),
         yanked=all(file.get("yanked") for file in files),

@@ -43,7 +43,12 @@ def _url(entry: str) -> str:
 def _from_files() -> tuple[str, list[str]]:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or Path.home() / ".config")
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    pip_files = [Path("/etc", name), Path.home() / ".pip" / name, config / "pip" / name, Path(sys.prefix, name)]
+    pip_files = [
+        Path("/etc", name),
+        Path.home() / ".pip" / name,
+        config / "pip" / name,
+        Path(sys.prefix, name),
+    ]
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen:
         pip_files = [] if chosen == os.devnull else [*pip_files, Path(chosen)]

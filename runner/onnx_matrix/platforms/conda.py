@@ -44,7 +44,9 @@ def provide(name: str, specs: list[str], subdir: str, say: Say) -> Path:
             }
             # In a process of its own, so that Ctrl-C can end it at once.
             script = Path(__file__).with_name("conda_install.py")
-            code, output = system.call([sys.executable, "-P", str(script), json.dumps(order)], timeout=_TIMEOUT)
+            code, output = system.call(
+                [sys.executable, "-P", str(script), json.dumps(order)], timeout=_TIMEOUT
+            )
             if code:
                 shutil.rmtree(prefix, ignore_errors=True)
                 last = output.strip().rpartition("\n")[2]

@@ -26,7 +26,9 @@ def _candidates(minor: str) -> Iterator[Path]:
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
     for folder, pattern in ((pyenv / "versions", f"{minor}.*"), (uv, f"cpython-{minor}.*")):
         if os.access(folder, os.R_OK):
-            yield from (system.python_in(prefix, minor) for prefix in sorted(folder.glob(pattern), reverse=True))
+            yield from (
+                system.python_in(prefix, minor) for prefix in sorted(folder.glob(pattern), reverse=True)
+            )
     on_path = shutil.which(f"python{minor}")
     if on_path and "shims" not in Path(on_path).parts:
         yield Path(on_path).resolve()
@@ -37,17 +39,25 @@ def found(minor: str) -> Path | None:
     """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
     if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":
         return None
-    if minor == f"{sys.version_info.major}.{sys.version_info.minor}" and "t" not in getattr(sys, "abiflags", ""):
+    if minor == f"{sys.version_info.major}.{sys.version_info.minor}" and "t" not in getattr(
+        sys, "abiflags", ""
+    ):
         return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     for python in _candidates(minor):
-        if system.call([str(python), "-I", "-S", "-c", _PROBE], timeout=30)[1].split() == [minor, "CPython", "False"]:
+        if system.call([str(python), "-I", "-S", "-c", _PROBE], timeout=30)[1].split() == [
+            minor,
+            "CPython",
+            "False",
+        ]:
             return python
     return None
 
 
 def by_preference(minors: list[str]) -> list[str]:
     """Those that are here first, since a fetch takes time."""
-    ranked = sorted(minors, key=lambda minor: PREFERRED.index(minor) if minor in PREFERRED else len(PREFERRED))
+    ranked = sorted(
+        minors, key=lambda minor: PREFERRED.index(minor) if minor in PREFERRED else len(PREFERRED)
+    )
     at_hand = next((minor for minor in ranked if found(minor)), None)
     return sorted(ranked, key=lambda minor: minor != at_hand)
 

@@ -42,7 +42,9 @@ def kill(process: "subprocess.Popen[bytes]") -> None:
         _children.discard(process)
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False
+            )
         else:
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -69,7 +71,12 @@ def call(
     """Run a tool to its end; give its exit code and all that it printed."""
     try:
         process = spawn(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=env,
+            cwd=cwd,
         )
     except OSError as error:
         return 127, f"Cannot start {command[0]}: {error.strerror}."
@@ -132,7 +139,7 @@ def cpu_facts() -> dict[str, str]:
     name = fields.get("model name") or " ".join(fields.get(k, "") for k in ("CPU implementer", "CPU part"))
     if sys.platform == "darwin":
         name = call(["sysctl", "-n", "machdep.cpu.brand_string"])[1]
-    vector = ("sse", "ssse", "avx", "amx", "fma", "f16c", "asimd", "fphp", "sve", "sme", "bf16", "i8mm")
+    vector = ("sse", "ssse", "avx", "amx", "fma", "f16c", "asimd", "fphp", "sve", "sme2", "bf16", "i8mm")
     features = (fields.get("flags") or fields.get("Features") or "").split()
     return {
         "cpu": name.strip() or platform.processor(),

@@ -129,7 +129,9 @@ def python_minors(release: index.Release, machine: Machine) -> list[str]:
         suits = system_tag in platform and platform.endswith((*arch_tags, "universal2"))
         if (platform == "any" or suits) and "musl" not in platform and not abi.endswith("t"):
             named = [int(minor) for minor in re.findall(r"cp3(\d+)", python)]
-            minors.update([m for m in every if m >= min(named, default=0)] if abi == "abi3" or not named else named)
+            minors.update(
+                [m for m in every if m >= min(named, default=0)] if abi == "abi3" or not named else named
+            )
     allowed = SpecifierSet(release.requires_python)
     return [f"3.{minor}" for minor in sorted(minors) if minor >= 8 and f"3.{minor}.99" in allowed]
 
@@ -140,7 +142,9 @@ def _choose_python(needs: Needs, machine: Machine, release: index.Release) -> st
         raise Unavailable("no-wheel", f"{needs.label} has no wheel for this system on {machine.arch}.")
     asked = needs.python or machine.python
     if asked and asked not in minors:
-        raise Unavailable("no-wheel", f"{needs.label} has no wheel for Python {asked}, only {', '.join(minors)}.")
+        raise Unavailable(
+            "no-wheel", f"{needs.label} has no wheel for Python {asked}, only {', '.join(minors)}."
+        )
     return asked or pythons.by_preference(minors)[0]
 
 
@@ -165,7 +169,9 @@ def _command(needs: Needs, machine: Machine, minor: str, draft: Path, say: Say) 
     for package in needs.sdists:
         command += ["--no-binary", package]
     if needs.without:
-        (draft / "without.txt").write_text("".join(f"{name}; sys_platform == 'never'\n" for name in needs.without))
+        (draft / "without.txt").write_text(
+            "".join(f"{name}; sys_platform == 'never'\n" for name in needs.without)
+        )
         command += ["--overrides", "../" + draft.name + "/without.txt"]
     extras = f"[{','.join(needs.extras)}]" if needs.extras else ""
     if needs.wheel:
@@ -179,7 +185,9 @@ def _uv(arguments: list[str], needs: Needs) -> tuple[int, str]:
 
     indexes = index.settings()
     # uv stops at a local index that is missing, which pip steps over.
-    extra = [url for url in indexes.extra if not url.startswith("file:") or os.path.isdir(url[len("file://") :])]
+    extra = [
+        url for url in indexes.extra if not url.startswith("file:") or os.path.isdir(url[len("file://") :])
+    ]
     env = {"UV_CACHE_DIR": str(storage.cache_folder("downloads") / "uv"), **os.environ, **dict(needs.env)}
     for name in ("UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_EXCLUDE_NEWER", "UV_PYTHON"):
         env.pop(name, None)
@@ -197,7 +205,9 @@ def _uv(arguments: list[str], needs: Needs) -> tuple[int, str]:
 
 
 def _gist(output: str) -> str:
-    lines = [line.strip(" ×╰─▶├│") for line in output.splitlines() if not line.startswith(("Using ", "warning"))]  # noqa: RUF001
+    lines = [
+        line.strip(" ×╰─▶├│") for line in output.splitlines() if not line.startswith(("Using ", "warning"))
+    ]
     return " ".join(" ".join(lines).split())[:400]
 
 

@@ -107,7 +107,12 @@ RUNTIME = Runtime(
             choices=(*LEVELS, "offline"),
             default="all",
         ),
-        Option("disable", "Optimizers to switch off, joined by `+`.", pattern=r"\w+(\+\w+)*", example="Pad_Fusion"),
+        Option(
+            "disable",
+            "Optimizers to switch off, joined by `+`.",
+            pattern=r"\w+(\+\w+)*",
+            example="Pad_Fusion",
+        ),
     ),
     levels=tuple(LEVELS),
     disabling=_disabling,

@@ -1,7 +1,7 @@
 """onnx.reference, the evaluator that comes with ONNX itself."""
 
-from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 from onnx_matrix.needs import Needs
+from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 _SCRIPT = """\
 def run(model_path, feeds):
@@ -34,5 +34,7 @@ RUNTIME = Runtime(
     tag=lambda version: f"v{version}",
     script=lambda cell: _SCRIPT,
     issue=_issue,
-    options=(Option("fixes", "Work round the evaluator's known faults.", choices=("on", "off"), default="on"),),
+    options=(
+        Option("fixes", "Work round the evaluator's known faults.", choices=("on", "off"), default="on"),
+    ),
 )

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from onnx_matrix import storage
+from onnx_matrix.execution.local import LocalRunner
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Tests share their environments with each other, and leave the user's own cache alone.
+os.environ.setdefault("ONNX_MATRIX_CACHE", str(Path(__file__).parents[1] / ".cache" / "tests"))
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONNX_MATRIX_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def blobs():
+    return storage.cached_blobs()
+
+
+@pytest.fixture(scope="module")
+def runner():
+    local = LocalRunner()
+    yield local
+    local.close()
