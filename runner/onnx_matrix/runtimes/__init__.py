@@ -28,6 +28,12 @@ def runtime_names() -> dict[str, str]:
     return {word: runtime.name for runtime in RUNTIMES.values() for word in (runtime.name, *runtime.aliases)}
 
 
+def listed_packages(cell: Cell) -> tuple[str, ...]:
+    """The distributions whose releases, taken together, are the versions of the cell's runtime."""
+    runtime = RUNTIMES[cell.runtime]
+    return runtime.listed(cell) if runtime.listed else (runtime.package(cell),)
+
+
 def options_of(runtime: str) -> dict[str, Option]:
     return {option.name: option for option in (*COMMON_OPTIONS, *RUNTIMES[runtime].options)}
 

@@ -60,6 +60,8 @@ class Runtime:
     """Code that switches the named optimizers off. Set where the cell option `disable=` does that."""
     level_code: Callable[[str], str] | None = None
     """Code that sets an optimisation level."""
+    listed: Callable[[Cell], tuple[str, ...]] | None = None
+    """Set where the releases are spread over several distributions: all of them."""
 
     def compare_url(self, older: str, newer: str) -> str:
         return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"
@@ -82,14 +84,18 @@ def for_cell(release: Needs, cell: Cell) -> Needs:
     )
 
 
+def stated_version(cell: Cell) -> str:
+    """The cell's version; for a build, the one that it states, or nothing."""
+    if cell.build is None:
+        return cell.version
+    wheel_name = (cell.build.wheel or "").replace("\\", "/").rpartition("/")[2].split("-")
+    return cell.build.version or (wheel_name[1] if len(wheel_name) > 1 else "")
+
+
 def release_numbers(cell: Cell) -> tuple[int, ...]:
     """The leading numbers of the cell's version. A build of unknown version counts as newer than all."""
-    version = cell.version
-    if cell.build:
-        wheel_name = (cell.build.wheel or "").replace("\\", "/").rpartition("/")[2].split("-")
-        version = cell.build.version or (wheel_name[1] if len(wheel_name) > 1 else "")
     numbers = []
-    for part in version.split("."):
+    for part in stated_version(cell).split("."):
         if not part.isdigit():
             break
         numbers.append(int(part))
