@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+IS_LINUX = sys.platform == "linux"
+
 _children: set["subprocess.Popen[bytes]"] = set()
 _children_lock = threading.Lock()
 _stopping = threading.Event()

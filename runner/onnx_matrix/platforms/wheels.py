@@ -42,12 +42,12 @@ class Site:
 
 def _folder(needs: Needs, machine: Machine) -> Path:
     what = replace(needs, adapter="", env=(), recipe="", recipe_args=(), wheel=None)
-    key = storage.digest(what, machine, _wheel_facts(needs), sys.platform if not machine.glibc else "")
+    key = storage.digest(what, machine, build_facts(needs), sys.platform if not machine.glibc else "")
     name = re.sub(r"[^\w.]+", "-", f"{needs.label} {machine.arch}")
     return storage.cache_root() / "environments" / f"{name}-{key[:10]}"
 
 
-def _wheel_facts(needs: Needs) -> dict[str, str]:
+def build_facts(needs: Needs) -> dict[str, str]:
     """A wheel that is rebuilt under the same name is another build."""
     return {"wheel": storage.file_digest(Path(needs.wheel))} if needs.wheel else {}
 
@@ -94,7 +94,7 @@ def _make(needs: Needs, machine: Machine, folder: Path, say: Say) -> None:
         if code:
             reason = "disk-full" if re.search("No space left|quota exceeded", output) else "install-failed"
             raise Unavailable(reason, f"Cannot install {needs.label}: {_gist(output)}", output)
-        site = Site(needs.label, machine.arch, minor, _listed(draft / "site"), _wheel_facts(needs))
+        site = Site(needs.label, machine.arch, minor, _listed(draft / "site"), build_facts(needs))
         storage.save(draft / RECORD, site)
         shutil.rmtree(folder, ignore_errors=True)
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,116 @@
+"""Another architecture or CPU model under QEMU's user mode, which needs no root and no container engine."""
+
+import contextlib
+import json
+import re
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.cell import host_arch
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import conda, emulators, native, pythons, system, wheels
+from onnx_matrix.platforms.base import Environment, Link, Say
+from onnx_matrix.platforms.emulators import cpu_model, emulator
+from onnx_matrix.platforms.process import ProcessLink
+
+__all__ = ["cpu_model", "emulator", "obstacle", "provide", "start"]
+
+_GLIBC = "2.34"
+_LOADERS = {"arm64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
+# What the worker imports before the runtime does.
+_WORKER_IMPORTS = (
+    *("encodings.utf_8", "encodings.latin_1", "runpy", "pkgutil", "site", "json", "platform", "ctypes"),
+    *("hashlib", "signal", "traceback", "typing", "numpy"),
+)
+_COMPILED = "compiled.json"
+
+
+def obstacle(needs: Needs, target: Target) -> Unavailable | None:
+    if target.cuda or needs.gpu:
+        return Unavailable("wrong-architecture", "An emulated CPU cannot drive a GPU.")
+    if needs.image:
+        return Unavailable("needs-engine", "A build that is an image needs a container engine.")
+    if not system.IS_LINUX:
+        remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
+        return Unavailable("no-emulator", f"Only Linux can emulate {target.arch} with no engine. {remedy}")
+    if needs.interpreter and target.arch != host_arch():
+        remedy = f"Give the build as a wheel for {target.arch}."
+        return Unavailable("wrong-architecture", f"{needs.interpreter} is for this machine. {remedy}")
+    if not emulators.obtainable(target.arch):
+        return Unavailable("no-emulator", f"There is no QEMU for {target.arch} here. {emulators.INSTALL}")
+    return None
+
+
+def provide(needs: Needs, target: Target, say: Say) -> Environment:
+    foreign = target.arch != host_arch()
+    machine = wheels.Machine(target.arch, _GLIBC if foreign else None)
+    if not needs.interpreter and not wheels.ready(needs, machine):
+        wheels.python_for(needs, machine)  # a release with no wheel is refused before QEMU is fetched
+    qemu = emulator(target.arch, say)
+    facts, launch = emulators.facts(qemu, target), {"qemu": str(qemu)}
+    if foreign:
+        site = wheels.provide(needs, machine, say)
+        prefix = _system_for(target.arch, site.python, say)
+        _precompile(needs, site, prefix, say)
+        facts |= site.facts | {"libraries": _libraries(prefix)}
+        python = str(system.python_in(prefix, site.python))
+        launch["prefix"] = str(prefix)
+        return Environment(needs, target, "qemu", python, site.path, site.packages, facts, launch, True)
+    # Another CPU of this architecture runs the very files that a native cell does.
+    same = native.provide(needs, target, say)
+    facts |= wheels.build_facts(needs)
+    return Environment(
+        needs, target, "qemu", same.python, same.site, same.packages, facts, launch, True, same.cacheable
+    )
+
+
+def command(environment: Environment) -> list[str]:
+    """Starts the environment's interpreter."""
+    arch = environment.target.arch
+    words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
+    if prefix := environment.launch.get("prefix"):
+        root = Path(prefix, f"{emulators.QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
+        # The loader is given the path itself, since QEMU's -E splits a value at each comma.
+        loader = [str(root / "lib64" / _LOADERS[arch]), "--library-path", f"{prefix}/lib:{root}/lib64"]
+        words += ["-L", str(root), "-U", "LD_PRELOAD", *loader]
+    return [*words, environment.python]
+
+
+def start(environment: Environment, program: Path, memory: int) -> Link:
+    return ProcessLink(command(environment), environment, program, {})
+
+
+def _system_for(arch: str, minor: str, say: Say) -> Path:
+    subdir = system.conda_subdir(arch, "linux")
+    specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
+    return conda.provide(f"python-{minor}", specs, subdir, say)
+
+
+def _libraries(prefix: Path) -> str:
+    """The foreign system's packages that can change a result."""
+    listed = conda.packages(prefix) or []
+    return " ".join(name for name in listed if name.startswith(("libgcc=", "libstdcxx=", "sysroot_")))
+
+
+def _precompile(needs: Needs, site: wheels.Site, prefix: Path, say: Say) -> None:
+    """Only for speed, so a failure is left for the emulated Python to make up."""
+    mark = Path(site.path).with_name(_COMPILED)
+    if storage.recall(mark, str) == str(prefix):
+        return
+    order = {
+        "path": [str(prefix / "lib" / f"python{site.python}"), site.path],
+        "modules": [*_WORKER_IMPORTS, *_packages_of(needs.package, Path(site.path))],
+    }
+    script = Path(__file__).with_name("bytecode.py")
+    with contextlib.suppress(Unavailable):
+        python = pythons.provide(site.python, say)
+        system.call([str(python), "-I", "-S", str(script), json.dumps(order)], timeout=600)
+    storage.save(mark, str(prefix))
+
+
+def _packages_of(distribution: str, site: Path) -> list[str]:
+    names = set()
+    for record in site.glob(f"{distribution.replace('-', '_')}-*.dist-info/RECORD"):
+        names.update(re.findall(r"^(\w+)/__init__\.py,", record.read_text(encoding="utf-8"), re.MULTILINE))
+    return sorted(names)
