@@ -1,0 +1,79 @@
+"""OpenVINO, on the CPU."""
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.needs import Needs
+from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
+
+# Importing OpenVINO sends an event unless one of these is set; older telemetry knows only CI.
+_NO_TELEMETRY = (("CI", "true"), ("OPENVINO_TELEMETRY_OPTOUT", "1"))
+_HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
+
+_SCRIPT = """\
+def run(model_path, feeds):
+    import sys
+
+    sys.modules["openvino_telemetry"] = None  # or the import sends usage data
+    try:
+        from openvino import Core, get_version
+    except ImportError:  # 2023.0
+        from openvino.runtime import Core, get_version
+
+    print("openvino", get_version())
+    config = {config!r}
+    core = Core()
+    compiled = core.compile_model(core.read_model(str(model_path)), "CPU", config)
+    inputs = {{port: feeds[name] for port in compiled.inputs for name in port.get_names() if name in feeds}}
+    results = compiled.create_infer_request().infer(inputs)
+    # A tensor can have several names.
+    return {{name: results[port] for port in compiled.outputs for name in port.get_names()}}
+"""
+
+
+def _needs(cell: Cell) -> Needs:
+    return Needs("openvino", "openvino", cell.version, without=("openvino-telemetry",), env=_NO_TELEMETRY)
+
+
+def _script(cell: Cell) -> str:
+    config = {"INFERENCE_NUM_THREADS": cell.option("threads") or "1"}
+    if hint := _HINTS.get(cell.option("precision") or "fp32"):
+        config |= {"INFERENCE_PRECISION_HINT": hint, "EXECUTION_MODE_HINT": "ACCURACY"}
+    return _SCRIPT.format(config=config)
+
+
+def _issue(facts: BugFacts) -> list[tuple[str, str]]:
+    ran = facts.ran
+    device = ", ".join(filter(None, ["CPU", ran.get("cpu"), ran.get("machine")]))
+    return [
+        ("OpenVINO Version", ran.get("version", facts.cell.version)),
+        ("Operating System", ran.get("system", "")),
+        (
+            "Device used for inference",
+            f"{device}; inference precision {ran.get('precision', 'not recorded')}",
+        ),
+        ("Framework", "ONNX"),
+        ("Model used", "The attached model.onnx"),
+        ("Issue description", f"{facts.description}\n\n{facts.expected} {facts.latest} {facts.others}"),
+        ("Step-by-step reproduction", facts.steps),
+        ("Relevant log output", facts.actual),
+    ]
+
+
+RUNTIME = Runtime(
+    name="openvino",
+    title="OpenVINO",
+    package=lambda cell: "openvino",
+    needs=_needs,
+    oldest="2023.0.0",
+    repository="https://github.com/openvinotoolkit/openvino",
+    tag=lambda version: version,
+    script=_script,
+    issue=_issue,
+    options=(
+        Option(
+            "precision",
+            "The inference precision to ask for. `auto` leaves it, and the execution mode, to OpenVINO.",
+            choices=(*_HINTS, "auto"),
+            default="fp32",
+        ),
+    ),
+)

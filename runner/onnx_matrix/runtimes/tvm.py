@@ -1,0 +1,105 @@
+"""Apache TVM, through Relax."""
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.needs import Needs
+from onnx_matrix.runtimes.base import BugFacts, Runtime, stated_version
+
+# A release declares only a lower bound for apache-tvm-ffi, and a later one can lack symbols that it links to.
+# Releases that are not listed get the one that was newest on their day.
+FFI = {
+    "0.25.0rc0": "0.1.12",
+    "0.25.0rc1": "0.1.12",
+    "0.25.0": "0.1.12",
+    "0.25.0.post1": "0.1.12",
+    "0.26.0rc0": "0.1.13.post2",
+    "0.26.0": "0.1.13.post3",
+    "0.27.0rc0": "0.1.14.post0",
+    "0.27.0rc1": "0.1.14.post0",
+    "0.27.0": "0.1.14.post1",
+    "0.27.0.post1": "0.1.14.post1",
+}
+# The wheels link to CUDA 13's runtime, and compile kernels with NVRTC against the toolkit's headers.
+_CUDA = ("cuda-bindings>=13,<14", "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13,<14")
+
+_SCRIPT = """\
+def run(model_path, feeds):
+    import os
+
+    os.environ["TVM_NUM_THREADS"] = "{threads}"
+    import numpy as np
+    import onnx
+    import tvm
+    from tvm import relax
+    from tvm.relax.frontend.onnx import from_onnx
+
+    print("tvm", tvm.__version__)
+    model = onnx.load(model_path)
+    weights = {{tensor.name for tensor in model.graph.initializer}}
+    names = [entry.name for entry in model.graph.input if entry.name not in weights]
+    module = from_onnx(model, shape_dict={{name: list(feeds[name].shape) for name in names}})
+    module = relax.transform.DecomposeOpsForInference()(module)
+    module = relax.transform.LegalizeOps()(module)
+    device = {device}
+    machine = relax.VirtualMachine(tvm.compile(module, target={target}), device)
+    result = machine["main"](*[tvm.runtime.tensor(feeds[name], device) for name in names])
+
+    def fetch(value):
+        if hasattr(value, "numpy"):
+            return value.numpy()
+        if isinstance(value, (int, float)) or type(value).__name__.startswith("Shape"):
+            return np.array(value)
+        return [fetch(member) for member in value]
+
+    outputs = [entry.name for entry in model.graph.output]
+    return dict(zip(outputs, fetch(result) if len(outputs) > 1 else [fetch(result)]))
+"""
+
+
+def _needs(cell: Cell) -> Needs:
+    ffi = FFI.get(stated_version(cell))
+    # The ONNX importer needs onnx, and TVM does not declare it.
+    also = ("onnx", *([f"apache-tvm-ffi=={ffi}"] if ffi else []), *(_CUDA if cell.cuda else ()))
+    return Needs("tvm", "apache-tvm", cell.version, also=also, recipe="cuda" if cell.cuda else "cpu")
+
+
+def _script(cell: Cell) -> str:
+    return _SCRIPT.format(
+        threads=cell.option("threads") or 1,
+        device="tvm.cuda()" if cell.cuda else "tvm.cpu()",
+        target='tvm.target.Target.from_device(device).with_host("llvm")' if cell.cuda else '"llvm"',
+    )
+
+
+def _issue(facts: BugFacts) -> list[tuple[str, str]]:
+    ran = facts.ran
+    environment = [
+        f"TVM {ran.get('version', facts.cell.version)}, target {'cuda' if facts.cell.cuda else 'llvm'}",
+        ", ".join(filter(None, map(ran.get, ("system", "machine", "cpu", "gpu")))),
+        f"Python {ran.get('python', 'unknown')}",
+        *(package for package in facts.packages if package.startswith(("apache-tvm-ffi", "onnx=", "numpy"))),
+    ]
+    return [
+        ("Expected behavior", f"{facts.expected} {facts.others}"),
+        ("Actual behavior", f"{facts.description}\n\n{facts.actual} {facts.latest}"),
+        ("Environment", "\n".join(f"- {line}" for line in environment if line)),
+        ("Steps to reproduce", facts.steps),
+        ("Triage", "- needs-triage\n- frontend:onnx"),
+    ]
+
+
+def _tag(version: str) -> str:
+    return f"v{version.replace('rc', '.rc')}"
+
+
+RUNTIME = Runtime(
+    name="tvm",
+    title="Apache TVM",
+    package=lambda cell: "apache-tvm",
+    needs=_needs,
+    oldest="0.25.0rc0",
+    repository="https://github.com/apache/tvm",
+    tag=_tag,
+    script=_script,
+    issue=_issue,
+    devices=("cpu", "cuda"),
+)

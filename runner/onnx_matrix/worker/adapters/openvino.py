@@ -1,0 +1,152 @@
+"""OpenVINO, 2023.0 and later."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import re
+import sys
+from typing import Any, Iterator
+
+import numpy as np
+
+from ..adapter import Message, Unsupported
+from ..codec import Raw
+from .packing import packed, unpacked
+
+ov: Any = None
+
+_HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
+_LOWER_PRECISIONS = {"f16": "float16", "bf16": "bfloat16"}
+# The types that numpy lacks: OpenVINO's name and ours. Its arrays show their bits as some other type.
+_RAW_TYPES = {
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu",
+    "f4e2m1": "float4_e2m1fn",
+    "i4": "int4",
+    "u4": "uint4",
+    "u2": "uint2",
+}
+# How releases word "I lack this operator, type or form of an operator".
+_REFUSAL = re.compile(
+    r"No conversion rule found|\bunsupported\b|\bnot (yet |currently )?(supported|implemented)"
+    r"|(does not|doesn't|do not|don't) support|\bsupports? only\b|\bonly supports?\b"
+    r"|\bonly\b[^.\n]*\b(is|are) (currently )?supported|must be (a )?constant|Cannot fallback on ngraph",
+    re.IGNORECASE,
+)
+_WHERE_IT_WAS_RAISED = re.compile(r"(Exception from|Check '.*' failed at) \S+:\d+:?")
+
+
+def load() -> str:
+    global ov
+    # Someone's own interpreter may have the telemetry package; OpenVINO goes on without it.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    ov = importlib.import_module("openvino")
+    if not hasattr(ov, "Core"):  # 2023.0
+        ov = importlib.import_module("openvino.runtime")
+    return str(ov.get_version())
+
+
+def open_model(job: Message) -> Session:
+    return Session(job)
+
+
+@contextlib.contextmanager
+def _reworded(job: Message) -> Iterator[None]:
+    try:
+        yield
+    except (Unsupported, MemoryError):
+        raise
+    except Exception as error:
+        # An outcome is stored by content, so it must not name where the model happened to lie.
+        message = _WHERE_IT_WAS_RAISED.sub("", str(error)).replace(job["model"], "the model").strip()
+        raise (Unsupported if _REFUSAL.search(message) else RuntimeError)(message or str(error)) from None
+
+
+class Session:
+    def __init__(self, job: Message) -> None:
+        self._job = job
+        config = {"INFERENCE_NUM_THREADS": job["options"].get("threads", "1")}
+        hint = _HINTS.get(job["options"].get("precision", "fp32"))
+        if hint:
+            # Left alone, it computes in bfloat16 or float16 wherever the CPU can, and quantises activations.
+            config.update(INFERENCE_PRECISION_HINT=hint, EXECUTION_MODE_HINT="ACCURACY")
+        self._core = ov.Core()
+        self._core.set_property("CPU", config)
+        with _reworded(job):
+            self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
+
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        inputs = _places(self._job["inputs"], self._compiled.inputs)
+        outputs = _places(self._job["outputs"], self._compiled.outputs)
+        if len(set(inputs.values())) < len(self._compiled.inputs):
+            raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")
+        with _reworded(self._job):
+            request = self._compiled.create_infer_request()
+            request.infer({place: _tensor(feeds[name]) for name, place in inputs.items()})
+            return {name: _fetch(request.get_output_tensor(place)) for name, place in outputs.items()}
+
+    def facts(self) -> dict[str, str]:
+        # A CPU that lacks the precision asked for uses float32 without a word.
+        used = self._property("INFERENCE_PRECISION_HINT").get_type_name()
+        return {
+            "provider": "CPU",
+            "precision": _LOWER_PRECISIONS.get(used, "float32"),
+            "threads": str(self._property("INFERENCE_NUM_THREADS")),
+        }
+
+    def _property(self, name: str) -> Any:
+        try:
+            return self._compiled.get_property(name)
+        except RuntimeError:  # in 2023.0 only the device knows
+            return self._core.get_property("CPU", name)
+
+    def close(self) -> None:
+        del self._compiled
+
+
+def _places(names: list[str], ports: list[Any]) -> dict[str, int]:
+    """OpenVINO keeps the graph's order, but renames a tensor that passes through and drops unused inputs."""
+    named = {name: place for place, port in enumerate(ports) for name in port.get_names()}
+    if len(names) == len(ports):
+        return {name: named.get(name, place) for place, name in enumerate(names)}
+    return {name: named[name] for name in names if name in named}
+
+
+def _tensor(item: Any) -> Any:
+    """Given an array, `infer` would convert its type and reshape a scalar to suit itself."""
+    if isinstance(item, Raw):
+        return _raw_tensor(item)
+    if not isinstance(item, np.ndarray):
+        raise Unsupported("OpenVINO takes only tensors as inputs: no sequences, maps or empty optionals.")
+    if item.dtype == object:
+        if not hasattr(ov.Type, "string"):
+            raise Unsupported("This release of OpenVINO has no strings.")
+        return ov.Tensor(item.astype(str))
+    tensor = ov.Tensor(ov.Type(item.dtype), ov.Shape(list(item.shape)))
+    if item.size:
+        tensor.data[...] = item
+    return tensor
+
+
+def _raw_tensor(item: Raw) -> Any:
+    kind = next(
+        (getattr(ov.Type, name, None) for name, ours in _RAW_TYPES.items() if ours == item.dtype), None
+    )
+    if kind is None:
+        raise Unsupported(f"This release of OpenVINO has no {item.dtype}.")
+    tensor = ov.Tensor(kind, ov.Shape(list(item.bits.shape)))
+    if item.bits.size:
+        tensor.data.reshape(-1).view(np.uint8)[:] = packed(item)
+    return tensor
+
+
+def _fetch(tensor: Any) -> Any:
+    kind, shape = tensor.element_type.get_type_name(), tuple(tensor.shape)
+    if kind == "string":
+        return np.array(tensor.str_data, dtype=object).reshape(shape)
+    if kind in _RAW_TYPES:
+        return unpacked(_RAW_TYPES[kind], shape, tensor.data.tobytes())
+    return np.array(tensor.data)

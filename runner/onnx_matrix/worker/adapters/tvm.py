@@ -1,0 +1,127 @@
+"""Apache TVM, through the ONNX importer of Relax."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import re
+from typing import Any, Iterator
+
+import numpy as np
+
+from ..adapter import Message, Unavailable, Unsupported
+from ..codec import Raw
+
+tvm: Any = None
+onnx: Any = None
+from_onnx: Any = None
+
+# How the importer words "I lack this operator, type or form of an operator".
+_REFUSAL = re.compile(
+    r"\bunsupported\b|\bnot (yet |currently )?(supported|implemented)|(does not|doesn't) support"
+    r"|\bonly supports?\b|\bonly\b[^\n]*\bsupported|supported only|must be (a )?constant"
+    r"|requires a (statically known|compile-time)|Constant \w+ required|cannot handle ShapeExpr"
+    r"|for Relax frontend|is deprecated in ONNX|unknown dtype",
+    re.IGNORECASE,
+)
+
+
+def load() -> str:
+    global tvm, onnx, from_onnx
+    tvm, onnx = map(importlib.import_module, ("tvm", "onnx"))
+    from_onnx = importlib.import_module("tvm.relax.frontend.onnx").from_onnx
+    return str(tvm.__version__)
+
+
+def open_model(job: Message) -> Session:
+    return Session(job)
+
+
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        # TypeError is Python's own "unsupported operand", a fault in the importer.
+        worded = _REFUSAL.search(str(error)) and "unsupported operand" not in str(error)
+        if worded or isinstance(error, NotImplementedError):
+            raise Unsupported(str(error)) from None
+        raise
+
+
+class Session:
+    def __init__(self, job: Message) -> None:
+        # Read when the pool starts, which is after the fork. Bound threads would crowd every job on one core.
+        os.environ.update(TVM_NUM_THREADS=job["options"].get("threads", "1"), TVM_BIND_THREADS="0")
+        self._job = job
+        self._device = tvm.cuda() if job["cuda"] else tvm.cpu()
+        if job["cuda"] and not self._device.exist:
+            raise Unavailable("no-gpu", "TVM finds no GPU, or this build of it has no CUDA runtime.")
+        self._model = onnx.load(job["model"], format="protobuf")
+        self._programs: dict[tuple[tuple[int, ...], ...], Any] = {}
+
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        arrays = {name: _array(feeds[name]) for name in self._job["inputs"]}
+        shapes = tuple(array.shape for array in arrays.values())
+        if shapes not in self._programs:
+            self._programs[shapes] = self._compile(
+                {name: list(array.shape) for name, array in arrays.items()}
+            )
+        # Builds from before 0.22 have only tvm.nd.
+        tensor = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array
+        result = self._programs[shapes]["main"](*(tensor(array, self._device) for array in arrays.values()))
+        declared = self._model.graph.output
+        results = [result] if len(declared) == 1 else list(result)
+        return {entry.name: _fetch(value, entry.type) for entry, value in zip(declared, results)}
+
+    def _compile(self, shapes: dict[str, list[int]]) -> Any:
+        relax = tvm.relax
+        target = (
+            tvm.target.Target.from_device(self._device).with_host("llvm") if self._job["cuda"] else "llvm"
+        )
+        with _refusals():
+            module = from_onnx(self._model, shape_dict=shapes, keep_params_in_input=False)
+            module = relax.transform.DecomposeOpsForInference()(module)
+            module = relax.transform.LegalizeOps()(module)
+            executable = tvm.compile(module, target=target)
+        return relax.VirtualMachine(executable, self._device)
+
+    def facts(self) -> dict[str, str]:
+        return {
+            "provider": "cuda" if self._job["cuda"] else "llvm",
+            "precision": "float32",
+            "threads": str(tvm.runtime.num_threads()),
+        }
+
+    def close(self) -> None:
+        self._programs.clear()
+
+
+def _array(item: Any) -> Any:
+    if isinstance(item, Raw):
+        kind = getattr(importlib.import_module("ml_dtypes"), item.dtype, None)
+        if kind is None or "int" in item.dtype:
+            raise Unsupported(f"TVM cannot be given {item.dtype} from Python.")
+        return item.bits.view(kind)
+    if not isinstance(item, np.ndarray) or item.dtype.kind in "Oc":
+        raise Unsupported("TVM takes only tensors of real numbers or booleans as inputs.")
+    return item
+
+
+def _fetch(value: Any, declared: Any) -> Any:
+    if hasattr(value, "numpy"):
+        return value.numpy()
+    if isinstance(value, (int, float)) or type(value).__name__.startswith("Shape"):
+        return _typed(np.array(value if isinstance(value, (int, float)) else list(value)), declared)
+    return [_fetch(member, declared.sequence_type.elem_type) for member in value]
+
+
+def _typed(array: Any, declared: Any) -> Any:
+    """A shape, or one of its dimensions, is a Python object with no dtype. It takes the one that holds it exactly."""
+    if not declared.tensor_type.elem_type:
+        return array
+    typed = array.astype(onnx.helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type))
+    return typed if np.array_equal(typed, array) else array
