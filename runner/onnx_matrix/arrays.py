@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.storage import Blobs
-from onnx_matrix.values import Value, is_exotic
+from onnx_matrix.values import Value, bit_width, is_exotic
 
 Array = NDArray[Any]
 
@@ -22,6 +22,14 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
 
         return np.dtype(getattr(ml_dtypes, name))
     return np.dtype(name)
+
+
+def mantissa_bits(name: str) -> int:
+    if not is_exotic(name):
+        return int(np.finfo(name).nmant)
+    import ml_dtypes
+
+    return int(ml_dtypes.finfo(numpy_dtype(name)).nmant)
 
 
 def dtype_name(array: Array) -> str:
@@ -46,8 +54,19 @@ def store(item: Any, blobs: Blobs) -> Value:
             for text in array.ravel().tolist()
         ]
         return Value("tensor", dtype, array.shape, blobs.put(json.dumps(texts).encode()))
-    flat = np.ascontiguousarray(array, dtype=numpy_dtype(dtype)).reshape(-1)
-    return Value("tensor", dtype, array.shape, blobs.put(flat.view(np.uint8).data))
+    return Value("tensor", dtype, array.shape, blobs.put(_flat_bytes(array).data))
+
+
+def blob_bytes(array: Array) -> bytes:
+    """What a blob holds for an array of numbers, or for a run of its elements."""
+    return _flat_bytes(array).tobytes()
+
+
+def _flat_bytes(array: Array) -> Array:
+    dtype = dtype_name(array)
+    flat = np.ascontiguousarray(array, dtype=numpy_dtype(dtype)).reshape(-1).view(np.uint8)
+    # ml_dtypes ignores the spare bits of a narrow element, so equal values could differ in them.
+    return flat & np.uint8(2 ** bit_width(dtype) - 1) if bit_width(dtype) < 8 else flat
 
 
 def load(value: Value, blobs: Blobs) -> Any:

@@ -57,6 +57,12 @@ def item_size(dtype: str) -> int:
     return int("".join(filter(str.isdigit, dtype))) // 8
 
 
+def bit_width(dtype: str) -> int:
+    """Bits for each element in ONNX's raw data, which packs those narrower than a byte."""
+    digits = "".join(filter(str.isdigit, dtype.partition("_")[0]))
+    return int(digits or 8)
+
+
 @dataclass(frozen=True)
 class Value:
     """Two values are equal exactly when they are identical bit for bit.

@@ -21,11 +21,15 @@ class Port:
     """For an output, the narrowest float type that it is computed through."""
     random: bool = False
     quantised: bool = False
+    inner: tuple[str, ...] = ()
+    """The containers between `kind` and the tensors: ("map",) for a sequence of maps."""
+    key_dtype: str = ""
+    """Of a map's keys."""
 
     def describe(self) -> str:
         dims = "..." if self.shape is None else ", ".join("?" if d is None else str(d) for d in self.shape)
         tensor = f"{self.dtype}[{dims}]"
-        return tensor if self.kind == "tensor" else f"{self.kind} of {tensor}"
+        return tensor if self.kind == "tensor" else " of ".join((self.kind, *self.inner, tensor))
 
 
 @dataclass(frozen=True)

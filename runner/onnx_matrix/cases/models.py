@@ -104,8 +104,10 @@ def write(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
 
 def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:
     kind = (entry.type.WhichOneof("value") or "tensor_type").removesuffix("_type")
-    inner = entry.type
+    inner, containers, key_dtype = entry.type, [], ""
     while (which := inner.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
+        containers.append(which.removesuffix("_type"))
+        key_dtype = DTYPES.get(inner.map_type.key_type, key_dtype)
         inner = inner.map_type.value_type if which == "map_type" else getattr(inner, which).elem_type
     tensor = inner.tensor_type
     dims = (
@@ -113,6 +115,7 @@ def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:
         for d in tensor.shape.dim
     )
     shape = tuple(dims) if tensor.HasField("shape") else None
+    traits |= {"inner": tuple(containers[1:]), "key_dtype": key_dtype}
     return Port(entry.name, kind, DTYPES.get(tensor.elem_type, ""), shape, **traits)  # type: ignore[arg-type]
 
 

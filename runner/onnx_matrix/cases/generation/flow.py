@@ -1,0 +1,130 @@
+"""A model's graph as generation reads it: who uses each value, and what is constant."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from onnx_matrix.cases.models import port
+from onnx_matrix.cases.proto import all_nodes, pb, subgraphs
+from onnx_matrix.cases.tensors import few_numbers
+
+Shape = tuple[int, ...]
+_SAME_SHAPE = {"Cast", "DequantizeLinear", "Identity", "QuantizeLinear"}
+_WEIGHT_ABOVE = 1024
+
+
+def attribute(node: "pb.NodeProto", name: str, default: Any) -> Any:
+    """An attribute that is an integer or a list of them."""
+    for entry in node.attribute:
+        if entry.name == name:
+            return entry.i if entry.type == pb.AttributeProto.INT else tuple(entry.ints)
+    return default
+
+
+def operand(node: "pb.NodeProto", position: int) -> str:
+    return node.input[position] if position < len(node.input) else ""
+
+
+class Flow:
+    """Subgraphs are read as part of the main graph, whose values they use by name."""
+
+    def __init__(self, model: "pb.ModelProto") -> None:
+        self.model = _inlined(model) if model.functions else model
+        self.nodes = [node for node in all_nodes(self.model) if node.output]
+        self.users: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
+        self._makers = {name: node for node in self.nodes for name in node.output}
+        self._constants = {t.name: t for graph in _graphs(self.model) for t in graph.initializer}
+        for node in self.nodes:
+            for position, name in enumerate(node.input):
+                self.users[name].append((node, position))
+            if node.op_type == "Constant" and node.attribute:
+                self._constants[node.output[0]] = _as_tensor(node.attribute[0])
+        self.input_shapes: dict[str, Shape] = {}
+        self._inferred: dict[str, tuple[int | None, ...]] | None = None
+
+    def numbers(self, name: str) -> tuple[float, ...] | None:
+        return few_numbers(self._constants[name]) if name in self._constants else None
+
+    def fixed_shape(self, name: str) -> Shape | None:
+        """The shape of a weight or an input, perhaps behind casts."""
+        for _ in range(8):
+            if name in self.input_shapes:
+                return self.input_shapes[name]
+            if name in self._constants:
+                return tuple(self._constants[name].dims)
+            maker = self._makers.get(name)
+            if maker is None or maker.op_type not in _SAME_SHAPE:
+                break
+            name = operand(maker, 0)
+        return None
+
+    def shape(self, name: str) -> tuple[int | None, ...] | None:
+        """The shape of any value, once `input_shapes` is set. Slow for a computed one."""
+        if (fixed := self.fixed_shape(name)) is not None:
+            return fixed
+        if self._inferred is None:
+            self._inferred = _inferred(self.model, self.input_shapes)
+        return self._inferred.get(name)
+
+    def size(self, name: str, axis: int) -> int | None:
+        shape = self.shape(name)
+        return shape[axis] if shape and -len(shape) <= axis < len(shape) else None
+
+
+def _graphs(model: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
+    yield model.graph
+    for node in all_nodes(model):
+        yield from subgraphs(node)
+
+
+def _as_tensor(value: "pb.AttributeProto") -> "pb.TensorProto":
+    whole, real = pb.TensorProto.INT64, pb.TensorProto.FLOAT
+    match value.name:
+        case "value_int":
+            return pb.TensorProto(data_type=whole, int64_data=[value.i])
+        case "value_ints":
+            return pb.TensorProto(data_type=whole, dims=[len(value.ints)], int64_data=value.ints)
+        case "value_float":
+            return pb.TensorProto(data_type=real, float_data=[value.f])
+        case "value_floats":
+            return pb.TensorProto(data_type=real, dims=[len(value.floats)], float_data=value.floats)
+    return value.t
+
+
+def _inlined(model: "pb.ModelProto") -> "pb.ModelProto":
+    import onnx.inliner
+
+    try:
+        return onnx.inliner.inline_local_functions(model)
+    except Exception:  # a model that onnx dislikes is for the runtimes to judge
+        return model
+
+
+def _inferred(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, tuple[int | None, ...]]:
+    from onnx import helper, shape_inference
+
+    light = pb.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
+    light.graph.node.extend(model.graph.node)
+    light.graph.output.extend(model.graph.output)
+    for entry in model.graph.input:
+        if entry.name in inputs and entry.type.HasField("tensor_type"):
+            kind = entry.type.tensor_type.elem_type
+            light.graph.input.append(helper.make_tensor_value_info(entry.name, kind, inputs[entry.name]))
+    for tensor in model.graph.initializer:
+        if tensor.name in inputs:
+            continue
+        if tensor.external_data or tensor.ByteSize() > _WEIGHT_ABOVE:
+            declared = helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
+            light.graph.input.append(declared)
+        else:
+            light.graph.initializer.append(tensor)
+    try:
+        light = shape_inference.infer_shapes(light, data_prop=True)
+    except Exception:  # as in _inlined
+        light = pb.ModelProto()
+    shapes: dict[str, tuple[int | None, ...]] = {}
+    for graph in (*_graphs(model), *_graphs(light)):
+        for entry in (*graph.value_info, *graph.output):
+            if (shape := port(entry).shape) is not None:
+                shapes[entry.name] = tuple(size if isinstance(size, int) else None for size in shape)
+    return shapes
