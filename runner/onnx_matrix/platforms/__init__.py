@@ -5,6 +5,7 @@ from typing import cast
 
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.base import Ending, Environment, Link, Platform, Say
 
 __all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "Say", "platform_named", "provide"]
@@ -12,7 +13,10 @@ __all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "Say", "pla
 # In order of preference. Each is imported when first asked, so that a native run pays for no other.
 PLATFORMS = {
     "native": "onnx_matrix.platforms.native",
+    "qemu": "onnx_matrix.platforms.qemu",
 }
+# These are failures of the platform; any other is the cell's own, and would be the same elsewhere.
+_ANOTHER_MAY_SERVE = ("no-engine", "no-image", "no-emulator")
 
 
 def platform_named(via: str) -> Platform:
@@ -21,11 +25,19 @@ def platform_named(via: str) -> Platform:
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
     """The environment from the first platform that can serve, or from the one that `via=` forces."""
+    if needs.gpu or target.cuda:
+        gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing
     failures = []
     for via in [target.via] if target.via else PLATFORMS:
         platform = platform_named(via)
-        obstacle = platform.obstacle(needs, target)
-        if obstacle is None:
-            return platform.provide(needs, target, say)
-        failures.append(obstacle)
-    raise Unavailable(failures[-1].reason, " ".join(failure.detail for failure in failures))
+        failure = platform.obstacle(needs, target)
+        if failure is None:
+            try:
+                return platform.provide(needs, target, say)
+            except Unavailable as cause:
+                if cause.reason not in _ANOTHER_MAY_SERVE:
+                    raise
+                failure = cause
+        failures.append(failure)
+    detail = " ".join(dict.fromkeys(failure.detail for failure in failures))
+    raise Unavailable(failures[-1].reason, detail, "".join(failure.log for failure in failures))

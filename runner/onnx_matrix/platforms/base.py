@@ -1,6 +1,7 @@
 """What execution asks of a platform."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,5 +82,12 @@ def worker_arguments(environment: Environment, program: str, site: str | None, s
     """What follows the interpreter on a worker's command line, given paths as the worker sees them."""
     # -I also makes Python write bytecode where PYTHONDONTWRITEBYTECODE is set.
     flags = ["-I", "-S"] if site else []
-    config = {"adapter": environment.needs.adapter, "site": site, "scratch": scratch}
+    config = {
+        "adapter": environment.needs.adapter,
+        "site": site,
+        "scratch": scratch,
+        "emulated": environment.emulated,
+        # An emulated Python cannot start another, so it must fork.
+        "fork": environment.emulated or os.environ.get("ONNX_MATRIX_FORK") != "off",
+    }
     return [*flags, program, json.dumps(config)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from onnx_matrix.cell import host_arch
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import pythons, system, wheels
+from onnx_matrix.platforms import gpu, pythons, system, wheels
 from onnx_matrix.platforms.base import Environment, Link, Say
 from onnx_matrix.platforms.process import ProcessLink
 
@@ -21,7 +21,7 @@ def obstacle(needs: Needs, target: Target) -> Unavailable | None:
 
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
-    facts = system.cpu_facts()
+    facts = system.cpu_facts() | (gpu.probe() if needs.gpu or target.cuda else {})
     if needs.interpreter:
         packages = wheels.installed_beside(needs.interpreter)
         return Environment(needs, target, "native", needs.interpreter, None, packages, facts, cacheable=False)

@@ -27,10 +27,10 @@ _COMPILED = "compiled.json"
 
 
 def obstacle(needs: Needs, target: Target) -> Unavailable | None:
-    if target.cuda or needs.gpu:
-        return Unavailable("wrong-architecture", "An emulated CPU cannot drive a GPU.")
     if needs.image:
         return Unavailable("needs-engine", "A build that is an image needs a container engine.")
+    if target.cuda or needs.gpu:
+        return Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
     if not system.IS_LINUX:
         remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
         return Unavailable("no-emulator", f"Only Linux can emulate {target.arch} with no engine. {remedy}")
@@ -69,7 +69,11 @@ def command(environment: Environment) -> list[str]:
     """Starts the environment's interpreter."""
     arch = environment.target.arch
     words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
-    if prefix := environment.launch.get("prefix"):
+    prefix = environment.launch.get("prefix")
+    if prefix or system.glibc() < (2, 35):
+        # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
+        words += ["-U", "GLIBC_TUNABLES"]
+    if prefix:
         root = Path(prefix, f"{emulators.QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
         # The loader is given the path itself, since QEMU's -E splits a value at each comma.
         loader = [str(root / "lib64" / _LOADERS[arch]), "--library-path", f"{prefix}/lib:{root}/lib64"]

@@ -7,12 +7,16 @@ import platform
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 IS_LINUX = sys.platform == "linux"
+
+# Python 3.11 fills these in with no lock, and a second thread that looks for uv reads them half done.
+sysconfig.get_config_vars()
 
 _children: set["subprocess.Popen[bytes]"] = set()
 _children_lock = threading.Lock()
@@ -147,6 +151,12 @@ def cpu_facts() -> dict[str, str]:
         "cpu": name.strip() or platform.processor(),
         "cpu_features": " ".join(sorted(feature for feature in features if feature.startswith(vector))),
     }
+
+
+def glibc() -> tuple[int, ...]:
+    """The version of this machine's C library; empty if it is not glibc."""
+    name, version = platform.libc_ver()
+    return tuple(int(part) for part in version.split(".")[:2]) if name == "glibc" else ()
 
 
 def python_in(prefix: Path, minor: str) -> Path:

@@ -88,9 +88,9 @@ def _make(needs: Needs, machine: Machine, folder: Path, say: Say) -> None:
         if needs.dated and release.last_upload:
             # Wheels of one release arrive over days, so its last upload sets the date.
             day = datetime.date.fromisoformat(release.last_upload[:10]) + datetime.timedelta(days=2)
-            code, output = _uv([*command, "--exclude-newer", f"{day}T00:00:00Z"], needs)
+            code, output = _uv([*command, "--exclude-newer", f"{day}T00:00:00Z"], needs, draft)
         if code:  # an index may lack the dates, or the dependencies of that day
-            code, output = _uv(command, needs)
+            code, output = _uv(command, needs, draft)
         if code:
             reason = "disk-full" if re.search("No space left|quota exceeded", output) else "install-failed"
             raise Unavailable(reason, f"Cannot install {needs.label}: {_gist(output)}", output)
@@ -180,7 +180,7 @@ def _command(needs: Needs, machine: Machine, minor: str, draft: Path, say: Say) 
     return [*command, f"{needs.package}{extras}=={needs.version}", *needs.also]
 
 
-def _uv(arguments: list[str], needs: Needs) -> tuple[int, str]:
+def _uv(arguments: list[str], needs: Needs, draft: Path) -> tuple[int, str]:
     from uv import find_uv_bin
 
     indexes = index.settings()
@@ -198,7 +198,7 @@ def _uv(arguments: list[str], needs: Needs) -> tuple[int, str]:
         env.setdefault("SSL_CERT_FILE", env["PIP_CERT"])
     command = [find_uv_bin(), "--color", "never", "--no-progress", "--no-python-downloads", *arguments]
     # Away from the user's project, whose own pins and overrides uv would apply.
-    place = storage.scratch() / "uv"
+    place = draft.with_name("uv")
     place.mkdir(exist_ok=True)
     (place / "uv.toml").touch()
     return system.call(command, env, _TIMEOUT, cwd=place)

@@ -1,5 +1,7 @@
 """ONNX Runtime."""
 
+from dataclasses import replace
+
 from onnx_matrix.cell import Cell
 from onnx_matrix.needs import Needs
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers
@@ -11,10 +13,41 @@ LEVELS = {
     "layout": "ORT_ENABLE_LAYOUT",
     "all": "ORT_ENABLE_ALL",
 }
+PROVIDERS = {
+    "cuda": ["CUDAExecutionProvider"],
+    "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider"],
+}
+
+_CUDA_PARTS = ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand")
+# What onnxruntime-gpu is linked against, from each of these releases on. Its own extras for them
+# begin in 1.21, and those of 1.27 name packages that do not exist.
+_CUDA_LIBRARIES = {
+    (1, 27): (
+        *("nvidia-cuda-runtime==13.*", "nvidia-cuda-nvrtc==13.*", "nvidia-cublas==13.*"),
+        *("nvidia-cufft==12.*", "nvidia-curand==10.*", "nvidia-cudnn-cu13==9.*"),
+    ),
+    (1, 19): (*(f"nvidia-{part}-cu12" for part in _CUDA_PARTS), "nvidia-cudnn-cu12==9.*"),
+    (0,): (*(f"nvidia-{part}-cu11" for part in _CUDA_PARTS), "nvidia-cudnn-cu11==8.*"),
+}
+# Earlier releases need TensorRT 8, whose libraries are not on the index: the machine must have them.
+_TENSORRT_10 = {(1, 27): "tensorrt-cu13-libs", (1, 19): "tensorrt-cu12-libs", (1, 18): "tensorrt-cu11-libs"}
+
+_LOAD_LIBRARIES = """\
+import ctypes, glob, sys
+
+# NVIDIA's wheels lie where the loader does not look. Each pass loads those whose needs are met.
+patterns = ('nvidia/*/lib/lib*.so.*', 'tensorrt_libs/lib*.so.*')
+files = [file for folder in sys.path for pattern in patterns for file in glob.glob(f'{folder}/{pattern}')]
+for file in [file for file in files if not any(word in file for word in ('nvblas', 'resource', '.alt.'))] * 3:
+    try:
+        ctypes.CDLL(file)
+    except OSError:
+        pass
+"""
 
 
 def _package(cell: Cell) -> str:
-    return "onnxruntime"
+    return "onnxruntime-gpu" if cell.cuda else "onnxruntime"
 
 
 def _needs(cell: Cell) -> Needs:
@@ -25,7 +58,18 @@ def _needs(cell: Cell) -> Needs:
         env.append(("GLIBC_TUNABLES", "glibc.rtld.execstack=2"))
     # Before 1.19 the wheels are built for numpy 1, do not say so, and crash with numpy 2.
     also = ("numpy<2",) if release < (1, 19) else ()
-    return Needs("ort", _package(cell), cell.version, also=also, env=tuple(env))
+    needs = Needs("ort", _package(cell), cell.version, also=also, env=tuple(env))
+    return _with_cuda(needs, release, cell.option("provider")) if cell.cuda else needs
+
+
+def _with_cuda(needs: Needs, release: tuple[int, ...], provider: str | None) -> Needs:
+    libraries = next(names for first, names in _CUDA_LIBRARIES.items() if release >= first)
+    needs = replace(needs, also=(*needs.also, *libraries), recipe="cuda")
+    tensorrt = next((name for first, name in _TENSORRT_10.items() if release >= first), None)
+    if provider != "tensorrt" or tensorrt is None:
+        return needs
+    # On PyPI it is a source package, which fetches the wheel from NVIDIA's own index.
+    return replace(needs, also=(*needs.also, f"{tensorrt}==10.*"), sdists=(tensorrt,), recipe="tensorrt")
 
 
 def _level_code(level: str) -> str:
@@ -40,13 +84,22 @@ def _disabling(names: list[str]) -> str:
     return f"session = ort.InferenceSession(model_path, disabled_optimizers={names!r})"
 
 
+def _cuda_lines(cell: Cell) -> list[str]:
+    if not cell.cuda:
+        return []
+    exact = [] if cell.option("tf32") == "on" else ["os.environ['NVIDIA_TF32_OVERRIDE'] = '0'"]
+    return [*exact, *_LOAD_LIBRARIES.splitlines()]
+
+
 def _script(cell: Cell) -> str:
     level = cell.option("opt") or "all"
-    arguments = "providers=['CPUExecutionProvider']"
+    providers = PROVIDERS[cell.option("provider") or "cuda"] if cell.cuda else ["CPUExecutionProvider"]
+    arguments = f"providers={providers!r}"
     if disabled := cell.option("disable"):
         arguments += f", disabled_optimizers={disabled.split('+')!r}"
     lines = [
         "os.environ['ORT_DISABLE_TELEMETRY'] = '1'",
+        *_cuda_lines(cell),
         "import onnxruntime as ort",
         "",
         "print('onnxruntime', ort.__version__)",
@@ -62,10 +115,16 @@ def _script(cell: Cell) -> str:
             "model_path, options.optimized_model_filepath = options.optimized_model_filepath, ''",
             "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL",
         ]
-    lines += [
-        f"session = ort.InferenceSession(model_path, options, {arguments})",
-        "return dict(zip([output.name for output in session.get_outputs()], session.run(None, feeds)))",
-    ]
+    lines.append(f"session = ort.InferenceSession(model_path, options, {arguments})")
+    if cell.cuda:
+        lines += [
+            "session.disable_fallback()",
+            f"if session.get_providers()[0] != {providers[0]!r}:",
+            "    raise SystemExit(f'ONNX Runtime fell back to {session.get_providers()[0]}.')",
+        ]
+    lines.append(
+        "return dict(zip([output.name for output in session.get_outputs()], session.run(None, feeds)))"
+    )
     return "def run(model_path, feeds):\n    import os\n\n" + "".join(
         f"    {line}\n" if line else "\n" for line in lines
     )
@@ -113,7 +172,12 @@ RUNTIME = Runtime(
             pattern=r"\w+(\+\w+)*",
             example="Pad_Fusion",
         ),
+        Option("provider", "The provider of a cuda cell; `cuda` unless set.", choices=tuple(PROVIDERS)),
+        Option(
+            "tf32", "Let a cuda cell round float32 products to TF32; off unless set.", choices=("on", "off")
+        ),
     ),
+    devices=("cpu", "cuda"),
     levels=tuple(LEVELS),
     disabling=_disabling,
     level_code=_level_code,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import sys
@@ -16,8 +17,20 @@ from .job import perform
 
 _POLL = 0.05
 _LAST_WORDS = 8000
-# System libraries on macOS do not survive a fork.
-CAN_FORK = sys.platform.startswith("linux")
+_IMPORT_TIMEOUT = 300
+_CANNOT_REPORT = 74
+# What QEMU prints of its own failures. "uncaught target signal" is its word for the program's.
+_EMULATOR_FAILED = re.compile(
+    r"^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*|.*QEMU internal SIG.*|Bail out! .*)",
+    re.MULTILINE,
+)
+_WINDOWS_FAULTS = {
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC00000FD: "a stack overflow",
+    0xC0000374: "heap corruption",
+    0xC0000409: "an abort",
+}
 
 
 class HostGone(Exception):
@@ -29,10 +42,11 @@ def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> 
     log, report = (os.path.join(job["scratch"], name) for name in ("job.log", "job.jsonl"))
     started = time.monotonic()
     with open(log, "wb") as sink, open(report, "wb"):
-        if CAN_FORK and config.get("fork", True):
+        # System libraries on macOS do not survive a fork, and Windows has none.
+        if sys.platform == "linux" and config.get("fork", True):
             code, stopped = _forked(adapter, job, report, sink.fileno(), host)
         else:
-            code, stopped = _spawned(job, config, report, sink.fileno())
+            code, stopped = _spawned(job, config, report, sink.fileno(), host)
     reply: Message = {"outputs": []}
     with open(report, "rb") as lines:
         for line in lines:
@@ -42,24 +56,33 @@ def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> 
                     reply["outputs"].append(message["output"])
                 else:
                     reply.update(message)
-    if stopped or code or "state" not in reply:
-        reply.update(_ending(job, code, stopped))
     reply.update(log=_tail(log), seconds=time.monotonic() - started)
+    if stopped or code or "state" not in reply:
+        blamed = config.get("emulated") and not stopped and emulator_failure(code, reply["log"])
+        reply.update(blamed or _ending(job, code, stopped))
     return reply
 
 
 def work(adapter: Adapter, job: Message, report: str) -> None:
-    with open(report, "ab", buffering=0) as file:
+    """The job's own process runs this."""
+    _offer_to_the_oom_killer()
+    try:
+        with open(report, "ab", buffering=0) as file:
 
-        def tell(message: Message) -> None:
-            file.write(json.dumps(message).encode() + b"\n")
+            def tell(message: Message) -> None:
+                file.write(json.dumps(message).encode() + b"\n")
 
-        perform(adapter, job, tell)
+            tell({})  # the runtime is imported, and the job's time starts
+            perform(adapter, job, tell)
+    except OSError:
+        os._exit(_CANNOT_REPORT)
     sys.stdout.flush()
     sys.stderr.flush()
 
 
 def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) -> tuple[int, str]:
+    if sys.platform == "win32":
+        raise NotImplementedError
     alive, held = os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -67,11 +90,8 @@ def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) ->
         try:
             os.dup2(log, 1)
             os.dup2(log, 2)
-            _offer_to_the_oom_killer()
             work(adapter, job, report)
             code = 0
-        except OSError:
-            code = _CANNOT_REPORT
         finally:
             os._exit(code)
     os.close(held)
@@ -93,10 +113,7 @@ def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) ->
     return (-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)), stopped
 
 
-_CANNOT_REPORT = 74
-
-
-def _spawned(job: Message, config: Message, report: str, log: int) -> tuple[int, str]:
+def _spawned(job: Message, config: Message, report: str, log: int, host: int) -> tuple[int, str]:
     import subprocess
 
     job_file = os.path.join(job["scratch"], "job.json")
@@ -107,15 +124,34 @@ def _spawned(job: Message, config: Message, report: str, log: int) -> tuple[int,
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def ended() -> bool:
+        if _is_closed(host):
+            raise HostGone
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_POLL)
         return child.returncode is not None
 
     try:
-        stopped = _watch(job, child.pid, ended)
+        deadline = time.monotonic() + _IMPORT_TIMEOUT
+        while not (ended() or os.path.getsize(report) or time.monotonic() > deadline):
+            pass
+        stopped = _watch(job, child.pid, ended) if os.path.getsize(report) else "import"
     finally:
         child.kill()
-    return child.wait(), stopped
+        child.wait()
+    return child.returncode, stopped
+
+
+def _is_closed(host: int) -> bool:
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        try:
+            _winapi.PeekNamedPipe(msvcrt.get_osfhandle(host))
+        except OSError as error:
+            return isinstance(error, BrokenPipeError)
+        return False
+    return bool(select.select([host], [], [], 0)[0])
 
 
 def _watch(job: Message, pid: int, ended: Callable[[], bool]) -> str:
@@ -131,6 +167,8 @@ def _watch(job: Message, pid: int, ended: Callable[[], bool]) -> str:
 
 def _resident(pid: int) -> int:
     """Memory that the system cannot take back: mapped weights do not count."""
+    if sys.platform != "linux":
+        return 0
     try:
         with open(f"/proc/{pid}/statm") as file:
             _, resident, shared = map(int, file.read().split()[:3])
@@ -145,7 +183,24 @@ def _offer_to_the_oom_killer() -> None:
         file.write("1000")
 
 
+def emulator_failure(code: int, log: str) -> Message | None:
+    """The ending of an emulated job, where it cannot be laid to the runtime."""
+    complaint = _EMULATOR_FAILED.search(log)
+    if complaint:
+        detail = f"The emulator failed: {complaint.group()[:300]}"
+    elif code == -signal.SIGILL:
+        detail = (
+            "Met an instruction that the emulated CPU lacks. Only real hardware can say whose fault that is."
+        )
+    else:
+        return None
+    return {"state": "unavailable", "reason": "emulator-failed", "detail": detail}
+
+
 def _ending(job: Message, code: int, stopped: str) -> Message:
+    if stopped == "import":
+        detail = f"The job's process ended with code {code} before it had imported the runtime."
+        return {"state": "unavailable", "reason": "worker-failed", "detail": detail}
     if stopped == "timeout":
         return {"state": "timeout", "reason": "timeout", "detail": f"No answer in {job['timeout']:g} s."}
     if stopped == "memory":
@@ -156,6 +211,8 @@ def _ending(job: Message, code: int, stopped: str) -> Message:
         return {"state": "crash", "reason": "out-of-memory", "detail": detail}
     if code == _CANNOT_REPORT:
         return {"state": "unavailable", "reason": "disk-full", "detail": "Cannot write the job's result."}
+    if code in _WINDOWS_FAULTS:
+        return {"state": "crash", "reason": "signal", "detail": f"Died of {_WINDOWS_FAULTS[code]}."}
     if code < 0:
         names = {int(number): number.name for number in signal.Signals}
         return {"state": "crash", "reason": "signal", "detail": f"Died of {names.get(-code, -code)}."}

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw, bit_width, unpack
+from . import ort_cuda
 
 ort: Any = None
 
@@ -63,8 +64,8 @@ def open_model(job: Message) -> Session:
         if level == "offline":
             saved = os.path.join(job["scratch"], "offline.onnx")
             create(job, level, optimized_model_filepath=saved)
-            return Session(create(dict(job, model=saved), "disable"))
-        return Session(create(job, level))
+            return Session(create(dict(job, model=saved), "disable"), job)
+        return Session(create(job, level), job)
     except (Unavailable, Unsupported):
         raise
     except Exception as error:
@@ -104,6 +105,11 @@ def create(job: Message, level: str, **settings: Any) -> Any:
             raise Unavailable("custom-ops", f"Cannot load {os.path.basename(library)}: {error}") from None
     disabled = [name for name in job["options"].get("disable", "").split("+") if name]
     extra = {"disabled_optimizers": disabled} if disabled else {}
+    if job["cuda"]:
+        return ort_cuda.session(ort, job, options, extra)
+    for name in ("provider", "tf32"):
+        if job["options"].get(name, "off") != "off":
+            raise Unavailable("no-such-option", f"{name}= is for a GPU. Add /cuda to the cell.")
     return ort.InferenceSession(job["model"], options, providers=["CPUExecutionProvider"], **extra)
 
 
@@ -114,8 +120,9 @@ def answer(job: Message) -> Message:
 
 
 class Session:
-    def __init__(self, session: Any) -> None:
+    def __init__(self, session: Any, job: Message) -> None:
         session.disable_fallback()
+        self._precision = {"precision": "tf32"} if job["options"].get("tf32") == "on" else {}
         self._session = session
         self._types = {output.name: output.type for output in session.get_outputs()}
 
@@ -146,7 +153,7 @@ class Session:
         return [_fetch(value, _raw_type(kind)) for value, kind in zip(outputs, self._types.values())]
 
     def facts(self) -> dict[str, str]:
-        return {"provider": self._session.get_providers()[0]}
+        return {"provider": self._session.get_providers()[0], **self._precision}
 
     def close(self) -> None:
         del self._session
