@@ -1,0 +1,80 @@
+"""A golden recorded in a folder, to commit and reuse."""
+
+import datetime
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx_matrix import __version__, storage
+from onnx_matrix.cases import Case
+from onnx_matrix.errors import StoredFileError, nearest
+from onnx_matrix.judging import Golden
+from onnx_matrix.matrix.choices import RECORDED_GOLDEN
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Values, blob_names
+
+_RECORD_AGAIN = "Record it again with `onnx-matrix golden`."
+
+
+@dataclass(frozen=True)
+class Record:
+    case: str
+    model: str
+    """The digest of the model with its external data."""
+    inputs: tuple[Values, ...]
+    golden: Golden
+    date: str
+    made_by: str
+
+
+def folder_name(case: str) -> str:
+    """A name that is safe on every file system, and still tells cases apart."""
+    safe = re.sub(r"[^\w.-]+", "_", case).strip(".")[:80]
+    return safe if safe == case else f"{safe}-{hashlib.sha256(case.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def write(root: Path, case: Case, golden: Golden) -> Path:
+    assert golden.witness
+    folder = root / folder_name(case.name)
+    tensors, names = Blobs(folder / "tensors"), _blob_names(golden)
+    for name in names:
+        tensors.put_chunks(storage.read_chunks(storage.cached_blobs().path(name)))
+    inputs = tuple(data_set.inputs for data_set in case.data_sets)
+    today = datetime.date.today().isoformat()
+    storage.save(
+        folder / RECORDED_GOLDEN, Record(case.name, case.model.digest, inputs, golden, today, __version__)
+    )
+    # Git must not change line endings in a tensor that happens to look like text.
+    storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
+    for file in tensors.folder.glob("*"):
+        if file.name not in names and re.fullmatch("[0-9a-f]{64}", file.name):
+            file.unlink()
+    return folder
+
+
+def _blob_names(golden: Golden) -> set[str]:
+    return blob_names(
+        *(outputs for side in (golden.witness, golden.rival) if side for outputs in side.outputs)
+    )
+
+
+def read(root: Path, case: Case) -> Golden:
+    folder = root if (root / RECORDED_GOLDEN).is_file() else root / folder_name(case.name)
+    if not (folder / RECORDED_GOLDEN).is_file():
+        there = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
+        raise StoredFileError(
+            f"{root} has no golden for '{case.name}'.", f"{nearest(case.name, there)} {_RECORD_AGAIN}"
+        )
+    record = storage.load(folder / RECORDED_GOLDEN, Record)
+    if record.model != case.model.digest:
+        raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
+    if record.inputs != tuple(data_set.inputs for data_set in case.data_sets):
+        raise StoredFileError(f"The inputs are not those that {folder} was recorded with.", _RECORD_AGAIN)
+    for name in _blob_names(record.golden):
+        file = folder / "tensors" / name
+        if not file.is_file() or storage.cached_blobs().put_chunks(storage.read_chunks(file)) != name:
+            raise StoredFileError(f"{file} is missing or has changed.", _RECORD_AGAIN)
+    description = f"Recorded on {record.date}: {record.golden.description}"
+    # Run again, even the cell that made the record is a real check.
+    return replace(record.golden, origin="recorded", description=description, itself=None)

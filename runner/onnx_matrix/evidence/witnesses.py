@@ -1,0 +1,140 @@
+"""The automatic golden: onnx.reference, checked against ONNX Runtime with optimisation off."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.evidence import noise
+from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import Difference, Golden, Witness
+from onnx_matrix.judging.comparison import compare
+from onnx_matrix.judging.verdicts import terms_for, within_noise
+from onnx_matrix.tolerance import Tolerance
+
+_REFERENCE_SECONDS = 60.0
+_REFERENCE_BYTES = 1 << 30
+# Old enough to lack the newest faults of the reference, and new enough for today's opsets.
+_OLDER_REFERENCE = "reference@1.22"
+_INDEPENDENT = ("openvino@latest", "tvm@latest")
+
+
+def checked_goldens(cases: Sequence[Case], bench: Bench) -> list[Golden]:
+    if not cases:
+        return []
+    reference, ort = bench.cell(REFERENCE), bench.cell(UNOPTIMISED)
+    limit = min(_REFERENCE_SECONDS, bench.timeout)
+    quick = [case.model.size <= _REFERENCE_BYTES and not _slowness(case, limit).exists() for case in cases]
+    tried = iter(bench.run([(reference, case) for case, ok in zip(cases, quick, strict=True) if ok], limit))
+    slow = Outcome("timeout", reason="timeout")
+    goldens = []
+    for case, ok, second in zip(cases, quick, bench.run([(ort, case) for case in cases]), strict=True):
+        first = next(tried) if ok else slow
+        if ok and first.state == "timeout":
+            storage.save(_slowness(case, limit), limit)
+        goldens.append(_decide(case, (reference, first), (ort, second), bench))
+    return goldens
+
+
+def _slowness(case: Case, limit: float) -> Path:
+    """Timeouts are never cached, but waiting for the reference on every run would serve nobody."""
+    shapes = [[value.shape for value in data.inputs.values()] for data in case.data_sets]
+    return storage.cache_root() / "noise" / f"slow-{storage.digest(case.model.digest, shapes, limit)}.json"
+
+
+def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
+    return Witness(str(cell), outcome.outputs, cell, outcome.ran) if outcome.state == "ok" else None
+
+
+def _excuse(name: str, outcome: Outcome) -> str:
+    if outcome.state == "timeout":
+        return f"{name} is too slow for this model"
+    return f"{name} cannot run it ({outcome.detail[:300].rstrip('.')})"
+
+
+def _decide(
+    case: Case, one: tuple[Cell | None, Outcome], two: tuple[Cell | None, Outcome], bench: Bench
+) -> Golden:
+    reference, ort = witness_of(*one), witness_of(*two)
+    excuses = _excuse("onnx.reference", one[1]), _excuse(str(two[0] or "ONNX Runtime"), two[1])
+    if reference and ort:
+        if differences := _differences(case, ort, reference):
+            return _settle(case, reference, ort, differences, bench)
+        return Golden(
+            "checked", f"{reference.label}, and {ort.label} agrees.", reference, itself=reference.cell
+        )
+    if only := reference or ort:
+        return Golden("single", f"{only.label} alone: {excuses[bool(reference)]}.", only, itself=only.cell)
+    if two[1].state == "error" or (
+        one[1].state == "error" and two[1].state == "unsupported" and case.generated
+    ):
+        return bad_inputs(
+            case,
+            str(two[0] if two[1].state == "error" else one[0]),
+            (two if two[1].state == "error" else one)[1],
+        )
+    return Golden("missing", f"There is no golden: {excuses[0]}, and {excuses[1]}. Name one with --golden.")
+
+
+def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
+    if case.generated:
+        which, remedy = (
+            "the generated inputs",
+            "Give real ones with --inputs, or set --shape, --dim and --range.",
+        )
+    else:
+        which, remedy = "these inputs", "Check the model and its inputs."
+    return Golden(
+        "bad-inputs", f"The golden, {label}, cannot run the model on {which}: {outcome.detail} {remedy}"
+    )
+
+
+def _differences(case: Case, one: Witness, other: Witness) -> list[Difference]:
+    """Under the default rule, so that the golden does not depend on the user's tolerance."""
+    terms = terms_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
+    return compare(one.outputs, other.outputs, replace(terms, looks=False)).differences
+
+
+def _settle(
+    case: Case, reference: Witness, ort: Witness, differences: list[Difference], bench: Bench
+) -> Golden:
+    both = f"{reference.label} and {ort.label}"
+    if all(difference.error is not None for difference in differences):
+        measured = noise.measure([(case, Tolerance())], bench)[0]
+        if all(within_noise(difference, measured) for difference in differences):
+            return Golden(
+                "disputed", f"{both}, which differ within the model's rounding noise.", reference, ort
+            )
+    bench.say(f"{case.name}: {both} disagree; asking further witnesses")
+
+    def siding(texts: Sequence[str]) -> dict[str, Witness]:
+        """Each witness that agrees with exactly one side, and that side."""
+        cells = [bench.cell(text) for text in texts]
+        votes = {}
+        for cell, outcome in zip(
+            cells, bench.run([(cell, case) for cell in cells], _REFERENCE_SECONDS), strict=True
+        ):
+            if third := witness_of(cell, outcome):
+                agreeing = [side for side in (reference, ort) if not _differences(case, third, side)]
+                votes.update({third.label: agreeing[0]} if len(agreeing) == 1 else {})
+        return votes
+
+    # A relative shares its kin's faults, so it counts only when it sides against them. Relatives come
+    # first because unrelated runtimes can share a CPU's quirk, such as int8 products that saturate.
+    elsewhere = f"ort@latest/{'x86_64' if host_arch() == 'arm64' else 'arm64'}/opt=disable"
+    votes = (
+        {label: side for label, side in siding([_OLDER_REFERENCE]).items() if side is ort}
+        or {label: side for label, side in siding([elsewhere]).items() if side is reference}
+        or siding(_INDEPENDENT)
+    )
+    if len({side.label for side in votes.values()}) == 1:
+        winner = next(iter(votes.values()))
+        loser = ort if winner is reference else reference
+        description = f"{winner.label}, backed by {' and '.join(votes)} against {loser.label}."
+        return Golden("settled", description, winner, itself=winner.cell)
+    first = differences[0]
+    values = f"{first.want} and {first.got} at {list(first.index)}" if first.got else first.detail
+    return Golden("disputed", f"Disputed: {both} differ in {first.output} ({values}).", reference, ort)

@@ -1,0 +1,86 @@
+"""What a verdict rests on, and what it says."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.values import Values
+
+Status = Literal[
+    "pass", "mismatch", "error", "crash", "timeout", "unsupported", "unavailable", "inconclusive"
+]
+FAILING = frozenset({"mismatch", "error", "crash", "timeout"})
+
+
+@dataclass(frozen=True)
+class Witness:
+    """One source's outputs for each data set."""
+
+    label: str
+    outputs: tuple[Values, ...]
+    cell: Cell | None = None
+    ran: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Golden:
+    origin: Literal[
+        "expected", "checked", "settled", "disputed", "single", "cell", "recorded", "missing", "bad-inputs"
+    ]
+    description: str
+    witness: Witness | None = None
+    rival: Witness | None = None
+    """A source that disagrees, and that nothing has ruled out."""
+    itself: Cell | None = None
+    """The cell that is the golden, and so cannot be judged by it."""
+    model: str = ""
+    """The other model file that it came from, if any."""
+    precisions: dict[str, str] = field(default_factory=dict)
+    """For each output, the narrowest float type that the golden itself was computed through."""
+    warnings: tuple[str, ...] = ()
+
+
+# For each data set, the largest error that rounding alone gave in each output.
+Noise = tuple[dict[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    golden: Golden
+    noise: Noise | None = None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How one output differs. Numbers that may not be finite are text, as JSON has no NaN."""
+
+    kind: str
+    """missing, extra, type, length, keys, dtype, shape, non-finite, values, cosine or top-k."""
+    detail: str
+    output: str = ""
+    member: str = ""
+    """The place inside a sequence or a map, such as `[2]`."""
+    data_set: int = 0
+    count: int = 0
+    total: int = 0
+    index: tuple[int, ...] = ()
+    got: str = ""
+    want: str = ""
+    error: float | None = None
+    """The largest relative error, where the default rule failed on finite values."""
+    atol: float | None = None
+    """An absolute tolerance that would pass."""
+    look: str = ""
+    """What it looks like, where that is plain."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str = ""
+    detail: str = ""
+    identical: bool = False
+    differences: tuple[Difference, ...] = ()
+    largest: float = 0.0
+    """The largest relative error among the outputs that passed."""
+    noise: float | None = None

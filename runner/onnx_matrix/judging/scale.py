@@ -1,0 +1,57 @@
+"""The typical size of a tensor's values, against which the default rule measures errors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from onnx_matrix import arrays
+from onnx_matrix.arrays import Array
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Value
+
+# Which of `count` elements from `start` on are to be compared; None keeps all.
+Keep = Callable[[int, int], Array] | None
+
+_WINDOWS = 64
+_WINDOW = 1 << 13
+_ENOUGH = 1000
+_MASKED_BELOW = -1e3
+_SENTINEL_ABOVE = 1e3
+
+
+def scale_of(value: Value, blobs: Blobs, keep: Keep) -> float:
+    """The median magnitude. Zeros, infinities, masks and sentinels are left out: they would hide errors."""
+    sample, has_zero = _sample(value, blobs, keep)
+    ordinary = sample[sample > _MASKED_BELOW]
+    if not ordinary.size:
+        # Among masks and zeros, the zeros are the data.
+        ordinary = ordinary if has_zero else sample
+    magnitudes = np.abs(ordinary)
+    while magnitudes.size:
+        median = float(np.partition(magnitudes, (magnitudes.size - 1) // 2)[(magnitudes.size - 1) // 2])
+        repeated = np.count_nonzero(magnitudes == median) > max(1, magnitudes.size // 10)
+        if median < _SENTINEL_ABOVE or not repeated:
+            return median
+        magnitudes = magnitudes[magnitudes < median]
+    return 0.0
+
+
+def _sample(value: Value, blobs: Blobs, keep: Keep) -> tuple[Array, bool]:
+    """Finite values other than zero: all of a small tensor, and evenly spread windows of a large one."""
+    every = range(0, value.count, _WINDOW)
+    spread = every[:: -(-len(every) // _WINDOWS) or 1]
+    found: list[Array] = [np.empty(0)]
+    has_zero, size = False, 0
+    for starts in (spread, every):
+        if starts is every and (len(spread) == len(every) or size >= _ENOUGH):
+            break
+        for start in starts:  # the second round is for a tensor so sparse that the windows missed it
+            count = min(_WINDOW, value.count - start)
+            part = arrays.window(value, blobs, start, count).astype(np.float64)
+            part = part[keep(start, count)] if keep else part
+            has_zero = has_zero or not part.all()
+            found.append(part[np.isfinite(part) & (part != 0)])
+            size += found[-1].size
+            if size >= _WINDOWS * _WINDOW:
+                break
+    return np.concatenate(found), has_zero

@@ -1,0 +1,45 @@
+"""A matrix once it is read: every path found, every version resolved."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnx_matrix.cases import CaseSource
+from onnx_matrix.cell import Build, Cell
+from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.tolerance import Tolerance
+
+
+@dataclass(frozen=True)
+class GoldenChoice:
+    kind: Literal["auto", "cell", "model", "recorded", "outputs"] = "auto"
+    cell: Cell | None = None
+    path: str = ""
+    insist: bool = False
+    """Use it even where the case has expected outputs of its own."""
+
+
+@dataclass(frozen=True)
+class CaseEntry:
+    source: CaseSource
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    golden: GoldenChoice = GoldenChoice()
+
+
+@dataclass(frozen=True)
+class Expectation:
+    cases: tuple[str, ...]
+    cells: Pattern
+    status: str
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    cases: tuple[CaseEntry, ...] = ()
+    cells: tuple[Cell, ...] = ()
+    optional: tuple[Cell, ...] = ()
+    """The cells that may be absent for lack of hardware."""
+    expect: tuple[Expectation, ...] = ()
+    """Least specific first."""
+    builds: dict[str, Build] = field(default_factory=dict)
+    path: str = ""

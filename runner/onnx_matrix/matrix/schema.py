@@ -1,0 +1,195 @@
+"""The shape of matrix.yaml. These models validate a file and give its JSON Schema."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic_core import PydanticCustomError
+
+from onnx_matrix import runtimes
+from onnx_matrix.errors import nearest
+
+Status = Literal[
+    "pass", "mismatch", "error", "crash", "timeout", "unsupported", "unavailable", "inconclusive"
+]
+Limit = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Size = Annotated[int, Field(ge=0)]
+
+
+def _accepting(written: Any, convert: Callable[[Any], Any]) -> BeforeValidator:
+    """`written` is what a user may type; `convert` brings it to the field's one form."""
+    return BeforeValidator(convert, json_schema_input_type=written)
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _many(written: Any) -> BeforeValidator:
+    return _accepting(written | list[written], _listed)
+
+
+Words = Annotated[list[str], _many(str)]
+# YAML tools see 1.20 and `on` as a number and a boolean; we read them as typed.
+Axis = Annotated[list[str], Field(min_length=1), _many(str | float | bool)]
+
+
+def _mistake(key: str, message: str, remedy: str) -> PydanticCustomError:
+    return PydanticCustomError("mistake", "{message}", {"key": key, "message": message, "remedy": remedy})
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        """Keys are read in any letter case, and one with no value counts as absent."""
+        value = cls.long_form(value)
+        if not isinstance(value, dict):
+            return value
+        keys: dict[str, Any] = {}
+        for key, item in value.items():
+            known = key.lower().replace("-", "_")
+            if known not in cls.model_fields:
+                raise _mistake(key, f"'{key}' is not a key here.", nearest(key, cls.model_fields))
+            if known in keys:
+                raise _mistake(key, f"'{key}' is given twice.", "Keep one.")
+            keys[known] = item
+        return {key: item for key, item in keys.items() if item is not None}
+
+
+class OutputRule(_Section):
+    atol: Limit | None = None
+    """Absolute tolerance, as in numpy. 0 if only rtol is given."""
+    rtol: Limit | None = None
+    """Relative tolerance, as in numpy. 0 if only atol is given."""
+    cosine: Annotated[float, Field(gt=-1, le=1)] | None = None
+    """The lowest cosine similarity allowed for any row (last axis)."""
+    top_k: Annotated[int, Field(ge=1)] | None = None
+    """Each row's k largest values must be at the same positions."""
+    agreement: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """With top_k, the share of rows that must agree."""
+    ignore: bool = False
+    """Do not compare this output."""
+    mask: str | None = None
+    """An input, such as attention_mask, whose zeros mark the positions to leave out."""
+
+
+class Tolerances(_Section):
+    default: OutputRule | None = None
+    outputs: dict[str, OutputRule] = Field(default_factory=dict)
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        named = {key: item for key, item in value.items() if isinstance(item, dict)}
+        return {"default": {key: item for key, item in value.items() if key not in named}, "outputs": named}
+
+
+WrittenTolerance = Annotated[
+    Tolerances, _accepting(OutputRule | dict[str, OutputRule | float | str | bool], lambda value: value)
+]
+
+
+class Inputs(_Section):
+    files: Words = Field(default_factory=list)
+    """Files of inputs, each FILE or NAME=FILE. Without them, inputs are generated."""
+    seed: Size = 0
+    samples: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """How many data sets to generate."""
+    dims: dict[str, Size] = Field(default_factory=dict)
+    """Sizes of named dimensions."""
+    shapes: dict[str, Annotated[list[Size], _many(int)]] = Field(default_factory=dict)
+    ranges: dict[str, tuple[Finite, Finite]] = Field(default_factory=dict)
+    """Lowest and highest value, by input."""
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"files": value}
+
+
+class CaseSection(_Section):
+    model: str
+    """A model file, a folder in ONNX's test layout, or a glob of them."""
+    name: str | None = None
+    inputs: Annotated[Inputs, _accepting(str | list[str] | Inputs, lambda value: value)] | None = None
+    libraries: Words = Field(default_factory=list)
+    """Custom-operator libraries."""
+    golden: str | None = None
+    tolerance: WrittenTolerance | None = None
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+
+class BuildSection(_Section):
+    wheel: str | None = None
+    index: str | None = None
+    version: Annotated[str, _accepting(str | float, lambda value: value)] | None = None
+    """With index, the version to take; otherwise its newest."""
+    python: str | None = None
+    """An interpreter, or a virtual environment, that has the runtime installed."""
+    image: str | None = None
+    """A container image whose Python has the runtime installed."""
+
+
+class RuntimeBase(_Section):
+    name: str
+    """A runtime, or a whole cell string."""
+    versions: Axis | None = None
+    """Releases, prefixes, ranges such as 1.18..1.20, `latest`, or names of builds."""
+    platforms: Axis | None = None
+    """x86_64, arm64, cuda, or host for this machine's; parts combine, as in arm64/cpu=cortex-a72."""
+    optional: bool = False
+    """Show the cells as not run, and do not fail, where their hardware is absent."""
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+_OPTIONS: dict[str, Any] = {
+    name: (Axis | None, Field(None, description=option.help))
+    for runtime in reversed(runtimes.RUNTIMES)
+    for name, option in runtimes.options_of(runtime).items()
+}
+OPTION_AXES = tuple(sorted(_OPTIONS))
+RuntimeSection: Any = create_model("RuntimeSection", __base__=RuntimeBase, **_OPTIONS)
+
+
+class ExpectSection(_Section):
+    case: Words = Field(default_factory=lambda: ["*"])
+    """Names of cases; * and ? are wildcards."""
+    cells: Words = Field(default_factory=list)
+    """Patterns of cells; every cell if there is none."""
+    status: Annotated[Status, _accepting(Status, lambda value: str(value).lower())]
+    why: str = ""
+
+
+class MatrixFile(_Section):
+    """An onnx-matrix matrix."""
+
+    format: Annotated[int, Field(ge=1, le=1)] = 1
+    cases: Annotated[list[CaseSection], _many(CaseSection | str)] = Field(default_factory=list)
+    golden: str = "auto"
+    """auto, a cell, another model file, a file of outputs, or a recorded golden."""
+    tolerance: WrittenTolerance | None = None
+    """For every case that has none of its own."""
+    builds: dict[str, BuildSection] = Field(default_factory=dict)
+    runtimes: Annotated[list[RuntimeSection], _many(RuntimeSection | str)] = Field(default_factory=list)
+    exclude: Words = Field(default_factory=list)
+    """Patterns of cells to leave out."""
+    expect: Annotated[list[ExpectSection], _many(ExpectSection)] = Field(default_factory=list)
+    """Known faults. Any other status there is a finding."""
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **MatrixFile.model_json_schema()}

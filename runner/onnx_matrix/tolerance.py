@@ -1,0 +1,59 @@
+"""What the user accepts as equal."""
+
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True)
+class Rule:
+    """For one output. With no limit stated, the default rule applies."""
+
+    atol: float | None = None
+    rtol: float | None = None
+    cosine: float | None = None
+    """The lowest cosine similarity allowed for any row."""
+    top_k: int | None = None
+    agreement: float = 1.0
+    """The share of rows whose top k must agree."""
+    ignore: bool = False
+    mask: str | None = None
+    """An input whose zeros mark the positions to leave out."""
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.atol is not None or self.rtol is not None
+
+    @property
+    def has_measures(self) -> bool:
+        return self.cosine is not None or self.top_k is not None
+
+    @property
+    def is_stated(self) -> bool:
+        return self.has_bounds or self.has_measures
+
+    def over(self, weaker: "Rule") -> "Rule":
+        """Limits are taken whole from one rule, so that an omitted atol or rtol is 0 and not inherited."""
+        limits = self if self.is_stated else weaker
+        return replace(limits, ignore=self.ignore or weaker.ignore, mask=self.mask or weaker.mask)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    default: Rule = Rule()
+    outputs: dict[str, Rule] = field(default_factory=dict)
+
+    def rule(self, output: str) -> Rule:
+        return self.outputs.get(output, Rule()).over(self.default)
+
+    def over(self, weaker: "Tolerance") -> "Tolerance":
+        names = {*self.outputs, *weaker.outputs}
+        outputs = {}
+        for name in sorted(names):
+            theirs = weaker.outputs.get(name, Rule())
+            if self.default.is_stated:
+                theirs = Rule(ignore=theirs.ignore, mask=theirs.mask)
+            outputs[name] = self.outputs.get(name, Rule()).over(theirs)
+        return Tolerance(self.default.over(weaker.default), outputs)
+
+    def names_limits_for(self, output: str) -> bool:
+        """Integers are compared exactly unless a limit is stated for that very output."""
+        return self.outputs.get(output, Rule()).is_stated
