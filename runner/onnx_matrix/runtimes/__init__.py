@@ -2,7 +2,7 @@
 
 from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, Cell, host_arch
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.runtimes import openvino, ort, reference, tvm
+from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell
 
 __all__ = ["COMMON_OPTIONS", "RUNTIMES", "BugFacts", "Option", "Runtime"]
@@ -11,6 +11,7 @@ RUNTIMES: dict[str, Runtime] = {
     runtime.name: runtime
     for runtime in (
         ort.RUNTIME,
+        tensorrt.RUNTIME,
         tvm.RUNTIME,
         openvino.RUNTIME,
         reference.RUNTIME,

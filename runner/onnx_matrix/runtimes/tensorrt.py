@@ -1,0 +1,111 @@
+"""NVIDIA TensorRT."""
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.needs import Needs
+from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers, stated_version
+from onnx_matrix.runtimes.tensorrt_script import script
+
+LEVELS = ("0", "1", "2", "3", "4", "5")
+NVIDIA_INDEX = "https://pypi.nvidia.com"
+
+
+def _toolkit(cell: Cell) -> int:
+    return int(cell.option("toolkit") or 12)
+
+
+def _family(cell: Cell) -> str:
+    """Plain `tensorrt` moves from one CUDA to the next and runs pip as it installs, so its parts are named."""
+    return "tensorrt" if release_numbers(cell) < (10,) else f"tensorrt-cu{_toolkit(cell)}"
+
+
+def _package(cell: Cell) -> str:
+    return f"{_family(cell)}-bindings"
+
+
+def _listed(cell: Cell) -> tuple[str, ...]:
+    current = f"tensorrt-cu{_toolkit(cell)}-bindings"
+    return ("tensorrt-bindings", current) if _toolkit(cell) == 12 else (current,)
+
+
+def _needs(cell: Cell) -> Needs:
+    old = release_numbers(cell) < (9,)
+    toolkit = 12 if old else _toolkit(cell)
+    also = ["numpy<2" if old else "numpy", f"cuda-bindings>={toolkit},<{toolkit + 1}"]
+    if old:
+        # 8.6 links to cuDNN 8 and asks for any. Its repro script reads the declared types with onnx.
+        also += ["nvidia-cudnn-cu12<9", "onnx"]
+    libraries, version = f"{_family(cell)}-libs", stated_version(cell)
+    # The wheel in NVIDIA's tar and Debian packages uses the libraries that came with it.
+    if not (cell.build and cell.build.wheel) or "_bindings-" in cell.build.wheel:
+        also.append(f"{libraries}=={version}" if version else libraries)
+    return Needs(
+        "tensorrt",
+        _package(cell),
+        cell.version,
+        also=tuple(also),
+        # cuda-bindings is younger than most releases.
+        dated=False,
+        # PyPI has a stub that fetches the libraries from NVIDIA's index, and for 8.6 it has nothing.
+        sdists=() if old or cell.build else (libraries,),
+        index=NVIDIA_INDEX if old else None,
+        recipe="tensorrt",
+    )
+
+
+def _issue(facts: BugFacts) -> list[tuple[str, str]]:
+    ran = facts.ran
+    cudnn = [package.partition("==")[2] for package in facts.packages if package.startswith("nvidia-cudnn")]
+    environment = {
+        "TensorRT Version": ran.get("version", facts.cell.version),
+        "NVIDIA GPU": ran.get("gpu"),
+        "NVIDIA Driver Version": ran.get("driver"),
+        "CUDA Version": ran.get("cuda"),
+        "CUDNN Version": ", ".join(cudnn) or "None installed",
+        "Operating System": ran.get("system"),
+        "Python Version": ran.get("python"),
+        "Baremetal or Container": "Container" if ran.get("via") == "docker" else "Baremetal",
+    }
+    steps = {
+        "Commands or scripts": f"\n\n{facts.steps}",
+        "Have you tried the latest release?": f" {facts.latest}",
+        "Can this model run on other frameworks?": f" {facts.others}",
+    }
+    return [
+        ("Description", f"{facts.description}\n\n{facts.expected} {facts.actual}"),
+        (
+            "Environment",
+            "\n".join(f"- **{key}**: {text or 'Not recorded'}" for key, text in environment.items()),
+        ),
+        ("Relevant Files", "**Model link**: the attached model.onnx"),
+        ("Steps To Reproduce", "\n\n".join(f"**{key}**:{text}" for key, text in steps.items())),
+    ]
+
+
+RUNTIME = Runtime(
+    name="tensorrt",
+    title="TensorRT",
+    aliases=("trt",),
+    package=_package,
+    listed=_listed,
+    needs=_needs,
+    oldest="8.6.1",
+    repository="https://github.com/NVIDIA/TensorRT",
+    # The tags have two numbers or three, by no rule; each minor release has a branch.
+    tag=lambda version: "release/" + ".".join(version.split(".")[:2]),
+    script=script,
+    issue=_issue,
+    devices=("cuda",),
+    options=(
+        Option("opt", "The builder's optimisation level.", choices=LEVELS, default="3"),
+        Option(
+            "precision",
+            "The lowest precision that the builder may choose. `fp16` ends with 10.x; `bf16` is in 10.x only.",
+            choices=("fp32", "tf32", "fp16", "bf16"),
+            default="fp32",
+        ),
+        Option("workspace", "The builder's workspace limit in MiB.", pattern=r"[1-9]\d{0,6}", example="2048"),
+        Option("toolkit", "The CUDA major version of the packages.", choices=("12", "13"), default="12"),
+    ),
+    levels=LEVELS,
+    level_code=lambda level: f"config.builder_optimization_level = {level}",
+)

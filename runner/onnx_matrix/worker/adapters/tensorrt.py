@@ -1,0 +1,246 @@
+"""TensorRT 8.6, 10 and 11. Enum values move between them, so each is looked up by name."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..adapter import Message, Unavailable, Unsupported
+from ..codec import Raw
+from . import tensorrt_cuda as cuda
+from . import tensorrt_types as types
+
+trt: Any = None
+
+_PRECISIONS = {"fp32": "float32", "tf32": "tf32", "fp16": "float16", "bf16": "bfloat16"}
+_AMPERE = 8  # the first GPUs with TF32 and bfloat16
+# From 10 on, an operator that the parser lacks is an INVALID_NODE for which it found no plugin.
+_REFUSAL = re.compile(r"^UNSUPPORTED_|Plugin not found|No importer registered|does not support|not supported")
+_NOT_CONFIGURED = re.compile(r"(fp16|bf16) is not configured in the builder", re.IGNORECASE)
+
+
+def load() -> str:
+    global trt
+    # It would overrule `precision=tf32` without changing the cell.
+    os.environ.pop("NVIDIA_TF32_OVERRIDE", None)
+    # The bindings' own wheel has only the longer name.
+    trt = importlib.import_module("tensorrt" if importlib.util.find_spec("tensorrt") else "tensorrt_bindings")
+    cuda.load()
+    return str(trt.__version__)
+
+
+def open_model(job: Message) -> Session:
+    return Session(job)
+
+
+def _logger(errors: list[str]) -> Any:
+    """TensorRT answers a failure with None or False, and tells only its logger why."""
+
+    class Logger(trt.ILogger):  # type: ignore[misc]
+        def log(self, severity: Any, message: str) -> None:
+            if int(severity) <= int(trt.ILogger.Severity.WARNING):
+                print(f"[TensorRT {severity.name}] {message}", file=sys.stderr, flush=True)
+            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                errors.append(message)
+
+    return Logger()
+
+
+def _allocator(device: cuda.Device) -> Any:
+    """Serves every output, since some shapes are known only once the engine has run."""
+
+    class Allocator(trt.IOutputAllocator):  # type: ignore[misc]
+        def __init__(self) -> None:
+            trt.IOutputAllocator.__init__(self)
+            self.memory: dict[str, tuple[int, int]] = {}
+            self.shapes: dict[str, tuple[int, ...]] = {}
+            self.failure: Exception | None = None
+
+        # Releases that have reallocate_output_async fall back to this.
+        def reallocate_output(self, name: str, memory: int, size: int, alignment: int) -> int:
+            try:
+                self.memory[name] = (device.allocate(size, max(alignment, 1)), size)
+            except Exception as error:  # the bindings would swallow it
+                self.failure = error
+                return 0
+            return self.memory[name][0]
+
+        def notify_shape(self, name: str, shape: Any) -> None:
+            self.shapes[name] = tuple(shape)
+
+    return Allocator()
+
+
+class Session:
+    """Builds an engine for the exact shapes of a data set, and keeps it while they stay the same."""
+
+    def __init__(self, job: Message) -> None:
+        self._job = job
+        self._precision = job["options"].get("precision", "fp32")
+        self._has_int64 = hasattr(trt.DataType, "INT64")
+        cuda.require_device()
+        self._check_precision()
+        self._errors: list[str] = []
+        self._logger = _logger(self._errors)
+        trt.init_libnvinfer_plugins(self._logger, "")
+        self._builder = trt.Builder(self._logger)
+        self._builder.max_threads = int(job["options"].get("threads", 1))
+        self._runtime = trt.Runtime(self._logger)
+        self._parse()
+        self._engine: Any = None
+        self._built_for: Any = None
+
+    def _check_precision(self) -> None:
+        if self._precision != "fp32" and not hasattr(trt.BuilderFlag, self._precision.upper()):
+            remedy = (
+                "It needs TensorRT 10."
+                if hasattr(trt.BuilderFlag, "FP16")
+                else "From 11 on it computes in the model's own types: convert the model, "
+                "with ModelOpt's AutoCast for one, and run that without precision=."
+            )
+            raise Unavailable(
+                "no-such-option", f"TensorRT {trt.__version__} has no precision={self._precision}. {remedy}"
+            )
+        if self._precision in ("tf32", "bf16") and cuda.compute_capability() < _AMPERE:
+            raise Unavailable(
+                "no-such-option", f"precision={self._precision} needs an Ampere GPU or a later one."
+            )
+
+    def _parse(self) -> None:
+        explicit_batch = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
+        self._network = self._builder.create_network(
+            0 if explicit_batch is None else 1 << int(explicit_batch)
+        )
+        # The parser owns the weights, so it must outlive every build. Given a file, it finds external data.
+        self._parser = trt.OnnxParser(self._network, self._logger)
+        if not self._parser.parse_from_file(self._job["model"]):
+            errors = map(self._parser.get_error, range(self._parser.num_errors))
+            lines = [f"{error.code().name} at node {error.node()}: {error.desc()}" for error in errors]
+            refused = any(_REFUSAL.search(line) for line in lines)
+            raise self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
+        self._declared = types.declared_outputs(self._job["model"])
+        for name, declared in self._declared.items():
+            if declared == types.ONNX_DOUBLE:
+                raise Unsupported(f"TensorRT has no float64, and would give the output {name} as float32.")
+
+    def _failure(self, what: str, lines: list[str], kind: type[Exception] = RuntimeError) -> Exception:
+        # An outcome is stored by content, so it must not name where the model happened to lie.
+        why = "; ".join(dict.fromkeys(lines or self._errors)).replace(self._job["model"], "the model")
+        return kind(f"TensorRT could not {what}: {why or 'it gave no reason.'}")
+
+    def _need(self, result: Any, what: str) -> Any:
+        if result is None or result is False:
+            raise self._failure(what, [])
+        return result
+
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        inputs, shapes, values = {}, {}, {}
+        for tensor in map(self._network.get_input, range(self._network.num_inputs)):
+            # The parser puts two underscores before an input that is also an output.
+            item = feeds[tensor.name if tensor.name in feeds else tensor.name[2:]]
+            inputs[tensor.name] = types.as_input(tensor.name, item, tensor.dtype, self._has_int64)
+            shapes[tensor.name] = (item.bits if isinstance(item, Raw) else item).shape
+            if tensor.is_shape_tensor:
+                values[tensor.name] = [int(value) for value in np.ravel(item)]
+        if self._built_for != (shapes, values):
+            self._engine = None  # frees its device memory for the builder
+            self._engine, self._built_for = self._build(shapes, values), (shapes, values)
+        self._errors.clear()
+        with cuda.Device() as device:
+            outputs = self._execute(device, inputs, shapes)
+        for name, array in outputs.items():
+            if (
+                not self._has_int64
+                and self._declared.get(name) == types.ONNX_INT64
+                and array.dtype == "int32"
+            ):
+                outputs[name] = array.astype(np.int64)
+        return outputs
+
+    def _build(self, shapes: dict[str, tuple[int, ...]], values: dict[str, list[int]]) -> Any:
+        self._errors.clear()
+        config = self._config()
+        tensors = map(self._network.get_input, range(self._network.num_inputs))
+        dynamic = [tensor.name for tensor in tensors if -1 in tuple(tensor.shape)]
+        if dynamic or values:
+            profile = self._builder.create_optimization_profile()
+            for name in dynamic:
+                profile.set_shape(name, shapes[name], shapes[name], shapes[name])
+            for name, value in values.items():
+                profile.set_shape_input(name, value, value, value)
+            self._need(config.add_optimization_profile(profile) >= 0, "take the inputs' shapes")
+        plan = self._builder.build_serialized_network(self._network, config)
+        lacking = _NOT_CONFIGURED.search(" ".join(self._errors)) if plan is None else None
+        if lacking:
+            raise self._failure(f"build this model without precision={lacking[1].lower()}", [], Unsupported)
+        self._need(plan, "build an engine")
+        return self._need(self._runtime.deserialize_cuda_engine(plan), "load the engine that it built")
+
+    def _config(self) -> Any:
+        options, flags = self._job["options"], trt.BuilderFlag
+        config = self._builder.create_builder_config()
+        config.builder_optimization_level = int(options.get("opt", 3))
+        if "workspace" in options:
+            config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, int(options["workspace"]) << 20)
+        config.clear_flag(flags.TF32)  # on by default, and it rounds float32 to 10 bits
+        if self._precision != "fp32":
+            config.set_flag(getattr(flags, self._precision.upper()))
+        # Before 11 the model's own quantisation needs this flag, which then quantises nothing else.
+        layers = {self._network.get_layer(index).type for index in range(self._network.num_layers)}
+        if hasattr(flags, "INT8") and layers & {trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE}:
+            config.set_flag(flags.INT8)
+        return config
+
+    def _execute(self, device: cuda.Device, inputs: Message, shapes: Message) -> dict[str, Any]:
+        engine, allocator = self._engine, _allocator(device)
+        context = self._need(engine.create_execution_context(), "make an execution context")
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        outputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT]
+        for name in [name for name in names if name not in outputs]:
+            self._need(context.set_input_shape(name, shapes[name]), f"take the shape of {name}")
+            # It reads a shape input's values on the host.
+            on_host = engine.is_shape_inference_io(name)
+            address = inputs[name].ctypes.data if on_host else device.upload(inputs[name])
+            self._need(context.set_tensor_address(name, address), f"take the address of {name}")
+        buffers = {}
+        for name in outputs:
+            if engine.get_tensor_location(name) == trt.TensorLocation.HOST:
+                buffers[name] = types.buffer_for(engine.get_tensor_dtype(name), self._shape(context, name))
+                self._need(context.set_tensor_address(name, buffers[name].ctypes.data), f"place {name}")
+            else:
+                self._need(context.set_output_allocator(name, allocator), f"place {name}")
+        started = context.execute_async_v3(device.stream)
+        device.wait()
+        if allocator.failure:
+            raise allocator.failure
+        self._need(started, "run the engine")
+        results = {}
+        for name in outputs:
+            kind = engine.get_tensor_dtype(name)
+            shape = allocator.shapes[name] if name in allocator.shapes else self._shape(context, name)
+            buffer = buffers[name] if name in buffers else types.buffer_for(kind, shape)
+            if name not in buffers and buffer.size:
+                address, size = allocator.memory.get(name, (0, 0))
+                self._need(size >= buffer.size, f"give all of the output {name}")
+                device.download(address, buffer)
+            results[name] = types.as_output(buffer, kind, shape)
+        return results
+
+    def _shape(self, context: Any, name: str) -> tuple[int, ...]:
+        shape = tuple(context.get_tensor_shape(name))
+        self._need(-1 not in shape, f"tell the shape of {name}")
+        return shape
+
+    def facts(self) -> dict[str, str]:
+        return {"provider": "TensorRT", "precision": _PRECISIONS[self._precision], "cuda": cuda.version()}
+
+    def close(self) -> None:
+        # Each before the one that made it.
+        self._engine = self._parser = self._network = None
+        self._runtime = self._builder = None

@@ -1,0 +1,127 @@
+"""The little of the CUDA runtime that running an engine takes."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+from types import SimpleNamespace
+from typing import Any
+
+from ..adapter import Unavailable
+
+cudart: Any = None
+
+_OUT_OF_MEMORY = 2
+_NO_DEVICE = (35, 100)  # cudaErrorInsufficientDriver, which is also what no driver gives; cudaErrorNoDevice
+
+
+def load() -> None:
+    global cudart
+    try:
+        cudart = importlib.import_module("cuda.bindings.runtime")
+    except ImportError:
+        cudart = _from_the_library()
+
+
+def _from_the_library() -> Any:
+    """NVIDIA's images have the toolkit and may lack cuda-bindings. These calls answer as its own do."""
+    for name in ("libcudart.so", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"):
+        with contextlib.suppress(OSError):
+            library = ctypes.CDLL(name)
+            break
+    else:
+        raise ImportError("TensorRT needs the CUDA runtime here: install cuda-bindings beside it.")
+
+    def bound(name: str, answer: Any, *kinds: Any) -> Any:
+        def call(*arguments: int) -> tuple[Any, ...]:
+            results = [answer()] if answer else []
+            given = [kind(argument) for kind, argument in zip(kinds, arguments)]
+            code = getattr(library, name)(*map(ctypes.byref, results), *given)
+            return (code, *(result.value for result in results))
+
+        return call
+
+    pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    calls = {
+        "cudaGetDeviceCount": (number,),
+        "cudaDeviceGetAttribute": (number, number, number),
+        "cudaRuntimeGetVersion": (number,),
+        "cudaMalloc": (pointer, size),
+        "cudaFree": (None, pointer),
+        "cudaMemcpy": (None, pointer, pointer, size, number),
+        "cudaStreamCreate": (pointer,),
+        "cudaStreamSynchronize": (None, pointer),
+        "cudaStreamDestroy": (None, pointer),
+    }
+    return SimpleNamespace(
+        cudaMemcpyKind=SimpleNamespace(cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2),
+        cudaDeviceAttr=SimpleNamespace(cudaDevAttrComputeCapabilityMajor=75),
+        **{name: bound(name, *kinds) for name, kinds in calls.items()},
+    )
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    code, *results = getattr(cudart, name)(*arguments)
+    if int(code) == _OUT_OF_MEMORY:
+        raise MemoryError(f"{name} found too little memory on the GPU.")
+    if int(code):
+        raise RuntimeError(f"{name} failed with {getattr(code, 'name', 'CUDA error')} ({int(code)}).")
+    return results[0] if results else None
+
+
+def require_device() -> None:
+    """Without a device, TensorRT's own constructors fail with a TypeError or return a useless object."""
+    code, count = cudart.cudaGetDeviceCount()
+    if int(code) or not count:
+        # The host has seen a GPU by now, so this is not the absent hardware that `optional` excuses.
+        cause = "no device, or a driver too old for it" if int(code) in (0, *_NO_DEVICE) else "a failure"
+        raise Unavailable("gpu-failed", f"This cell's CUDA runtime reports {cause} (error {int(code)}).")
+
+
+def compute_capability() -> int:
+    return int(_call("cudaDeviceGetAttribute", cudart.cudaDeviceAttr.cudaDevAttrComputeCapabilityMajor, 0))
+
+
+def version() -> str:
+    number = int(_call("cudaRuntimeGetVersion"))
+    return f"{number // 1000}.{number % 1000 // 10}"
+
+
+class Device:
+    """A stream and the memory of one run. Leaving the `with` block frees them, whatever has failed."""
+
+    def __enter__(self) -> Device:
+        self._held: list[Any] = []
+        self._stream = _call("cudaStreamCreate")
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        # Unchecked: after a fault every call fails, and would hide the first error.
+        cudart.cudaStreamSynchronize(self._stream)
+        for address in self._held:
+            cudart.cudaFree(address)
+        cudart.cudaStreamDestroy(self._stream)
+
+    @property
+    def stream(self) -> int:
+        return int(self._stream)
+
+    def allocate(self, size: int, alignment: int = 1) -> int:
+        """Never null: TensorRT wants an address even for an empty tensor."""
+        self._held.append(_call("cudaMalloc", max(size, 1) + alignment - 1))
+        return -(-int(self._held[-1]) // alignment) * alignment
+
+    def upload(self, array: Any) -> int:
+        address = self.allocate(array.nbytes)
+        if array.nbytes:
+            kind = cudart.cudaMemcpyKind.cudaMemcpyHostToDevice
+            _call("cudaMemcpy", address, array.ctypes.data, array.nbytes, kind)
+        return address
+
+    def download(self, address: int, array: Any) -> None:
+        kind = cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost
+        _call("cudaMemcpy", array.ctypes.data, address, array.nbytes, kind)
+
+    def wait(self) -> None:
+        _call("cudaStreamSynchronize", self._stream)
