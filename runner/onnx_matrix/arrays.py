@@ -20,7 +20,8 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
     if is_exotic(name):
         import ml_dtypes  # slow to import, and seldom needed
 
-        return np.dtype(getattr(ml_dtypes, name))
+        exotic: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return exotic
     return np.dtype(name)
 
 
@@ -29,7 +30,8 @@ def mantissa_bits(name: str) -> int:
         return int(np.finfo(name).nmant)
     import ml_dtypes
 
-    return int(ml_dtypes.finfo(numpy_dtype(name)).nmant)
+    finfo: Any = ml_dtypes.finfo
+    return int(finfo(numpy_dtype(name)).nmant)
 
 
 def dtype_name(array: Array) -> str:

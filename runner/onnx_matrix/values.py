@@ -63,6 +63,14 @@ def bit_width(dtype: str) -> int:
     return int(digits or 8)
 
 
+def whole_limits(dtype: str) -> tuple[int, int]:
+    """The least and the greatest value of an integer type, or of bool."""
+    if dtype == "bool":
+        return 0, 1
+    least = 0 if dtype.startswith("u") else -(1 << bit_width(dtype) - 1)
+    return least, least + (1 << bit_width(dtype)) - 1
+
+
 @dataclass(frozen=True)
 class Value:
     """Two values are equal exactly when they are identical bit for bit.

@@ -4,25 +4,46 @@ import json
 import math
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import pb_files
 from onnx_matrix.cases.case import Case, DataSet, Model, Port
+from onnx_matrix.cases.fitting import Fitter, expectation
 from onnx_matrix.errors import InputError
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 
+_DATA_SET = "test_data_set_"
+
 
 def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
-    matches = ((re.fullmatch(pattern, entry.name, re.IGNORECASE), entry) for entry in folder.iterdir())
-    return dict(sorted((int(match[1]), entry) for match, entry in matches if match))
+    found: dict[int, Path] = {}
+    for entry in sorted(folder.iterdir()):
+        match = re.fullmatch(pattern, entry.name, re.IGNORECASE | re.ASCII)
+        if match and found.setdefault(int(match[1]), entry) != entry:
+            raise InputError(f"{entry} has the number of {found[int(match[1])].name}.", "Rename one of them.")
+    return dict(sorted(found.items()))
 
 
-def read_data_sets(folder: Path, model: Model, blobs: Blobs) -> tuple[DataSet, ...]:
-    data_sets = tuple(
-        read_data_set(path, model, blobs) for path in _numbered(folder, r"test_data_set_(\d+)").values()
-    )
+def data_set_folders(folder: Path) -> list[Path]:
+    """In the order of their numbers; those with another ending follow."""
+    found = [
+        entry for entry in folder.iterdir() if entry.name.lower().startswith(_DATA_SET) and entry.is_dir()
+    ]
+    ends = {entry: entry.name[len(_DATA_SET) :] for entry in found}
+    return sorted(found, key=lambda e: (int(ends[e]) if ends[e].isdecimal() else math.inf, e.name))
+
+
+def side_files(folder: Path, side: str) -> dict[int, Path]:
+    return _numbered(folder, rf"{side}_(\d+)\.pb")
+
+
+def read_data_sets(
+    folder: Path, model: Model, blobs: Blobs, notes: list[str] | None = None
+) -> tuple[DataSet, ...]:
+    data_sets = tuple(read_data_set(path, model, blobs, notes) for path in data_set_folders(folder))
     lacking = [data_set.name for data_set in data_sets if data_set.expected is None]
     if 0 < len(lacking) < len(data_sets):
         raise InputError(
@@ -32,38 +53,54 @@ def read_data_sets(folder: Path, model: Model, blobs: Blobs) -> tuple[DataSet, .
     return data_sets
 
 
-def read_data_set(folder: Path, model: Model, blobs: Blobs) -> DataSet:
-    inputs, outputs = (_numbered(folder, rf"{side}_(\d+)\.pb") for side in ("input", "output"))
-    needed = [port for port in model.inputs if not port.has_default]
-    fed = list(model.inputs) if len(inputs) == len(model.inputs) else needed
-    expected = _read_side(folder, "output", outputs, list(model.outputs), blobs) if outputs else None
-    return DataSet(folder.name, _read_side(folder, "input", inputs, fed, blobs), expected)
+def read_data_set(folder: Path, model: Model, blobs: Blobs, notes: list[str] | None = None) -> DataSet:
+    inputs = read_side(folder, "input", model.inputs, blobs, notes)
+    expected = (
+        read_side(folder, "output", model.outputs, blobs, notes) if side_files(folder, "output") else None
+    )
+    return DataSet(folder.name, inputs, expected)
 
 
-def _read_side(folder: Path, side: str, files: dict[int, Path], ports: list[Port], blobs: Blobs) -> Values:
-    if list(files) != list(range(len(ports))):
-        wanted = (
-            ", ".join(f"{side}_{number}.pb for {port.name}" for number, port in enumerate(ports)) or "none"
-        )
+def read_side(
+    folder: Path, side: str, ports: Sequence[Port], blobs: Blobs, notes: list[str] | None = None
+) -> Values:
+    """A file that names its port is believed over its number."""
+    files = side_files(folder, side)
+    needed = [port for port in ports if not port.has_default]
+    if list(files) != list(range(len(files))) or not len(needed) <= len(files) <= len(ports):
+        wanted = ", ".join(f"{side}_{n}.pb for {p.name}: {p.describe()}" for n, p in enumerate(needed))
         have = ", ".join(file.name for file in files.values()) or f"no {side} files"
-        raise InputError(f"{folder} has {have}, which does not fit the model.", f"It needs: {wanted}.")
-    read = [pb_files.read(file, port.kind, blobs) for file, port in zip(files.values(), ports, strict=True)]
-    names = [port.name for port in ports]
-    # Files that name every port are believed over their numbers.
-    if sorted(name for name, _ in read) == sorted(names):
-        return {name: dict(read)[name] for name in names}
-    return {name: value for name, (_, value) in zip(names, read, strict=True)}
+        raise InputError(
+            f"{folder} has {have}, which does not fit the model.", f"It needs {wanted or 'none'}."
+        )
+    numbered = ports if len(files) == len(ports) else [*needed, *(p for p in ports if p.has_default)]
+    values: Values = {}
+    for file, by_number in zip(files.values(), numbered, strict=False):
+        fitter = Fitter(str(file), side, ports, blobs, [] if notes is None else notes)
+        name, value = pb_files.read(file, by_number.kind, blobs)
+        port = fitter.port(name) if name else by_number
+        # A graph may list one output twice.
+        if port.name in values and [p.name for p in ports].count(port.name) == 1:
+            raise InputError(f"{folder} has two files for '{port.name}'.", expectation(ports, side))
+        values[port.name] = fitter.fit(value, port)
+    if missing := [port.name for port in needed if port.name not in values]:
+        raise InputError(f"{folder} has no file for '{missing[0]}'.", expectation(ports, side))
+    return {port.name: values[port.name] for port in ports if port.name in values}
 
 
 def read_tolerance(folder: Path) -> tuple[float, float] | None:
-    path = folder / "data.json"
-    if not path.is_file():
+    path = next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == "data.json"), None)
+    if path is None:
         return None
     remedy = 'Write it like {"atol": 1e-5, "rtol": 1e-3}.'
     try:
         pairs = json.loads(storage.read_text(path), object_pairs_hook=tuple)
-        given = [(key.lower(), float(value)) for key, value in pairs if key.lower() in ("atol", "rtol")]
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        if not isinstance(pairs, tuple):
+            raise ValueError("it holds no mapping")
+        # Through text, so that a quoted number counts and `true` does not.
+        named = [(key.strip().lower(), str(value)) for key, value in pairs]
+        given = [(key, float(text)) for key, text in named if key in ("atol", "rtol")]
+    except (ValueError, OSError, RecursionError) as error:
         raise InputError(f"{path} is not valid: {error}.", remedy) from None
     limits = dict(given)
     if len(limits) < len(given) or not all(0 <= limit < math.inf for limit in limits.values()):

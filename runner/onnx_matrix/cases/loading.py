@@ -1,28 +1,88 @@
 """From a source to a case whose values are in the blob store."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix.cases import layout, models
-from onnx_matrix.cases.case import Case, CaseSource, Generation
+from onnx_matrix.cases import ancestry, files, layout, models, pb_files
+from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model
 from onnx_matrix.cases.finding import model_in
-from onnx_matrix.errors import ModelError
+from onnx_matrix.cases.proto import pb
+from onnx_matrix.errors import InputError, ModelError
 from onnx_matrix.storage import Blobs
 
 
 def load(source: CaseSource, blobs: Blobs) -> Case:
+    try:
+        return _load(source, blobs)
+    except PermissionError as error:
+        if not Path(error.filename or "").is_relative_to(source.path):
+            raise
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check its owner.") from None
+
+
+def _load(source: CaseSource, blobs: Blobs) -> Case:
     path = Path(source.path)
-    model_path = model_in(path) if path.is_dir() else path
+    is_folder = path.is_dir()
+    model_path = model_in(path) if is_folder else path
     if model_path is None:
         raise ModelError(f"{path} holds no model.", "Put model.onnx in it.")
     model, proto = models.read(model_path)
-    for library in source.libraries:
-        if not Path(library).is_file():
-            raise ModelError(f"The custom-operator library {library} does not exist.", "Check the path.")
-    data_sets = layout.read_data_sets(path, model, blobs) if path.is_dir() else ()
+    libraries = tuple(map(_library, source.libraries))
+    tolerance = layout.read_tolerance(path) if is_folder else None
+    notes: list[str] = []
+    if source.inputs:
+        data_sets = files.read_inputs(source.inputs, model, blobs, source.allow_pickle, notes)
+    else:
+        data_sets = layout.read_data_sets(path, model, blobs, notes) if is_folder else ()
     generated = not data_sets
     if generated:
         from onnx_matrix.cases.generation import generate
 
         data_sets = generate(model, proto, source.generation or Generation(), blobs)
-    tolerance = layout.read_tolerance(path) if path.is_dir() else None
-    return Case(source.name, model, data_sets, source.path, source.libraries, tolerance, generated)
+    elif source.generation not in (None, Generation()):
+        notes.append("The case has inputs of its own, so none were generated.")
+    model = _with_switches(model, proto, data_sets, blobs)
+    return Case(
+        source.name,
+        model,
+        data_sets,
+        source.path,
+        libraries,
+        tolerance,
+        generated,
+        tuple(dict.fromkeys(notes)),
+    )
+
+
+def _library(name: str) -> str:
+    """Absolute, because a worker has its own folder and a bare name is looked up on the system's path."""
+    path = Path(os.path.expanduser(name)).absolute()
+    try:
+        with path.open("rb") as file:
+            models.refuse_pointer(path, file.read(len(pb_files.LFS_POINTER)))
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the custom-operator library {name}: {error.strerror}.", "Check the path."
+        ) from None
+    return str(path)
+
+
+def _with_switches(
+    model: Model, proto: "pb.ModelProto", data_sets: tuple[DataSet, ...], blobs: Blobs
+) -> Model:
+    """Dropout is no matter of chance when every data set turns it off, and is when one turns it on."""
+    if not any("Dropout" in op for op in model.ops):
+        return model
+    fed = {
+        port.name: all(
+            (value := data_set.inputs.get(port.name)) and value.count == 1 and value.kind == "tensor"
+            and not any(blobs.path(value.blob).read_bytes())
+            for data_set in data_sets
+        )
+        for port in model.inputs
+        if any(port.name in data_set.inputs for data_set in data_sets)
+    }  # fmt: skip
+    traits = ancestry.output_traits(proto, fed)
+    outputs = tuple(replace(port, random=bool(traits[port.name]["random"])) for port in model.outputs)
+    return replace(model, outputs=outputs)

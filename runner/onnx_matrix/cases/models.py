@@ -1,6 +1,7 @@
 """Reading a model file: its ports, its external data, and whether it is whole."""
 
 import hashlib
+import math
 import os
 import shutil
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -10,12 +11,12 @@ from google.protobuf.message import DecodeError
 from onnx_matrix import storage
 from onnx_matrix.cases.ancestry import output_traits
 from onnx_matrix.cases.case import Model, Port
-from onnx_matrix.cases.proto import all_nodes, all_tensors, pb
+from onnx_matrix.cases.pb_files import LFS_POINTER
+from onnx_matrix.cases.proto import all_nodes, all_tensors, nested_nodes, pb
 from onnx_matrix.errors import ModelError
-from onnx_matrix.values import DTYPES
+from onnx_matrix.values import DTYPES, bit_width
 
 TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
-_LFS_POINTER = b"version https://git-lfs"
 _PROTOBUF_LIMIT = 2**31
 
 
@@ -31,7 +32,7 @@ def _parse(path: Path) -> tuple["pb.ModelProto", bytes]:
         data = path.read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
-    _refuse_pointer(path, data)
+    refuse_pointer(path, data)
     if path.suffix.lower() in TEXT_SUFFIXES:
         data = _from_text(path)
     model = pb.ModelProto()
@@ -41,17 +42,30 @@ def _parse(path: Path) -> tuple["pb.ModelProto", bytes]:
         raise ModelError(
             f"{path} is truncated or is not an ONNX model.", "Export or download it again."
         ) from None
-    # The opset comes after the graph in the file, so a cut between the two still parses.
-    if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
-        lacks = "opset" if model.graph.output else "graph with outputs"
+    if lacks := _lacking(model):
         raise ModelError(
             f"{path} is truncated or is not an ONNX model: it has no {lacks}.", "Export or download it again."
         )
     return model, data
 
 
-def _refuse_pointer(path: Path, head: bytes) -> None:
-    if head.startswith(_LFS_POINTER):
+def _lacking(model: "pb.ModelProto") -> str:
+    """The opsets come after the graph in the file, so a cut before any of them still parses."""
+    if not model.graph.output:
+        return "graph with outputs"
+    imported = {entry.domain or "ai.onnx" for entry in model.opset_import}
+    used = {inner.domain or "ai.onnx" for node in model.graph.node for inner in nested_nodes(node)}
+    missing = sorted(used - imported, key=str) or ([] if imported else ["ai.onnx"])
+    if missing and model.ir_version >= 3:
+        return f"opset for the domain '{missing[0]}'"
+    # protobuf hands over text that is not UTF-8 as bytes.
+    names = [entry.name for entry in (*model.graph.input, *model.graph.output)]
+    names += [node.op_type for node in all_nodes(model)]
+    return "" if all(isinstance(name, str) for name in names) else "readable names"
+
+
+def refuse_pointer(path: Path, head: bytes) -> None:
+    if head.startswith(LFS_POINTER):
         raise ModelError(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
 
 
@@ -125,12 +139,13 @@ def _external_files(proto: "pb.ModelProto", path: Path) -> tuple[str, ...]:
         if tensor.data_location == pb.TensorProto.EXTERNAL:
             fields = {entry.key: entry.value for entry in tensor.external_data}
             extent = [fields.get(key) or "0" for key in ("offset", "length")]
-            if not all(number.isdigit() for number in extent):
+            if not all(number.isascii() and number.isdigit() and len(number) < 20 for number in extent):
                 raise ModelError(
                     f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again."
                 )
-            name = fields.get("location", "")
-            ends[name] = max(ends.get(name, 0), sum(map(int, extent)))
+            name, (offset, length) = str(fields.get("location", "")), map(int, extent)
+            bits = math.prod(tensor.dims) * bit_width(DTYPES.get(tensor.data_type, "uint2"))
+            ends[name] = max(ends.get(name, 0), offset + (length or (bits + 7) // 8))
     for name, end in ends.items():
         _check_external(path, name, end)
     return tuple(sorted(ends))
@@ -139,19 +154,20 @@ def _external_files(proto: "pb.ModelProto", path: Path) -> tuple[str, ...]:
 def _check_external(path: Path, name: str, end: int) -> None:
     file = path.parent / name
     climbs = ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor or PurePosixPath(name).anchor
-    # A Hugging Face cache links the model and its data into one folder of blobs.
-    homes = (path.parent.resolve(), path.resolve().parent, *_hub_blobs(path))
-    if not name or "\0" in name or climbs or not any(file.resolve().is_relative_to(home) for home in homes):
+    if not name or "\0" in name or climbs or not _stays_home(path, file):
         raise ModelError(
             f"{path} takes external data from '{name}', which is outside the model's folder.",
             "Put the data beside the model, and save the model with a relative location.",
         )
-    if not file.is_file():
+    if not os.path.isfile(file):
         raise ModelError(
             f"{path} needs the external data file '{name}', which is missing.", f"Put it at {file}."
         )
-    with file.open("rb") as stream:
-        _refuse_pointer(file, stream.read(len(_LFS_POINTER)))
+    try:
+        with file.open("rb") as stream:
+            refuse_pointer(file, stream.read(len(LFS_POINTER)))
+    except OSError as error:
+        raise ModelError(f"Cannot read {file}: {error.strerror}.", "Check its owner.") from None
     if file.stat().st_size < end:
         raise ModelError(
             f"{file} is truncated: it has {file.stat().st_size} bytes and the model reads up to {end}.",
@@ -159,8 +175,15 @@ def _check_external(path: Path, name: str, end: int) -> None:
         )
 
 
-def _hub_blobs(path: Path) -> list[Path]:
-    return [(up.parent / "blobs").resolve() for up in path.absolute().parents if up.name == "snapshots"]
+def _stays_home(model: Path, file: Path) -> bool:
+    real = Path(os.path.realpath(file))
+    if real.is_relative_to(model.parent.resolve()) or (
+        model.is_symlink() and real.parent == model.resolve().parent
+    ):
+        return True
+    # A Hugging Face cache links each file of a snapshot into the folder of blobs beside the snapshots.
+    stores = [up.parent / "blobs" for up in model.parent.resolve().parents if up.name == "snapshots"]
+    return any(real.parent == store.resolve() for store in stores)
 
 
 def _staged(data: bytes, source: Path, external: tuple[str, ...], digest: str) -> Path:

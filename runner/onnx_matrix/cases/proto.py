@@ -1,14 +1,21 @@
 """ONNX's message classes without `import onnx`, which takes over a second and is seldom needed."""
 
+import builtins
+import graphlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 _lock = threading.Lock()
+
+
+def _import_sparing_onnx(name: str, *rest: Any) -> Any:
+    """One generated module names another with `from onnx import ...`."""
+    return SimpleNamespace(onnx_ml_pb2=pb) if name == "onnx" else __import__(name, *rest)
 
 
 def _generated(name: str) -> ModuleType:
@@ -23,6 +30,7 @@ def _generated(name: str) -> ModuleType:
             )
             assert spec and spec.loader
             module = importlib.util.module_from_spec(spec)
+            vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import_sparing_onnx}
             spec.loader.exec_module(module)
             sys.modules[full_name] = module
         return sys.modules[full_name]
@@ -33,7 +41,21 @@ if TYPE_CHECKING:
 else:
     pb = _generated("onnx_ml_pb2")
 
-__all__ = ["all_nodes", "all_tensors", "pb", "subgraphs"]
+__all__ = [
+    "all_graphs",
+    "all_nodes",
+    "all_tensors",
+    "containers",
+    "in_order",
+    "nested_nodes",
+    "pb",
+    "subgraphs",
+]
+
+
+def containers() -> ModuleType:
+    """The module of SequenceProto, MapProto and OptionalProto."""
+    return _generated("onnx_data_pb2")
 
 
 def subgraphs(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
@@ -51,22 +73,49 @@ def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
             yield from nested_nodes(inner)
 
 
+def in_order(nodes: Sequence["pb.NodeProto"]) -> Sequence["pb.NodeProto"]:
+    """Each node after those that it reads from. ONNX asks for that order, and runtimes do without it."""
+    makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
+    reads = {
+        number: {makers[name] for inner in nested_nodes(node) for name in inner.input if name in makers}
+        for number, node in enumerate(nodes)
+    }
+    if all(maker < number for number, sources in reads.items() for maker in sources):
+        return nodes
+    try:
+        return [nodes[number] for number in graphlib.TopologicalSorter(reads).static_order()]
+    except graphlib.CycleError:
+        return nodes
+
+
 def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
     for nodes in (model.graph.node, *(function.node for function in model.functions)):
         for node in nodes:
             yield from nested_nodes(node)
 
 
+def all_graphs(model: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
+    yield model.graph
+    for node in all_nodes(model):
+        yield from subgraphs(node)
+
+
 def all_tensors(model: "pb.ModelProto") -> Iterator["pb.TensorProto"]:
     """Initializers and tensor attributes, at any depth."""
     graphs = [model.graph]
+    attributes = [default for function in model.functions for default in function.attribute_proto]
     for node in all_nodes(model):
         graphs += subgraphs(node)
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield attribute.t
-            yield from attribute.tensors
+        attributes += node.attribute
+    sparse = [tensor for graph in graphs for tensor in graph.sparse_initializer]
+    for attribute in attributes:
+        if attribute.HasField("t"):
+            yield attribute.t
+        yield from attribute.tensors
+        sparse += (
+            [attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else attribute.sparse_tensors
+        )
     for graph in graphs:
         yield from graph.initializer
-        for sparse in graph.sparse_initializer:
-            yield from (sparse.values, sparse.indices)
+    for tensor in sparse:
+        yield from (tensor.values, tensor.indices)

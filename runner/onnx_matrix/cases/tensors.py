@@ -94,3 +94,18 @@ def few_numbers(tensor: "pb.TensorProto") -> tuple[float, ...] | None:
         return struct.unpack(f"<{count}{code}", blob_of(tensor))
     except ValueError:  # its data is external, or damaged
         return None
+
+
+def constant_of(value: "pb.AttributeProto") -> "pb.TensorProto":
+    """What the attribute of a Constant node holds."""
+    whole, real = pb.TensorProto.INT64, pb.TensorProto.FLOAT
+    match value.name:
+        case "value_int":
+            return pb.TensorProto(data_type=whole, int64_data=[value.i])
+        case "value_ints":
+            return pb.TensorProto(data_type=whole, dims=[len(value.ints)], int64_data=value.ints)
+        case "value_float":
+            return pb.TensorProto(data_type=real, float_data=[value.f])
+        case "value_floats":
+            return pb.TensorProto(data_type=real, dims=[len(value.floats)], float_data=value.floats)
+    return value.t

@@ -81,7 +81,7 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
     if (total := samples * sum(weights.values())) > MAX_BYTES:
         largest = max(weights, key=weights.__getitem__)
         raise InputError(
-            f"The generated inputs would take {-(-total >> 30):,} GiB, and the limit is {MAX_BYTES >> 30} GiB;"
+            f"The inputs would take {-(-total >> 30):,} GiB, and at most {MAX_BYTES >> 30} are generated;"
             f" the largest is '{largest}', {list(shapes[largest])}.",
             "Ask for smaller shapes or fewer samples, or give the inputs as a file.",
         )

@@ -14,7 +14,7 @@ from onnx_matrix.cases.generation.flow import Shape
 from onnx_matrix.cases.generation.uses import Need
 from onnx_matrix.errors import InputError
 from onnx_matrix.storage import Blobs
-from onnx_matrix.values import Value, bit_width, is_float
+from onnx_matrix.values import Value, bit_width, is_float, whole_limits
 
 _CHUNK = 1 << 20
 _LENGTH = re.compile(r"(^|_)(len|lens|length|lengths)$")
@@ -108,13 +108,8 @@ def _drawing(recipe: Recipe, draws: Draws) -> Callable[[int], Array]:
 
 def _whole_range(recipe: Recipe, bounded: bool) -> tuple[int, int]:
     need, dtype = recipe.need, recipe.dtype
-    if dtype == "bool":
-        least, most = 0, 1
-    elif is_float(dtype):
-        least, most = -(2**24), 2 ** min(arrays.mantissa_bits(dtype) + 1, 53)
-    else:
-        least = 0 if dtype.startswith("u") else -(2 ** (bit_width(dtype) - 1))
-        most = least + 2 ** bit_width(dtype) - 1
+    exact = 2 ** (arrays.mantissa_bits(dtype) + 1) if is_float(dtype) else 0
+    least, most = (-exact, exact) if exact else whole_limits(dtype)
     if recipe.range:
         low, high = math.ceil(recipe.range[0]), math.floor(recipe.range[1])
         if not least <= low <= high <= most:

@@ -1,12 +1,11 @@
 """A model's graph as generation reads it: who uses each value, and what is constant."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 from onnx_matrix.cases.models import port
-from onnx_matrix.cases.proto import all_nodes, pb, subgraphs
-from onnx_matrix.cases.tensors import few_numbers
+from onnx_matrix.cases.proto import all_graphs, in_order, nested_nodes, pb
+from onnx_matrix.cases.tensors import constant_of, few_numbers
 
 Shape = tuple[int, ...]
 _SAME_SHAPE = {"Cast", "DequantizeLinear", "Identity", "QuantizeLinear"}
@@ -30,15 +29,16 @@ class Flow:
 
     def __init__(self, model: "pb.ModelProto") -> None:
         self.model = _inlined(model) if model.functions else model
-        self.nodes = [node for node in all_nodes(self.model) if node.output]
+        ordered = in_order(self.model.graph.node)
+        self.nodes = [inner for node in ordered for inner in nested_nodes(node) if inner.output]
         self.users: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
         self._makers = {name: node for node in self.nodes for name in node.output}
-        self._constants = {t.name: t for graph in _graphs(self.model) for t in graph.initializer}
+        self._constants = {t.name: t for graph in all_graphs(self.model) for t in graph.initializer}
         for node in self.nodes:
             for position, name in enumerate(node.input):
                 self.users[name].append((node, position))
             if node.op_type == "Constant" and node.attribute:
-                self._constants[node.output[0]] = _as_tensor(node.attribute[0])
+                self._constants[node.output[0]] = constant_of(node.attribute[0])
         self.input_shapes: dict[str, Shape] = {}
         self._inferred: dict[str, tuple[int | None, ...]] | None = None
 
@@ -71,26 +71,6 @@ class Flow:
         return shape[axis] if shape and -len(shape) <= axis < len(shape) else None
 
 
-def _graphs(model: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
-    yield model.graph
-    for node in all_nodes(model):
-        yield from subgraphs(node)
-
-
-def _as_tensor(value: "pb.AttributeProto") -> "pb.TensorProto":
-    whole, real = pb.TensorProto.INT64, pb.TensorProto.FLOAT
-    match value.name:
-        case "value_int":
-            return pb.TensorProto(data_type=whole, int64_data=[value.i])
-        case "value_ints":
-            return pb.TensorProto(data_type=whole, dims=[len(value.ints)], int64_data=value.ints)
-        case "value_float":
-            return pb.TensorProto(data_type=real, float_data=[value.f])
-        case "value_floats":
-            return pb.TensorProto(data_type=real, dims=[len(value.floats)], float_data=value.floats)
-    return value.t
-
-
 def _inlined(model: "pb.ModelProto") -> "pb.ModelProto":
     import onnx.inliner
 
@@ -104,7 +84,7 @@ def _inferred(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, tup
     from onnx import helper, shape_inference
 
     light = pb.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
-    light.graph.node.extend(model.graph.node)
+    light.graph.node.extend(in_order(model.graph.node))
     light.graph.output.extend(model.graph.output)
     for entry in model.graph.input:
         if entry.name in inputs and entry.type.HasField("tensor_type"):
@@ -123,7 +103,7 @@ def _inferred(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, tup
     except Exception:  # as in _inlined
         light = pb.ModelProto()
     shapes: dict[str, tuple[int | None, ...]] = {}
-    for graph in (*_graphs(model), *_graphs(light)):
+    for graph in (*all_graphs(model), *all_graphs(light)):
         for entry in (*graph.value_info, *graph.output):
             if (shape := port(entry).shape) is not None:
                 shapes[entry.name] = tuple(size if isinstance(size, int) else None for size in shape)

@@ -117,7 +117,7 @@ def steers(name: str, flow: Flow) -> bool:
 
 
 def _needs(name: str, flow: Flow) -> Iterator[Need]:
-    # Each value that the input flows into, with the constant added on the way; None once only its sign is kept.
+    # Each value that the input flows into, with the constant added so far; None if only the sign is kept.
     queue: list[tuple[str, float | None]] = [(name, 0.0)]
     seen = {name}
     count = math.prod(flow.input_shapes[name])

@@ -1,0 +1,115 @@
+"""A program that writes ONNX's node tests, which onnx holds as code, into a folder in the test layout."""
+
+import json
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import defs, helper, numpy_helper
+
+from onnx_matrix import storage
+from onnx_matrix.cases import models, suites
+from onnx_matrix.cases.proto import all_graphs, all_nodes, all_tensors
+from onnx_matrix.values import DTYPE_NUMBERS
+
+# The IR version that brought each element type, by the type's number.
+_TYPE_SINCE = {16: 4, 17: 9, 18: 9, 19: 9, 20: 9, 21: 10, 22: 10, 23: 11, 24: 12, 25: 13, 26: 13}
+_TYPE_ATTRIBUTES = {"dtype", "output_datatype", "output_dtype", "precision", "to"}
+# Runtimes promise nothing below this opset, so a test goes there if its operators are the same there.
+_OLDEST_OPSET = 7
+
+
+def build(folder: Path) -> None:
+    from onnx.backend.test.case import node
+    from onnx.backend.test.loader import load_model_tests
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some tests overflow on purpose
+        tests = [test for test in load_model_tests(kind="node") if test.model] or node.collect_testcases("")
+    by_name: dict[str, Any] = {test.name: test for test in tests}
+    index = {}
+    for name, test in sorted(by_name.items()):
+        plain = by_name.get(name.rpartition("_expanded")[0], test)
+        index[name] = plain.model.graph.node[0].op_type
+        _write(test, folder / name)
+    storage.save(folder / suites.INDEX, index)
+
+
+def _write(test: Any, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    (folder / "model.onnx").write_bytes(stamped(test.model).SerializeToString())
+    (folder / "data.json").write_text(json.dumps({"atol": test.atol, "rtol": test.rtol}))
+    for number, sides in enumerate(test.data_sets):
+        place = folder / f"test_data_set_{number}"
+        place.mkdir()
+        graph = test.model.graph
+        for side, ports, items in zip(("input", "output"), (graph.input, graph.output), sides, strict=True):
+            for position, (port, item) in enumerate(zip(ports, items, strict=True)):
+                (place / f"{side}_{position}.pb").write_bytes(_message(item, port).SerializeToString())
+
+
+def _message(item: Any, port: onnx.ValueInfoProto) -> Any:
+    if isinstance(item, onnx.TensorProto):
+        named = onnx.TensorProto.FromString(item.SerializeToString())
+        named.name = port.name
+        return named
+    writers: dict[str, Any] = {
+        "map_type": numpy_helper.from_dict,
+        "optional_type": numpy_helper.from_optional,
+        "sequence_type": numpy_helper.from_list,
+    }
+    if writer := writers.get(port.type.WhichOneof("value") or ""):
+        return writer(item, port.name)
+    return numpy_helper.from_array(np.asarray(item), port.name)
+
+
+def stamped(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model at the lowest opsets and IR version that leave its schemas and types as they are."""
+    used: dict[str, set[str]] = defaultdict(set)
+    for node in all_nodes(model):
+        used[node.domain].add(node.op_type)
+    copy = onnx.ModelProto.FromString(model.SerializeToString())
+    if model.functions:  # they import opsets of their own, which must stay in step
+        return copy
+    for entry in copy.opset_import:
+        entry.version = _lowest_opset(used[entry.domain], entry.domain, entry.version)
+    # An opset that is still in development is in no table.
+    by_opset = [
+        helper.OP_SET_ID_VERSION_MAP.get((entry.domain or "ai.onnx", entry.version), model.ir_version)
+        for entry in copy.opset_import
+        if entry.domain in ("", "ai.onnx", "ai.onnx.ml")
+    ]
+    copy.ir_version = max(*by_opset, *_ir_needs(model), 4)
+    return copy
+
+
+def _lowest_opset(operators: set[str], domain: str, declared: int) -> int:
+    def schemas(version: int) -> dict[str, int]:
+        return {name: defs.get_schema(name, version, domain).since_version for name in operators}
+
+    try:
+        lowest = max(schemas(declared).values(), default=1)
+        is_old = not domain and lowest < _OLDEST_OPSET
+        return _OLDEST_OPSET if is_old and schemas(_OLDEST_OPSET) == schemas(declared) else lowest
+    except defs.SchemaError:
+        return declared
+
+
+def _ir_needs(model: onnx.ModelProto) -> Iterator[int]:
+    types = {tensor.data_type for tensor in all_tensors(model)}
+    for node in all_nodes(model):
+        types.update(attribute.i for attribute in node.attribute if attribute.name in _TYPE_ATTRIBUTES)
+    for graph in all_graphs(model):
+        for port in map(models.port, (*graph.input, *graph.output, *graph.value_info)):
+            types.add(DTYPE_NUMBERS.get(port.dtype, 0))
+            yield 8 if {port.kind, *port.inner} & {"optional", "sparse_tensor"} else 4
+    yield from (_TYPE_SINCE.get(number, model.ir_version) for number in types if number >= 16)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))
