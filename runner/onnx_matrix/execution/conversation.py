@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,10 @@ EMULATION_ALLOWANCE = 20
 _START_TIMEOUT = 300
 # The worker holds each job to its timeout. This much later, the worker itself is taken to be stuck.
 _GRACE = 60
+# A worker with no shared disk keeps what it was sent, up to this size, for the jobs that follow.
+KEPT_BYTES = 1 << 30
+_ALWAYS_FITS = 4096
+_HELLO = b'{"ready": '
 
 
 class Worker:
@@ -29,7 +34,7 @@ class Worker:
         self.environment = environment
         self.alive = True
         self._memory = memory
-        self._sent: set[str] = set()
+        self._sent: dict[str, int] = {}
         self._ran: dict[str, str] = {}
         self._link = platforms.platform_named(environment.via).start(environment, program.folder(), memory)
 
@@ -37,12 +42,14 @@ class Worker:
         """Wait until the runtime is imported, and check that it is the one that was asked for."""
         needs, target = self.environment.needs, self.environment.target
         with self._deadline(_START_TIMEOUT):
-            hello = self._receive()
+            # An image's entry point, or a user's interpreter, may print anything as it starts.
+            lines = iter(self._link.reader.readline, b"")
+            hello = next((line for line in lines if line.startswith(_HELLO) and line.endswith(b"\n")), None)
         if hello is None:
             ending = self.close()
             last = ending.last_words.strip().rpartition("\n")[2] or f"exit code {ending.code}"
             raise Unavailable("import-failed", f"{needs.label} does not start: {last}", ending.last_words)
-        ran: dict[str, str] = hello["ready"]
+        ran: dict[str, str] = json.loads(hello)["ready"]
         if ARCHITECTURES.get(ran["machine"].lower(), ran["machine"]) != target.arch:
             raise Unavailable("wrong-architecture", f"Asked for {target.arch}, and got {ran['machine']}.")
         if needs.version and not needs.index and _numbers(ran["version"]) != _numbers(needs.version):
@@ -102,14 +109,9 @@ class Worker:
             f"libraries/{storage.file_digest(Path(p))}/{Path(p).name}": Path(p) for p in case.libraries
         }
         files = {f"{home}/model.onnx": source, **libraries}
-        files |= {f"{home}/{name}": source.parent / name for name in model.external}
+        files |= {f"{home}/{Path(name).as_posix()}": source.parent / name for name in model.external}
         files |= {f"blobs/{name}": blobs.path(name) for name in blob_names(*inputs)}
-        for name, path in files.items():
-            if name not in self._sent:
-                self._send({"file": name, "size": path.stat().st_size})
-                for chunk in storage.read_chunks(path):
-                    self._link.writer.write(chunk)
-                self._sent.add(name)
+        self._deliver(files)
         return job | {
             "model": f"{home}/model.onnx",
             "blobs": "blobs",
@@ -117,15 +119,36 @@ class Worker:
             "send_outputs": True,
         }
 
+    def _deliver(self, files: dict[str, Path]) -> None:
+        spare = [name for name in self._sent if name not in files]
+        if sum(self._sent[name] for name in spare) > KEPT_BYTES:
+            self._send({"drop": spare})
+            self._sent = {name: size for name, size in self._sent.items() if name in files}
+        for name, path in files.items():
+            if name not in self._sent:
+                size = left = path.stat().st_size
+                self._send({"file": name, "size": size})
+                for chunk in storage.read_chunks(path, size=size):
+                    self._write(chunk)
+                    left -= len(chunk)
+                if left:  # the worker would take the next message for the rest of the file
+                    raise OSError(f"{path} changed while it was being read")
+                self._sent[name] = size
+
     def _send(self, message: dict[str, Any]) -> None:
-        self._link.writer.write(msgspec.json.encode(message) + b"\n")
-        self._link.writer.flush()
+        self._write(msgspec.json.encode(message) + b"\n")
+
+    def _write(self, data: bytes) -> None:
+        # A little fits in the pipe whether or not anyone reads it; more can wait for ever on a stuck engine.
+        with self._deadline(_GRACE) if len(data) > _ALWAYS_FITS else contextlib.nullcontext():
+            self._link.writer.write(data)
+            self._link.writer.flush()
 
     def _receive(self) -> dict[str, Any] | None:
         """The next message, having stored any files that come before it. None once the worker is gone."""
         while line := self._link.reader.readline():
             if not (line.startswith(b'{"') and line.endswith(b"\n")):
-                continue  # an image's entry point, or a user's interpreter, may print as it starts
+                continue  # what an entry point started may still be printing
             message: dict[str, Any] = json.loads(line)
             if "file" not in message:
                 return message
@@ -151,6 +174,4 @@ class Worker:
 
 def _numbers(version: str) -> list[str]:
     """Runtimes append build numbers and drop `.postN`; three components say which release it is."""
-    import re
-
     return [*re.findall(r"\d+", re.split(r"[^\d.]", version)[0]), "0", "0"][:3]

@@ -52,16 +52,22 @@ def _serve(config: Message, reader: IO[bytes], writer: IO[bytes]) -> None:
     ran.update(machine=platform.machine(), system=f"{platform.system()} {platform.release()}")
     scratch = config["scratch"]
     os.makedirs(os.path.join(scratch, "blobs"), exist_ok=True)
+    writer.write(b"\n")  # an image's entry point may have left a line unfinished
     _send(writer, {"ready": ran})
     for line in iter(reader.readline, b""):
         job = json.loads(line)
         if "file" in job:
             _receive_file(reader, os.path.join(scratch, job["file"]), job["size"])
             continue
+        if "drop" in job:
+            for name in job["drop"]:
+                os.unlink(os.path.join(scratch, name))
+            continue
         # With no shared disk, paths are relative to the files that the host has sent.
         job["scratch"] = scratch
         job["model"], job["blobs"] = (os.path.join(scratch, job[key]) for key in ("model", "blobs"))
         job["libraries"] = [os.path.join(scratch, path) for path in job["libraries"]]
+        received = set(os.listdir(job["blobs"])) if job.get("send_outputs") else set()
         try:
             reply = run_isolated(adapter, job, config, reader.fileno())
         except HostGone:
@@ -72,6 +78,8 @@ def _serve(config: Message, reader: IO[bytes], writer: IO[bytes]) -> None:
             values = (value for outputs in reply.get("outputs", ()) for value in outputs.values())
             for name in {name for value in values for name in blob_names(value)}:
                 _send_file(writer, os.path.join(job["blobs"], name))
+            for name in set(os.listdir(job["blobs"])) - received:
+                os.unlink(os.path.join(job["blobs"], name))
         _send(writer, reply)
 
 

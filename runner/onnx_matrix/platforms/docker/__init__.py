@@ -1,0 +1,154 @@
+"""A container on a Docker or Podman engine, which may be another machine's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import emulators, gpu, system, wheels
+from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Link, Say, worker_arguments
+from onnx_matrix.platforms.docker import archives, building, pulling
+from onnx_matrix.platforms.docker.container import Container, Plan
+from onnx_matrix.platforms.docker.engine import Engine, connect
+from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
+from onnx_matrix.platforms.docker.survey import Survey, Way, gpu_facts, survey
+
+# The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
+WORKER_MEMORY = 128 << 20
+# The C libraries that uv can install for, as 2.N.
+_MANYLINUX = (17, 28, *range(31, 40))
+
+
+def obstacle(needs: Needs, target: Target) -> Unavailable | None:
+    if needs.interpreter:
+        detail = f"{needs.interpreter} is on this machine, not in a container."
+        return Unavailable("wrong-architecture", f"{detail} Give the build as a wheel or an image.")
+    try:
+        engine = connect()
+        if target.cuda:
+            _check_gpu(engine, target)
+    except Unavailable as cause:
+        return cause
+    return None
+
+
+def _check_gpu(engine: Engine, target: Target) -> None:
+    if engine.local:
+        gpu.probe()
+    elif not engine.offers_gpus:
+        remedy = "Install the NVIDIA Container Toolkit there, and register its runtime."
+        raise Unavailable("no-gpu", f"The container engine offers no NVIDIA GPU. {remedy}")
+    if engine.arch != target.arch or target.cpu:
+        raise Unavailable("wrong-architecture", "An emulated CPU cannot drive a GPU.")
+
+
+def provide(needs: Needs, target: Target, say: Say) -> Environment:
+    engine = connect()
+    base, found = _own(engine, needs, target, say) if needs.image else _base(engine, needs, target, say)
+    way, inside = found.way, found.inside
+    facts = _cpu_facts(engine, found, target)
+    if target.cuda:
+        facts |= gpu_facts(engine, base, way)  # before gigabytes of wheels are fetched
+    image, path, packages = base, None, inside.packages
+    if not needs.image:
+        site = wheels.provide(needs, _machine(needs, target, base, found), say)
+        image = building.provide(engine, needs, base, inside, site, say)
+        path, packages, facts = site.path, site.packages, facts | site.facts
+    launch = {
+        "base_image": base.name,
+        "platform": f"linux/{DOCKER_ARCH[target.arch]}",
+        "labelled_as": image.platform or "",
+        "way": msgspec.json.encode(way).decode(),
+    }
+    facts |= {"image": image.id}
+    return Environment(
+        needs, target, "docker", way.python, path, packages, facts, launch, "emulator" in facts
+    )
+
+
+def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
+    launch, cuda = environment.launch, environment.target.cuda
+    site = archives.SITE if environment.site else None
+    plan = msgspec.json.decode(launch["way"], type=Way).plan(
+        environment.facts["image"],
+        launch["labelled_as"] or None,
+        *worker_arguments(environment, archives.PROGRAM, site, archives.SCRATCH),
+    )
+    return replace(
+        plan,
+        env={**QUIET_LIBRARIES, **dict(environment.needs.env), **plan.env},
+        files={**plan.files, archives.PROGRAM: program},
+        memory=memory + WORKER_MEMORY,
+        gpu=cuda,
+    )
+
+
+def start(environment: Environment, program: Path, memory: int) -> Link:
+    return Container(connect(), plan_for(environment, program, memory)).start()
+
+
+def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, say: Say) -> tuple[Image, Survey]:
+    refusal = None
+    try:
+        for image in pulling.candidates(engine, name, target.arch, say):
+            try:
+                return image, survey(engine, image, target, own, say)
+            except Unavailable as cause:
+                if cause.reason != "wrong-architecture":
+                    raise
+                refusal = cause
+    except Unavailable as cause:
+        if refusal and cause.reason == "no-image":
+            raise Unavailable(refusal.reason, f"{refusal.detail} {cause.detail}") from None
+        raise
+    assert refusal
+    raise refusal
+
+
+def _own(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image, Survey]:
+    image, found = _first_that_runs(engine, needs.image or "", target, True, say)
+    if needs.python and needs.python != found.inside.minor:
+        raise Unavailable("no-python", f"{image.name} has Python {found.inside.minor}, not {needs.python}.")
+    return image, found
+
+
+def _base(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image, Survey]:
+    minor = wheels.python_for(needs, wheels.Machine(target.arch, f"2.{_MANYLINUX[-1]}"))
+    try:
+        return _first_that_runs(engine, building.base_name(needs, target.arch, minor), target, False, say)
+    except Unavailable as cause:
+        if cause.reason in ("no-image", "no-python", "wrong-architecture"):
+            raise _unfit(cause.detail, cause.log) from None
+        raise
+
+
+def _unfit(why: str, log: str = "") -> Unavailable:
+    """With this reason another platform is tried, which may well serve."""
+    return Unavailable("no-image", f"{why} ONNX_MATRIX_BASE_IMAGE names another base image.", log)
+
+
+def _machine(needs: Needs, target: Target, base: Image, found: Survey) -> wheels.Machine:
+    minor, glibc = found.inside.minor, found.inside.glibc
+    usable = [number for number in _MANYLINUX if glibc and number <= int(glibc.split(".")[1])]
+    if not usable:
+        raise _unfit(f"{base.name} lacks glibc 2.17 or later, which the wheels need.")
+    if needs.python and needs.python != minor:
+        raise _unfit(f"{base.name} has Python {minor}, not {needs.python}.")
+    machine = wheels.Machine(target.arch, f"2.{usable[-1]}", minor)
+    try:
+        wheels.python_for(needs, machine)
+    except Unavailable as cause:
+        raise _unfit(f"{base.name} has Python {minor}. {cause.detail}") from None
+    return machine
+
+
+def _cpu_facts(engine: Engine, found: Survey, target: Target) -> dict[str, str]:
+    way = found.way
+    real = system.cpu_facts() if engine.local else found.inside.cpu
+    if way.lent_qemu:
+        return emulators.facts(Path(way.lent_qemu), target) | {"engine_cpu": real["cpu"]}
+    if way.engine_emulator:
+        return {"cpu": way.cpu or "unknown", "emulator": way.engine_emulator, "engine_cpu": real["cpu"]}
+    return dict(real)

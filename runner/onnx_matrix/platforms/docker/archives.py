@@ -1,0 +1,39 @@
+"""Tar archives, which are how files reach an engine that may be on another machine."""
+
+import io
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+HOME = "/opt/onnx-matrix"
+SITE = f"{HOME}/site"
+PROGRAM = f"{HOME}/worker"
+EMULATOR = f"{HOME}/qemu"
+SCRATCH = f"{HOME}/scratch"
+
+
+def _for_anyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """The container's user owns nothing, so the host's umask must not decide what it can read."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    member.mtime = int(member.mtime)  # as Python rounds it to see whether bytecode is fresh
+    return member
+
+
+def write(sink: IO[bytes], contents: Mapping[str, Path], writable: str | None = None) -> None:
+    """`contents` maps names in the archive to files and folders; `writable` names an empty folder."""
+    with tarfile.open(fileobj=sink, mode="w", dereference=True) as archive:
+        for name, path in contents.items():
+            archive.add(path, name.lstrip("/"), filter=_for_anyone)
+        if writable:
+            folder = tarfile.TarInfo(writable.lstrip("/"))
+            folder.type, folder.mode = tarfile.DIRTYPE, 0o1777
+            archive.addfile(folder)
+
+
+def for_container(contents: Mapping[str, Path]) -> bytes:
+    sink = io.BytesIO()
+    write(sink, contents, writable=SCRATCH)
+    return sink.getvalue()

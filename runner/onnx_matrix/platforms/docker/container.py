@@ -1,0 +1,212 @@
+"""One container, from the request that makes it to its removal."""
+
+import atexit
+import contextlib
+import io
+import os
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from onnx_matrix import storage
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.platforms.base import Ending
+from onnx_matrix.platforms.docker import archives
+from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
+from onnx_matrix.platforms.docker.streams import Streams
+
+NOBODY = "65534:65534"
+_KILLED = 137
+_REMOVAL_WITHIN = 10
+_EXIT_WITHIN = 2
+_unremoved: set["Container"] = set()
+
+
+@dataclass(frozen=True)
+class Plan:
+    image: str
+    command: tuple[str, ...]
+    """Takes the place of the image's entry point and of its command."""
+    user: str = NOBODY
+    platform: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """The host's files and folders to copy in, by their path in the container."""
+    memory: int | None = None
+    gpu: bool = False
+
+
+def request(plan: Plan) -> dict[str, Any]:
+    """What the engine's API is asked to create."""
+    host: dict[str, Any] = {
+        "NetworkMode": "none",
+        # Signals do not end a process 1 that has no handler, so a crashed QEMU would hang.
+        "Init": True,
+        "AutoRemove": True,
+        "CapDrop": ["ALL"],
+        "SecurityOpt": ["no-new-privileges"],
+        # Standard output carries tensors, which the engine would otherwise keep on its disk.
+        "LogConfig": {"Type": "none"},
+        "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+    }
+    if plan.memory:
+        host |= {"Memory": plan.memory, "MemorySwap": plan.memory}
+    if plan.gpu:
+        host["DeviceRequests"] = [
+            {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
+        ]
+    home = {"HOME": archives.SCRATCH} if plan.user == NOBODY else {}
+    return {
+        "Image": plan.image,
+        "Entrypoint": list(plan.command),
+        "Cmd": [],
+        "User": plan.user,
+        "WorkingDir": archives.SCRATCH,
+        "Env": [
+            f"{name}={value}" for name, value in {**home, "TMPDIR": archives.SCRATCH, **plan.env}.items()
+        ],
+        "Labels": {LABEL: str(os.getpid())},
+        "Healthcheck": {"Test": ["NONE"]},
+        # With StdinOnce the worker reads an end of file when the host goes, however it goes.
+        **dict.fromkeys(["OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"], True),
+        "HostConfig": host,
+    }
+
+
+class Container:
+    """Meets `Link` once started."""
+
+    shares_files = False
+    reader: IO[bytes]
+    writer: IO[bytes]
+
+    def __init__(self, engine: Engine, plan: Plan) -> None:
+        self._api = engine.api
+        self._plan = plan
+        self._streams: Streams | None = None
+        self._events: Any = None
+        self._lock = threading.Lock()
+        self._removal: threading.Thread | None = None
+        self._ending: Ending | None = None
+        with asking("create a container"):
+            name = f"{LABEL}-{os.urandom(6).hex()}"
+            self.id: str = self._api.create_container_from_config(request(plan), name, plan.platform)["Id"]
+        _unremoved.add(self)
+
+    def start(self) -> "Container":
+        try:
+            with asking("start a container"):
+                self._api.put_archive(self.id, "/", archives.for_container(self._plan.files))
+                # The engine removes the container as it ends, so how it ended is known from events alone.
+                self._events = self._api.events(since=1, filters={"container": self.id}, decode=True)
+                wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
+                self._streams = Streams(self._api.attach_socket(self.id, wanted))
+                self.reader = io.BufferedReader(self._streams, storage.CHUNK)
+                self.writer = io.BufferedWriter(self._streams)
+                self._api.start(self.id)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def has_file(self, path: str) -> bool:
+        from docker.errors import NotFound
+
+        with asking("read an image"):
+            try:
+                for _ in self._api.get_archive(self.id, path)[0]:
+                    pass
+            except NotFound:
+                return False
+        return True
+
+    def kill(self) -> None:
+        """Does not wait for the engine, so that Ctrl-C ends any number of containers together."""
+        with self._lock:
+            if self._removal:
+                return
+            if self._streams:
+                self._streams.hang_up()
+            self._removal = threading.Thread(target=self._remove, daemon=True)
+            try:
+                self._removal.start()
+            except RuntimeError:  # no thread may start once the interpreter is exiting
+                self._remove()
+
+    def wait_for_removal(self, seconds: float) -> None:
+        if self._removal and self._removal.is_alive():
+            self._removal.join(seconds)
+
+    def close(self) -> Ending:
+        if self._ending is None:
+            died_alone = self._removal is None
+            self.kill()
+            code, memory_ran_out = self._fate()
+            self.wait_for_removal(_REMOVAL_WITHIN)
+            words = b""
+            if self._streams:
+                words = self._streams.last_words
+                with contextlib.suppress(OSError, ValueError):
+                    self.writer.close()
+                self._streams.close()
+            out_of_memory = memory_ran_out and died_alone and code == _KILLED
+            self._ending = Ending(code, words.decode(errors="replace"), out_of_memory)
+        return self._ending
+
+    def _remove(self) -> None:
+        # It may be gone already; and if the engine is, there is nobody left to ask.
+        with contextlib.suppress(Unavailable), asking("remove a container"):
+            self._api.remove_container(self.id, v=True, force=True)
+        _unremoved.discard(self)
+
+    def _fate(self) -> tuple[int | None, bool]:
+        """The exit code, and whether the kernel killed anything for memory."""
+        code, memory_ran_out = None, False
+        if self._events is None:
+            return code, memory_ran_out
+        timer = threading.Timer(_REMOVAL_WITHIN, self._stop_listening)
+        timer.daemon = True
+        timer.start()
+        with contextlib.suppress(Unavailable), asking("report on a container"):
+            for event in self._events:
+                action = event.get("Action")
+                if action in ("destroy", "remove"):
+                    break
+                if action == "die":
+                    code = int(event["Actor"]["Attributes"].get("exitCode", 0))
+                memory_ran_out |= action == "oom"
+        timer.cancel()
+        self._stop_listening()
+        return code, memory_ran_out
+
+    def _stop_listening(self) -> None:
+        # The SDK refuses to close a stream over SSH.
+        with contextlib.suppress(Unavailable, OSError, AttributeError), asking("end a report"):
+            self._events.close()
+
+
+def output_of(engine: Engine, plan: Plan, timeout: float) -> tuple[str, Ending]:
+    """Run a container to its end."""
+    container = Container(engine, plan).start()
+    timer = threading.Timer(timeout, container.kill)
+    timer.daemon = True
+    timer.start()
+    try:
+        printed = container.reader.read(storage.CHUNK)
+    finally:
+        timer.cancel()
+        ending = container.close()
+    return printed.decode(errors="replace"), ending
+
+
+@atexit.register
+def _remove_the_rest() -> None:
+    deadline = time.monotonic() + _EXIT_WITHIN
+    left = list(_unremoved)
+    for container in left:
+        container.kill()
+    for container in left:
+        container.wait_for_removal(max(0, deadline - time.monotonic()))

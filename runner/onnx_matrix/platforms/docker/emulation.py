@@ -1,0 +1,34 @@
+"""This machine's QEMU as a container's entry point, for an engine that cannot emulate what is asked."""
+
+import functools
+import re
+from pathlib import Path
+
+from onnx_matrix.cell import host_arch
+from onnx_matrix.platforms import system
+from onnx_matrix.platforms.docker.archives import EMULATOR
+from onnx_matrix.platforms.docker.engine import Engine
+
+_PROGRAM = f"{EMULATOR}/qemu"
+_LOADER = f"{EMULATOR}/loader"
+
+
+def can_lend(engine: Engine) -> bool:
+    return system.IS_LINUX and engine.arch == host_arch()
+
+
+@functools.cache
+def files(qemu: Path) -> dict[str, Path]:
+    """A QEMU that is not static brings its loader and libraries: the image's are for another CPU."""
+    listing = system.call(["ldd", str(qemu)], timeout=30)[1]
+    found = {_PROGRAM: qemu}
+    for name, path in re.findall(r"^\s*(?:(\S+) => )?(/.*) \(0x", listing, re.MULTILINE):
+        is_loader = Path(path).name.startswith("ld-")
+        found[_LOADER if is_loader else f"{EMULATOR}/{Path(name or path).name}"] = Path(path)
+    return found
+
+
+def command(qemu: Path, cpu: str) -> tuple[str, ...]:
+    """What goes before the interpreter's absolute path."""
+    loader = (_LOADER, "--library-path", EMULATOR) if _LOADER in files(qemu) else ()
+    return (*loader, _PROGRAM, "-cpu", cpu)

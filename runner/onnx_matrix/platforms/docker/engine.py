@@ -1,0 +1,115 @@
+"""Finding the container engine, and turning its failures into `Unavailable`."""
+
+import contextlib
+import datetime
+import functools
+import json
+import os
+import platform
+import sys
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onnx_matrix.cell import ARCHITECTURES
+from onnx_matrix.errors import Unavailable
+
+LABEL = "onnx-matrix"
+DEFAULT_SOCKET = r"\\.\pipe\docker_engine" if sys.platform == "win32" else "/var/run/docker.sock"
+ANSWER_WITHIN = 5
+_PATIENCE = 300
+_ABANDONED_AFTER = 600
+_connecting = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    api: Any
+    """The SDK's `APIClient`. Its higher layer pulls images unasked and hides the attached socket."""
+    identity: str
+    version: str
+    arch: str
+    local: bool
+    """Whether its containers run on this machine's own kernel."""
+    offers_gpus: bool
+
+
+def connect() -> Engine:
+    """Asked once for each process. Raises `Unavailable`."""
+    with _connecting:
+        found = _connect(os.environ.get("DOCKER_HOST") or _context())
+    if isinstance(found, str):
+        raise Unavailable("no-engine", found)
+    return found
+
+
+def _context() -> str:
+    """The Docker CLI's chosen context, read here so that having no engine costs no import."""
+    name = os.environ.get("DOCKER_CONTEXT")
+    if not name:
+        folder = os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker")
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            name = json.loads(Path(folder, "config.json").read_bytes()).get("currentContext")
+    return f"context {name}" if name and name != "default" else ""
+
+
+@functools.cache
+def _connect(address: str) -> Engine | str:
+    if not address and not os.path.exists(DEFAULT_SOCKET):
+        return "No container engine was found. Start Docker, or set DOCKER_HOST."
+    import docker
+
+    try:
+        api = docker.from_env(timeout=ANSWER_WITHIN, max_pool_size=64).api
+        info = api.info()
+        arch = ARCHITECTURES.get(info["Architecture"], info["Architecture"])
+    except Exception as error:  # each transport has errors of its own
+        remedy = "Start it, or correct DOCKER_HOST."
+        if "Permission denied" in str(error):
+            remedy = "Ask for the right to use its socket, usually by joining the group `docker`."
+        where = address or DEFAULT_SOCKET
+        return f"The container engine at {where} does not answer: {gist(error)}. {remedy}"
+    if info.get("OSType") != "linux":
+        return f"The container engine runs {info.get('OSType')} containers. Switch it to Linux containers."
+    with contextlib.suppress(OSError, KeyError, ValueError):
+        _sweep(api, datetime.datetime.fromisoformat(info["SystemTime"]).timestamp())
+    api.timeout = _PATIENCE
+    devices = [device.get("ID", "") for device in info.get("DiscoveredDevices") or ()]
+    return Engine(
+        api,
+        identity=f"{address} {info.get('ID')}",
+        version=str(info.get("ServerVersion")),
+        arch=arch,
+        local=(info.get("Name"), info.get("KernelVersion")) == (platform.node(), platform.release()),
+        offers_gpus=any(name.startswith("nvidia") for name in [*(info.get("Runtimes") or ()), *devices]),
+    )
+
+
+def _sweep(api: Any, now: float) -> None:
+    """The engine removes a container that ends, but not one whose host was killed before starting it."""
+    for container in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
+        if now - container["Created"] > _ABANDONED_AFTER:
+            api.remove_container(container["Id"], v=True)
+
+
+def gist(error: BaseException) -> str:
+    """The engine's own words, or else the innermost of the SDK's nested errors."""
+    while not getattr(error, "explanation", None) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    words = getattr(error, "explanation", None) or getattr(error, "strerror", None) or error
+    return " ".join(str(words).split())[:400].rstrip(".")
+
+
+@contextlib.contextmanager
+def asking(action: str) -> Iterator[None]:
+    """Whatever goes wrong with the engine is not the runtime's fault."""
+    from docker.errors import DockerException
+    from requests import RequestException
+    from urllib3.exceptions import HTTPError
+
+    try:
+        yield
+    except (DockerException, RequestException, HTTPError, ConnectionError) as error:
+        raise Unavailable("engine-failed", f"The container engine cannot {action}: {gist(error)}.") from None

@@ -1,0 +1,78 @@
+"""A container's standard streams, which the engine carries over one socket."""
+
+import contextlib
+import io
+import socket
+import struct
+from typing import Any
+
+_HEADER = struct.Struct(">BxxxI")
+_STDERR = 2
+_LAST_WORDS = 8000
+
+
+class Streams(io.RawIOBase):
+    """Writes go to standard input and reads give standard output; the end of standard error is kept."""
+
+    def __init__(self, attached: Any) -> None:
+        # The SDK hands over a socket, a named pipe or an SSH channel, or a read-only file around a socket.
+        self._attached = attached
+        self._socket = attached._sock if isinstance(attached, socket.SocketIO) else attached
+        self._socket.settimeout(None)
+        self._left_in_frame = 0
+        self.last_words = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        try:
+            self._socket.sendall(bytes(data))
+        except OSError as error:
+            raise BrokenPipeError from error
+        return len(data)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            while not self._left_in_frame:
+                stream, size = _HEADER.unpack(self._exactly(_HEADER.size))
+                if stream == _STDERR:
+                    self.last_words = (self.last_words + self._exactly(size))[-_LAST_WORDS:]
+                else:
+                    self._left_in_frame = size
+            data = self._some(min(len(buffer), self._left_in_frame))
+        except EOFError:
+            return 0
+        self._left_in_frame -= len(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+    def hang_up(self) -> None:
+        """Wakes a thread that is reading or writing, and closes the container's standard input."""
+        with contextlib.suppress(OSError, RuntimeError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        for holder in (getattr(self._attached, "_response", None), self._attached, self._socket):
+            if holder is not None:
+                with contextlib.suppress(OSError, RuntimeError, ValueError):
+                    holder.close()
+        super().close()
+
+    def _some(self, most: int) -> bytes:
+        try:
+            data: bytes = self._socket.recv(most)
+        except Exception:  # a named pipe ends with an error that is no OSError
+            raise EOFError from None
+        if not data:
+            raise EOFError
+        return data
+
+    def _exactly(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            data += self._some(size - len(data))
+        return data
