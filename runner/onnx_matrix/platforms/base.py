@@ -29,7 +29,7 @@ class Environment:
     """The folder of installed packages; None where the interpreter brings its own."""
     packages: tuple[str, ...]
     facts: dict[str, str]
-    """Everything else that can change an outcome: CPU, emulator, image, GPU, driver. Recorded with results."""
+    """All else that can change an outcome: CPU, emulator, image, GPU, driver. Recorded with results."""
     launch: dict[str, str] = field(default_factory=dict)
     """The platform's own notes for `start`. They cannot change an outcome."""
     emulated: bool = False

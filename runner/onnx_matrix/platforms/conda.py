@@ -15,6 +15,10 @@ READY = "ready.json"
 _TIMEOUT = 1800
 
 
+def channel() -> str:
+    return os.environ.get("ONNX_MATRIX_CONDA_CHANNEL") or "conda-forge"
+
+
 def location(name: str, specs: list[str], subdir: str) -> Path:
     return storage.cache_root() / "tools" / f"{name}-{subdir}-{storage.digest(specs)[:8]}"
 
@@ -39,7 +43,7 @@ def provide(name: str, specs: list[str], subdir: str, say: Say) -> Path:
                 "subdir": subdir,
                 "prefix": str(prefix),
                 "cache": str(storage.cache_folder("downloads") / "conda"),
-                "channel": os.environ.get("ONNX_MATRIX_CONDA_CHANNEL", "conda-forge"),
+                "channel": channel(),
                 "listing": str(listing),
             }
             # In a process of its own, so that Ctrl-C can end it at once.

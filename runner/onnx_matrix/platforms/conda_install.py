@@ -17,7 +17,7 @@ async def _install(order: dict[str, Any]) -> None:
     if order["subdir"] != str(rattler.Platform.current()):
         # Nothing can be detected of a foreign system; it gets the sysroot that the specs name.
         given = {"__glibc": "2.34", "__linux": "5.15", "__unix": "0"}
-        build = getattr(rattler, "BuildString", str)("0")  # older releases of rattler take a plain string
+        build: Any = getattr(rattler, "BuildString", str)("0")  # older releases take a plain string
         virtual = [
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
             for name, version in given.items()

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 IS_LINUX = sys.platform == "linux"
+_CLOCK_SLACK = 60
 
 # Python 3.11 fills these in with no lock, and a second thread that looks for uv reads them half done.
 sysconfig.get_config_vars()
@@ -98,10 +99,18 @@ def call(
     return process.returncode, output.decode(errors="replace")
 
 
-def is_alive(pid: int) -> bool:
+def is_alive(pid: int, since: float | None = None) -> bool:
+    """With `since`, a process that started after that time has merely been given the same id."""
     import psutil
 
-    return psutil.pid_exists(pid)
+    try:
+        process = psutil.Process(pid)
+        started_before = since is None or process.create_time() <= since + _CLOCK_SLACK
+        return pid > 0 and started_before and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return pid > 0
 
 
 def _cgroup(*names: str) -> list[str]:

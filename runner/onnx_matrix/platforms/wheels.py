@@ -191,6 +191,8 @@ def _uv(arguments: list[str], needs: Needs, draft: Path) -> tuple[int, str]:
     env = {"UV_CACHE_DIR": str(storage.cache_folder("downloads") / "uv"), **os.environ, **dict(needs.env)}
     for name in ("UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_EXCLUDE_NEWER", "UV_PYTHON"):
         env.pop(name, None)
+    if env.get("UV_LINK_MODE") == "symlink":  # an environment must outlive the downloads
+        del env["UV_LINK_MODE"]
     # Addresses can hold passwords, so they stay off the command line.
     env |= {"UV_DEFAULT_INDEX": indexes.main, "UV_INDEX": " ".join([*filter(None, [needs.index]), *extra])}
     env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match" if needs.index else "unsafe-first-match")
@@ -206,7 +208,9 @@ def _uv(arguments: list[str], needs: Needs, draft: Path) -> tuple[int, str]:
 
 def _gist(output: str) -> str:
     lines = [
-        line.strip(" ×╰─▶├│") for line in output.splitlines() if not line.startswith(("Using ", "warning"))
+        line.strip(" \N{MULTIPLICATION SIGN}╰─▶├│")
+        for line in output.splitlines()
+        if not line.startswith(("Using ", "warning"))
     ]
     return " ".join(" ".join(lines).split())[:400]
 
@@ -218,7 +222,10 @@ def _listed(site: Path) -> tuple[str, ...]:
 
 def installed_beside(interpreter: str) -> tuple[str, ...]:
     """The packages of someone's own interpreter, for the record."""
-    script = "import importlib.metadata as m\nfor d in m.distributions(): print(f\"{d.metadata['Name']}=={d.version}\")"
+    script = (
+        "import importlib.metadata as m\n"
+        "for d in m.distributions(): print(d.metadata['Name'], d.version, sep='==')"
+    )
     code, output = system.call([interpreter, "-c", script], timeout=60)
     if code:
         raise Unavailable("no-python", f"{interpreter} does not run as Python 3.8 or later.", output)

@@ -21,7 +21,8 @@ _IMPORT_TIMEOUT = 300
 _CANNOT_REPORT = 74
 # What QEMU prints of its own failures. "uncaught target signal" is its word for the program's.
 _EMULATOR_FAILED = re.compile(
-    r"^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*|.*QEMU internal SIG.*|Bail out! .*)",
+    r"^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*"
+    r"|.*QEMU internal SIG.*|Bail out! .*)",
     re.MULTILINE,
 )
 _WINDOWS_FAULTS = {

@@ -141,9 +141,7 @@ class Session:
 
     def _run_raw(self, feeds: dict[str, Any]) -> list[Any]:
         plain = (np.ndarray, ort.OrtValue)
-        if not all(
-            isinstance(item, plain) and getattr(item, "dtype", 0) != object for item in feeds.values()
-        ):
+        if not all(isinstance(item, plain) and getattr(item, "dtype", 0) != "O" for item in feeds.values()):
             raise Unsupported("ONNX Runtime's Python API cannot mix strings or sequences with these outputs.")
         values = {
             name: ort.OrtValue.ortvalue_from_numpy(item) if isinstance(item, np.ndarray) else item

@@ -12,7 +12,7 @@ from typing import Any
 from ..adapter import Message, Unavailable
 
 _CUDA, _TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
-# Not nvblas, which takes over numpy's BLAS, nor TensorRT's resources, which are gigabytes that it opens itself.
+# Not nvblas, which takes over BLAS, nor TensorRT's resources, which are gigabytes that it opens itself.
 _WANTED = re.compile(
     r"lib(cudart|nvJitLink|nvrtc|nvrtc-builtins|cublas|cublasLt|cufft|curand|cudnn\w*"
     r"|nvinfer|nvinfer_plugin|nvonnxparser)\.so"

@@ -1,0 +1,168 @@
+"""What this machine can run, and the remedy for the rest. Installs nothing."""
+
+import http.client
+import os
+import shutil
+import tempfile
+import textwrap
+import urllib.parse
+import urllib.request
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from onnx_matrix import index, platforms, storage
+from onnx_matrix.cell import host_arch
+from onnx_matrix.errors import PackageIndexError, Unavailable
+from onnx_matrix.index import pages
+from onnx_matrix.needs import Needs, Target
+from onnx_matrix.platforms import conda, emulators, gpu, pythons, system
+from onnx_matrix.upkeep.cache import spoken_size
+
+LEAST_FREE = 2 << 30
+_TIMEOUT = 10
+_ANY = Needs("ort", "onnxruntime", None)
+_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+    essential: bool = False
+    """No cell runs without it. The others are each needed by some cells only."""
+
+
+def examine() -> list[Finding]:
+    checks: list[Callable[[], Finding]] = [
+        *(_cache, _index, _native, _pythons, _conda),
+        *(partial(_qemu, arch) for arch in emulators.QEMU_ARCH),
+        *(_docker, _gpu),
+    ]
+    with ThreadPoolExecutor(len(checks)) as pool:
+        return list(pool.map(lambda check: check(), checks))
+
+
+def _cache() -> Finding:
+    root = storage.cache_root()
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=root):
+            free = shutil.disk_usage(root).free
+    except OSError as error:
+        remedy = "Set ONNX_MATRIX_CACHE to a folder that you may write to."
+        return Finding("cache", False, f"Cannot write to {root}: {error.strerror}.", remedy, True)
+    detail = f"{root}, with {spoken_size(free)} free."
+    remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
+    return Finding("cache", free >= LEAST_FREE, detail, "" if free >= LEAST_FREE else remedy, True)
+
+
+def _place(url: str) -> str:
+    """Neither the login nor the path, either of which can hold a secret."""
+    return urllib.parse.urlsplit(url).hostname or url
+
+
+def _index() -> Finding:
+    try:
+        indexes = index.settings()
+        releases = pages.fetch("onnxruntime", indexes)
+    except PackageIndexError as error:
+        return Finding("package index", False, error.message, error.remedy, True)
+    detail = f"{_place(indexes.main)} lists {len(releases)} releases of onnxruntime."
+    return Finding("package index", True, detail, essential=True)
+
+
+def _native() -> Finding:
+    if host_arch() not in emulators.QEMU_ARCH:
+        remedy = "Name an architecture in each cell, or use an x86_64 or arm64 machine."
+        return Finding("native", False, f"No runtime is built for {host_arch()}.", remedy)
+    size = f"{system.cores()} cores and {spoken_size(system.memory())}"
+    return Finding("native", True, f"{host_arch()}, {system.cpu_facts()['cpu']}, {size}.")
+
+
+def _pythons() -> Finding:
+    minors = sorted(pythons.PREFERRED, key=lambda minor: int(minor.partition(".")[2]))
+    here = [minor for minor in minors if pythons.found(minor)]
+    found = f"Found {', '.join(here)}." if here else "None of this machine's is used."
+    return Finding("Pythons", True, f"{found} Any other comes from conda-forge.")
+
+
+def _conda() -> Finding:
+    channel = conda.channel()
+    url = channel if "://" in channel else f"https://conda.anaconda.org/{channel}"
+    if os.path.isabs(channel):
+        url = Path(channel).as_uri()
+    try:
+        _open(f"{url.rstrip('/')}/noarch/repodata.json")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        detail = f"{_place(url)} does not answer: {getattr(error, 'reason', error)}."
+        remedy = "QEMU and missing Pythons come from there. Name a mirror in ONNX_MATRIX_CONDA_CHANNEL."
+        return Finding("conda-forge", False, detail, remedy)
+    return Finding("conda-forge", True, f"{_place(url)} answers.")
+
+
+def _open(url: str) -> None:
+    """Reads the headers only."""
+    parts = urllib.parse.urlsplit(url)
+    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if parts.username else url
+    logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
+    if parts.username:
+        user, password = (urllib.parse.unquote(part or "") for part in (parts.username, parts.password))
+        logins.add_password(None, url, user, password, is_authenticated=True)
+    opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(logins))
+    opener.addheaders = [("User-Agent", "onnx-matrix")]
+    opener.open(url, timeout=_TIMEOUT).close()
+
+
+def _qemu(arch: str) -> Finding:
+    name = f"QEMU {arch}"
+    serves = "cpu= cells" if arch == host_arch() else f"{arch} cells"
+    if obstacle := platforms.platform_named("qemu").obstacle(_ANY, Target(arch)):
+        return _from_obstacle(name, obstacle)
+    if found := emulators.at_hand(arch):
+        return Finding(name, True, f"QEMU {emulators.version(found)} is here, for {serves}.")
+    return Finding(name, True, f"It is fetched on first use, for {serves}, with no root.")
+
+
+def _docker() -> Finding:
+    if obstacle := platforms.platform_named("docker").obstacle(_ANY, Target(host_arch())):
+        finding = _from_obstacle("Docker", obstacle)
+        spare = " Only images, and via=docker, need one." if system.IS_LINUX else ""
+        return Finding("Docker", False, finding.detail + spare, finding.remedy)
+    return Finding("Docker", True, "A container engine answers.")
+
+
+def _gpu() -> Finding:
+    try:
+        facts = gpu.probe()
+    except Unavailable as cause:
+        remedy = "Run cuda cells where `nvidia-smi` lists a GPU, or mark them `optional: true`."
+        if cause.reason == "no-gpu":
+            return Finding("GPU", False, cause.detail, remedy)
+        return _from_obstacle("GPU", cause)
+    return Finding("GPU", True, f"{facts['gpu']}, driver {facts['driver']}.")
+
+
+def _from_obstacle(name: str, obstacle: Unavailable) -> Finding:
+    """An obstacle's last sentence is its remedy."""
+    detail, stop, remedy = obstacle.detail.rpartition(". ")
+    return Finding(name, False, f"{detail}.", remedy) if stop else Finding(name, False, remedy)
+
+
+def render(findings: Sequence[Finding]) -> str:
+    width = max((len(finding.name) for finding in findings), default=0)
+    lines = []
+    for finding in findings:
+        mark = "ok" if finding.ok else "FAILED" if finding.essential else "no"
+        head = f"{mark:<8}{finding.name:<{width}}  "
+        for text in filter(None, (finding.detail, finding.remedy)):
+            blank = " " * len(head)
+            lines += textwrap.wrap(
+                text, _WIDTH, initial_indent=head, subsequent_indent=blank, break_on_hyphens=False
+            )
+            head = blank
+    return "\n".join(lines)
