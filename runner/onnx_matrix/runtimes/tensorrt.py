@@ -14,7 +14,7 @@ def _toolkit(cell: Cell) -> int:
 
 
 def _family(cell: Cell) -> str:
-    """Plain `tensorrt` moves from one CUDA to the next and runs pip as it installs, so its parts are named."""
+    """Plain `tensorrt` moves between CUDA versions and runs pip as it installs, so its parts are named."""
     return "tensorrt" if release_numbers(cell) < (10,) else f"tensorrt-cu{_toolkit(cell)}"
 
 
@@ -99,7 +99,7 @@ RUNTIME = Runtime(
         Option("opt", "The builder's optimisation level.", choices=LEVELS, default="3"),
         Option(
             "precision",
-            "The lowest precision that the builder may choose. `fp16` ends with 10.x; `bf16` is in 10.x only.",
+            "The lowest precision that the builder may choose. 11 has neither `fp16` nor `bf16`.",
             choices=("fp32", "tf32", "fp16", "bf16"),
             default="fp32",
         ),

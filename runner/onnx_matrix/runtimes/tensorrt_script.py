@@ -33,8 +33,8 @@ def run(model_path, feeds):
 
     config = builder.create_builder_config()
 {settings}
-    layers = [network.get_layer(i).type for i in range(network.num_layers)]
-    if hasattr(trt.BuilderFlag, "INT8") and {{trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE}} & set(layers):
+    layers = {{network.get_layer(i).type for i in range(network.num_layers)}}
+    if hasattr(trt.BuilderFlag, "INT8") and {{trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE}} & layers:
         config.set_flag(trt.BuilderFlag.INT8)
     profile = builder.create_optimization_profile()
     inputs = {{}}
@@ -65,7 +65,8 @@ def run(model_path, feeds):
         def notify_shape(self, name, shape):
             shapes[name] = tuple(shape)
 
-    allocator, kind = Allocator(), cudart.cudaMemcpyKind
+    allocator = Allocator()
+    up, down = cudart.cudaMemcpyKind.cudaMemcpyHostToDevice, cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost
     stream = check(cudart.cudaStreamCreate())
     try:
         for name, array in inputs.items():
@@ -73,9 +74,9 @@ def run(model_path, feeds):
             address = array.ctypes.data
             if not engine.is_shape_inference_io(name):
                 address = allocate(array.nbytes)
-                check(cudart.cudaMemcpy(address, array.ctypes.data, array.nbytes, kind.cudaMemcpyHostToDevice))
+                check(cudart.cudaMemcpy(address, array.ctypes.data, array.nbytes, up))
             context.set_tensor_address(name, address)
-        names = [name for name in map(engine.get_tensor_name, range(engine.num_io_tensors)) if name not in inputs]
+        names = set(map(engine.get_tensor_name, range(engine.num_io_tensors))) - set(inputs)
 
         def empty(name):
             shape = shapes.get(name, tuple(context.get_tensor_shape(name)))
@@ -89,10 +90,10 @@ def run(model_path, feeds):
                 context.set_output_allocator(name, allocator)
         need(context.execute_async_v3(int(stream)), "run the engine")
         check(cudart.cudaStreamSynchronize(stream))
-        for name in set(names) - set(outputs):
+        for name in names - set(outputs):
             outputs[name] = out = empty(name)
             if out.size:
-                check(cudart.cudaMemcpy(out.ctypes.data, addresses[name], out.nbytes, kind.cudaMemcpyDeviceToHost))
+                check(cudart.cudaMemcpy(out.ctypes.data, addresses[name], out.nbytes, down))
     finally:
         for address in held:
             cudart.cudaFree(address)

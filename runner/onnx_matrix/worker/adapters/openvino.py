@@ -12,6 +12,7 @@ import numpy as np
 
 from ..adapter import Message, Unsupported
 from ..codec import Raw
+from .model_file import refuse_overrides
 from .packing import packed, unpacked
 
 ov: Any = None
@@ -32,8 +33,9 @@ _RAW_TYPES = {
 # How releases word "I lack this operator, type or form of an operator".
 _REFUSAL = re.compile(
     r"No conversion rule found|\bunsupported\b|\bnot (yet |currently )?(supported|implemented)"
-    r"|(does not|doesn't|do not|don't) support|\bsupports? only\b|\bonly supports?\b"
-    r"|\bonly\b[^.\n]*\b(is|are) (currently )?supported|must be (a )?constant|Cannot fallback on ngraph",
+    r"|(does not|doesn't|do not|don't) support|\bsupports? only\b|\bonly support"
+    r"|\bonly\b[^.\n]*\b(is|are) (currently )?supported|must be (a )?constant|Cannot fallback on ngraph"
+    r"|has zero dimension which is not allowed",
     re.IGNORECASE,
 )
 _WHERE_IT_WAS_RAISED = re.compile(r"(Exception from|Check '.*' failed at) \S+:\d+:?")
@@ -67,6 +69,7 @@ def _reworded(job: Message) -> Iterator[None]:
 
 class Session:
     def __init__(self, job: Message) -> None:
+        refuse_overrides(job, "OpenVINO")
         self._job = job
         config = {"INFERENCE_NUM_THREADS": job["options"].get("threads", "1")}
         hint = _HINTS.get(job["options"].get("precision", "fp32"))
@@ -79,7 +82,7 @@ class Session:
             self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        inputs = _places(self._job["inputs"], self._compiled.inputs)
+        inputs = _places([name for name in self._job["inputs"] if name in feeds], self._compiled.inputs)
         outputs = _places(self._job["outputs"], self._compiled.outputs)
         if len(set(inputs.values())) < len(self._compiled.inputs):
             raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")

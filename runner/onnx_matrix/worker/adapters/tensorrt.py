@@ -13,6 +13,7 @@ import numpy as np
 
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw
+from . import model_file
 from . import tensorrt_cuda as cuda
 from . import tensorrt_types as types
 
@@ -86,6 +87,7 @@ class Session:
         self._has_int64 = hasattr(trt.DataType, "INT64")
         cuda.require_device()
         self._check_precision()
+        model_file.refuse_overrides(job, "TensorRT")
         self._errors: list[str] = []
         self._logger = _logger(self._errors)
         trt.init_libnvinfer_plugins(self._logger, "")
@@ -124,7 +126,7 @@ class Session:
             lines = [f"{error.code().name} at node {error.node()}: {error.desc()}" for error in errors]
             refused = any(_REFUSAL.search(line) for line in lines)
             raise self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
-        self._declared = types.declared_outputs(self._job["model"])
+        self._declared = model_file.output_types(self._job["model"])
         for name, declared in self._declared.items():
             if declared == types.ONNX_DOUBLE:
                 raise Unsupported(f"TensorRT has no float64, and would give the output {name} as float32.")

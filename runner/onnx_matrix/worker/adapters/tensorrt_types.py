@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import mmap
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -65,39 +64,3 @@ def as_output(buffer: Any, kind: Any, shape: tuple[int, ...]) -> Any:
     if kind.name in _RAW:
         return unpacked(_ours(kind), shape, buffer)
     return buffer.view(_ours(kind)).reshape(shape)
-
-
-def declared_outputs(path: str) -> dict[str, int]:
-    """ONNX's element type of each output, read from the file: NVIDIA's images need not have `onnx`."""
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        types = {}
-        # ModelProto.graph.output, and in each of those .name and .type.tensor_type.elem_type.
-        for output in _find(data, (0, len(data)), 7, 12):
-            name = "".join(data[start:end].decode() for start, end in _find(data, output, 1))
-            types[name] = next((_varint(data, start)[0] for start, _ in _find(data, output, 2, 1, 1)), 0)
-        return types
-
-
-def _find(data: Any, span: tuple[int, int], wanted: int, *deeper: int) -> Iterator[tuple[int, int]]:
-    """Where the values lie that a path of field numbers leads to, in protobuf's wire format."""
-    place, end = span
-    while place < end:
-        tag, start = _varint(data, place)
-        if tag & 7 == 0:
-            place = _varint(data, start)[1]
-        elif tag & 7 == 2:
-            length, start = _varint(data, start)
-            place = start + length
-        else:
-            place = start + (8 if tag & 7 == 1 else 4)
-        if tag >> 3 == wanted:
-            yield from _find(data, (start, place), *deeper) if deeper else [(start, place)]
-
-
-def _varint(data: Any, place: int) -> tuple[int, int]:
-    value = shift = 0
-    while True:
-        byte = data[place]
-        value, shift, place = value | (byte & 127) << shift, shift + 7, place + 1
-        if byte < 128:
-            return value, place

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import glob
 import importlib
 import os
+import platform
 import re
+import sys
 from typing import Any, Iterator
 
 import numpy as np
 
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw
+from .model_file import refuse_overrides
 
 tvm: Any = None
 onnx: Any = None
@@ -22,16 +27,40 @@ _REFUSAL = re.compile(
     r"\bunsupported\b|\bnot (yet |currently )?(supported|implemented)|(does not|doesn't) support"
     r"|\bonly supports?\b|\bonly\b[^\n]*\bsupported|supported only|must be (a )?constant"
     r"|requires a (statically known|compile-time)|Constant \w+ required|cannot handle ShapeExpr"
-    r"|for Relax frontend|is deprecated in ONNX|unknown dtype",
+    r"|for Relax frontend|is deprecated in ONNX|unknown dtype|datatype should be one of"
+    r"|cannot emit this Relax operator|requires the input new shape to be Shape|Missing outputs during",
     re.IGNORECASE,
 )
 
 
 def load() -> str:
     global tvm, onnx, from_onnx
+    toolkit = _toolkit_wheels()
+    if toolkit:
+        # Neither TVM nor cuda-bindings looks in this folder, and TVM silently goes on without CUDA.
+        for pattern in ("libcudart.so.13", "libnvrtc-builtins.so.13*", "libnvrtc.so.13"):
+            for library in glob.glob(os.path.join(glob.escape(toolkit), "lib", pattern)):
+                ctypes.CDLL(library)
     tvm, onnx = map(importlib.import_module, ("tvm", "onnx"))
     from_onnx = importlib.import_module("tvm.relax.frontend.onnx").from_onnx
     return str(tvm.__version__)
+
+
+def _toolkit_wheels() -> str | None:
+    folders = (os.path.join(folder, "nvidia", "cu13") for folder in sys.path)
+    return next((path for path in folders if os.path.exists(f"{path}/lib/libcudart.so.13")), None)
+
+
+def offer_headers(scratch: str) -> None:
+    """NVRTC needs the toolkit's headers, which TVM finds only in the layout of a full installation."""
+    toolkit = _toolkit_wheels()
+    if toolkit and os.path.isdir(f"{toolkit}/include/cccl"):
+        home = os.path.join(scratch, "cuda")
+        target = os.path.join(home, "targets", f"{platform.machine()}-linux")
+        if not os.path.isdir(target):
+            os.makedirs(target)
+            os.symlink(f"{toolkit}/include", f"{target}/include")
+        os.environ.update(CUDA_PATH=home, TVM_CUDA_COMPILE_MODE="nvrtc")
 
 
 def open_model(job: Message) -> Session:
@@ -56,15 +85,19 @@ class Session:
     def __init__(self, job: Message) -> None:
         # Read when the pool starts, which is after the fork. Bound threads would crowd every job on one core.
         os.environ.update(TVM_NUM_THREADS=job["options"].get("threads", "1"), TVM_BIND_THREADS="0")
+        refuse_overrides(job, "TVM")
         self._job = job
         self._device = tvm.cuda() if job["cuda"] else tvm.cpu()
-        if job["cuda"] and not self._device.exist:
-            raise Unavailable("no-gpu", "TVM finds no GPU, or this build of it has no CUDA runtime.")
+        if job["cuda"]:
+            if not self._device.exist:
+                # The host has seen a GPU by now, so this is not the absent hardware that `optional` excuses.
+                raise Unavailable("gpu-failed", "TVM finds no GPU. Its wheels need a driver for CUDA 13.")
+            offer_headers(job["scratch"])
         self._model = onnx.load(job["model"], format="protobuf")
         self._programs: dict[tuple[tuple[int, ...], ...], Any] = {}
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        arrays = {name: _array(feeds[name]) for name in self._job["inputs"]}
+        arrays = {name: _array(feeds[name]) for name in self._job["inputs"] if name in feeds}
         shapes = tuple(array.shape for array in arrays.values())
         if shapes not in self._programs:
             self._programs[shapes] = self._compile(
@@ -120,7 +153,7 @@ def _fetch(value: Any, declared: Any) -> Any:
 
 
 def _typed(array: Any, declared: Any) -> Any:
-    """A shape, or one of its dimensions, is a Python object with no dtype. It takes the one that holds it exactly."""
+    """A shape or a dimension comes with no dtype, and takes the declared one if that holds it exactly."""
     if not declared.tensor_type.elem_type:
         return array
     typed = array.astype(onnx.helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type))
