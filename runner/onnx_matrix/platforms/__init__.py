@@ -13,6 +13,7 @@ __all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "Say", "pla
 # In order of preference. Each is imported when first asked, so that a native run pays for no other.
 PLATFORMS = {
     "native": "onnx_matrix.platforms.native",
+    "docker": "onnx_matrix.platforms.docker",
     "qemu": "onnx_matrix.platforms.qemu",
 }
 # These are failures of the platform; any other is the cell's own, and would be the same elsewhere.
@@ -26,7 +27,13 @@ def platform_named(via: str) -> Platform:
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
     """The environment from the first platform that can serve, or from the one that `via=` forces."""
     if needs.gpu or target.cuda:
-        gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing
+        try:
+            gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing
+        except Unavailable:
+            # Only an engine on another machine can still have one.
+            if target.via not in (None, "docker") or platform_named("docker").obstacle(needs, target):
+                raise
+            return platform_named("docker").provide(needs, target, say)
     failures = []
     for via in [target.via] if target.via else PLATFORMS:
         platform = platform_named(via)
