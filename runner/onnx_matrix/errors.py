@@ -44,6 +44,17 @@ class PackageIndexError(MatrixError):
     code = "no-index"
 
 
+class SystemRefused(MatrixError):
+    """A full disk, or a folder that may not be written."""
+
+    code = "system"
+
+
+class OwnFault(MatrixError):
+    exit_code = 4
+    code = "internal"
+
+
 class Unavailable(Exception):
     """A cell cannot be had. It costs that cell's results, not the command."""
 

@@ -14,6 +14,8 @@ from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.values import Values
 
+NOT_MADE = Golden("missing", "No golden was made, as the run did not get that far.")
+
 
 def own_golden(case: Case) -> Golden:
     outputs = tuple(data_set.expected or {} for data_set in case.data_sets)

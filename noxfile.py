@@ -1,0 +1,56 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "nox>=2025.5",
+#   "click>=8.2",
+#   "docker>=7.1",
+#   "filelock>=3.15",
+#   "Jinja2>=3.1",
+#   "msgspec>=0.19",
+#   "numpy>=1.26",
+#   "onnx>=1.19",
+#   "onnx-ir>=0.1.10",
+#   "packaging>=24",
+#   "platformdirs>=4",
+#   "psutil>=6",
+#   "py-rattler>=0.15",
+#   "pydantic>=2.8",
+#   "PyYAML>=6",
+#   "rich>=13",
+#   "safetensors>=0.5",
+#   "tabulate>=0.9",
+#   "uv>=0.8",
+# ]
+# ///
+"""`nox -s matrix` runs matrix.yaml; `nox -l` lists the rest."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent / "runner"))
+
+from onnx_matrix import add_sessions
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+
+add_sessions("matrix.yaml")
+
+
+@nox.session(default=False)
+def tests(session: nox.Session) -> None:
+    """Run the tests. Arguments after -- go to pytest, as in `nox -s tests -- tests/unit`."""
+    session.install("-q", "-e", ".", "--group", "tests")
+    session.run("pytest", "-q", *(session.posargs or ["-n", "2", "--dist", "loadfile"]))
+
+
+@nox.session(default=False)
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    session.install("-q", "-e", ".", "--group", "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports")

@@ -1,0 +1,3 @@
+from onnx_matrix.cli import main
+
+main()

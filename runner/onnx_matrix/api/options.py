@@ -1,0 +1,69 @@
+"""What every job that runs cases can be told. Each field is a flag of the command line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onnx_matrix.collector.progress import Progress
+from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
+from onnx_matrix.tolerance import Rule, Tolerance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    case: Sequence[str] = ()
+    """Names of the cases to keep; * and ? are wildcards."""
+    suite: Sequence[str] = ()
+    op: Sequence[str] = ()
+    """Keep only the suite's cases for these operators."""
+    inputs: Sequence[str | Path] = ()
+    allow_pickle: bool = False
+    seed: int | None = None
+    samples: int | None = None
+    shape: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    dim: Mapping[str, int] = field(default_factory=dict)
+    range: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    library: Sequence[str | Path] = ()
+    golden: str | Path | None = None
+    atol: float | None = None
+    rtol: float | None = None
+    cosine: float | None = None
+    top_k: int | None = None
+    ignore: Sequence[str] = ()
+    mask: str | None = None
+    build: Sequence[str] = ()
+    """Each `NAME=KIND:VALUE`."""
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int | None = None
+    """Bytes for one job."""
+    jobs: int | None = None
+    fresh: bool = False
+    repeat: int = 1
+    results: str | Path = "results"
+    scheduler: str | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    def tolerance(self) -> Tolerance:
+        default = Rule(self.atol, self.rtol, self.cosine, self.top_k, mask=self.mask)
+        return Tolerance(default, {name: Rule(ignore=True) for name in self.ignore})
+
+    def words(self) -> tuple[str, ...]:
+        """The flags that decide what a case is and how it is judged, for a command that repeats a result."""
+        flags: list[tuple[str, object]] = [
+            *(("inputs", file) for file in self.inputs),
+            *(("shape", f"{name}={'x'.join(map(str, shape))}") for name, shape in self.shape.items()),
+            *(("dim", f"{name}={size}") for name, size in self.dim.items()),
+            *(("range", f"{name}={low}..{high}") for name, (low, high) in self.range.items()),
+            *(("library", file) for file in self.library),
+            *(("ignore", name) for name in self.ignore),
+            *(("build", build) for build in self.build),
+            *(
+                (name, getattr(self, name))
+                for name in ("seed", "samples", "golden", "atol", "rtol", "cosine", "mask")
+            ),
+            ("top-k", self.top_k),
+            ("timeout", self.timeout if self.timeout != DEFAULT_TIMEOUT else None),
+            ("memory", self.memory),
+        ]
+        words = [word for name, value in flags if value is not None for word in (f"--{name}", str(value))]
+        return (*words, *["--allow-pickle"] * self.allow_pickle)

@@ -1,0 +1,77 @@
+"""`run`, `collect` and `golden`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.api import selection
+from onnx_matrix.api.labs import open_lab
+from onnx_matrix.api.options import Options
+from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.collector import Part, Run, Subject, collecting
+from onnx_matrix.collector.running import carry_out
+from onnx_matrix.errors import InputError, UsageError, nearest
+from onnx_matrix.evidence import recorded
+from onnx_matrix.judging import Golden
+from onnx_matrix.matrix import GoldenChoice
+from onnx_matrix.reports import as_json
+
+RESULTS = "results.json"
+
+
+def run(
+    targets: Paths = (), on: Texts = (), options: Options | None = None, *, cell: str | None = None
+) -> Run:
+    """Run a matrix file or cases on cells, and judge them.
+
+    With `cell`, run only that cell of the matrix, as one part for `collect` to merge.
+    """
+    options = options or Options()
+    matrix = selection.select(targets, on, options)
+    part = None
+    if cell is not None:
+        by_name = {str(member): member for member in matrix.cells}
+        if cell not in by_name:
+            raise UsageError(f"{cell} is not a cell of the matrix.", nearest(cell, by_name))
+        part = Part(cell, (by_name[cell],))
+    plan = selection.make_plan(matrix, options)
+    with open_lab(matrix, options) as lab:
+        done = carry_out(plan, lab, Path(options.results), part)
+    assert done.folder
+    storage.write_atomically(done.folder / RESULTS, as_json.encode(as_json.of_run(done)))
+    return done
+
+
+def collect(folders: Paths = (), options: Options | None = None) -> Run:
+    """Judge stored runs again, with the options' tolerance. With no folder, the newest run under `results`."""
+    options = options or Options()
+    selection.check_numbers(options)
+    runs = collecting.find_runs([Path(folder) for folder in selection.listed(folders) or [options.results]])
+    subjects = [subject for _, header in runs for subject in header.plan.subjects]
+    selection.check_names(subjects, options.tolerance())
+    return collecting.collect(runs, options.tolerance())
+
+
+def record_golden(targets: Paths, into: str | Path, options: Options | None = None) -> dict[Path, Golden]:
+    """Record each case's golden in a folder under `into`, for use as `golden`."""
+    options = options or Options()
+    matrix = selection.select(targets, (), options)
+    subjects = [_for_recording(subject, Path(into)) for subject in selection.load_subjects(matrix, options)]
+    with open_lab(matrix, options) as lab:
+        lab.gather_goldens(subjects)
+        goldens = [lab.evidence_for(subject).golden for subject in subjects]
+    for subject, golden in zip(subjects, goldens, strict=True):
+        if golden.witness is None:
+            raise InputError(f"Nothing was recorded. {subject.case.name}: {golden.description}")
+    return {
+        recorded.write(Path(into), s.case, golden): golden
+        for s, golden in zip(subjects, goldens, strict=True)
+    }
+
+
+def _for_recording(subject: Subject, into: Path) -> Subject:
+    """A matrix that points at the record being renewed cannot take its golden from there."""
+    choice = subject.golden
+    if choice.kind == "recorded" and Path(choice.path).resolve().is_relative_to(into.resolve()):
+        return replace(subject, golden=GoldenChoice())
+    return replace(subject, golden=replace(choice, insist=choice.kind != "auto"))

@@ -1,0 +1,175 @@
+"""From what the user typed to a matrix, and from a matrix to a plan."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.api.options import Options
+from onnx_matrix.cases import CaseSource, Generation, InputRule, finding
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Plan, Subject, releases
+from onnx_matrix.errors import InputError, UsageError, nearest
+from onnx_matrix.matrix import CaseEntry, Catalogue, Matrix, choices, patterns
+from onnx_matrix.tolerance import Tolerance
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Texts = str | Sequence[str]
+DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
+
+
+def listed(items: Paths) -> list[str]:
+    return [os.fspath(item) for item in ([items] if isinstance(items, str | os.PathLike) else items)]
+
+
+def select(targets: Paths, on: Texts, options: Options) -> Matrix:
+    """Opens no model. With no target and no suite, the matrix is matrix.yaml."""
+    check_numbers(options)
+    words = listed(targets)
+    if not words and not options.suite:
+        words = [name for name in DEFAULT_FILES if os.path.isfile(name)][:1]
+        if not words:
+            raise UsageError(
+                "There is no matrix.yaml here, and no case was named.",
+                "Try `onnx-matrix run model.onnx --on ort@latest`, or `onnx-matrix init model.onnx`.",
+            )
+    files = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    if len(files) > 1:
+        raise UsageError(f"{files[0]} and {files[1]} are both matrices.", "Run one at a time.")
+    builds = {build.name: build for build in map(choices.build_from_flag, options.build)}
+    matrix = Matrix(builds=builds)
+    if files:
+        from onnx_matrix.matrix import reading
+
+        matrix = reading.read(Path(files[0]), releases.catalogue(builds))
+    catalogue = releases.catalogue(matrix.builds)
+    paths = [path for word in words if word not in files for path in finding.expand(word, Path())]
+    # Cases on the command line take the place of the file's, as --on does of its runtimes.
+    cases = _entries([*paths, *_suite_paths(options)]) or matrix.cases
+    if not cases:
+        raise UsageError(f"{matrix.path} lists no cases.", "Add `cases:`, or name a case after the file.")
+    if options.case:
+        names = [entry.source.name for entry in cases]
+        kept = {name for glob in options.case for name in patterns.select_cases(glob, names)}
+        cases = tuple(entry for entry in cases if entry.source.name in kept)
+    cells = tuple(dict.fromkeys(cell for text in listed(on) for cell in catalogue.cells(text)))
+    return replace(
+        matrix,
+        cases=_overridden(cases, options, catalogue),
+        cells=cells or matrix.cells,
+        optional=() if cells else matrix.optional,
+        path=matrix.path if cases[0] in matrix.cases else "",
+    )
+
+
+def check_numbers(options: Options) -> None:
+    for name in ("atol", "rtol"):
+        if (value := getattr(options, name)) is not None and not 0 <= value < math.inf:
+            raise UsageError(f"--{name} cannot be {value}.", "Give a finite number, 0 or more.")
+    if options.cosine is not None and not -1 < options.cosine <= 1:
+        raise UsageError(f"--cosine cannot be {options.cosine}.", "Give a number up to 1, such as 0.99.")
+    for name in ("timeout", "jobs", "repeat", "samples", "top_k", "memory"):
+        if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
+            raise UsageError(f"--{name.replace('_', '-')} cannot be {value}.", "Give a number above 0.")
+
+
+def _suite_paths(options: Options) -> list[Path]:
+    if not options.suite:
+        if options.op:
+            raise UsageError("--op picks among the cases of a suite.", "Add --suite onnx.")
+        return []
+    from onnx_matrix.cases.suites import suite_paths
+
+    return [
+        path for name in options.suite for path in suite_paths(name, tuple(options.op), options.progress.say)
+    ]
+
+
+def _entries(paths: list[Path]) -> tuple[CaseEntry, ...]:
+    distinct = list({os.path.abspath(path): path for path in paths}.values())
+    names = finding.unique_names(distinct)
+    return tuple(CaseEntry(CaseSource(name, str(path))) for name, path in zip(names, distinct, strict=True))
+
+
+def _overridden(
+    cases: tuple[CaseEntry, ...], options: Options, catalogue: Catalogue
+) -> tuple[CaseEntry, ...]:
+    golden = choices.golden(str(options.golden), Path(), catalogue) if options.golden else None
+    return tuple(
+        CaseEntry(
+            _source(entry.source, options), options.tolerance().over(entry.tolerance), golden or entry.golden
+        )
+        for entry in cases
+    )
+
+
+def _source(source: CaseSource, options: Options) -> CaseSource:
+    generation, inputs = source.generation, tuple(listed(options.inputs)) or source.inputs
+    if options.shape or options.dim or options.range or options.samples or options.seed is not None:
+        if options.inputs:
+            raise UsageError(
+                "Inputs cannot be both read and generated.", "Drop --inputs, or the flags that generate."
+            )
+        base, inputs = generation or Generation(), ()
+        rules = dict(base.inputs)
+        for name, shape in options.shape.items():
+            rules[name] = replace(rules.get(name, InputRule()), shape=tuple(shape))
+        for name, bounds in options.range.items():
+            rules[name] = replace(rules.get(name, InputRule()), range=bounds)
+        seed = base.seed if options.seed is None else options.seed
+        generation = Generation(seed, options.samples or base.samples, base.dims | dict(options.dim), rules)
+    libraries = tuple(map(os.path.abspath, (*source.libraries, *listed(options.library))))
+    return replace(
+        source,
+        inputs=inputs,
+        generation=None if inputs else generation,
+        libraries=libraries,
+        allow_pickle=options.allow_pickle,
+    )
+
+
+def require_cells(matrix: Matrix) -> tuple[Cell, ...]:
+    if not matrix.cells:
+        raise UsageError(
+            "No cell was named.", "Add one, as in --on ort@latest, or list runtimes in a matrix."
+        )
+    return matrix.cells
+
+
+def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
+    """Read every model and its data. Any mistake in them shows here, before anything is installed."""
+    from onnx_matrix.cases.loading import load
+
+    blobs, flags = storage.cached_blobs(), options.words()
+    subjects = []
+    for entry in matrix.cases:
+        source = entry.source
+        words = (matrix.path, "--case", source.name) if matrix.path else (source.path,)
+        subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, (*words, *flags)))
+    check_names(subjects)
+    return tuple(subjects)
+
+
+def check_names(subjects: Sequence[Subject], tolerance: Tolerance | None = None) -> None:
+    """A tolerance may be shared by cases, so a name in it must fit one of them, not each."""
+    outputs = {port.name: None for subject in subjects for port in subject.case.model.outputs}
+    for subject in subjects:
+        terms = tolerance or subject.tolerance
+        for name in terms.outputs:
+            if name not in outputs:
+                raise InputError(
+                    f"There is no output '{name}' to set a tolerance for.", nearest(name, outputs)
+                )
+        fed = subject.case.data_sets[0].inputs
+        for port in subject.case.model.outputs:
+            if (mask := terms.rule(port.name).mask) is not None and mask not in fed:
+                raise InputError(
+                    f"{subject.case.name} has no input '{mask}' to mask with.", nearest(mask, fed)
+                )
+
+
+def make_plan(matrix: Matrix, options: Options) -> Plan:
+    cells = require_cells(matrix)
+    return Plan(load_subjects(matrix, options), cells, matrix.optional, matrix.expect, options.repeat)

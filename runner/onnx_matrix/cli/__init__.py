@@ -1,0 +1,119 @@
+"""The command line: parse, call, print."""
+
+import contextlib
+import errno
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from onnx_matrix import __version__
+from onnx_matrix.errors import MatrixError, OwnFault, SystemRefused, UsageError, nearest
+
+INTERRUPTED = 130
+# git bisect reads 1 to 127 as "bad", and stops at anything higher.
+_ABORT_GIT_BISECT = 128
+# Each command's module in this package, imported when the command is asked for.
+COMMANDS = {
+    "run": "running",
+    "plan": "running",
+    "collect": "running",
+    "golden": "running",
+    "init": "housekeeping",
+    "doctor": "housekeeping",
+    "cache": "housekeeping",
+    "schema": "housekeeping",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise UsageError(f"'{cmd_name}' is not a command.", nearest(cmd_name, COMMANDS))
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="onnx-matrix")
+def root() -> None:
+    """Does an ONNX model give the same answer on every runtime version and platform? If not, why?
+
+    \b
+    Exit codes: 0 all as expected, 1 a finding, 3 could not tell,
+                2 bad usage or input, 4 a fault of onnx-matrix.
+    """
+
+
+def execute(words: Sequence[str]) -> int:
+    """Run one command line and give its exit code. This is the one place where errors are handled."""
+    try:
+        return int(root.main(list(words) or ["--help"], "onnx-matrix", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, click.Abort):
+        print(
+            "\nInterrupted. Finished results are kept, and the next run goes on from them.", file=sys.stderr
+        )
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("ONNX_MATRIX_TRACEBACK"):
+            raise
+        known = _explained(error)
+    from onnx_matrix.reports.text import clean
+
+    print(
+        clean(f"Error: {known.message}"),
+        *[clean(known.remedy)] * bool(known.remedy),
+        sep="\n",
+        file=sys.stderr,
+    )
+    if "--json" in words:
+        from onnx_matrix.cli.output import print_json
+        from onnx_matrix.reports import as_json
+
+        print_json(as_json.of_error(known))
+    return _ABORT_GIT_BISECT if "--git-bisect" in words else known.exit_code
+
+
+def _explained(error: Exception) -> MatrixError:
+    if isinstance(error, MatrixError):
+        return error
+    if isinstance(error, click.UsageError):
+        return UsageError(
+            error.format_message(), f"See `{error.ctx.command_path if error.ctx else 'onnx-matrix'} --help`."
+        )
+    if isinstance(error, OSError) and error.strerror:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return SystemRefused(
+            f"{error.strerror}{f': {error.filename}' if error.filename else ''}.",
+            "Free some space, or run `onnx-matrix cache prune`."
+            if full
+            else "Check that path; ONNX_MATRIX_CACHE and --results move the folders that are written to.",
+        )
+    return OwnFault(
+        f"onnx-matrix itself failed: {type(error).__name__}: {error}",
+        "Please report it, with the traceback that ONNX_MATRIX_TRACEBACK=1 prints.",
+    )
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = execute(sys.argv[1:])
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.flush()
+    sys.exit(code)

@@ -1,0 +1,96 @@
+"""Progress on standard error: a bar on a terminal, plain lines anywhere else."""
+
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector.progress import Progress
+from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.reports.text import clean
+
+if TYPE_CHECKING:
+    import rich.progress
+
+# Work that ends sooner needs no progress.
+_PATIENCE = 1.0
+
+
+def for_stderr() -> Progress:
+    return (
+        _Bar()
+        if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+        else _Lines()
+    )
+
+
+class _Lines(Progress):
+    def say(self, line: str) -> None:
+        sys.stderr.write(f"{clean(line)}\n")
+        sys.stderr.flush()
+
+    def begin(self, requests: list[Request]) -> None:
+        self._left: Counter[Cell] = Counter(request.cell for request in requests)
+        self._done, self._total, self._spoke = 0, len(requests), time.monotonic()
+
+    def advance(self, request: Request, outcome: Outcome) -> None:
+        self._done += 1
+        self._left[request.cell] -= 1
+        silence = time.monotonic() - self._spoke
+        if silence > (30 if self._left[request.cell] else _PATIENCE) and self._total > 1:
+            self.say(f"[{self._done}/{self._total}] {request.cell}")
+            self._spoke = time.monotonic()
+
+
+class _Bar(_Lines):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bar: rich.progress.Progress | None = None
+        self._active = False
+
+    def say(self, line: str) -> None:
+        with self._lock:
+            if self._bar:
+                self._bar.console.print(clean(line), markup=False, highlight=False)
+            else:
+                super().say(line)
+
+    def begin(self, requests: list[Request]) -> None:
+        self._done, self._total, self._active = 0, len(requests), True
+        self._timer = threading.Timer(_PATIENCE, self._show)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _show(self) -> None:
+        from rich import console, progress
+
+        with self._lock:
+            if self._active and not self._bar:
+                self._bar = progress.Progress(
+                    progress.SpinnerColumn(),
+                    progress.BarColumn(),
+                    progress.MofNCompleteColumn(),
+                    progress.TimeElapsedColumn(),
+                    progress.TextColumn("{task.description}", markup=False),
+                    console=console.Console(stderr=True),
+                    transient=True,
+                )
+                self._task = self._bar.add_task("", total=self._total, completed=self._done)
+                self._bar.start()
+
+    def advance(self, request: Request, outcome: Outcome) -> None:
+        with self._lock:
+            self._done += 1
+            if self._bar:
+                self._bar.update(self._task, completed=self._done, description=str(request.cell))
+
+    def end(self) -> None:
+        self._timer.cancel()
+        with self._lock:
+            self._active = False
+            if self._bar:
+                self._bar.stop()
+            self._bar = None

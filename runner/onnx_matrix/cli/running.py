@@ -1,0 +1,109 @@
+"""`run`, `plan`, `collect` and `golden`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from onnx_matrix.cli import flags
+from onnx_matrix.cli.output import show
+
+if TYPE_CHECKING:
+    from onnx_matrix.collector import Run
+    from onnx_matrix.reports.text import Screen
+
+_GIT_SKIP = 125
+
+
+def _show_run(done: "Run", json_wanted: bool) -> None:
+    from onnx_matrix.reports import as_json
+
+    def text(screen: "Screen") -> str:
+        from onnx_matrix.reports import terminal
+
+        return terminal.of_run(done, screen)
+
+    show(json_wanted, lambda: as_json.of_run(done), text)
+
+
+@click.command()
+@flags.targets
+@flags.on
+@flags.common
+@click.option("--cell", metavar="CELL", help="Run one cell of the matrix, as a part for `collect` to merge.")
+@click.option("--git-bisect", is_flag=True, help="Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip.")
+def run(
+    targets: tuple[str, ...],
+    on: tuple[str, ...],
+    cell: str | None,
+    git_bisect: bool,
+    json_wanted: bool,
+    **rest: Any,
+) -> int:
+    """Install the cells, run the cases, judge and report.
+
+    A case is a model file or a folder in ONNX's test layout. With no argument, matrix.yaml is run.
+    """
+    from onnx_matrix.api import running
+
+    done = running.run(targets, on, flags.options(rest), cell=cell)
+    _show_run(done, json_wanted)
+    if cell and done.exit_code == 3 and all(result.expected for result in done.results):
+        return 0  # a part may hold only optional cells; `collect` decides whether the whole compared anything
+    return _GIT_SKIP if git_bisect and done.exit_code == 3 else done.exit_code
+
+
+@click.command()
+@flags.targets
+@flags.on
+@flags.choosing
+@flags.json_output
+def plan(targets: tuple[str, ...], on: tuple[str, ...], json_wanted: bool, **rest: Any) -> None:
+    """List the cells without running them."""
+    from onnx_matrix.api import selection
+    from onnx_matrix.reports import as_json, terminal
+
+    matrix = selection.select(targets, on, flags.options(rest))
+    selection.require_cells(matrix)
+    show(json_wanted, lambda: as_json.of_plan(matrix), lambda screen: terminal.of_plan(matrix, screen))
+
+
+@click.command()
+@click.argument("folders", nargs=-1)
+@flags.tolerances
+@flags.results
+@flags.json_output
+def collect(folders: tuple[str, ...], json_wanted: bool, **rest: Any) -> int:
+    """Judge and report stored runs again, without running.
+
+    Several folders are merged. With none, the newest run is taken, with all its parts.
+    """
+    from onnx_matrix.api import running
+
+    done = running.collect(folders, flags.options(rest))
+    _show_run(done, json_wanted)
+    return done.exit_code
+
+
+@click.command()
+@flags.targets
+@click.option(
+    "--into", "--output", "-o", default="golden", show_default=True, metavar="DIR", help="Where to record."
+)
+@click.option("--on", metavar="CELL", help="Record this cell's outputs; the same as --golden CELL.")
+@flags.common
+def golden(targets: tuple[str, ...], into: str, on: str | None, json_wanted: bool, **rest: Any) -> int:
+    """Record a golden, with its provenance, to commit and reuse."""
+    import shlex
+
+    from onnx_matrix.api import running
+
+    made = running.record_golden(targets, into, flags.options(rest | ({"golden": on} if on else {})))
+
+    def text(screen: "Screen") -> str:
+        notes = {folder: [entry.description, *entry.warnings] for folder, entry in made.items()}
+        lines = [screen.wrap(f"{folder}: {' '.join(said)}", "  ", "") for folder, said in notes.items()]
+        return "\n".join([*lines, f"Use it with --golden {shlex.quote(into)}"])
+
+    listed = [{"folder": str(f), "origin": g.origin, "description": g.description} for f, g in made.items()]
+    show(json_wanted, lambda: {"goldens": listed}, text)
+    return 3 if any(entry.origin == "disputed" for entry in made.values()) else 0

@@ -1,0 +1,55 @@
+"""Everything that a run is to check, fixed before it starts."""
+
+import shlex
+from dataclasses import dataclass, field
+
+from onnx_matrix import storage
+from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell
+from onnx_matrix.matrix import Expectation, GoldenChoice
+from onnx_matrix.tolerance import Tolerance
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A case, and the terms on which it is judged."""
+
+    case: Case
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    golden: GoldenChoice = field(default_factory=GoldenChoice)
+    words: tuple[str, ...] = ()
+    """What names this case, on these terms, on a command line."""
+
+    def command(self, verb: str, *more: object) -> str:
+        return shlex.join(["onnx-matrix", verb, *self.words, *map(str, more)])
+
+    def content(self) -> str:
+        """A digest of the model, inputs and expected outputs, the same on every machine."""
+        return storage.digest(self.case.model.digest, self.case.data_sets)
+
+
+@dataclass(frozen=True)
+class Plan:
+    subjects: tuple[Subject, ...]
+    cells: tuple[Cell, ...]
+    optional: tuple[Cell, ...] = ()
+    expect: tuple[Expectation, ...] = ()
+    repeat: int = 1
+
+    def fingerprint(self) -> str:
+        """Equal for two plans exactly when their parts belong together. It holds no path."""
+        subjects = [
+            (s.case.name, s.content(), s.case.tolerance, s.tolerance, s.golden.kind, str(s.golden.cell))
+            for s in self.subjects
+        ]
+        expect = [(e.cases, str(e.cells.named), e.cells.versions, e.status) for e in self.expect]
+        cells = [list(map(str, group)) for group in (self.cells, self.optional)]
+        return storage.digest(subjects, cells, expect, self.repeat)[:16]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The share of a plan that one nox session or one shard runs."""
+
+    label: str
+    cells: tuple[Cell, ...]

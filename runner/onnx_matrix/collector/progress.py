@@ -1,0 +1,19 @@
+"""How long work tells of itself."""
+
+from onnx_matrix.execution import Outcome, Request
+
+
+class Progress:
+    """Says nothing. Subclass it to show progress; `say` may be called from any thread."""
+
+    def say(self, line: str) -> None:
+        """A step that takes a while has begun."""
+
+    def begin(self, requests: "list[Request]") -> None:
+        """A batch of runs has begun."""
+
+    def advance(self, request: Request, outcome: Outcome) -> None:
+        """One run of the batch has ended."""
+
+    def end(self) -> None:
+        """The batch is over."""

@@ -1,0 +1,108 @@
+"""A judged run, and the exit code that it earns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector.plan import Plan, Subject
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
+from onnx_matrix.judging.verdicts import Judge
+from onnx_matrix.matrix import Expectation
+from onnx_matrix.storage import Blobs
+
+# What `optional` excuses.
+ABSENT_HARDWARE = ("no-gpu",)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    case: str
+    cell: Cell
+    outcome: Outcome
+    verdict: Verdict
+    is_golden: bool = False
+    """The cell is the case's golden, so its verdict says nothing."""
+    expectation: Expectation | None = None
+    excused: bool = False
+    """An optional cell whose hardware is absent."""
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def expected(self) -> bool:
+        return self.excused or self.status == (self.expectation.status if self.expectation else "pass")
+
+    @property
+    def is_finding(self) -> bool:
+        if self.expected or self.verdict.reason == "not-run":
+            return False
+        return self.status in FAILING or self.expectation is not None
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    results: tuple[Result, ...]
+    golden_cells: tuple[Result, ...]
+    """Cells that were asked for and are themselves the golden. They are not results."""
+    evidence: Mapping[str, Evidence]
+    blobs: Blobs
+    """Holds every tensor that the plan, the outcomes and the evidence name."""
+    folder: Path | None = None
+
+    @property
+    def compared(self) -> int:
+        return sum(result.status == "pass" or result.status in FAILING for result in self.results)
+
+    @property
+    def exit_code(self) -> int:
+        if any(result.is_finding for result in self.results):
+            return 1
+        return 0 if self.compared and all(result.expected for result in self.results) else 3
+
+    def subject(self, case: str) -> Subject:
+        return next(subject for subject in self.plan.subjects if subject.case.name == case)
+
+
+def judged(
+    subject: Subject, evidence: Evidence, runs: Mapping[Cell, Sequence[Outcome]], blobs: Blobs
+) -> list[Result]:
+    """`runs` has each cell's outcome, then its repeats."""
+    judge = Judge(subject.case, evidence, subject.tolerance, blobs)
+    itself = evidence.golden.itself
+    return [
+        Result(
+            subject.case.name,
+            cell,
+            outcomes[0],
+            judge.verdict(outcomes[0], outcomes[1:]),
+            is_golden=itself is not None and outcomes[0].state == "ok" and runtimes.same_cell(cell, itself),
+        )
+        for cell, outcomes in runs.items()
+    ]
+
+
+def assemble(
+    plan: Plan, found: Iterable[Result], evidence: Mapping[str, Evidence], blobs: Blobs, folder: Path | None
+) -> Run:
+    """Hold each result against the matrix's `expect` and `optional`."""
+    optional = set(plan.optional)
+    expected = {
+        (case, cell): expectation
+        for expectation in plan.expect
+        for cell in filter(expectation.cells.matches, plan.cells)
+        for case in expectation.cases
+    }
+    results, golden_cells = [], []
+    for result in found:
+        expectation = expected.get((result.case, result.cell)) if expected else None
+        excused = result.verdict.reason in ABSENT_HARDWARE and result.cell in optional
+        if expectation or excused:
+            result = replace(result, expectation=expectation, excused=excused)
+        (golden_cells if result.is_golden else results).append(result)
+    return Run(plan, tuple(results), tuple(golden_cells), evidence, blobs, folder)

@@ -1,0 +1,1 @@
+"""Judged runs and diagnoses, for people and for programs."""

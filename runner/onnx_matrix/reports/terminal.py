@@ -1,0 +1,167 @@
+"""A run on one screen: the grid, each distinct failure once, and what to type next."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from onnx_matrix.collector import Result, Run
+from onnx_matrix.judging import FAILING
+from onnx_matrix.matrix import Matrix
+from onnx_matrix.reports import grid
+from onnx_matrix.reports.text import (
+    Screen,
+    clean,
+    counted,
+    fold_cells,
+    fold_names,
+    ordered,
+    series_of,
+    shorten,
+)
+
+_MOST_FAILURES = 15
+_MOST_NOTES = 6
+_LOG_LINES = 3
+
+
+def of_run(run: Run, screen: Screen) -> str:
+    groups = distinct_failures(run.results)
+    blocks = [grid.render(run, screen), *(_failure(group, run, screen) for group in groups[:_MOST_FAILURES])]
+    if len(groups) > _MOST_FAILURES:
+        blocks.append(f"And {len(groups) - _MOST_FAILURES:,} more; --json and --html have them all.")
+    blocks += [
+        _notes(run, screen),
+        "\n".join(filter(None, [_summary(run, screen), *_next_steps(run, groups)])),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def distinct_failures(results: Sequence[Result]) -> list[list[Result]]:
+    """Results that did not go well, grouped by what went wrong, the most urgent first."""
+    groups: dict[object, list[Result]] = {}
+    for result in results:
+        if result.status == "pass" and result.expected:
+            continue
+        verdict = result.verdict
+        if result.status == "unavailable":  # a matter of the cell, whatever the case
+            what: object = verdict.reason if result.excused else verdict.detail
+        elif result.status == "unsupported":
+            what = None if len(results) > 1000 else result.case
+        else:
+            what = result.case, tuple((d.output, d.kind) for d in verdict.differences[:1])
+        groups.setdefault((result.status, verdict.reason, result.expected, what), []).append(result)
+    return sorted(
+        groups.values(), key=lambda g: (not g[0].is_finding, g[0].expected, g[0].status not in FAILING)
+    )
+
+
+def _failure(group: list[Result], run: Run, screen: Screen) -> str:
+    example = _example(group)
+    cases = list(dict.fromkeys(result.case for result in group))
+    cells = fold_names(fold_cells((result.cell for result in group), run.plan.cells), 4)
+    if example.status == "unavailable":
+        title = f"not run{' (optional)' if example.excused else ''}: {cells}"
+    else:
+        word = example.status.upper() if example.is_finding else example.status
+        title = f"{word}: {fold_names(cases)} on {cells}"
+    colour = "alarm" if example.is_finding else "dim" if example.expected else "yellow"
+    lines = [screen.paint(screen.wrap(title, "    ", ""), colour)]
+    expectation = None if example.excused else example.expectation
+    if expectation and example.expected:
+        lines.append(screen.wrap(f"Expected: {expectation.why}" if expectation.why else "Expected.", "  "))
+    elif expectation:
+        why = f" ({expectation.why})" if expectation.why else ""
+        lines.append(screen.wrap(f"The matrix expects {expectation.status} here{why}.", "  "))
+    if example.verdict.detail:
+        length = 400 if example.status in ("mismatch", "inconclusive", "unavailable") else 230
+        lines.append(
+            screen.wrap(
+                shorten(example.verdict.detail, length + 200 * (example.status != "unsupported")), "  "
+            )
+        )
+    if example.status in ("crash", "timeout") and not example.expected:
+        said = [line for line in example.outcome.log.splitlines() if line.strip()][-_LOG_LINES:]
+        lines += [f"  | {shorten(clean(line), screen.width - 4)}" for line in said]
+    return "\n".join(lines)
+
+
+def _example(group: list[Result]) -> Result:
+    """The newest release of the first series."""
+    first = [result for result in group if result.case == group[0].case]
+    by_cell = {result.cell: result for result in first if series_of(result.cell) == series_of(first[0].cell)}
+    return by_cell[ordered(by_cell)[-1]]
+
+
+def _notes(run: Run, screen: Screen) -> str:
+    """What the verdicts rest on, and what was done or left out on the user's behalf."""
+    said: dict[str, list[str]] = {}
+    for subject in run.plan.subjects:
+        golden = run.evidence[subject.case.name].golden
+        source = (
+            [f"Golden: {shorten(golden.description, 400)}"]
+            if golden.witness and golden.origin != "expected"
+            else []
+        )
+        for note in (*source, *subject.case.notes, *(f"Warning: {warning}" for warning in golden.warnings)):
+            said.setdefault(note, []).append(subject.case.name)
+    for result in run.results:
+        if result.status == "pass" and result.verdict.detail:
+            cases = said.setdefault(result.verdict.detail, [])
+            cases += [] if result.case in cases[-1:] else [result.case]
+    single = len(run.plan.subjects) == 1
+    ranked = sorted(
+        said.items(), key=lambda entry: len(said) > _MOST_NOTES and not entry[0].startswith("Warning")
+    )
+    lines = [
+        screen.wrap(note if single else f"{fold_names(cases, 2)}: {note}", "  ", "") for note, cases in ranked
+    ]
+    more = (
+        [f"And {counted(len(lines) - _MOST_NOTES, 'more note')}, in --json."]
+        if len(lines) > _MOST_NOTES
+        else []
+    )
+    return "\n".join(lines[:_MOST_NOTES] + more)
+
+
+def _summary(run: Run, screen: Screen) -> str:
+    tally = Counter(
+        "not run (optional)"
+        if result.excused
+        else "failing as expected"
+        if result.expected and result.status in FAILING
+        else "not run"
+        if result.status == "unavailable"
+        else result.status
+        for result in run.results
+    )
+    counts = ", ".join(f"{number:,} {status}" for status, number in tally.most_common())
+    findings = sum(result.is_finding for result in run.results)
+    unchecked = sum(not result.expected for result in run.results)
+    decision, colour = {
+        0: ("All as expected", "green"),
+        1: (counted(findings, "finding"), "alarm"),
+        3: (f"Incomplete, {unchecked:,} not checked" if run.compared else "Nothing was compared", "yellow"),
+    }[run.exit_code]
+    return screen.paint(screen.wrap(f"{decision}: {counts}." if counts else f"{decision}."), colour)
+
+
+def _next_steps(run: Run, groups: list[list[Result]]) -> list[str]:
+    """Commands are never wrapped, so that they can be pasted."""
+    lines = [f"Results: {run.folder}"] if run.folder else []
+    for group in groups:
+        result = _example(group)
+        if result.status in FAILING or result.verdict.reason in ("within-noise", "golden-disputed"):
+            return [
+                *lines,
+                clean(f"Next: {run.subject(result.case).command('explain', '--on', result.cell)}"),
+            ]
+        if result.status == "unavailable" and not result.expected and result.verdict.reason != "not-run":
+            return [*lines, "Next: onnx-matrix doctor"]
+    return lines
+
+
+def of_plan(matrix: Matrix, screen: Screen) -> str:
+    optional = set(matrix.optional)
+    lines = [f"{cell}{'  (optional)' if cell in optional else ''}" for cell in matrix.cells]
+    names = fold_names([entry.source.name for entry in matrix.cases], 8)
+    total = f"{counted(len(matrix.cells), 'cell')} for {counted(len(matrix.cases), 'case')}: {names}"
+    return "\n".join([*lines, "", screen.wrap(total)])

@@ -1,0 +1,88 @@
+"""Text for a terminal: safe to print, wrapped, and perhaps coloured."""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from onnx_matrix.cell import Cell
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"red": "31", "green": "32", "yellow": "33", "dim": "2", "bold": "1", "alarm": "1;31"}
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int = 80
+    colour: bool = False
+
+    def paint(self, text: str, colour: str) -> str:
+        return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if self.colour else text
+
+    def wrap(self, text: str, indent: str = "", first: str | None = None) -> str:
+        start = indent if first is None else first
+        return textwrap.fill(
+            clean(text), self.width, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+
+def this_screen() -> Screen:
+    wanted = sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
+    return Screen(max(60, shutil.get_terminal_size().columns), wanted and not os.environ.get("NO_COLOR"))
+
+
+def clean(text: str) -> str:
+    """Names and logs come from models, and must not steer the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def shorten(text: str, length: int) -> str:
+    """Cut out the middle: a runtime's message starts with its kind and ends with its cause."""
+    if len(text) <= length:
+        return text
+    head = (length - 3) // 3
+    return f"{text[:head]}...{text[head + 3 - length :]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def series_of(cell: Cell) -> str:
+    """What is left of a cell without its version."""
+    return "/".join([cell.runtime, *cell.qualifiers()])
+
+
+def ordered(cells: Iterable[Cell]) -> list[Cell]:
+    """Releases oldest first, then builds as they were given."""
+
+    def key(cell: Cell) -> tuple[bool, list[int]]:
+        release = re.match(r"[\d.]*", cell.version)
+        return bool(cell.build), [int(number) for number in re.findall(r"\d+", release[0] if release else "")]
+
+    return sorted(cells, key=key)
+
+
+def fold_cells(chosen: Iterable[Cell], everything: Sequence[Cell]) -> list[str]:
+    """Name cells briefly: neighbours among `everything` become a range."""
+    wanted = set(chosen)
+    series: dict[str, list[Cell]] = {}
+    for cell in everything:
+        series.setdefault(series_of(cell), []).append(cell)
+    names = []
+    for cells in series.values():
+        for inside, members in groupby(ordered(cells), wanted.__contains__):
+            run = list(members)
+            if inside:
+                span = run[0].version if len(run) == 1 else f"{run[0].version}..{run[-1].version}"
+                names.append(str(run[0].at(span)))
+    return names
+
+
+def fold_names(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,55 @@
+"""nox sessions for a matrix. Each runs the command line, so that both give the same result."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnx_matrix.errors import MatrixError
+
+if TYPE_CHECKING:
+    import nox
+
+
+def add_sessions(path: str | os.PathLike[str] = "matrix.yaml") -> None:
+    """Give the noxfile that calls this the sessions `matrix`, `cell(...)` and `collect`."""
+    import nox
+
+    file = os.fspath(path)
+
+    @nox.session(python=False)
+    def matrix(session: nox.Session) -> None:
+        """Install, run and judge every cell, in parallel. Arguments after -- go to `onnx-matrix run`."""
+        named = any(word.lower().endswith((".yaml", ".yml")) for word in session.posargs)
+        _command(session, "run", *([] if named else [file]), *session.posargs)
+
+    @nox.session(python=False, default=False)
+    @nox.parametrize("name", [nox.param(name, id=name) for name in _cell_names(file)])
+    def cell(session: nox.Session, name: str) -> None:
+        """Install and run one cell, and store its outcomes."""
+        _command(session, "run", file, "--cell", name, *session.posargs)
+
+    @nox.session(python=False, default=False)
+    def collect(session: nox.Session) -> None:
+        """Judge what the cell sessions stored."""
+        _command(session, "collect", *session.posargs)
+
+
+def _cell_names(file: str) -> list[str]:
+    from onnx_matrix.collector import releases
+    from onnx_matrix.matrix import reading
+
+    try:
+        return [str(cell) for cell in reading.read(Path(file), releases.catalogue()).cells] or ["none"]
+    except MatrixError:
+        # The noxfile's other sessions must still work. This one reports the mistake when it is run.
+        return ["unreadable-matrix"]
+
+
+def _command(session: "nox.Session", *words: str) -> None:
+    home = Path(__file__).parents[1]
+    in_checkout = (home.parent / "pyproject.toml").exists()
+    env = {"PYTHONPATH": str(home)} if in_checkout else {}
+    session.run(
+        sys.executable, "-m", "onnx_matrix", *words, env=env, external=True, log=False, interrupt_timeout=2
+    )
