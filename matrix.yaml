@@ -14,7 +14,7 @@ runtimes:
     versions: [1.14.1, 1.15.0, 1.19.0]
     platforms: [arm64]
   - name: onnxruntime
-    versions: [1.20.1, 1.32.0]
+    versions: [1.18.1, 1.32.0]
     platforms: [cuda]
     optional: true
   - name: tensorrt
@@ -34,8 +34,8 @@ expect:
   - case: reshape-allowzero
     cells: ort@1.21.0..1.26.0/opt=all
     status: mismatch
-    why: fusing two Reshapes drops allowzero
+    why: fusing two Reshapes drops allowzero (onnxruntime issue 28348)
   - case: transpose-cast-matmul
     cells: ort@1.19.0..1.32.0/opt=all
     status: crash
-    why: fusing Transpose into MatMul across a Cast segfaults
+    why: fusing Transpose into MatMul across a Cast segfaults (onnxruntime issue 28392)

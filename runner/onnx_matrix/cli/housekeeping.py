@@ -35,12 +35,13 @@ def init(model: Path, inputs: tuple[str, ...], output: Path, force: bool, json_w
 
 @click.command()
 @flags.json_output
-def doctor(json_wanted: bool) -> None:
+def doctor(json_wanted: bool) -> int:
     """Say what this machine can run, and how to mend the rest."""
     from onnx_matrix.upkeep.doctor import examine, render
 
     findings = examine()
     show(json_wanted, lambda: {"findings": findings}, lambda screen: render(findings))
+    return 3 if any(finding.essential and not finding.ok for finding in findings) else 0
 
 
 @click.command()

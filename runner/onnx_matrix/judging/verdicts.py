@@ -119,7 +119,7 @@ class Judge:
         measured = _noise_at(first, noise)
         sentences = [f"{self._in(first.data_set)}{first.output}{first.member}: {first.detail}."]
         if first.look:
-            sentences.append(f"It looks like this: {first.look}.")
+            sentences.append(f"Pattern: {first.look}.")
         if measured is not None and first.error is not None:
             side = "beside" if beyond else "within"
             sentences.append(
