@@ -1,0 +1,29 @@
+import pytest
+
+from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
+
+
+@pytest.mark.parametrize(
+    ("version", "cudnn", "tensorrt"),
+    [
+        ("1.17.1", "nvidia-cudnn-cu11==8.*", ()),
+        ("1.18.1", "nvidia-cudnn-cu11==8.*", ("tensorrt-cu11-libs",)),
+        ("1.19.0", "nvidia-cudnn-cu12==9.*", ("tensorrt-cu12-libs",)),
+        ("1.26.0", "nvidia-cudnn-cu12==9.*", ("tensorrt-cu12-libs",)),
+        ("1.27.0", "nvidia-cudnn-cu13==9.*", ("tensorrt-cu13-libs",)),
+    ],
+)
+def test_each_release_gets_the_libraries_that_it_is_linked_against(version, cudnn, tensorrt):
+    cell = Cell("ort", version, cuda=True)
+    needs = runtimes.needs_of(cell)
+    assert (needs.package, needs.gpu, needs.recipe, needs.sdists) == ("onnxruntime-gpu", True, "cuda", ())
+    assert cudnn in needs.also
+    assert runtimes.needs_of(cell.with_options(provider="tensorrt")).sdists == tensorrt
+    assert runtimes.needs_of(cell.with_options(tf32="on")) == needs
+
+
+def test_a_cpu_cell_gets_nothing_of_the_gpus():
+    cell = Cell("ort", "1.20.1")
+    assert runtimes.needs_of(cell).also == ()
+    assert runtimes.job_options(cell) == {"opt": "all", "threads": "1"}
