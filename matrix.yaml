@@ -11,10 +11,10 @@ runtimes:
     platforms: [x86_64]
     opt: [all, disable]
   - name: onnxruntime
-    versions: [1.14.1, 1.15.0, 1.19.0]
+    versions: [1.14.1, 1.15.0, 1.18.1, 1.21.0]
     platforms: [arm64]
   - name: onnxruntime
-    versions: [1.18.1, 1.32.0]
+    versions: [1.21.0, 1.32.0]
     platforms: [cuda]
     optional: true
   - name: tensorrt
@@ -36,6 +36,6 @@ expect:
     status: mismatch
     why: fusing two Reshapes drops allowzero (onnxruntime issue 28348)
   - case: transpose-cast-matmul
-    cells: ort@1.19.0..1.32.0/opt=all
+    cells: ort@1.19.0..1.32.0/x86_64/opt=all
     status: crash
     why: fusing Transpose into MatMul across a Cast segfaults (onnxruntime issue 28392)

@@ -1,0 +1,1 @@
+"""Searches over the one primitive: releases, platforms, optimizers, nodes; and release qualification."""
