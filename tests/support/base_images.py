@@ -21,14 +21,14 @@ _UNUSED = re.compile(
 )
 
 
-def base_image(api, arch):
-    """Laid out like python:3.10-slim: Python in /usr/local, with no bytecode."""
-    name = TEMPLATE.format(arch=DOCKER_ARCH[arch])
+def base_image(api, arch, label=None):
+    """Laid out like python:3.10-slim: Python in /usr/local, with no bytecode. `label` may tell a lie."""
+    name = TEMPLATE.format(arch=DOCKER_ARCH[arch]) + (f"-as-{label}" if label else "")
     with storage.locked(f"test-base-{arch}"):
         if not api.images(name):
             with tempfile.TemporaryFile() as layer:
                 _write_root(layer, arch)
-                _load(api, name, DOCKER_ARCH[arch], layer)
+                _load(api, name, DOCKER_ARCH[label or arch], layer)
     return name
 
 

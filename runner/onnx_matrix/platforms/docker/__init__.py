@@ -13,7 +13,7 @@ from onnx_matrix.platforms.docker import archives, building, pulling
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.survey import Survey, Way, gpu_facts, survey
+from onnx_matrix.platforms.docker.survey import Survey, gpu_facts, survey
 
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
@@ -24,7 +24,7 @@ _MANYLINUX = (17, 28, *range(31, 40))
 def obstacle(needs: Needs, target: Target) -> Unavailable | None:
     if needs.interpreter:
         detail = f"{needs.interpreter} is on this machine, not in a container."
-        return Unavailable("wrong-architecture", f"{detail} Give the build as a wheel or an image.")
+        return Unavailable("needs-native", f"{detail} Give the build as a wheel or an image.")
     try:
         engine = connect()
         if target.cuda:
@@ -41,7 +41,7 @@ def _check_gpu(engine: Engine, target: Target) -> None:
         remedy = "Install the NVIDIA Container Toolkit there, and register its runtime."
         raise Unavailable("no-gpu", f"The container engine offers no NVIDIA GPU. {remedy}")
     if engine.arch != target.arch or target.cpu:
-        raise Unavailable("wrong-architecture", "An emulated CPU cannot drive a GPU.")
+        raise Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
 
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
@@ -60,7 +60,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
         "base_image": base.name,
         "platform": f"linux/{DOCKER_ARCH[target.arch]}",
         "labelled_as": image.platform or "",
-        "way": msgspec.json.encode(way).decode(),
+        "survey": msgspec.json.encode(found).decode(),
     }
     facts |= {"image": image.id}
     return Environment(
@@ -69,19 +69,24 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
 
 
 def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
-    launch, cuda = environment.launch, environment.target.cuda
+    launch = environment.launch
     site = archives.SITE if environment.site else None
-    plan = msgspec.json.decode(launch["way"], type=Way).plan(
+    found = msgspec.json.decode(launch["survey"], type=Survey)
+    env = QUIET_LIBRARIES | dict(environment.needs.env)
+    if environment.emulated and found.inside.glibc_minor < 35:
+        # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
+        env.pop("GLIBC_TUNABLES", None)
+    plan = found.way.plan(
         environment.facts["image"],
         launch["labelled_as"] or None,
         *worker_arguments(environment, archives.PROGRAM, site, archives.SCRATCH),
     )
     return replace(
         plan,
-        env={**QUIET_LIBRARIES, **dict(environment.needs.env), **plan.env},
+        env={**env, **plan.env},
         files={**plan.files, archives.PROGRAM: program},
         memory=memory + WORKER_MEMORY,
-        gpu=cuda,
+        gpu=environment.target.cuda,
     )
 
 
@@ -130,8 +135,8 @@ def _unfit(why: str, log: str = "") -> Unavailable:
 
 
 def _machine(needs: Needs, target: Target, base: Image, found: Survey) -> wheels.Machine:
-    minor, glibc = found.inside.minor, found.inside.glibc
-    usable = [number for number in _MANYLINUX if glibc and number <= int(glibc.split(".")[1])]
+    minor = found.inside.minor
+    usable = [number for number in _MANYLINUX if number <= found.inside.glibc_minor]
     if not usable:
         raise _unfit(f"{base.name} lacks glibc 2.17 or later, which the wheels need.")
     if needs.python and needs.python != minor:

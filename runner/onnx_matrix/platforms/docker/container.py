@@ -19,6 +19,7 @@ from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.streams import Streams
 
 NOBODY = "65534:65534"
+_CHOOSING_A_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 _KILLED = 137
 _REMOVAL_WITHIN = 10
 _EXIT_WITHIN = 2
@@ -52,22 +53,22 @@ def request(plan: Plan) -> dict[str, Any]:
         "LogConfig": {"Type": "none"},
         "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
     }
+    env = {"TMPDIR": archives.SCRATCH} | ({"HOME": archives.SCRATCH} if plan.user == NOBODY else {})
     if plan.memory:
         host |= {"Memory": plan.memory, "MemorySwap": plan.memory}
     if plan.gpu:
+        # CUDA_VISIBLE_DEVICES, where it is set, picks among them as it does outside a container.
         host["DeviceRequests"] = [
             {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
         ]
-    home = {"HOME": archives.SCRATCH} if plan.user == NOBODY else {}
+        env |= {name: os.environ[name] for name in _CHOOSING_A_GPU if name in os.environ}
     return {
         "Image": plan.image,
         "Entrypoint": list(plan.command),
         "Cmd": [],
         "User": plan.user,
         "WorkingDir": archives.SCRATCH,
-        "Env": [
-            f"{name}={value}" for name, value in {**home, "TMPDIR": archives.SCRATCH, **plan.env}.items()
-        ],
+        "Env": [f"{name}={value}" for name, value in {**env, **plan.env}.items()],
         "Labels": {LABEL: str(os.getpid())},
         "Healthcheck": {"Test": ["NONE"]},
         # With StdinOnce the worker reads an end of file when the host goes, however it goes.

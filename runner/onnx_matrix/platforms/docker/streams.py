@@ -17,7 +17,7 @@ class Streams(io.RawIOBase):
     def __init__(self, attached: Any) -> None:
         # The SDK hands over a socket, a named pipe or an SSH channel, or a read-only file around a socket.
         self._attached = attached
-        self._socket = attached._sock if isinstance(attached, socket.SocketIO) else attached
+        self._socket = getattr(attached, "_sock", attached)
         self._socket.settimeout(None)
         self._left_in_frame = 0
         self.last_words = b""

@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import msgspec
 
@@ -42,6 +43,11 @@ class Inside:
     """Whether the standard library has its bytecode."""
     cpu: dict[str, str]
     packages: tuple[str, ...]
+
+    @property
+    def glibc_minor(self) -> int:
+        """The N of glibc 2.N; 0 for another C library."""
+        return int(self.glibc.split(".")[1]) if self.glibc else 0
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,8 @@ def _survey(engine: Engine, image: Image, target: Target, own: bool, say: Say) -
     inside, words = _look(engine, image, way, own)
     if inside:
         return _checked(Survey(way, inside), image, target)
-    if re.search("Invalid ELF image|[Ee]xec format error", words):
+    # The file is there, so what is missing is the shell that the init process tries on a foreign program.
+    if re.search("Invalid ELF image|[Ee]xec format error|exec .* failed: No such file", words):
         raise Unavailable("wrong-architecture", f"{image.name} is not for {target.arch}.", words)
     last = words.strip().rpartition("\n")[2]
     if "unable to find CPU model" in words:
@@ -149,7 +156,7 @@ def _emulated(engine: Engine, image: Image, target: Target, way: Way, say: Say) 
             return chosen
     if not emulation.can_lend(engine):
         remedy = "Set up its QEMU (binfmt_misc), or run from a Linux machine of the engine's architecture."
-        raise Unavailable("no-engine", f"The container engine cannot emulate {target.arch} {cpu}. {remedy}")
+        raise Unavailable("no-emulator", f"The container engine cannot emulate {target.arch} {cpu}. {remedy}")
     qemu = emulators.emulator(target.arch, say)
     emulators.facts(qemu, target)  # refuses a CPU model that it lacks
     return replace(way, cpu=cpu, lent_qemu=str(qemu))
@@ -193,7 +200,8 @@ def gpu_facts(engine: Engine, image: Image, way: Way) -> dict[str, str]:
             raise Unavailable("no-gpu", f"The container engine has no GPU. {remedy}", cause.detail) from None
         raise
     last = printed.strip().rpartition("\n")[2]
-    answer = json.loads(last) if last.startswith('{"') else {"error": f"exit code {ending.code}"}
+    silent = {"error": f"exit code {ending.code}"}
+    answer: dict[str, Any] = json.loads(last) if last.startswith('{"') else silent
     if "facts" in answer:
         return dict(answer["facts"])
     if answer.get("error") in (None, "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):

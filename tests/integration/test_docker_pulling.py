@@ -1,0 +1,83 @@
+"""Pulls by a real engine, from registries that the tests run on loopback."""
+
+import socket
+
+import pytest
+
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.platforms.docker import pulling
+from support.containers import named_engine
+from support.registry import registry
+
+pytestmark = pytest.mark.docker
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    found = named_engine()
+    if not found.local:
+        pytest.skip("an engine on another machine cannot reach a registry on loopback")
+    monkeypatch.delenv("ONNX_MATRIX_PULL", raising=False)
+    return found
+
+
+def obtain(engine, name, arch, said):
+    return list(pulling.candidates(engine, name, arch, said.append))[-1]
+
+
+def test_each_architecture_is_pulled_once_and_the_name_keeps_the_engines_own(engine):
+    foreign = "arm64" if engine.arch == "x86_64" else "x86_64"
+    said = []
+    with registry() as address:
+        name = f"{address}/tiny:1"
+        own, other = obtain(engine, name, engine.arch, said), obtain(engine, name, foreign, said)
+    try:
+        assert (obtain(engine, name, engine.arch, said), obtain(engine, name, foreign, said)) == (own, other)
+        assert len(said) == 2
+        assert engine.api.inspect_image(other.id)["Architecture"] == pulling.DOCKER_ARCH[foreign]
+        assert engine.api.inspect_image(name)["Id"] == own.id != other.id
+    finally:
+        for image in (own, other):
+            engine.api.remove_image(image.id, force=True)
+
+
+def test_a_foreign_image_is_not_left_under_the_users_name(engine):
+    with registry() as address:
+        name = f"{address}/tiny:1"
+        image = obtain(engine, name, "arm64" if engine.arch == "x86_64" else "x86_64", [])
+    try:
+        assert pulling.find(engine, name, engine.arch) is None
+    finally:
+        engine.api.remove_image(image.id, force=True)
+
+
+def test_a_missing_image_is_asked_for_once_and_does_not_condemn_its_registry(engine):
+    said = []
+    with registry() as address:
+        for _ in range(2):
+            with pytest.raises(Unavailable, match=r"Cannot pull .*/absent:1 for linux/") as caught:
+                obtain(engine, f"{address}/absent:1", engine.arch, said)
+        assert (caught.value.reason, len(said)) == ("no-image", 1)
+        engine.api.remove_image(obtain(engine, f"{address}/tiny:1", engine.arch, said).id, force=True)
+
+
+def test_a_silent_registry_is_given_up_and_not_asked_for_another_image(engine, monkeypatch):
+    monkeypatch.setattr(pulling, "FIRST_ANSWER_WITHIN", 0.3)
+    said = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for tag in ("3.10", "3.11"):
+            with pytest.raises(Unavailable, match="did not answer"):
+                obtain(engine, f"127.0.0.1:{silent.getsockname()[1]}/python:{tag}", "arm64", said)
+    assert len(said) == 1
+
+
+def test_pulls_can_be_forbidden(engine, monkeypatch):
+    monkeypatch.setenv("ONNX_MATRIX_PULL", "never")
+    with registry() as address, pytest.raises(Unavailable, match="ONNX_MATRIX_PULL=never"):
+        obtain(engine, f"{address}/tiny:1", engine.arch, [])
+
+
+def test_a_malformed_name_is_refused(engine):
+    with pytest.raises(Unavailable, match="Cannot use the image 'Not A Name'") as caught:
+        obtain(engine, "Not A Name", engine.arch, [])
+    assert caught.value.reason == "no-image"

@@ -1,0 +1,35 @@
+"""The container engine for the tests, and what they ask of it."""
+
+import os
+import time
+
+import pytest
+
+from onnx_matrix.cell import Build, Cell
+from onnx_matrix.platforms.docker.engine import LABEL, connect
+
+
+def named_engine():
+    """Tests add images and kill containers, so they use no engine that they were not pointed at."""
+    if not os.environ.get("DOCKER_HOST"):
+        pytest.skip("needs a container engine: set DOCKER_HOST, or source .ci/docker.sh to start one")
+    return connect()
+
+
+def in_docker(version, arch=None, image=None, **options):
+    build = Build(version, image=image) if image else None
+    return Cell("ort", version, arch, build=build).with_options(via="docker", **options)
+
+
+def containers_of(engine, pid=None):
+    """The ids of the containers that a process has made, running or not."""
+    found = engine.api.containers(all=True, filters={"label": f"{LABEL}={pid or os.getpid()}"})
+    return [container["Id"] for container in found]
+
+
+def eventually(condition, patience=60):
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
