@@ -23,7 +23,7 @@ def own_golden(case: Case) -> Golden:
 
 
 def stored_golden(case: Case, choice: GoldenChoice, allow_pickle: bool = False) -> Golden | None:
-    """The golden, where it takes no run. Called before anything is installed, so that mistakes show at once."""
+    """The golden, where it takes no run. Asked before any install, so that mistakes show at once."""
     if case.has_expected and not choice.insist:
         ignored = (
             (f"{choice.cell} is not the golden of a case that has expected outputs.",) if choice.cell else ()
@@ -57,8 +57,9 @@ def other_case(case: Case, path: Path) -> Case:
         {port.name: port for port in m.inputs if not port.has_default} for m in (case.model, model)
     )
     if ours.keys() != theirs.keys():
+        its, own = (", ".join(names) or "nothing" for names in (theirs, ours))
         raise InputError(
-            f"{path} takes {', '.join(theirs) or 'nothing'}, and {case.name} takes {', '.join(ours) or 'nothing'}.",
+            f"{path} takes {its}, and {case.name} takes {own}.",
             "A model that serves as the golden must have the same inputs.",
         )
     types = {name: port.dtype for name, port in theirs.items()}

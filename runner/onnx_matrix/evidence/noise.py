@@ -29,7 +29,7 @@ def measure(cases: Sequence[tuple[Case, Tolerance]], bench: Bench) -> list[Noise
             n: _path(case, tolerance, cell) for n, (case, tolerance) in enumerate(cases) if found[n] is None
         }
         for number, path in paths.items():
-            found[number] = storage.recall(path, Noise)  # type: ignore[arg-type]
+            found[number] = storage.recall(path, Noise)
         missing = [number for number in paths if found[number] is None]
         for number, plain in zip(missing, bench.run([(cell, cases[n][0]) for n in missing]), strict=True):
             if plain.state == "ok":

@@ -79,6 +79,6 @@ def _move_weight(tensor: "pb.TensorProto", random: np.random.Generator) -> bool:
     if values.size < 2:
         return False
     for field in ("float_data", "double_data", "int32_data"):
-        tensor.ClearField(field)  # type: ignore[arg-type]
+        tensor.ClearField(field)
     tensor.raw_data = _moved(values, dtype, random).tobytes()
     return True

@@ -169,7 +169,8 @@ class _Output:
             if self.terms.tolerance.outputs.get(self.name, Rule()).mask is None:
                 return None, True  # a mask for all outputs applies to those that it fits
             raise InputError(
-                f"'{rule.mask}' is {mask.describe()} and cannot mask '{self.name}', which is {tensor.describe()}.",
+                f"'{rule.mask}' is {mask.describe()} and cannot mask '{self.name}', "
+                f"which is {tensor.describe()}.",
                 "A mask's shape must be the leading part of the output's.",
             )
         flags = arrays.load_tensor(mask, self.terms.blobs).reshape(-1) != 0

@@ -67,8 +67,7 @@ def _borders(wrong: Array) -> str:
     if not spatial or min(spatial) < 3 or wrong.sum() < 2:
         return ""
     margins = [max(1, size // 8) if size > 1 else 0 for size in wrong.shape[2:]]
-    inner = wrong[
-        (..., *(slice(margin, size - margin) for margin, size in zip(margins, wrong.shape[2:], strict=True)))
-    ]
+    inside = [slice(margin, size - margin) for margin, size in zip(margins, wrong.shape[2:], strict=True)]
+    inner = wrong[(slice(None), slice(None), *inside)]
     by_chance = (1 - inner.size / wrong.size) ** int(wrong.sum())
     return "at the borders only" if not inner.any() and by_chance < 0.2 else ""

@@ -66,5 +66,4 @@ def _same_top(got: Array, want: Array, kept: Array, k: int) -> Array:
     """Ties in the golden may fall either way; a tie in our row does not get the benefit of the doubt."""
     got, want = (np.where(kept & ~np.isnan(side), side, -np.inf) for side in (got, want))
     ours, theirs = (np.partition(side, -k, axis=1)[:, [-k]] for side in (got, want))
-    agrees: Array = ~(((got >= ours) & (want < theirs)) | ((want > theirs) & (got < ours))).any(axis=1)
-    return agrees
+    return np.asarray(~(((got >= ours) & (want < theirs)) | ((want > theirs) & (got < ours))).any(axis=1))

@@ -10,7 +10,35 @@ from onnx.reference.op_run import OpRun
 
 # The reference sums 16-bit floats in their own type, so that 4,096 ones make 2,048.
 _ACCUMULATING = frozenset(
-    ["AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "CumSum", "Einsum", "Gemm", "GlobalAveragePool", "GlobalLpPool", "InstanceNormalization", "LayerNormalization", "LogSoftmax", "LpNormalization", "LpPool", "LRN", "MatMul", "Mean", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Softmax", "Sum"]
+    [
+        "AveragePool",
+        "BatchNormalization",
+        "Conv",
+        "ConvTranspose",
+        "CumSum",
+        "Einsum",
+        "Gemm",
+        "GlobalAveragePool",
+        "GlobalLpPool",
+        "InstanceNormalization",
+        "LayerNormalization",
+        "LogSoftmax",
+        "LpNormalization",
+        "LpPool",
+        "LRN",
+        "MatMul",
+        "Mean",
+        "ReduceL1",
+        "ReduceL2",
+        "ReduceLogSum",
+        "ReduceLogSumExp",
+        "ReduceMean",
+        "ReduceProd",
+        "ReduceSum",
+        "ReduceSumSquare",
+        "Softmax",
+        "Sum",
+    ]
 )
 _NARROW = ("float16", "bfloat16")
 
