@@ -1,11 +1,13 @@
 """`run`, `plan`, `collect` and `golden`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from onnx_matrix.cli import flags
 from onnx_matrix.cli.output import show
+from onnx_matrix.cli.reporting import report_flags, write_reports
 
 if TYPE_CHECKING:
     from onnx_matrix.collector import Run
@@ -29,6 +31,7 @@ def _show_run(done: "Run", json_wanted: bool) -> None:
 @flags.targets
 @flags.on
 @flags.common
+@report_flags
 @click.option("--cell", metavar="CELL", help="Run one cell of the matrix, as a part for `collect` to merge.")
 @click.option("--git-bisect", is_flag=True, help="Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip.")
 def run(
@@ -37,6 +40,9 @@ def run(
     cell: str | None,
     git_bisect: bool,
     json_wanted: bool,
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
     **rest: Any,
 ) -> int:
     """Install the cells, run the cases, judge and report.
@@ -46,6 +52,7 @@ def run(
     from onnx_matrix.api import running
 
     done = running.run(targets, on, flags.options(rest), cell=cell)
+    write_reports(done, html, junit, markdown, part=cell is not None)
     _show_run(done, json_wanted)
     if cell and done.exit_code == 3 and all(result.expected for result in done.results):
         return 0  # a part may hold only optional cells; `collect` decides whether the whole compared anything
@@ -72,7 +79,15 @@ def plan(targets: tuple[str, ...], on: tuple[str, ...], json_wanted: bool, **res
 @flags.tolerances
 @flags.results
 @flags.json_output
-def collect(folders: tuple[str, ...], json_wanted: bool, **rest: Any) -> int:
+@report_flags
+def collect(
+    folders: tuple[str, ...],
+    json_wanted: bool,
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    **rest: Any,
+) -> int:
     """Judge and report stored runs again, without running.
 
     Several folders are merged. With none, the newest run is taken, with all its parts.
@@ -80,6 +95,7 @@ def collect(folders: tuple[str, ...], json_wanted: bool, **rest: Any) -> int:
     from onnx_matrix.api import running
 
     done = running.collect(folders, flags.options(rest))
+    write_reports(done, html, junit, markdown)
     _show_run(done, json_wanted)
     return done.exit_code
 

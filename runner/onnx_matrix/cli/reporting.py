@@ -1,0 +1,86 @@
+"""The report files that every judging command can write."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from onnx_matrix.errors import UsageError
+
+if TYPE_CHECKING:
+    from onnx_matrix.collector import Run
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FLAGS = {
+    "html": ("report.html", "Write a report that opens in a browser."),
+    "junit": ("junit.xml", "Write JUnit XML."),
+    "markdown": ("report.md", "Write a Markdown summary."),
+}
+# In `run --html model.onnx` the report's name was forgotten, and the model must survive that.
+_INPUT_SUFFIXES = {".onnx", ".ort", ".yaml", ".yml", ".pb", ".npy", ".npz", ".safetensors", ".pkl", ".json"}
+
+
+def report_flags(command: F) -> F:
+    """Add --html, --junit and --markdown, each passed on as a path or None."""
+    for name, (_, help) in reversed(_FLAGS.items()):
+        command = click.option(f"--{name}", metavar="FILE", callback=_checked, help=help)(command)
+    return command
+
+
+def _checked(context: click.Context, parameter: click.Parameter, text: str | None) -> Path | None:
+    if text is None:
+        return None
+    flag, example = f"--{parameter.name}", _FLAGS[str(parameter.name)][0]
+    path = Path(os.path.expanduser(text))
+    if not text or text.startswith("-") or path.suffix.lower() in _INPUT_SUFFIXES:
+        raise UsageError(f"'{text}' is no name for a report.", f"Write it like {flag} {example}.")
+    if text.endswith(("/", os.sep)) or os.path.isdir(path):
+        raise UsageError(f"{text} is a folder.", f"Name a file, like {flag} {path / example}.")
+    for other in _FLAGS:
+        taken = context.params.get(other)
+        if isinstance(taken, Path) and os.path.realpath(taken) == os.path.realpath(path):
+            raise UsageError(f"--{other} and {flag} both name {text}.", "Give each report its own file.")
+    try:
+        _try_writing(path)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {text}: {error.strerror}.", f"Name another file with {flag}."
+        ) from None
+    return path
+
+
+def _try_writing(path: Path) -> None:
+    """Raise what writing the report would raise, and leave nothing behind."""
+    import tempfile
+
+    try:
+        path.stat()
+    except FileNotFoundError:
+        pass
+    else:
+        if not path.is_file():  # a pipe, which would take the trial for the report
+            return
+        path.open("ab").close()
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    tempfile.TemporaryFile(dir=folder).close()
+
+
+def write_reports(
+    run: "Run", html: Path | None, junit: Path | None, markdown: Path | None, *, part: bool = False
+) -> None:
+    """Write the reports that were asked for, and GitHub's step summary unless the run is only a `part`."""
+    summary = None if part else os.environ.get("GITHUB_STEP_SUMMARY")
+    if not (html or junit or markdown or summary):
+        return
+    from onnx_matrix.reports import files
+
+    files.write(run, html=html, junit=junit, markdown=markdown)
+    if summary and not (markdown and os.path.realpath(markdown) == os.path.realpath(summary)):
+        try:
+            files.append_step_summary(run, Path(summary))
+        except OSError as error:  # nobody asked for it, so it must not cost the run its answer
+            print(f"Could not add to the step summary {summary}: {error.strerror}.", file=sys.stderr)
