@@ -70,7 +70,7 @@ def product(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("version", "provider"),
-    [("1.18.1", "cuda"), ("1.21.0", "cuda"), ("1.32.0", "cuda"), ("1.21.0", "tensorrt")],
+    [("1.14.1", "cuda"), ("1.18.1", "cuda"), ("1.21.0", "cuda"), ("1.32.0", "cuda"), ("1.21.0", "tensorrt")],
 )
 def test_a_gpu_computes_in_true_float32_and_is_recorded(runner, product, version, provider):
     [outcome] = runner.run_many(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import glob
+import importlib
 import os
 import re
 import sys
@@ -20,6 +21,8 @@ _WANTED = re.compile(
 _CAUSE = re.compile(
     r"lib\S+\.so\S*: cannot open shared object file|CUDA failure \d+: [^;\n]*|LoadLibrary failed.*"
 )
+# The driver is too old for this CUDA, or the device is missing or taken.
+_NO_DEVICE = re.compile(r"CUDA failure (35|46|100|803|804): [^;\n]*")
 
 
 def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
@@ -32,13 +35,20 @@ def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
     if not tf32:
         os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     load_libraries(os.path.dirname(os.path.dirname(ort.__file__)), tensorrt)
+    _look_again()
     wanted = [_TENSORRT, _CUDA] if tensorrt else [_CUDA]
     if wanted[0] not in ort.get_available_providers():
         raise Unavailable("fell-back", f"This build of ONNX Runtime has no {wanted[0]}.")
     has_switch = tuple(map(int, re.findall(r"\d+", ort.__version__)[:2])) >= (1, 18)
     cuda = {"use_tf32": str(int(tf32))} if has_switch else {}
     providers = [(name, cuda if name == _CUDA else {}) for name in wanted]
-    made = ort.InferenceSession(job["model"], options, providers=providers, **extra)
+    try:
+        made = ort.InferenceSession(job["model"], options, providers=providers, **extra)
+    except RuntimeError as error:
+        unusable = _NO_DEVICE.search(str(error))
+        if unusable:  # some releases raise where others fall back
+            raise Unavailable("gpu-failed", f"{unusable.group().strip()}.") from None
+        raise
     active = made.get_providers()
     if active[: len(wanted)] != wanted:
         detail = f"Asked for {' and '.join(wanted)}, and ONNX Runtime fell back to {' and '.join(active)}"
@@ -66,6 +76,15 @@ def load_libraries(site: str, tensorrt: bool) -> None:
         if failed == waiting:
             break
         waiting = failed
+
+
+def _look_again() -> None:
+    """Old wheels look for the libraries once, on import, and note in a variable that there were none."""
+    preload = sys.modules.get("onnxruntime.capi._ld_preload")
+    if preload:
+        os.environ.pop("ORT_CUDA_UNAVAILABLE", None)
+        os.environ.pop("ORT_TENSORRT_UNAVAILABLE", None)
+        importlib.reload(preload)
 
 
 def _loads(path: str) -> bool:
