@@ -43,10 +43,10 @@ def run(
 
 
 def collect(folders: Paths = (), options: Options | None = None) -> Run:
-    """Judge stored runs again, with the options' tolerance. With no folder, the newest run under `results`."""
+    """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
     options = options or Options()
     selection.check_numbers(options)
-    runs = collecting.find_runs([Path(folder) for folder in selection.listed(folders) or [options.results]])
+    runs = collecting.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
     subjects = [subject for _, header in runs for subject in header.plan.subjects]
     selection.check_names(subjects, options.tolerance())
     return collecting.collect(runs, options.tolerance())

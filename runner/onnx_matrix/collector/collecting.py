@@ -45,7 +45,7 @@ class _Gathered(Blobs):
 
 
 def find_runs(paths: Sequence[Path]) -> list[Stored]:
-    """A path is a run's folder, or a folder of them. Of the latter, the newest run counts, with all its parts."""
+    """A path is a run's folder, or a folder of them. Of those, the newest counts, with all its parts."""
     found: list[Stored] = []
     for path in paths:
         if (path / RUN).is_file():
@@ -112,8 +112,9 @@ def _merged_plan(runs: Sequence[Stored]) -> Plan:
     parts = [run for run in runs if run[1].part]
     for folder, header in parts:
         if header.fingerprint != parts[0][1].fingerprint:
+            difference = _difference(header.plan, parts[0][1].plan)
             raise StoredFileError(
-                f"{folder} and {parts[0][0]} are parts of different runs: {_difference(header.plan, parts[0][1].plan)}.",
+                f"{folder} and {parts[0][0]} are parts of different runs: {difference}.",
                 "Run every part from the same matrix, models and inputs.",
             )
     subjects: dict[str, tuple[Path, Subject]] = {}

@@ -98,7 +98,8 @@ def assemble(
         for cell in filter(expectation.cells.matches, plan.cells)
         for case in expectation.cases
     }
-    results, golden_cells = [], []
+    results: list[Result] = []
+    golden_cells: list[Result] = []
     for result in found:
         expectation = expected.get((result.case, result.cell)) if expected else None
         excused = result.verdict.reason in ABSENT_HARDWARE and result.cell in optional

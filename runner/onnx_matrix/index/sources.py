@@ -52,7 +52,8 @@ def _from_files() -> tuple[str, list[str]]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen:
         pip_files = [] if chosen == os.devnull else [*pip_files, Path(chosen)]
-    main, extra = PYPI, []
+    main = PYPI
+    extra: list[str] = []
     if found := [file for file in pip_files if os.path.isfile(file)]:
         import configparser
 

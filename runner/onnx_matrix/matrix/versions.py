@@ -91,7 +91,8 @@ class Catalogue:
         below = [version for version in versions if numbers(version) < numbers(wanted)]
         neighbours = below[-2:] + versions[len(below) :][:2]
         raise _NoSuchVersion(
-            f"{runtimes.listed_packages(typed)[-1]} has no release {word}.", f"The nearest are {', '.join(neighbours)}."
+            f"{runtimes.listed_packages(typed)[-1]} has no release {word}.",
+            f"The nearest are {', '.join(neighbours)}.",
         )
 
 
