@@ -123,7 +123,11 @@ class Session:
         self._parser = trt.OnnxParser(self._network, self._logger)
         if not self._parser.parse_from_file(self._job["model"]):
             errors = map(self._parser.get_error, range(self._parser.num_errors))
-            lines = [f"{error.code().name} at node {error.node()}: {error.desc()}" for error in errors]
+            # Unlike the other enums, this one has `name` as a method.
+            codes = {int(code): name for name, code in trt.ErrorCode.__members__.items()}
+            lines = [
+                f"{codes.get(int(error.code()))} at node {error.node()}: {error.desc()}" for error in errors
+            ]
             refused = any(_REFUSAL.search(line) for line in lines)
             raise self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
         self._declared = model_file.output_types(self._job["model"])
