@@ -20,8 +20,8 @@ from onnx_matrix.execution.conversation import Worker
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Limits
 from onnx_matrix.execution.workers import setup_of
-from onnx_matrix.platforms import docker
-from onnx_matrix.platforms.docker import archives, pulling, survey
+from onnx_matrix.platforms import docker, pythons, wheels
+from onnx_matrix.platforms.docker import archives, building, pulling, surveying
 from support import CASES, ROOT, base_images, read_case, text_model, write_case
 from support.containers import containers_of, eventually, in_docker, named_engine
 
@@ -151,12 +151,32 @@ def test_an_image_is_built_once(engine, environment):
 
 
 @pytest.mark.parametrize("recipe", ["cuda", "tensorrt"])
-def test_the_gpu_recipes_build_and_start(engine, environment, conv, recipe):
-    """With the CPU's wheels, which is as far as they can be taken with no GPU."""
-    built = docker.provide(replace(environment.needs, recipe=recipe), environment.target, print)
-    assert "NVIDIA_VISIBLE_DEVICES=all" in engine.api.inspect_image(built.facts["image"])["Config"]["Env"]
-    with started(built) as worker:
+def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, recipe):
+    """On the CPU's image with no further wheels, which is as far as they can be taken with no GPU."""
+    base = pulling.find(engine, environment.facts["image"], engine.arch)
+    found = surveying.survey(engine, base, environment.target, False, print)
+    (tmp_path / "site").mkdir()
+    site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
+    built = building.provide(
+        engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print
+    )
+    assert "NVIDIA_VISIBLE_DEVICES=all" in engine.api.inspect_image(built.id)["Config"]["Env"]
+    with started(replace(environment, facts={"image": built.id})) as worker:
         assert is_right(worker.run(Request(NATIVE, conv), 60), conv)
+
+
+def test_imports_use_bytecode_that_was_compiled_outside(engine, environment):
+    if not pythons.found(base_images.PYTHON):
+        pytest.skip(f"needs Python {base_images.PYTHON} on this machine")
+    plan = docker.plan_for(environment, ROOT / "images", 1024 * MIB)
+    script = (
+        "import sys; sys.addaudithook(lambda event, args: event == 'compile' and print(args[1]))\n"
+        "import json, numpy, onnxruntime; print('imported')"
+    )
+    printed = docker.container.output_of(engine, replace(plan, command=("python3", "-c", script)), 60)[0]
+    compiled = [name for name in printed.split() if name.endswith(".py")]
+    assert printed.endswith("imported\n")
+    assert len(compiled) < 10, compiled  # a few are imported inside functions, out of about two hundred
 
 
 def test_an_engine_that_refuses_the_gpu_gives_no_gpu_before_anything_is_installed(engine, environment):
@@ -307,7 +327,7 @@ def test_the_architecture_inside_counts_and_not_the_label(engine, environment, m
         docker.provide(needs, replace(arm64, arch="x86_64"), print)
     image = next(pulling.candidates(engine, mislabelled, "arm64", print))
     # Taken as another machine's, an engine is asked for its real CPU too, which QEMU must not hide.
-    found = survey.survey(replace(engine, local=False), image, arm64, False, print)
+    found = surveying.survey(replace(engine, local=False), image, arm64, False, print)
     assert (found.inside.machine, found.inside.minor) == ("aarch64", base_images.PYTHON)
     assert found.inside.cpu["cpu"] == environment.facts["cpu"]
 

@@ -13,7 +13,7 @@ from onnx_matrix.platforms import docker
 from onnx_matrix.platforms.docker import building, engine
 from onnx_matrix.platforms.docker.container import Plan, request
 from onnx_matrix.platforms.docker.streams import Streams
-from onnx_matrix.platforms.docker.survey import Way, by_the_engine
+from onnx_matrix.platforms.docker.surveying import Way, by_the_engine
 
 NEEDS = Needs("ort", "onnxruntime", "1.20.1")
 ARM64 = Target("arm64")

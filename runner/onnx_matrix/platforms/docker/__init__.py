@@ -13,7 +13,7 @@ from onnx_matrix.platforms.docker import archives, building, pulling
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.survey import Survey, gpu_facts, survey
+from onnx_matrix.platforms.docker.surveying import Survey, gpu_facts, survey
 
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20

@@ -17,7 +17,7 @@ from onnx_matrix.platforms.docker import archives, pulling
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.survey import Inside
+from onnx_matrix.platforms.docker.surveying import Inside
 from onnx_matrix.platforms.wheels import Site
 
 _BASE = "BASE_IMAGE"

@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import platform
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -90,7 +91,9 @@ def _connect(address: str) -> Engine | str:
 def _sweep(api: Any, now: float) -> None:
     """The engine removes a container that ends, but not one whose host was killed before starting it."""
     for container in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
-        if now - container["Created"] > _ABANDONED_AFTER:
+        # A container that the user made from one of our images has the label too.
+        ours = any(re.fullmatch(f"/?{LABEL}-[0-9a-f]{{12}}", name) for name in container["Names"])
+        if ours and now - container["Created"] > _ABANDONED_AFTER:
             api.remove_container(container["Id"], v=True)
 
 
