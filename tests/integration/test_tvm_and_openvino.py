@@ -72,8 +72,9 @@ def test_an_unknown_operator_is_unsupported(runner, tmp_path, cell):
 
 @pytest.mark.parametrize("cell", [TVM, OPENVINO], ids=str)
 def test_a_failure_that_is_no_refusal_is_an_error(runner, tmp_path, cell):
-    graph = "g (float[1, A] a, float[B, 1] b) => (float[1, 1] y) { y = MatMul(a, b) }"
-    case = Sample(graph, [([floats([1, 2]), floats([1], [2], [3])], [])]).case(tmp_path)
+    """This fails only as it runs, which OpenVINO's `infer` hides on one thread."""
+    graph = "g (float[N] x) => (float[2] y) <int64[1] s = {2}> { y = Reshape(x, s) }"
+    case = Sample(graph, [([floats(1, 2, 3)], [])]).case(tmp_path)
     assert run(runner, cell, case).state == "error"
 
 

@@ -134,5 +134,4 @@ def test_the_manual_has_every_option():
     for runtime in RUNTIMES.values():
         section = manual.partition(f"\n## {runtime.title}\n")[2].partition("\n## ")[0]
         assert section, runtime.title
-        if runtime.name in ("tvm", "openvino", "tensorrt"):
-            assert all(f"`{option.name}=`" in section for option in runtime.options)
+        assert [option.name for option in runtime.options if f"`{option.name}=`" not in section] == []

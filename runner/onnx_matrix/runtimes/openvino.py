@@ -23,7 +23,10 @@ def run(model_path, feeds):
     core = Core()
     compiled = core.compile_model(core.read_model(str(model_path)), "CPU", config)
     inputs = {{port: feeds[name] for port in compiled.inputs for name in port.get_names() if name in feeds}}
-    results = compiled.create_infer_request().infer(inputs)
+    request = compiled.create_infer_request()
+    request.start_async(inputs)  # on one thread, infer() can swallow an error
+    request.wait()
+    results = request.results
     # A tensor can have several names.
     return {{name: results[port] for port in compiled.outputs for name in port.get_names()}}
 """

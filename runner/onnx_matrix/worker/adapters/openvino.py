@@ -88,7 +88,9 @@ class Session:
             raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")
         with _reworded(self._job):
             request = self._compiled.create_infer_request()
-            request.infer({place: _tensor(feeds[name]) for name, place in inputs.items()})
+            # On one thread, `infer` in 2025.4 and later swallows a node's error and returns unwritten memory.
+            request.start_async({place: _tensor(feeds[name]) for name, place in inputs.items()})
+            request.wait()
             return {name: _fetch(request.get_output_tensor(place)) for name, place in outputs.items()}
 
     def facts(self) -> dict[str, str]:
@@ -119,7 +121,7 @@ def _places(names: list[str], ports: list[Any]) -> dict[str, int]:
 
 
 def _tensor(item: Any) -> Any:
-    """Given an array, `infer` would convert its type and reshape a scalar to suit itself."""
+    """Given an array, OpenVINO would convert its type and reshape a scalar to suit itself."""
     if isinstance(item, Raw):
         return _raw_tensor(item)
     if not isinstance(item, np.ndarray):
