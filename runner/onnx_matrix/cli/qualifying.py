@@ -1,11 +1,13 @@
 """`qualify`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from onnx_matrix.cli import flags
 from onnx_matrix.cli.output import show
+from onnx_matrix.cli.reporting import report_flags, write_reports
 
 
 @click.command()
@@ -16,8 +18,17 @@ from onnx_matrix.cli.output import show
 )
 @click.option("--explain", is_flag=True, help="Explain each distinct regression.")
 @flags.common
+@report_flags
 def qualify(
-    targets: tuple[str, ...], from_: str, to: tuple[str, ...], explain: bool, json_wanted: bool, **rest: Any
+    targets: tuple[str, ...],
+    from_: str,
+    to: tuple[str, ...],
+    explain: bool,
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    json_wanted: bool,
+    **rest: Any,
 ) -> int:
     """Say whether you may move from one release to another.
 
@@ -33,4 +44,5 @@ def qualify(
         lambda: qualification.as_json(found),
         lambda screen: qualification.render(found, run, screen),
     )
+    write_reports(run, html, junit, markdown)
     return found.exit_code

@@ -1,0 +1,43 @@
+"""`qualify`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.api import selection
+from onnx_matrix.api.labs import open_lab
+from onnx_matrix.api.options import Options
+from onnx_matrix.api.running import RESULTS
+from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.collector import Run, releases
+from onnx_matrix.collector.running import carry_out
+from onnx_matrix.diagnosis.qualify import FILE, Qualification
+from onnx_matrix.diagnosis.qualify.deciding import decide
+from onnx_matrix.diagnosis.qualify.moves import plan_moves
+from onnx_matrix.reports import as_json
+
+
+def qualify(
+    targets: Paths, from_: str, to: Texts, options: Options | None = None, *, explain: bool = False
+) -> Qualification:
+    """Decide, for each candidate in `to`, whether the cases allow a move to it from the cell `from_`."""
+    return qualify_with_run(targets, from_, to, options or Options(), explain=explain)[0]
+
+
+def qualify_with_run(
+    targets: Paths, from_: str, to: Texts, options: Options, *, explain: bool = False
+) -> tuple[Qualification, Run]:
+    matrix = selection.select(targets, (), options)
+    moves = plan_moves(matrix, from_, selection.listed(to), releases.catalogue(matrix.builds))
+    legs = [leg for move in moves for leg in move.legs]
+    cells = tuple(dict.fromkeys(cell for leg in legs for cell in leg.cells))
+    required = {cell for leg in legs if not leg.optional for cell in leg.cells}
+    matrix = replace(matrix, cells=cells, optional=tuple(cell for cell in cells if cell not in required))
+    plan = selection.make_plan(matrix, options)
+    with open_lab(matrix, options) as lab:
+        run = carry_out(plan, lab, Path(options.results))
+        assert run.folder
+        storage.write_atomically(run.folder / RESULTS, as_json.encode(as_json.of_run(run)))
+        found = decide(moves, run, lab)
+        storage.save(run.folder / FILE, found)
+    return found, run
