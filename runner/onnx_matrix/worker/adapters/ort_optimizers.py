@@ -7,6 +7,7 @@ import glob
 import mmap
 import os
 import re
+import sys
 from typing import Any, Callable
 
 from ..adapter import Message
@@ -38,8 +39,15 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
     """`fired` said that they changed the model; `logged` ran; `others` are all further candidates."""
     level = job["options"].get("opt", "all")
     ort.set_default_logger_severity(1)
-    with contextlib.suppress(Exception):  # a model that fails to load has logged up to the failure
-        create(job, level, log_severity_level=1)
+    # A model that fails to load has logged up to the failure, and in a child even a crash keeps that.
+    child = os.fork() if sys.platform == "linux" else None
+    if not child:
+        with contextlib.suppress(Exception):
+            create(job, level, log_severity_level=1)
+    if child == 0:
+        os._exit(0)
+    if child:
+        os.waitpid(child, 0)
     with open(os.path.join(job["scratch"], "job.log"), errors="replace") as log:
         lines = _LOGGED.findall(log.read())
     others = _class_names(os.path.dirname(ort.__file__)) | set(_KNOWN.split()) | set(_ACCEPTED_AS.values())

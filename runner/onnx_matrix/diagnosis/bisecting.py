@@ -1,0 +1,144 @@
+"""The windows of bad releases."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis import histories
+from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.diagnosis.inquiry import Inquiry
+from onnx_matrix.diagnosis.records import Answer, Bisection, Release, Stretch, Window
+
+
+def in_order(cells: Iterable[Cell]) -> list[Cell]:
+    """Releases oldest first, then builds as they were given."""
+    from packaging.version import Version
+
+    distinct = list(dict.fromkeys(cells))
+    releases = sorted((cell for cell in distinct if not cell.build), key=lambda cell: Version(cell.version))
+    return [*releases, *(cell for cell in distinct if cell.build)]
+
+
+def bisect(
+    inquiry: Inquiry, cells: Sequence[Cell], good: Cell | None = None, bad: Cell | None = None
+) -> Bisection:
+    """`cells` are one platform's releases, oldest first, with `good` and `bad` among them."""
+    if good and bad:
+        low, high = sorted((cells.index(good), cells.index(bad)))
+        cells = cells[low : high + 1]
+    search = _Search(inquiry, cells)
+    flaky: list[str] = []
+    try:
+        if good and bad:
+            search.between(good, bad)
+        elif bad:
+            search.around(bad)
+        else:
+            inquiry.results(cells)
+    except OutOfTime:
+        search.notes.append("The time budget ended before the edges were found.")
+    else:
+        flaky = search.unconfirmed_edges()
+    return search.report(flaky)
+
+
+class _Search:
+    def __init__(self, inquiry: Inquiry, cells: Sequence[Cell]) -> None:
+        self._inquiry = inquiry
+        self._cells = cells
+        self.notes: list[str] = []
+
+    def _probe(self, position: int) -> Answer:
+        return self._inquiry.ask(self._cells[position])
+
+    def _answers(self) -> dict[int, Answer]:
+        seen = self._inquiry.seen
+        return {at: self._inquiry.answer(seen[cell]) for at, cell in enumerate(self._cells) if cell in seen}
+
+    def _check_claim(self, cell: Cell, claim: Answer) -> Answer:
+        answer = self._inquiry.ask(cell)
+        if answer != claim:
+            self.notes.append(
+                f"{cell.version} was given as {claim}, and its status is {self._inquiry.seen[cell].status}."
+            )
+        return answer
+
+    def between(self, good: Cell, bad: Cell) -> None:
+        self._inquiry.results([good, bad])
+        ends = {self._check_claim(good, "good"): good, self._check_claim(bad, "bad"): bad}
+        if "good" in ends and "bad" in ends:
+            histories.close_in(self._probe, self._cells.index(ends["good"]), self._cells.index(ends["bad"]))
+            self.notes.append(
+                "Only the edge between these two was searched for; --bad alone finds both edges."
+            )
+        else:
+            self.notes.append("Nothing between the two was run. Without --good and --bad, every release is.")
+
+    def around(self, bad: Cell) -> None:
+        if self._check_claim(bad, "bad") == "bad":
+            histories.spread_from(self._probe, self._cells.index(bad), len(self._cells))
+
+    def unconfirmed_edges(self) -> list[str]:
+        found = histories.windows(self._answers())
+        positions = {
+            at
+            for w in found
+            for at in (w.last_good, w.first_bad, w.last_bad, w.first_fixed)
+            if at is not None
+        }
+        edges = [self._cells[at] for at in sorted(positions)]
+        seen, answer = self._inquiry.seen, self._inquiry.answer
+        changed = {r.cell for r in self._inquiry.again(edges) if answer(r) != answer(seen[r.cell])}
+        return [
+            cell.version
+            for cell in self._cells
+            if cell in changed or (cell in seen and seen[cell].verdict.reason == "repeats-disagree")
+        ]
+
+    def report(self, flaky: list[str]) -> Bisection:
+        answers, seen = self._answers(), self._inquiry.seen
+        releases = [
+            Release(cell.version, answers[at], True, seen[cell].status, seen[cell].verdict.detail)
+            if at in answers
+            else Release(cell.version, histories.inferred(answers, at), False)
+            for at, cell in enumerate(self._cells)
+        ]
+        found = histories.windows(answers)
+        first, subject = self._cells[0], self._inquiry.subject
+        return Bisection(
+            subject.case.name,
+            "/".join([first.runtime, *first.qualifiers()]),
+            tuple(releases),
+            tuple(self._window(edges, releases) for edges in found),
+            len(answers),
+            tuple(flaky),
+            tuple(self.notes),
+            subject.command("explain", "--on", self._cells[found[-1].last_bad]) if found else "",
+        )
+
+    def _window(self, edges: histories.Edges, releases: list[Release]) -> Window:
+        before = releases[0 if edges.last_good is None else edges.last_good + 1 : edges.first_bad]
+        after = releases[edges.last_bad + 1 : edges.first_fixed]
+        inside = [r for r in releases[edges.first_bad : edges.last_bad + 1] if r.ran and r.answer == "bad"]
+        by_version = {
+            cell.version: result for cell, result in self._inquiry.seen.items() if cell in self._cells
+        }
+        kinds = groupby(inside, lambda r: (r.status, by_version[r.version].verdict.reason))
+        runs = [list(run) for _, run in kinds]
+        return Window(
+            None if edges.last_good is None else releases[edges.last_good].version,
+            releases[edges.first_bad].version,
+            releases[edges.last_bad].version,
+            None if edges.first_fixed is None else releases[edges.first_fixed].version,
+            tuple(release.version for release in (*before, *after)),
+            tuple(Stretch(run[0].version, run[-1].version, run[-1].status, run[-1].detail) for run in runs),
+            self._link(edges.last_good, edges.first_bad),
+            self._link(edges.last_bad, edges.first_fixed),
+        )
+
+    def _link(self, older: int | None, newer: int | None) -> str:
+        if older is None or newer is None or self._cells[older].build or self._cells[newer].build:
+            return ""
+        runtime = runtimes.RUNTIMES[self._cells[older].runtime]
+        return runtime.compare_url(self._cells[older].version, self._cells[newer].version)

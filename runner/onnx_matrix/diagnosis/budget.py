@@ -1,0 +1,26 @@
+"""A time budget. It is checked between runs, so a search stops with what it has."""
+
+import math
+import time
+from dataclasses import dataclass
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Budget:
+    deadline: float = math.inf
+
+    @staticmethod
+    def of(seconds: float) -> "Budget":
+        return Budget(time.monotonic() + seconds)
+
+    def share(self, part: float) -> "Budget":
+        """A part of what is left, so that one step cannot starve the later ones."""
+        return Budget.of((self.deadline - time.monotonic()) * part)
+
+    def check(self) -> None:
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime

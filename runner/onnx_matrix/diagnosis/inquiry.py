@@ -1,0 +1,40 @@
+"""One subject, asked of one cell after another."""
+
+from collections.abc import Sequence
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Result, Subject
+from onnx_matrix.collector.lab import Lab
+from onnx_matrix.diagnosis.budget import Budget
+from onnx_matrix.diagnosis.records import Answer
+from onnx_matrix.judging import FAILING
+
+
+class Inquiry:
+    def __init__(self, lab: Lab, subject: Subject, repeat: int = 1) -> None:
+        self.lab = lab
+        self.subject = subject
+        self.budget = Budget()
+        self.doubts_count = False
+        """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
+        self.seen: dict[Cell, Result] = {}
+        self._repeat = repeat
+
+    def results(self, cells: Sequence[Cell]) -> list[Result]:
+        if new := [cell for cell in dict.fromkeys(cells) if cell not in self.seen]:
+            self.budget.check()
+            self.seen.update(zip(new, self.lab.check([self.subject], new, repeat=self._repeat), strict=True))
+        return [self.seen[cell] for cell in cells]
+
+    def again(self, cells: Sequence[Cell], repeat: int = 1) -> list[Result]:
+        """In new processes, whatever is stored."""
+        return self.lab.check([self.subject], cells, fresh=True, repeat=repeat)
+
+    def ask(self, cell: Cell) -> Answer:
+        return self.answer(self.results([cell])[0])
+
+    def answer(self, result: Result) -> Answer:
+        if result.status == "pass":
+            return "good"
+        doubtful = self.doubts_count and bool(result.verdict.differences)
+        return "bad" if result.status in FAILING or doubtful else "skipped"

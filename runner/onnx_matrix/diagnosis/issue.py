@@ -1,0 +1,97 @@
+"""issue.md: the upstream project's bug template, filled in."""
+
+import re
+from pathlib import Path
+
+from onnx_matrix import runtimes, storage
+from onnx_matrix.collector import Result
+from onnx_matrix.diagnosis import bundle, repro
+from onnx_matrix.diagnosis.records import Explanation, Window
+from onnx_matrix.runtimes import BugFacts
+
+_WHAT = {"error": "raises an error", "crash": "crashes", "timeout": "hangs"}
+_MOST_TEXT = 4000
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """Text from a model cannot close a fence that is longer than any run of backticks in it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.strip()}\n{fence}"
+
+
+def span(window: Window) -> str:
+    """A window in a sentence."""
+    bad = (
+        window.first_bad
+        if window.first_bad == window.last_bad
+        else f"{window.first_bad} to {window.last_bad}"
+    )
+    edges = [f"last good {window.last_good}"] if window.last_good else []
+    edges += [f"fixed in {window.first_fixed}"] if window.first_fixed else []
+    return f"{bad}{' (' + ', '.join(edges) + ')' if edges else ''}"
+
+
+def write(found: Explanation, result: Result, folder: Path, pair: bool) -> None:
+    """`result` is the reduced case's on the failing cell."""
+    assert found.reduction
+    runtime = runtimes.RUNTIMES[result.cell.runtime]
+    ops = [re.sub(r"\W", "_", node.op) for node in found.reduction.nodes]
+    subject = (
+        " + ".join(ops)
+        if len(ops) <= 4
+        else f"A graph of {len(ops)} nodes ({', '.join(list(dict.fromkeys(ops))[:5])})"
+    )
+    what = _WHAT.get(result.status, "gives a wrong result")
+    culprits = found.optimisation.optimizers if found.optimisation else ()
+    title = f"{subject} {what}{' with ' + ' and '.join(culprits) if culprits else ''} on {result.cell}"
+    windows = found.bisection.windows if found.bisection else ()
+    points = [f"Affected releases: {span(window)}. {window.broken_by}".strip() for window in windows]
+    points += [f"Platforms: {found.platforms.summary}"] if found.platforms else []
+    points += [f"Optimisation: {found.optimisation.summary}"] if found.optimisation else []
+    points += [
+        "The fault vanishes when the intermediate tensors are made outputs."
+    ] * found.reduction.hidden_by_exposing
+    points += [f"It was run under emulation, as a {result.outcome.ran.get('cpu')}."] * result.outcome.emulated
+    points += ["The difference is within the model's rounding noise, so it may be no fault."] * (
+        result.verdict.reason == "within-noise"
+    )
+    opening = (
+        f"`model.onnx` and `{bundle.GOLDEN_MODEL}` should agree, and do not:"
+        if pair
+        else f"{subject} {what}:"
+    )
+    description = "\n\n".join(
+        [opening, _fenced(result.verdict.detail), "\n".join(f"- {point}" for point in points)]
+    )
+    facts = BugFacts(
+        result.cell,
+        description.strip(),
+        _steps(result, folder),
+        expected="The outputs equal those in `test_data_set_0`.",
+        actual=f"It {what}.",
+        ran=result.outcome.ran,
+        packages=result.outcome.packages,
+        latest=_latest(found),
+        others=f"The expected outputs come from {'`' + bundle.GOLDEN_MODEL + '`' if pair else found.good}.",
+    )
+    sections = [f"### {heading}\n\n{text.strip()}" for heading, text in runtime.issue(facts)]
+    storage.write_atomically(folder / "issue.md", "\n\n".join([f"# {title}", *sections]).encode() + b"\n")
+
+
+def _latest(found: Explanation) -> str:
+    if not found.bisection or not found.bisection.windows:
+        return "Other releases were not tried."
+    window, newest = found.bisection.windows[-1], found.bisection.releases[-1].version
+    if window.first_fixed:
+        return f"{window.first_fixed} does not have the fault."
+    return f"The newest release, {newest}, {'has the fault' if window.last_bad == newest else 'could not be judged'}."
+
+
+def _steps(result: Result, folder: Path) -> str:
+    steps = [
+        "The attached folder holds the model, its inputs and the expected outputs in ONNX's test layout."
+    ]
+    if (folder / repro.SCRIPT).exists():
+        steps += ["In that folder:", _fenced("\n".join(bundle.commands(result)), "sh")]
+    text = (folder / bundle.TEXT).read_text(encoding="utf-8")
+    return "\n\n".join([*steps, *(["The model:", _fenced(text)] if len(text) < _MOST_TEXT else [])])

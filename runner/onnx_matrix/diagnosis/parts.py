@@ -1,0 +1,94 @@
+"""Running parts of a model on the real tensors that flowed there."""
+
+import shutil
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx_matrix.cases import Case, DataSet, models
+from onnx_matrix.cases.proto import pb
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector.lab import Lab
+from onnx_matrix.diagnosis import surgery
+from onnx_matrix.diagnosis.surgery import Graph, Style
+from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.values import Values
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some nodes as a model, with its inputs and the outputs that the trusted cell gave."""
+
+    nodes: frozenset[int]
+    model: "pb.ModelProto"
+    inputs: Values
+    outputs: Values
+    seconds: float
+
+
+class Dissection:
+    """One model on one data set. `trusted` is the cell whose tensors are taken as right."""
+
+    def __init__(self, lab: Lab, case: Case, data_set: int, trusted: Cell) -> None:
+        self.case = case
+        self.graph = Graph(models.parse(Path(case.model.path)))
+        self.known: Values = dict(case.data_sets[data_set].inputs)
+        self._lab = lab
+        self._trusted = trusted
+
+    def styles(self) -> list[Style]:
+        """Fixed shapes first; then, for a model that has dynamic dimensions, those kept dynamic."""
+        named = {
+            size: dim or f"d{size}"
+            for port in self.case.model.inputs
+            if port.name in self.known and port.kind == "tensor"
+            for dim, size in zip(port.shape or (), self.known[port.name].shape, strict=False)
+            if not isinstance(dim, int)
+        }
+        return [Style(), Style(named)] if named else [Style()]
+
+    def part(self, nodes: Collection[int], outputs: list[str], style: Style) -> Part | None:
+        """None unless the trusted cell runs it."""
+        cuts = self.graph.cuts(nodes)
+        if not outputs or not self.learn(cuts):
+            return None
+        model, inputs = self.graph.extract(nodes, outputs, self.known, style, self._lab.blobs)
+        outcome = self.run(self._trusted, model, inputs)
+        if outcome.state != "ok":
+            return None
+        surgery.declare(model, outcome.outputs[0])
+        return Part(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds)
+
+    def learn(self, tensors: Iterable[str]) -> bool:
+        """Have the trusted cell compute these tensors, from the nearest ones that are known."""
+        if missing := [name for name in tensors if name not in self.known]:
+            nodes = self.graph.ancestors(missing, stop=self.known)
+            # Their own inputs are the likeliest to be asked for next.
+            nearby = [name for tensor in missing for name in self.graph.reads[self.graph.maker[tensor]]]
+            wanted = list(
+                dict.fromkeys([*missing, *(n for n in nearby if self.graph.maker.get(n, -1) in nodes)])
+            )
+            part = self.part(nodes, wanted, Style()) or self.part(nodes, missing, Style())
+            if part is None:
+                return False
+            self.known |= part.outputs
+        return True
+
+    def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
+        written = models.write(model, self.case.model)
+        return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
+
+    def run(self, cell: Cell, model: "pb.ModelProto", inputs: Values) -> Outcome:
+        case = self.as_case(model, inputs)
+        try:
+            return self.run_case(cell, case)
+        finally:
+            discard(case)
+
+    def run_case(self, cell: Cell, case: Case, timeout: float | None = None) -> Outcome:
+        return self._lab.runner.run_many([Request(cell, case, fresh=True, keep=False, timeout=timeout)])[0]
+
+
+def discard(case: Case) -> None:
+    """Remove the files of a case from `as_case`."""
+    shutil.rmtree(Path(case.model.path).parent, ignore_errors=True)

@@ -1,0 +1,155 @@
+"""What `bisect` and `explain` find, as it is stored and reported."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnx_matrix.judging import FAILING
+
+BISECTION, EXPLANATION = "bisection.json", "explanation.json"
+STEPS = ("releases", "platforms", "optimizer", "reduce")
+DEFAULT_BUDGET = 900.0
+Answer = Literal["good", "bad", "skipped"]
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    answer: Answer | None
+    """None where it was not run and nothing can be inferred."""
+    ran: bool
+    status: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Releases in a window that fail in one way."""
+
+    first: str
+    last: str
+    status: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Window:
+    last_good: str | None
+    first_bad: str
+    last_bad: str
+    first_fixed: str | None
+    skipped: tuple[str, ...] = ()
+    """Releases beside the edges that could not be judged: the true edge may be among them."""
+    stretches: tuple[Stretch, ...] = ()
+    broken_by: str = ""
+    """Upstream's comparison of the last good and the first bad tag."""
+    fixed_by: str = ""
+
+
+@dataclass(frozen=True)
+class Bisection:
+    case: str
+    series: str
+    """The cell without its version."""
+    releases: tuple[Release, ...]
+    windows: tuple[Window, ...]
+    probes: int
+    """Releases that were run. The fresh runs that confirm the edges are not counted."""
+    flaky: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    next_command: str = ""
+
+    @property
+    def exit_code(self) -> int:
+        if self.flaky or self.windows:
+            return 3 if self.flaky else 1
+        judged = [release for release in self.releases if release.ran and release.status != "unsupported"]
+        return 0 if judged and all(release.answer == "good" for release in judged) else 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The case on another platform."""
+
+    place: str
+    answer: Answer
+    status: str
+
+
+@dataclass(frozen=True)
+class Platforms:
+    summary: str
+    tried: tuple[Sighting, ...]
+    not_tried: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    summary: str
+    level: str = ""
+    """The lowest level that fails."""
+    optimizers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    """As in the user's model; empty where it has none."""
+    op: str
+    position: int
+    """In the user's model's list of nodes."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reduction:
+    case: str
+    """A folder in ONNX's test layout."""
+    nodes: tuple[Node, ...]
+    inputs: dict[str, str]
+    """Each input's type and shape. A node's other inputs are constants."""
+    outputs: dict[str, str]
+    original_nodes: int
+    probes: int
+    minimal: bool
+    """No single node can be removed."""
+    hidden_by_exposing: bool = False
+    """The fault vanishes when the intermediate tensors are made outputs."""
+    golden_nodes: tuple[Node, ...] = ()
+    """For a pair of models, the nodes that compute the same tensor in the golden."""
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """It was run on the user's full model, and passed."""
+
+    title: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    case: str
+    cell: str
+    status: str
+    detail: str
+    repeats: str = ""
+    """A sentence on whether it happened again in fresh processes."""
+    flaky: bool = False
+    good: str = ""
+    """The cell, or the other model, that it was held against."""
+    bisection: Bisection | None = None
+    platforms: Platforms | None = None
+    optimisation: Optimisation | None = None
+    reduction: Reduction | None = None
+    workarounds: tuple[Workaround, ...] = ()
+    bundle: str = ""
+    reproduces: bool = False
+    """repro.py was run: it failed on the cell, and passed on the good one."""
+    notes: tuple[str, ...] = field(default_factory=tuple)
+
+    @property
+    def exit_code(self) -> int:
+        if self.flaky:
+            return 3
+        return 1 if self.status in FAILING else 0 if self.status == "pass" else 3

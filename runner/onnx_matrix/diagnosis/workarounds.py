@@ -1,0 +1,30 @@
+"""What to do about a fault. Only what has passed on the user's full model is offered."""
+
+from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis.inquiry import Inquiry
+from onnx_matrix.diagnosis.optimizers import lower_levels, without
+from onnx_matrix.diagnosis.records import Explanation, Workaround
+
+
+def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:
+    """From the runs that the other steps made."""
+    runtime = runtimes.RUNTIMES[cell.runtime]
+
+    def passed(other: Cell) -> bool:
+        return other in inquiry.seen and inquiry.seen[other].status == "pass"
+
+    offers = []
+    names = list(found.optimisation.optimizers) if found.optimisation else []
+    level = next((lower.option("opt") for lower in reversed(lower_levels(cell)) if passed(lower)), None)
+    if names and runtime.disabling and passed(cured := without(cell, names)):
+        every = (cured.option("disable") or "").split("+")
+        offers.append(Workaround(f"Switch off {' and '.join(names)}", runtime.disabling(every)))
+    elif level and runtime.level_code:
+        offers.append(Workaround(f"Use opt={level}", runtime.level_code(level)))
+    for window in found.bisection.windows if found.bisection else ():
+        version = window.first_fixed or window.last_good
+        if version and passed(release := cell.at(version)):
+            title = f"{'Upgrade' if window.first_fixed else 'Go back'} to {version}"
+            offers.append(Workaround(title, f"pip install {runtime.package(release)}=={version}"))
+    return tuple(offers)
