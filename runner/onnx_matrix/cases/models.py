@@ -18,6 +18,7 @@ from onnx_matrix.values import DTYPES, bit_width
 
 TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 _PROTOBUF_LIMIT = 2**31
+_COPY_UP_TO = 1 << 30
 
 
 def parse(path: Path) -> "pb.ModelProto":
@@ -87,8 +88,7 @@ def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
     hashes = [storage.file_digest(path.parent / name) for name in external]
     digest = storage.digest(hashlib.sha256(data).hexdigest(), external, hashes)
     size = len(data) + sum((path.parent / name).stat().st_size for name in external)
-    linked = any(file.is_symlink() for file in (path, *(path.parent / name for name in external)))
-    if path.suffix.lower() != ".onnx" or (external and linked):
+    if path.suffix.lower() != ".onnx" or (external and _is_linked(path, external)):
         path = _staged(data, path.parent, external, digest)
     defaults = {tensor.name for tensor in proto.graph.initializer}
     traits = output_traits(proto)
@@ -202,6 +202,20 @@ def _staged(data: bytes, source: Path, external: tuple[str, ...], digest: str) -
 
 
 def _bring(source: Path, external: tuple[str, ...], target: Path) -> None:
+    """onnx refuses data that has a second hard link, under either name, so only huge data is linked."""
+    is_huge = sum((source / name).stat().st_size for name in external) > _COPY_UP_TO
     for name in external:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        storage.link_or_copy(Path(os.path.realpath(source / name)), target / name)
+        bring = storage.link_or_copy if is_huge else shutil.copyfile
+        bring(Path(os.path.realpath(source / name)), target / name)
+
+
+def _is_linked(model: Path, external: tuple[str, ...]) -> bool:
+    """Whether runtimes would refuse the external data where it lies."""
+    home, files = model.parent.resolve(), [model.parent / name for name in external]
+    if model.is_symlink() or any(
+        file.resolve() != home / name for file, name in zip(files, external, strict=True)
+    ):
+        return True
+    stats = [file.stat() for file in files]
+    return any(stat.st_nlink > 1 for stat in stats) and sum(stat.st_size for stat in stats) <= _COPY_UP_TO

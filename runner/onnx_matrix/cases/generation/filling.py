@@ -18,6 +18,7 @@ from onnx_matrix.values import Value, bit_width, is_float, whole_limits
 
 _CHUNK = 1 << 20
 _LENGTH = re.compile(r"(^|_)(len|lens|length|lengths)$")
+_MAGNITUDE = re.compile(r"(^|_)(scales?|scale_factor|sigma|speed|std|temperature|variance)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ def _drawing(recipe: Recipe, draws: Draws) -> Callable[[int], Array]:
         low, high = _representable(recipe, *recipe.range)
     elif bounded or dtype == "float8_e8m0fnu":  # it has no sign and no zero
         low, high = (need.low, need.high) if bounded else (0.25, 4.0)
+    elif _MAGNITUDE.search(recipe.name):
+        low, high = 0.5, 1.5
     else:
         return draws.bell
     return lambda count: draws.uniform(count, low, high)

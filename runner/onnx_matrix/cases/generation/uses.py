@@ -34,8 +34,10 @@ _DOMAINS = {
     ("QuantizeLinear", 1): _SCALE,
 }
 _COUNTS = {
+    **{(f"{name}Window", 0): (8, 16) for name in ("Blackman", "Hamming", "Hann")},
     ("BitShift", 1): (0, 7),
     ("ConstantOfShape", 0): (2, 5),
+    ("CumProd", 1): (0, 0),
     ("CumSum", 1): (0, 0),
     ("Dropout", 2): (0, 0),
     ("Loop", 0): (2, 4),
@@ -45,15 +47,18 @@ _COUNTS = {
     ("Range", 0): (0, 2),
     ("Range", 1): (6, 12),
     ("Range", 2): (1, 2),
+    ("MaxUnpool", 1): (0, 1),
     ("SequenceAt", 1): (0, 1),
     ("SequenceErase", 1): (0, 1),
     ("SequenceInsert", 2): (0, 1),
     ("Slice", 1): (0, 0),
     ("Slice", 2): (2, 4),
     ("Slice", 4): (1, 1),
+    ("TensorScatter", 2): (0, 0),
     ("Tile", 1): (1, 3),
     ("Trilu", 1): (-1, 1),
 }
+_SPLITS = (("Split", 1), ("SplitToSequence", 1))
 # The operand that holds indices: its table's operand, and the axis where no attribute names one.
 _LOOKUPS = {
     ("EmbedLayerNormalization", 0): (2, 0),
@@ -203,7 +208,7 @@ def _shape_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> 
         return Need(0, 0, whole=True, exactly=tuple(range(min(count, 64))))
     if slot in (("Resize", 2), ("Upsample", 1)) or (slot == ("Resize", 1) and len(node.input) == 2):
         return Need(1, 2, exactly=((1.0, 1.0) if count > 2 else ()) + (2.0, 1.5, 2.0)[: max(count - 2, 0)])
-    if slot not in (("Expand", 1), ("Reshape", 1), ("Resize", 3), ("Split", 1), ("Squeeze", 1)):
+    if slot not in (("Expand", 1), ("Reshape", 1), ("Resize", 3), ("Squeeze", 1), *_SPLITS):
         return None
     known = flow.shape(operand(node, 0))
     if known is None or None in known or not 0 < count <= 64:
@@ -216,7 +221,7 @@ def _shape_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> 
         sizes = [axis + 2 if size == 1 else size for axis, size in enumerate(([1] * count + shape)[-count:])]
     elif op == "Resize":
         sizes = [size if axis < 2 else 2 * size + 1 for axis, size in enumerate(shape)][-count:]
-    elif op == "Split":
+    elif slot in _SPLITS:
         total = flow.size(operand(node, 0), attribute(node, "axis", 0)) or 0
         sizes = [(total + part) // count for part in range(count)]
     else:
