@@ -4,19 +4,45 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.collector import Run
-from onnx_matrix.reports import terminal
-from onnx_matrix.reports.text import Screen
+from onnx_matrix.reports.outline import Outline
+
+
+def outline_of(run: Run) -> Outline:
+    return Outline(run, None)
 
 
 def write(
     run: Run, *, html: Path | None = None, junit: Path | None = None, markdown: Path | None = None
 ) -> None:
-    if html or junit:
-        raise NotImplementedError("HTML and JUnit reports")
+    """Write the reports that have a path, each with any diagnosis that lies in the run's folder."""
+    outline = outline_of(run)
+    if junit:
+        from onnx_matrix.reports.junit import render as as_junit
+
+        _put(junit, as_junit(outline))
     if markdown:
-        storage.write_atomically(markdown, f"```\n{terminal.of_run(run, Screen())}\n```\n".encode())
+        from onnx_matrix.reports.markdown import render as as_markdown
+
+        _put(markdown, as_markdown(outline).encode())
+    if html:
+        from onnx_matrix.reports.html import render as as_html
+
+        _put(html, as_html(outline).encode())
 
 
 def append_step_summary(run: Run, path: Path) -> None:
+    """GitHub drops a summary that passes its limit, so this takes only the room that is left."""
+    from onnx_matrix.reports import markdown
+
     with path.open("ab") as file:
-        file.write(f"```\n{terminal.of_run(run, Screen())}\n```\n".encode())
+        used = path.stat().st_size
+        gap = "\n\n" if used else ""
+        if text := markdown.render(outline_of(run), markdown.STEP_SUMMARY_LIMIT - used - len(gap)):
+            file.write(f"{gap}{text}".encode())
+
+
+def _put(path: Path, data: bytes) -> None:
+    if path.exists() and not path.is_file():  # a pipe or a device, which a rename would replace
+        path.write_bytes(data)
+    else:
+        storage.write_atomically(path.resolve(), data)

@@ -1,0 +1,77 @@
+"""The parts that a report file is made of. They hold plain text, which each format escapes in its own way."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+Tone = Literal["good", "bad", "unknown", "known", "quiet"]
+"""`known` is a failure that decides nothing, such as an expected one."""
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# What XML forbids, what is not UTF-8, and what reorders or breaks the text around it.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def legible(text: str) -> str:
+    """Names and logs with their control characters spelt out, so that two names stay two."""
+    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
+
+
+def tail(log: str, length: int) -> str:
+    """The end of a log, which is where a runtime says why it stopped."""
+    return log if len(log) <= length else f"...{log[-length:]}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    tone: Tone
+    headline: str
+    lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    tones: tuple[Tone, ...] = ()
+    """One for each row, or none."""
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Node:
+    label: str
+    note: str = ""
+    kind: Literal["input", "constant", "operator", "output"] = "operator"
+    sources: tuple[int, ...] = ()
+    """The earlier nodes that feed it."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple[Node, ...]
+
+
+Block = str | Table | Code | Graph
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What `bisect`, `explain` or `qualify` concluded from a run."""
+
+    command: str
+    decision: Decision
+    sections: tuple[Section, ...] = ()
+    changes: dict[tuple[str, str], str] = field(default_factory=dict)
+    """For `qualify`, the change of each case and cell that has one."""

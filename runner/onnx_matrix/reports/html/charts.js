@@ -1,0 +1,80 @@
+// The histogram of a tensor's errors, and the maps of where they lie.
+
+const compact = new Intl.NumberFormat("en", { notation: "compact" });
+const figure = (caption, ...content) => html("figure", {}, html("figcaption", {}, caption), ...content);
+const key = (kind, words) => html("span", { class: `key ${kind}` }, words);
+const label = (x, y, words, anchor = "middle") => svg("text", { x, y, "text-anchor": anchor }, `${words}`);
+
+/** Heights are logarithmic, so that one bad value shows beside a million good ones. */
+function histogram({ bars, measure, rule }) {
+  const [floor, tallest] = [126, 108];
+  const step = Math.max(40, Math.min(64, 360 / bars.length));
+  const most = Math.max(...bars.flatMap((bar) => [bar.within, bar.beyond]));
+  const width = Math.max(step * bars.length, 120);
+  const marks = bars.flatMap((bar, place) => {
+    const kinds = ["within", "beyond"].filter((kind) => bar[kind]);
+    const breadth = (step - 8) / kinds.length;
+    const columns = kinds.flatMap((kind, side) => {
+      const x = place * step + 4 + side * breadth;
+      const height = (tallest * Math.log1p(bar[kind])) / Math.log1p(most);
+      const title = svg("title", {}, `${grouped(bar[kind])} ${kind} the tolerance`);
+      return [
+        svg("rect", { class: kind, x, y: floor - height, width: breadth - 1, height, rx: 2 }, title),
+        label(x + breadth / 2, floor - height - 4, compact.format(bar[kind])),
+      ];
+    });
+    return [...columns, label((place + 0.5) * step, floor + 15, bar.label)];
+  });
+  const spoken = bars.map((bar) => `${bar.label}: ${bar.within} within, ${bar.beyond} beyond`).join("; ");
+  const axis = svg("path", { class: "axis", d: `M0 ${floor + 0.5}H${width}` });
+  return figure(
+    `Values by ${measure} error`,
+    svg("svg", { class: "histogram", role: "img", "aria-label": spoken, width, height: 146 }, marks, axis),
+    html("p", { class: "aside" }, key("within", "within"), key("beyond", `beyond ${rule}`)),
+  );
+}
+
+function errorMap({ axes, edges, beyond }, shape, worst) {
+  const plane = axes.length === 2;
+  const [rows, columns] = plane ? edges : [[0, 1], edges[0]];
+  const [high, wide] = [rows.length - 1, columns.length - 1];
+  const side = Math.max(6, Math.min(32, Math.floor(400 / wide), plane ? Math.floor(130 / high) : 32));
+  const [breadth, height] = [wide < 4 ? Math.max(side, 24) : side, high < 4 ? Math.max(side, 16) : side];
+  const depth = shape.reduce((product, length, axis) => product * (axes.includes(axis) ? 1 : length), 1);
+  const left = plane ? 10 + 7 * `${rows[high] - 1}`.length : 1;
+  const span = (ends, at) => (ends[at + 1] - ends[at] > 1 ? `${ends[at]}:${ends[at + 1]}` : `${ends[at]}`);
+  const holds = (ends, at, axis) => ends[at] <= worst[axis] && worst[axis] < ends[at + 1];
+  const squares = beyond.flatMap((count, place) => {
+    const [row, column] = [Math.floor(place / wide), place % wide];
+    const size = depth * (rows[row + 1] - rows[row]) * (columns[column + 1] - columns[column]);
+    const box = { x: left + column * breadth, y: row * height, width: breadth - 1, height: height - 1 };
+    const where = shape.map((_, axis) =>
+      axis === axes.at(-1) ? span(columns, column) : axis === axes[0] ? span(rows, row) : ":",
+    );
+    const title = svg("title", {}, `[${where.join(", ")}]: ${grouped(count)} of ${grouped(size)} beyond`);
+    if (!count) return [svg("rect", { ...box, class: "clear" }, title)];
+    const square = svg("rect", { ...box, class: "beyond", opacity: 0.4 + (0.6 * count) / size }, title);
+    const isWorst = holds(columns, column, axes.at(-1)) && (!plane || holds(rows, row, axes[0]));
+    const spot = { cx: box.x + box.width / 2, cy: box.y + box.height / 2, r: Math.max(2, side / 7) };
+    return [square, isWorst && svg("circle", spot)];
+  });
+  const ticks = [
+    label(left, high * height + 12, 0, "start"),
+    label(left + wide * breadth, high * height + 12, columns[wide] - 1, "end"),
+    plane && label(left - 5, 10, 0, "end"),
+    plane && label(left - 5, high * height - 2, rows[high] - 1, "end"),
+  ];
+  const caption = plane ? `Where: axis ${axes[0]} down, axis ${axes[1]} across` : `Along axis ${axes[0]}`;
+  const spoken = `${caption}: errors in ${beyond.filter(Boolean).length} of ${beyond.length} regions`;
+  const size = { width: left + wide * breadth + 2, height: high * height + 16 };
+  return figure(caption, svg("svg", { class: "map", role: "img", "aria-label": spoken, ...size }, squares, ticks));
+}
+
+function charts({ picture: number, index }) {
+  if (number === null) return null;
+  if (typeof number === "string") return html("p", { class: "aside" }, number);
+  const picture = run.pictures[number];
+  const maps = picture.maps.map((map) => errorMap(map, picture.shape, index));
+  const legend = html("p", { class: "aside" }, "Stronger: more values beyond. Dot: the one quoted.");
+  return [histogram(picture), maps.length > 0 && html("div", { class: "maps" }, maps, legend)];
+}

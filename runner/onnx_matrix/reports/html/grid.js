@@ -1,0 +1,232 @@
+// The grid of cases against cells. Only the rows and columns in view exist as elements.
+
+const [ROW, HEAD, SPARE] = [30, 50, 3];
+const grid = byId("grid");
+const longestName = cases.reduce((most, { name }) => Math.max(most, name.length), 12);
+
+/** `rows` and `columns` are what the filters keep, as numbers of cases and cells; `at` is a place among them. */
+const view = { rows: [], columns: [], lefts: [], groups: [], at: [0, 0], marks: new Set(), operator: null };
+
+const nameWidth = () => Math.min(longestName * 7.2 + 28, 360, grid.clientWidth * 0.4);
+const isFailure = (mark) => ["bad", "unknown", "known"].includes(mark?.tone);
+const markAt = (y, x) => run.marks[markNumber(view.rows[y], view.columns[x])];
+const isEmpty = () => !view.rows.length || !view.columns.length;
+
+function matching(items, input, wordsOf) {
+  const wanted = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const matches = (item) => wanted.every((word) => wordsOf(item).toLowerCase().includes(word));
+  return [...items.keys()].filter((number) => matches(items[number]));
+}
+
+function applyFilters() {
+  const selected = [view.rows[view.at[0]], view.columns[view.at[1]]];
+  const hasMark = (row) => view.columns.some((column) => view.marks.has(markNumber(row, column)));
+  view.columns = matching(cells, byId("cell-filter"), (cell) => cell.name);
+  view.rows = matching(cases, byId("case-filter"), ({ name, operator }) => `${name} ${operator}`)
+    .filter((row) => view.operator === null || cases[row].operator === view.operator)
+    .filter((row) => view.columns.length && (!view.marks.size || hasMark(row)));
+  byId("shown").textContent =
+    `${grouped(view.rows.length)} of ${counted(cases.length, "case")}, ` +
+    `${grouped(view.columns.length)} of ${counted(cells.length, "cell")}`;
+  for (const [number, button] of [...byId("marks").children].entries()) {
+    button.setAttribute("aria-pressed", view.marks.has(number));
+  }
+  measure();
+  select(Math.max(0, view.rows.indexOf(selected[0])), Math.max(0, view.columns.indexOf(selected[1])));
+}
+
+/** A column is as wide as its version needs, and a series as its title needs. Spare room is shared out. */
+function measure() {
+  const widths = view.columns.map((column) => Math.min(130, Math.max(42, cells[column].version.length * 6 + 8)));
+  view.groups = [];
+  view.columns.forEach((column, x) => {
+    const title = cells[column].series + (cells[column].emulated ? " (emulated)" : "");
+    const last = view.groups.at(-1);
+    if (last?.title === title) last.end = x + 1;
+    else view.groups.push({ title, start: x, end: x + 1 });
+  });
+  const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+  for (const { title, start, end } of view.groups) {
+    const lack = Math.min(300, title.length * 6.6 + 18) - sum(widths.slice(start, end));
+    for (let x = start; x < end; x++) widths[x] += Math.max(0, lack) / (end - start);
+  }
+  const spare = Math.min(40, Math.max(0, grid.clientWidth - 1 - nameWidth() - sum(widths)) / widths.length);
+  view.lefts = [nameWidth()];
+  for (const width of widths) view.lefts.push(view.lefts.at(-1) + width + spare);
+}
+
+function between(start, end) {
+  return Array.from({ length: Math.max(0, end - start) }, (_, step) => start + step);
+}
+
+function placed(element, start, end) {
+  element.style.left = `${view.lefts[start]}px`;
+  element.style.width = `${view.lefts[end] - view.lefts[start]}px`;
+  element.classList.toggle("first", view.groups.some((group) => group.start === start));
+  return element;
+}
+
+function gridRow(y, xs) {
+  const { name } = cases[view.rows[y]];
+  const squares = xs.map((x) => {
+    const mark = markAt(y, x);
+    const chosen = y === view.at[0] && x === view.at[1];
+    const title = `${name} on ${cells[view.columns[x]].name}: ${mark?.label ?? "not part of this run"}`;
+    const attributes = { id: `at-${y}-${x}`, role: "gridcell", "aria-colindex": x + 2, "aria-selected": chosen };
+    return placed(html("div", { ...attributes, title, "aria-label": title }, mark && badge(mark)), x, x + 1);
+  });
+  const header = html("div", { role: "rowheader", class: "name", title: name }, name);
+  const row = html("div", { role: "row", "aria-rowindex": y + 2 }, header, squares);
+  row.style.top = `${HEAD + y * ROW}px`;
+  return row;
+}
+
+function gridHead(xs) {
+  const groups = view.groups.filter(({ start, end }) => end > xs[0] && start <= xs.at(-1));
+  const series = groups.map(({ title, start, end }) =>
+    placed(html("div", { class: "series", title, "aria-hidden": true }, html("span", {}, title)), start, end),
+  );
+  const versions = xs.map((x) => {
+    const { name, version } = cells[view.columns[x]];
+    const attributes = { role: "columnheader", "aria-colindex": x + 2, "aria-label": name, title: name };
+    return placed(html("div", attributes, version), x, x + 1);
+  });
+  const corner = html("div", { role: "columnheader", class: "name" }, "Case");
+  return html("div", { role: "row", class: "head", "aria-rowindex": 1 }, corner, series, versions);
+}
+
+function draw() {
+  if (isEmpty()) {
+    grid.replaceChildren(html("p", { class: "aside empty" }, "Nothing matches these filters."));
+    return;
+  }
+  const { scrollTop, scrollLeft, clientWidth } = grid;
+  const top = Math.max(0, Math.floor(scrollTop / ROW) - SPARE);
+  const ys = between(top, Math.min(view.rows.length, top + Math.ceil(innerHeight / ROW) + 2 * SPARE));
+  const xs = between(0, view.columns.length).filter(
+    (x) => view.lefts[x + 1] > scrollLeft && view.lefts[x] < scrollLeft + clientWidth + 150,
+  );
+  // The sheet stays in place, or the browser would forget how far it is scrolled.
+  const sheet = grid.querySelector(".sheet") ?? html("div", { class: "sheet", role: "presentation" });
+  sheet.style.cssText = `--name: ${view.lefts[0]}px; width: ${view.lefts.at(-1)}px`;
+  sheet.style.height = `${HEAD + view.rows.length * ROW}px`;
+  sheet.replaceChildren(gridHead(xs), ...ys.map((y) => gridRow(y, xs)));
+  if (!sheet.isConnected) grid.replaceChildren(sheet);
+  grid.setAttribute("aria-rowcount", view.rows.length + 1);
+  grid.setAttribute("aria-colcount", view.columns.length + 1);
+  grid.setAttribute("aria-activedescendant", `at-${view.at[0]}-${view.at[1]}`);
+}
+
+function select(wantedY, wantedX) {
+  byId("detail").hidden = isEmpty();
+  if (isEmpty()) return draw();
+  const within = (value, least, most) => Math.max(least, Math.min(most, value));
+  const [y, x] = [within(wantedY, 0, view.rows.length - 1), within(wantedX, 0, view.columns.length - 1)];
+  view.at = [y, x];
+  draw();
+  const { scrollTop, scrollLeft, clientHeight, clientWidth } = grid;
+  grid.scrollTop = within(scrollTop, HEAD + (y + 1) * ROW - clientHeight, y * ROW);
+  grid.scrollLeft = within(scrollLeft, view.lefts[x + 1] - clientWidth, view.lefts[x] - view.lefts[0]);
+  if (grid.scrollTop !== scrollTop || grid.scrollLeft !== scrollLeft) draw();
+  showDetail(view.rows[y], view.columns[x]);
+}
+
+/** The next place in reading order, round the end if need be, whose mark is wanted. */
+function seek(direction, wanted, [y, x] = view.at) {
+  const width = view.columns.length;
+  const total = view.rows.length * width;
+  for (let step = 1; step <= total; step++) {
+    const place = (y * width + x + direction * step + total) % total;
+    const found = [Math.floor(place / width), place % width];
+    if (wanted(markAt(...found))) return found;
+  }
+  return null;
+}
+
+function onGridKey(event) {
+  const [y, x] = view.at;
+  const page = Math.max(1, Math.floor((grid.clientHeight - HEAD) / ROW));
+  const far = event.ctrlKey || event.metaKey;
+  const moves = {
+    ArrowUp: () => [y - 1, x],
+    ArrowDown: () => [y + 1, x],
+    ArrowLeft: () => [y, x - 1],
+    ArrowRight: () => [y, x + 1],
+    PageUp: () => [y - page, x],
+    PageDown: () => [y + page, x],
+    Home: () => [far ? 0 : y, 0],
+    End: () => [far ? Infinity : y, Infinity],
+    n: () => seek(1, isFailure),
+    p: () => seek(-1, isFailure),
+  };
+  if (event.key === "Enter") byId("detail").focus();
+  const browsers = event.altKey || (far && !["Home", "End"].includes(event.key));
+  if (!Object.hasOwn(moves, event.key) || browsers) return;
+  event.preventDefault();
+  select(...(moves[event.key]() ?? view.at));
+}
+
+function resetFilters(operator = null) {
+  byId("case-filter").value = operator ?? "";
+  byId("cell-filter").value = "";
+  view.operator = operator;
+  view.marks.clear();
+  applyFilters();
+}
+
+function selectFirst(wanted) {
+  const found = seek(1, wanted, [0, -1]);
+  if (found) select(...found);
+  return found;
+}
+
+/** Buttons elsewhere on the page name a result or an operator. */
+function follow({ target }) {
+  const link = target.closest("[data-case], [data-operator]")?.dataset;
+  if (!link) return;
+  resetFilters(link.operator);
+  if (link.operator) selectFirst(isFailure);
+  else select(...[[cases, link.case], [cells, link.cell]].map(([all, name]) => all.findIndex((one) => one.name === name)));
+  byId("results").scrollIntoView();
+  grid.focus({ preventScroll: true });
+}
+
+function markButtons() {
+  const counts = run.marks.map(() => 0);
+  for (const row of run.grid) for (const entry of row) if (entry >= 0) counts[run.entries[entry][0]]++;
+  return run.marks.map((mark, number) => {
+    const button = html("button", {}, badge(mark), html("b", {}, grouped(counts[number])), mark.label);
+    button.addEventListener("click", () => {
+      if (!view.marks.delete(number)) view.marks.add(number);
+      applyFilters();
+      if (view.marks.has(number)) selectFirst((found) => found === mark);
+    });
+    return button;
+  });
+}
+
+function start() {
+  byId("marks").append(...markButtons());
+  byId("cell-filter").addEventListener("input", applyFilters);
+  byId("case-filter").addEventListener("input", () => {
+    view.operator = null;
+    applyFilters();
+  });
+  grid.addEventListener("scroll", draw, { passive: true });
+  grid.addEventListener("keydown", onGridKey);
+  grid.addEventListener("click", ({ target }) => {
+    const square = target.closest("[role=gridcell]");
+    if (square) select(...square.id.split("-").slice(1).map(Number));
+  });
+  addEventListener("click", follow);
+  addEventListener("resize", applyFilters);
+  addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && byId("detail").contains(event.target)) grid.focus();
+    if (event.key === "/" && !event.target.matches("input")) {
+      event.preventDefault();
+      byId("case-filter").focus();
+    }
+  });
+  applyFilters();
+  ["bad", "unknown", "known"].some((tone) => selectFirst((mark) => mark?.tone === tone));
+}

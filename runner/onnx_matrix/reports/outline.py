@@ -1,0 +1,178 @@
+"""What the HTML, JUnit and Markdown reports say of a run, whatever the format."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from onnx_matrix.cases.suites import operator_of
+from onnx_matrix.collector import Result, Run, Subject
+from onnx_matrix.judging import FAILING
+from onnx_matrix.reports.document import Decision, Diagnosis, Table, Tone
+from onnx_matrix.reports.terminal import distinct_failures
+from onnx_matrix.reports.text import counted, fold_cells, fold_names, ordered, series_of
+
+_ADVISORY = ("within-noise", "golden-disputed")
+_URGENCY: tuple[Tone, ...] = ("bad", "unknown", "known", "quiet", "good")
+_CHANGE_TONES: dict[str, Tone] = {"regressed": "bad", "unsettled": "unknown"}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Results that went wrong in one way."""
+
+    tone: Tone
+    label: str
+    cases: str
+    cells: str
+    count: int
+    example: Result
+    expectation: str
+    command: str
+
+
+class Outline:
+    def __init__(self, run: Run, diagnosis: Diagnosis | None) -> None:
+        self.run = run
+        self.diagnosis = diagnosis
+        self.subjects = {subject.case.name: subject for subject in run.plan.subjects}
+        self.qualifying = diagnosis is not None and diagnosis.command == "qualify"
+
+    def change(self, result: Result) -> str:
+        changes = self.diagnosis.changes if self.diagnosis else None
+        return changes.get((result.case, str(result.cell)), "") if changes else ""
+
+    def tone(self, result: Result) -> Tone:
+        if result.is_golden or result.excused:
+            return "quiet"
+        calm: Tone = "good" if result.status == "pass" else "known"
+        if self.qualifying:  # what the baseline already got wrong decides nothing
+            return _CHANGE_TONES.get(self.change(result), calm)
+        return calm if result.expected else "bad" if result.is_finding else "unknown"
+
+    def label(self, result: Result) -> str:
+        if result.is_golden:
+            return "the golden itself"
+        word = "not run" if result.status == "unavailable" else result.status
+        if change := self.change(result):
+            return f"{word}, {change.replace('-', ' ')}"
+        if result.excused:
+            return f"{word}, optional"
+        if result.expectation and result.expectation.status != "pass" and not self.qualifying:
+            return f"{word}, {'as' if result.expected else 'not as'} expected"
+        return word
+
+    def rerun(self, result: Result) -> str:
+        return self.subjects[result.case].command("run", "--on", result.cell, "--fresh")
+
+    def decision(self) -> Decision:
+        if self.diagnosis:
+            return self.diagnosis.decision
+        run = self.run
+        if run.exit_code == 1:
+            findings = [result for result in run.results if result.is_finding]
+            cases = fold_names(list(dict.fromkeys(result.case for result in findings)))
+            return Decision("bad", counted(len(findings), "finding"), (f"In {cases}.",))
+        if not run.compared:
+            return Decision("unknown", "Nothing was compared", ("No result could be set against a golden.",))
+        if run.exit_code:
+            unchecked = counted(sum(not result.expected for result in run.results), "result")
+            return Decision("unknown", "Incomplete", (f"No finding, but {unchecked} could not be checked.",))
+        tones = Counter(map(self.tone, run.results))
+        said = {
+            "known": "did not pass, as the matrix expects",
+            "quiet": "of optional cells could not be had here",
+        }
+        notes = [f"{counted(tones[t], 'result')} {said[t]}." for t in _URGENCY if t in said and tones[t]]
+        return Decision("good", "All as expected", (" ".join(notes),) if notes else ())
+
+    def scope(self) -> str:
+        plan = self.run.plan
+        results = counted(len(self.run.results), "result")
+        return f"{results} of {counted(len(plan.subjects), 'case')} on {counted(len(plan.cells), 'cell')}"
+
+    def tally(self) -> list[tuple[str, int]]:
+        return Counter(map(self.label, self.run.results)).most_common()
+
+    def failures(self, most: int) -> tuple[list[Failure], int]:
+        """The most urgent distinct failures, and how many more there are."""
+        groups: list[list[Result]] = []
+        for group in distinct_failures(self.run.results):
+            by_label: dict[str, list[Result]] = {}
+            for result in group:
+                by_label.setdefault(self.label(result), []).append(result)
+            groups += by_label.values()
+        groups.sort(key=lambda group: urgency(self.tone(group[0])))
+        return [self._failure(group) for group in groups[:most]], max(0, len(groups) - most)
+
+    def _failure(self, group: list[Result]) -> Failure:
+        first = group[0]
+        series = series_of(first.cell)
+        alike = {r.cell: r for r in group if r.case == first.case and series_of(r.cell) == series}
+        example = alike[ordered(alike)[-1]]
+        explainable = example.status in FAILING or example.verdict.reason in _ADVISORY
+        return Failure(
+            self.tone(example),
+            self.label(example),
+            fold_names(list(dict.fromkeys(result.case for result in group))),
+            fold_names(fold_cells((result.cell for result in group), self.run.plan.cells), 4),
+            len(group),
+            example,
+            expectation_of(example),
+            self.subjects[example.case].command("explain", "--on", example.cell) if explainable else "",
+        )
+
+    def warnings(self) -> list[str]:
+        """Doubts about the goldens, which a reader of passes would otherwise never meet."""
+        said: dict[str, list[str]] = {}
+        for name, evidence in self.run.evidence.items():
+            for warning in evidence.golden.warnings:
+                said.setdefault(warning, []).append(name)
+        return [f"{fold_names(cases)}: {warning}" for warning, cases in said.items()]
+
+    def by_operator(self) -> Table | None:
+        """For ONNX's node tests: one row an operator, the most urgent first."""
+        if not any(map(_is_node_test, self.run.plan.subjects)):
+            return None
+        operators = {name: operator(subject) for name, subject in self.subjects.items()}
+        grouped: dict[str, list[Result]] = {}
+        for result in self.run.results:
+            grouped.setdefault(operators[result.case], []).append(result)
+        tones = {name: worst(map(self.tone, results)) for name, results in grouped.items()}
+        names = sorted(grouped, key=lambda name: (urgency(tones[name]), name.lower()))
+        return Table(
+            ("Operator", "Cases", "Pass", "Failing", "Not checked", "Fails on"),
+            tuple((name, *self._operator_row(grouped[name])) for name in names),
+            tuple(tones[name] for name in names),
+        )
+
+    def _operator_row(self, results: list[Result]) -> tuple[str, ...]:
+        failing = [result.cell for result in results if result.status in FAILING]
+        passed = sum(result.status == "pass" for result in results)
+        counts = len({r.case for r in results}), passed, len(failing), len(results) - passed - len(failing)
+        cells = fold_names(fold_cells(failing, self.run.plan.cells)) if failing else ""
+        return *(f"{count:,}" for count in counts), cells
+
+
+def urgency(tone: Tone) -> int:
+    return _URGENCY.index(tone)
+
+
+def worst(tones: Iterable[Tone]) -> Tone:
+    return min(tones, key=urgency, default="quiet")
+
+
+def expectation_of(result: Result) -> str:
+    expectation = None if result.excused else result.expectation
+    if expectation is None or (result.expected and expectation.status == "pass"):
+        return ""
+    why = f": {expectation.why.rstrip('.')}." if expectation.why else "."
+    return f"Expected{why}" if result.expected else f"The matrix expects {expectation.status} here{why}"
+
+
+def operator(subject: Subject) -> str:
+    return operator_of(subject.case.source) or fold_names(subject.case.model.ops) or "(none)"
+
+
+def _is_node_test(subject: Subject) -> bool:
+    """By its path, as the suite itself may be absent from the machine that makes the report."""
+    return subject.case.source.replace("\\", "/").split("/")[-3:-2] == ["suites"]
