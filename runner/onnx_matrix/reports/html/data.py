@@ -1,4 +1,4 @@
-"""What the page's script needs, in little room: each distinct thing is stored once and named by its number."""
+"""What the page's script needs. Each distinct thing is stored once, and named by its number."""
 
 from collections.abc import Hashable
 from dataclasses import replace
