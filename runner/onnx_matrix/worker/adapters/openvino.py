@@ -88,7 +88,7 @@ class Session:
             raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")
         with _reworded(self._job):
             request = self._compiled.create_infer_request()
-            # On one thread, `infer` in 2025.4 and later swallows a node's error and returns unwritten memory.
+            # On one thread, `infer` in 2025.2 and later swallows a node's error and returns unwritten memory.
             request.start_async({place: _tensor(feeds[name]) for name, place in inputs.items()})
             request.wait()
             return {name: _fetch(request.get_output_tensor(place)) for name, place in outputs.items()}
