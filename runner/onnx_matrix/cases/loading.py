@@ -10,6 +10,7 @@ from onnx_matrix.cases.finding import model_in
 from onnx_matrix.cases.proto import pb
 from onnx_matrix.errors import InputError, ModelError
 from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Value
 
 
 def load(source: CaseSource, blobs: Blobs) -> Case:
@@ -40,7 +41,7 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         from onnx_matrix.cases.generation import generate
 
         data_sets = generate(model, proto, source.generation or Generation(), blobs)
-    elif source.generation not in (None, Generation()):
+    elif source.generation is not None:
         notes.append("The case has inputs of its own, so none were generated.")
     model = _with_switches(model, proto, data_sets, blobs)
     return Case(
@@ -74,15 +75,13 @@ def _with_switches(
     """Dropout is no matter of chance when every data set turns it off, and is when one turns it on."""
     if not any("Dropout" in op for op in model.ops):
         return model
-    fed = {
-        port.name: all(
-            (value := data_set.inputs.get(port.name)) and value.count == 1 and value.kind == "tensor"
-            and not any(blobs.path(value.blob).read_bytes())
-            for data_set in data_sets
-        )
-        for port in model.inputs
-        if any(port.name in data_set.inputs for data_set in data_sets)
-    }  # fmt: skip
+
+    def is_zero(value: Value | None) -> bool:
+        is_scalar = value is not None and value.kind == "tensor" and value.count == 1
+        return value is not None and is_scalar and not any(blobs.path(value.blob).read_bytes())
+
+    names = {name for data_set in data_sets for name in data_set.inputs}
+    fed = {name: all(is_zero(data_set.inputs.get(name)) for data_set in data_sets) for name in names}
     traits = ancestry.output_traits(proto, fed)
     outputs = tuple(replace(port, random=bool(traits[port.name]["random"])) for port in model.outputs)
     return replace(model, outputs=outputs)
