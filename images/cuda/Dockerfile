@@ -1,12 +1,11 @@
 # One runtime release on an NVIDIA GPU. The context is that of images/cpu.
 #
-# CUDA and cuDNN are wheels in site/, at the versions that the release needs, and the engine mounts the
+# CUDA and cuDNN are among the wheels, at the versions that the release needs, and the engine mounts the
 # driver. A base with a CUDA of its own would only offer the loader a second, different copy.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 
-COPY bytecode/ /
-COPY site/ /opt/onnx-matrix/site/
+COPY root/ /
 ENV PYTHONPATH=/opt/onnx-matrix/site ORT_DISABLE_TELEMETRY=1
 
 # Asks NVIDIA's container toolkit for libcuda and for the management library.

@@ -1,12 +1,11 @@
 # One TensorRT release, alone or as ONNX Runtime's provider. The context is that of images/cpu.
 #
-# TensorRT's bindings and libraries and the CUDA runtime are wheels in site/, and the engine mounts the
+# TensorRT's bindings and libraries and the CUDA runtime are among the wheels, and the engine mounts the
 # driver. To run one of NVIDIA's own images as it is, name it as a build instead.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 
-COPY bytecode/ /
-COPY site/ /opt/onnx-matrix/site/
+COPY root/ /
 ENV PYTHONPATH=/opt/onnx-matrix/site ORT_DISABLE_TELEMETRY=1
 
 # Asks NVIDIA's container toolkit for libcuda and for the management library.

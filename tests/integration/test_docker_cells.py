@@ -156,6 +156,7 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
     base = pulling.find(engine, environment.facts["image"], engine.arch)
     found = surveying.survey(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "extra.py").touch()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
     built = building.provide(
         engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print

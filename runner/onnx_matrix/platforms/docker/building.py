@@ -45,11 +45,16 @@ def provide(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Sit
             return built
         say(f"Building the image of {needs.label} for {site.arch} on {base.name}")
         draft = storage.scratch_path()
-        (draft / "bytecode").mkdir(parents=True)
+        # One tree, since the classic builder can lose its layer at a COPY that follows an empty one.
+        (draft / f"root{archives.HOME}").mkdir(parents=True)
         try:
             _precompile(engine, needs, base, inside, site, draft)
             with (draft / "context.tar").open("w+b") as context, asking(f"build {tag}"):
-                contents = {"Dockerfile": recipe, "site": Path(site.path), "bytecode": draft / "bytecode"}
+                contents = {
+                    "Dockerfile": recipe,
+                    "root": draft / "root",
+                    f"root{archives.SITE}": Path(site.path),
+                }
                 archives.write(context, contents)
                 context.seek(0)
                 settings = {"buildargs": arguments, "platform": base.platform, "labels": {LABEL: needs.label}}
@@ -79,7 +84,7 @@ def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site:
     python = pythons.found(inside.minor)
     if python is None:
         return
-    stdlib = draft / "bytecode" / inside.stdlib.lstrip("/")
+    stdlib = draft / "root" / inside.stdlib.lstrip("/")
     if not inside.compiled:
         _copy_sources(engine, base, inside.stdlib, stdlib, draft / "stdlib.tar")
     records = Path(site.path).glob(f"{needs.package.replace('-', '_')}-*.dist-info/RECORD")
