@@ -39,5 +39,10 @@ def qualify_with_run(
         assert run.folder
         storage.write_atomically(run.folder / RESULTS, as_json.encode(as_json.of_run(run)))
         found = decide(moves, run, lab)
-        storage.save(run.folder / FILE, found)
+        storage.save(run.folder / FILE, found)  # now, so that an interrupted explanation does not cost it
+        if explain:
+            from onnx_matrix.diagnosis.qualify.explaining import explain_regressions
+
+            found = replace(found, explanations=explain_regressions(found, run, lab))
+            storage.save(run.folder / FILE, found)
     return found, run

@@ -8,6 +8,7 @@ from tabulate import tabulate
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run
 from onnx_matrix.diagnosis.qualify import Candidate, Change, Gap, Kind, Qualification
+from onnx_matrix.reports import explanation
 from onnx_matrix.reports.text import Screen, clean, counted, fold_cells, fold_names, shorten
 
 _MOST_BLOCKS = 12
@@ -32,6 +33,7 @@ def as_json(found: Qualification) -> dict[str, Any]:
         "newest": found.newest.cell if found.newest else None,
         "conclusion": conclusion(found),
         "candidates": found.candidates,
+        "explanations": [explanation.as_json(each) for each in found.explanations],
     }
 
 
@@ -79,6 +81,7 @@ def render(found: Qualification, run: Run, screen: Screen) -> str:
         _operators(found, screen),
         _gaps(found, cells, screen),
         _warnings(run, screen),
+        *(explanation.render(each, screen) for each in found.explanations),
     ]
     colour = {0: "green", 1: "alarm", 3: "yellow"}[found.exit_code]
     # Neither a command nor the conclusion is wrapped: one is pasted, and the other read with `tail -1`.
@@ -114,19 +117,11 @@ def _named(names: Iterable[str], cells: dict[str, Cell]) -> str:
     return fold_names([*folded, *(name for name in wanted if name not in cells)], 4)
 
 
-def _all(found: Qualification, kind: Kind) -> list[Change]:
-    """Cases on a cell that could not be run are told under what was not covered."""
-    changes = (change for candidate in found.candidates for change in candidate.only(kind))
-    return [change for change in changes if "unavailable" not in (change.before, change.after)]
-
-
 def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> list[str]:
-    groups: dict[tuple[str, str], list[Change]] = {}
-    for change in _all(found, kind):
-        groups.setdefault((change.operator or change.case, change.after), []).append(change)
+    groups = found.distinct(kind)
     word, colour = ("REGRESSED", "alarm") if kind == "regressed" else (kind, "yellow")
     blocks = []
-    for group in list(groups.values())[:_MOST_BLOCKS]:
+    for group in groups[:_MOST_BLOCKS]:
         cases = list(dict.fromkeys(change.case for change in group))
         title = f"{word}: {fold_names(cases)} on {_named((change.cell for change in group), cells)}"
         detail = screen.wrap(shorten(group[0].detail, 430), "  ")
@@ -138,7 +133,7 @@ def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen:
 
 def _in_brief(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> str:
     by_case: dict[str, list[Change]] = {}
-    for change in _all(found, kind):
+    for change in (change for candidate in found.candidates for change in candidate.only(kind)):
         by_case.setdefault(change.case, []).append(change)
     alike: dict[tuple[str, ...], list[str]] = {}
     for case, changes in by_case.items():
@@ -205,8 +200,12 @@ def _warnings(run: Run, screen: Screen) -> str:
 
 
 def _next_step(found: Qualification, run: Run) -> list[str]:
-    for change in _all(found, "regressed")[:1]:
-        command = run.subject(change.case).command("explain", "--on", change.cell, "--good", change.baseline)
+    for change, *_ in [] if found.explanations else found.distinct("regressed")[:1]:
+        subject = run.subject(change.case)
+        # `explain` refuses a good cell that fails, unless the model is bare and that cell becomes its golden.
+        bare = not subject.case.has_expected and subject.golden.kind == "auto"
+        good = change.before == "pass" or (bare and change.before in ("mismatch", "inconclusive"))
+        command = subject.command("explain", "--on", change.cell, *["--good", change.baseline] * good)
         return [clean(f"Next: {command}")]
     unrun = any(result.status == "unavailable" and not result.excused for result in run.results)
     return ["Next: onnx-matrix doctor"] if unrun else []

@@ -123,7 +123,7 @@ def _is_compared(change: Change) -> bool:
     """A case that neither side can run does not block, but it is no ground for a `go`."""
     if change.change == "still-failing":
         return change.after == "mismatch"
-    return change.change != "not-compared" and "unavailable" not in (change.before, change.after)
+    return change.change != "not-compared" and change.ran
 
 
 def _candidate(move: Move, changes: Changes, subjects: Sequence[Subject], results: Results) -> Candidate:

@@ -24,7 +24,7 @@ def paired(subject: Subject, evidence: Evidence, before: Result, after: Result, 
     itself = after.is_golden and golden.origin not in ("checked", "settled")
     checked = golden.witness is not None and not (alone or itself)
     pair = Pair(before, after, bare=unnamed or not checked, checked=checked)
-    baseline = _as_golden(subject, before)
+    baseline = as_golden(subject, before)
     if before.outcome.state == after.outcome.state == "ok":
         judge = Judge(subject.case, Evidence(baseline, evidence.noise), subject.tolerance, blobs)
         pair = replace(pair, drift=judge.verdict(after.outcome))
@@ -35,10 +35,11 @@ def paired(subject: Subject, evidence: Evidence, before: Result, after: Result, 
     return pair
 
 
-def _as_golden(subject: Subject, result: Result) -> Golden:
+def as_golden(subject: Subject, result: Result) -> Golden:
     precision = result.outcome.ran.get("precision", "float32")
     precisions = {port.name: precision for port in subject.case.model.outputs if precision != "float32"}
-    return Golden("cell", "", Witness(str(result.cell), result.outcome.outputs), precisions=precisions)
+    witness = Witness(str(result.cell), result.outcome.outputs, result.cell, result.outcome.ran)
+    return Golden("cell", f"{result.cell}, the baseline.", witness, precisions=precisions)
 
 
 def _worsened(pair: Pair, subject: Subject, evidence: Evidence, baseline: Golden, blobs: Blobs) -> str:
@@ -74,5 +75,5 @@ def _is_worse(new: Difference, old: Difference | None, bare: bool) -> bool:
         return True
     if not bare or old.kind != "values":
         return False
-    sizes = (new.error, old.error) if old.error is not None else (new.atol, old.atol)
+    sizes = (new.atol, old.atol) if None in (new.error, old.error) else (new.error, old.error)
     return new.kind != "values" or (sizes[0] or 0) > _FURTHER * (sizes[1] or 0)

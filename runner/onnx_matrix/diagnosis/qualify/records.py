@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnx_matrix.diagnosis.records import Explanation
 from onnx_matrix.judging import Status
 
 FILE = "qualification.json"
@@ -27,6 +28,11 @@ class Change:
     detail: str = ""
     operator: str = ""
     """The operator that a suite's case tests."""
+
+    @property
+    def ran(self) -> bool:
+        """Both cells could be had. Where not, a gap says why."""
+        return "unavailable" not in (self.before, self.after)
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,16 @@ class Qualification:
     """Releases oldest first, then builds."""
     folder: str = ""
     """The run that it rests on."""
+    explanations: tuple[Explanation, ...] = ()
+
+    def distinct(self, kind: Kind) -> list[list[Change]]:
+        """Changes that are likely to share a cause: one case or operator, one runtime, one way of failing."""
+        groups: dict[tuple[str, str, Status], list[Change]] = {}
+        for candidate in self.candidates:
+            for change in filter(lambda change: change.ran, candidate.only(kind)):
+                key = (change.operator or change.case, change.cell.partition("@")[0], change.after)
+                groups.setdefault(key, []).append(change)
+        return list(groups.values())
 
     @property
     def newest(self) -> Candidate | None:
