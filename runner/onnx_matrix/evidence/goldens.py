@@ -15,6 +15,7 @@ from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.values import Values
 
 NOT_MADE = Golden("missing", "No golden was made, as the run did not get that far.")
+_FLOATS = {"bfloat16", "float16", "float32", "float64"}
 
 
 def own_golden(case: Case) -> Golden:
@@ -62,23 +63,43 @@ def other_case(case: Case, path: Path) -> Case:
             f"{path} takes {its}, and {case.name} takes {own}.",
             "A model that serves as the golden must have the same inputs.",
         )
+    if not {port.name for port in model.outputs} & {port.name for port in case.model.outputs}:
+        its, own = (", ".join(port.name for port in m.outputs) for m in (model, case.model))
+        raise InputError(
+            f"{path} gives {its}, and {case.name} gives {own}.",
+            "Outputs are matched by name, so a model that serves as the golden must have the same.",
+        )
+    for name, port in theirs.items():
+        own_port = ours[name]
+        if port.kind != own_port.kind or not (
+            port.dtype == own_port.dtype
+            or (port.kind == "tensor" and {port.dtype, own_port.dtype} <= _FLOATS)
+        ):
+            raise InputError(
+                f"'{name}' is {port.describe()} in {path}, and {own_port.describe()} in {case.name}.",
+                "The inputs of a model that serves as the golden may differ only in their float precision.",
+            )
     types = {name: port.dtype for name, port in theirs.items()}
     data_sets = tuple(replace(d, inputs=_cast(d.inputs, types), expected=None) for d in case.data_sets)
     return replace(case, model=model, data_sets=data_sets, tolerance=None)
 
 
-def _cast(values: Values, types: dict[str, str]) -> Values:
+def _cast(values: Values, types: dict[str, str], may_overflow: bool = True) -> Values:
     """Floats in the precision that `types` gives them; everything else as it is."""
     cast = dict(values)
     for name, value in values.items():
         dtype = types.get(name, "")
-        if value.dtype != dtype and {value.dtype, dtype} <= {"bfloat16", "float16", "float32", "float64"}:
+        if value.dtype != dtype and {value.dtype, dtype} <= _FLOATS:
+            import numpy as np
+
             from onnx_matrix import arrays
 
             blobs = storage.cached_blobs()
-            cast[name] = arrays.store(
-                arrays.load_tensor(value, blobs).astype(arrays.numpy_dtype(dtype)), blobs
-            )
+            before = arrays.load_tensor(value, blobs)
+            with np.errstate(all="ignore"):
+                after = before.astype(arrays.numpy_dtype(dtype))
+            if may_overflow or np.array_equal(np.isinf(before), np.isinf(after)):
+                cast[name] = arrays.store(after, blobs)
     return cast
 
 
@@ -113,9 +134,10 @@ def _from_cell(case: Case, choice: GoldenChoice, outcome: Outcome) -> Golden:
 
 def _from_model(golden: Golden, source: Case, case: Case, path: str) -> Golden:
     # A float16 copy declares float16 outputs. That is the user's intent, and not a fault of a runtime.
+    # A value that the copy's type cannot hold stays as it is, or the copy's overflow would look right.
     types = {port.name: port.dtype for port in case.model.outputs}
     witness, rival = (
-        side and replace(side, outputs=tuple(_cast(outputs, types) for outputs in side.outputs))
+        side and replace(side, outputs=tuple(_cast(outputs, types, False) for outputs in side.outputs))
         for side in (golden.witness, golden.rival)
     )
     return replace(
@@ -126,6 +148,7 @@ def _from_model(golden: Golden, source: Case, case: Case, path: str) -> Golden:
         itself=golden.itself if source.model.digest == case.model.digest else None,
         model=path,
         precisions={port.name: port.precision for port in source.model.outputs},
+        quantised=tuple(port.name for port in source.model.outputs if port.quantised),
     )
 
 
@@ -135,9 +158,10 @@ def _warnings(golden: Golden, case: Case) -> tuple[str, ...]:
 
     from onnx_matrix import arrays
 
+    if golden.witness is None:
+        return ()
     warnings = []
-    for name in golden.witness.outputs[0] if golden.witness else ():
-        assert golden.witness
+    for name in golden.witness.outputs[0]:
         tensors = [tensor for outputs in golden.witness.outputs for tensor in outputs[name].tensors()]
         parts = (
             part for tensor in tensors for part in arrays.chunks(tensor, storage.cached_blobs(), 1 << 16)

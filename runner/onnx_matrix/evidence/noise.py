@@ -8,35 +8,67 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench
+from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench, note_path
 from onnx_matrix.execution import Outcome, Request
-from onnx_matrix.judging.comparison import Terms, compare
+from onnx_matrix.judging.comparison import LIMITS, Terms, compare
 from onnx_matrix.judging.records import Noise
-from onnx_matrix.judging.verdicts import terms_for
+from onnx_matrix.judging.verdicts import NOISE_FACTOR, terms_for
 from onnx_matrix.tolerance import Rule, Tolerance
 
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
+# Part of the cache key: raise it when the way of measuring changes.
+_METHOD = 2
+Wanted = tuple[Case, Tolerance]
 
 
-def measure(cases: Sequence[tuple[Case, Tolerance]], bench: Bench) -> list[Noise | None]:
+def measure(cases: Sequence[Wanted], bench: Bench) -> list[Noise | None]:
     """None for a case that no unoptimised runtime can run. Measurements are cached."""
-    found: list[Noise | None] = [None] * len(cases)
-    for text in (UNOPTIMISED, REFERENCE):
-        if None not in found or (cell := bench.cell(text)) is None:
-            continue
-        paths = {
-            n: _path(case, tolerance, cell) for n, (case, tolerance) in enumerate(cases) if found[n] is None
-        }
-        for number, path in paths.items():
-            found[number] = storage.recall(path, Noise)
-        missing = [number for number in paths if found[number] is None]
-        for number, plain in zip(missing, bench.run([(cell, cases[n][0]) for n in missing]), strict=True):
-            if plain.state == "ok":
-                found[number] = _draw(*cases[number], cell, plain, bench)
-                if found[number] is not None:
-                    storage.save(paths[number], found[number])
+    found = _measure_on(bench.cell(UNOPTIMISED), cases, bench) if cases else []
+    # An unstable kernel is noisy, and would excuse itself. The noise is the model's only if both show it.
+    again = [n for n, noise in enumerate(found) if noise is None or _could_excuse(cases[n][0], noise)]
+    others = _measure_on(bench.cell(REFERENCE), [cases[n] for n in again], bench) if again else []
+    for number, other in zip(again, others, strict=True):
+        first = found[number]
+        found[number] = _lesser(cases[number][0], first, other) if first and other else first or other
     return found
+
+
+def _steady(case: Case) -> dict[str, float]:
+    """The limit of each output whose noise does not hang on one rounding that flips or does not."""
+    ports = (port for port in case.model.outputs if not port.quantised and port.precision in LIMITS)
+    return {port.name: LIMITS[port.precision] for port in ports}
+
+
+def _could_excuse(case: Case, noise: Noise) -> bool:
+    limits = _steady(case)
+    return any(NOISE_FACTOR * sizes.get(name, 0) > limits[name] for sizes in noise for name in limits)
+
+
+def _lesser(case: Case, first: Noise, other: Noise) -> Noise:
+    steady = _steady(case)
+    return tuple(
+        {name: min(size, theirs.get(name, size)) if name in steady else size for name, size in ours.items()}
+        for ours, theirs in zip(first, other, strict=True)
+    )
+
+
+def _measure_on(cell: Cell | None, cases: Sequence[Wanted], bench: Bench) -> list[Noise | None]:
+    if cell is None:
+        return [None] * len(cases)
+    paths = [_path(case, tolerance, cell) for case, tolerance in cases]
+    found = [storage.recall(path, Noise) if bench.trusts(path) else None for path in paths]
+    missing = [number for number, noise in enumerate(found) if noise is None]
+    run = bench.run_briefly if cell.runtime == "reference" else bench.run
+    for number, plain in zip(missing, run([(cell, cases[n][0]) for n in missing]), strict=True):
+        if plain.state == "ok":
+            found[number] = _draw(*cases[number], cell, plain, bench)
+        elif plain.state == "timeout" and cell.runtime != "reference":
+            found[number] = ()
+        if found[number] is not None:
+            bench.note(paths[number], found[number])
+    # An empty record stands for a measurement that took too long, which is not waited for on every run.
+    return [noise or None for noise in found]
 
 
 def _masks(tolerance: Tolerance) -> Tolerance:
@@ -46,8 +78,8 @@ def _masks(tolerance: Tolerance) -> Tolerance:
 
 def _path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
     inputs = [data_set.inputs for data_set in case.data_sets]
-    key = storage.digest(str(cell), DRAWS, case.model.digest, inputs, case.libraries, _masks(tolerance))
-    return storage.cache_root() / "noise" / f"{key}.json"
+    libraries = [storage.file_digest(Path(library)) for library in case.libraries]
+    return note_path(_METHOD, str(cell), case.model.digest, inputs, libraries, _masks(tolerance))
 
 
 def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: Bench) -> Noise | None:
@@ -56,16 +88,19 @@ def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: B
 
     proto = models.parse(Path(case.model.path))
     draws = [perturbed(case, proto, seed) for seed in range(DRAWS)]
-    outcomes = bench.runner.run_many([Request(cell, draw, fresh=True, keep=False) for draw in draws])
+    unmoved = (case.model, [data.inputs for data in case.data_sets])
+    moved = [draw for draw in draws if (draw.model, [data.inputs for data in draw.data_sets]) != unmoved]
+    outcomes = bench.runner.run_many([Request(cell, draw, fresh=True, keep=False) for draw in moved])
     for draw in draws:
         if draw.model.path != case.model.path:
             shutil.rmtree(Path(draw.model.path).parent, ignore_errors=True)
-    if any(outcome.state in ("unavailable", "timeout") for outcome in outcomes):
+    ran = [outcome for outcome in outcomes if outcome.state == "ok"]
+    if any(outcome.state == "unavailable" for outcome in outcomes):
         return None
+    if outcomes and not ran:
+        return ()
     terms = terms_for(replace(case, tolerance=None), _masks(tolerance), storage.cached_blobs())
-    return _largest(
-        [outcome for outcome in outcomes if outcome.state == "ok"], plain, replace(terms, looks=False)
-    )
+    return _largest(ran, plain, replace(terms, looks=False))
 
 
 def _largest(outcomes: list[Outcome], plain: Outcome, terms: Terms) -> Noise:
@@ -74,13 +109,8 @@ def _largest(outcomes: list[Outcome], plain: Outcome, terms: Terms) -> Noise:
     for outcome in outcomes:
         found = compare(outcome.outputs, plain.outputs, terms)
         broken = {(d.data_set, d.output) for d in found.differences if d.kind != "values"}
-        sizes = [
-            (number, name, error)
-            for number, errors in enumerate(found.errors)
-            for name, error in errors.items()
-        ]
-        sizes += [(d.data_set, d.output, d.error) for d in found.differences if d.error is not None]
-        for number, name, error in sizes:
-            if (number, name) not in broken:
-                noise[number][name] = max(noise[number][name], error)
+        for number, errors in enumerate(found.errors):
+            for name, error in errors.items():
+                if (number, name) not in broken:
+                    noise[number][name] = max(noise[number][name], error)
     return noise

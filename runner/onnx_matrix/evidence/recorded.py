@@ -71,6 +71,9 @@ def read(root: Path, case: Case) -> Golden:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
     if record.inputs != tuple(data_set.inputs for data_set in case.data_sets):
         raise StoredFileError(f"The inputs are not those that {folder} was recorded with.", _RECORD_AGAIN)
+    sides = (record.golden.witness, record.golden.rival or record.golden.witness)
+    if not all(side and len(side.outputs) == len(record.inputs) for side in sides):
+        raise StoredFileError(f"{folder / RECORDED_GOLDEN} lacks outputs.", _RECORD_AGAIN)
     for name in _blob_names(record.golden):
         file = folder / "tensors" / name
         if not file.is_file() or storage.cached_blobs().put_chunks(storage.read_chunks(file)) != name:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
@@ -15,8 +14,6 @@ from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.verdicts import terms_for, within_noise
 from onnx_matrix.tolerance import Tolerance
 
-_REFERENCE_SECONDS = 60.0
-_REFERENCE_BYTES = 1 << 30
 # Old enough to lack the newest faults of the reference, and new enough for today's opsets.
 _OLDER_REFERENCE = "reference@1.22"
 _INDEPENDENT = ("openvino@latest", "tvm@latest")
@@ -26,23 +23,12 @@ def checked_goldens(cases: Sequence[Case], bench: Bench) -> list[Golden]:
     if not cases:
         return []
     reference, ort = bench.cell(REFERENCE), bench.cell(UNOPTIMISED)
-    limit = min(_REFERENCE_SECONDS, bench.timeout)
-    quick = [case.model.size <= _REFERENCE_BYTES and not _slowness(case, limit).exists() for case in cases]
-    tried = iter(bench.run([(reference, case) for case, ok in zip(cases, quick, strict=True) if ok], limit))
-    slow = Outcome("timeout", reason="timeout")
-    goldens = []
-    for case, ok, second in zip(cases, quick, bench.run([(ort, case) for case in cases]), strict=True):
-        first = next(tried) if ok else slow
-        if ok and first.state == "timeout":
-            storage.save(_slowness(case, limit), limit)
-        goldens.append(_decide(case, (reference, first), (ort, second), bench))
-    return goldens
-
-
-def _slowness(case: Case, limit: float) -> Path:
-    """Timeouts are never cached, but waiting for the reference on every run would serve nobody."""
-    shapes = [[value.shape for value in data.inputs.values()] for data in case.data_sets]
-    return storage.cache_root() / "noise" / f"slow-{storage.digest(case.model.digest, shapes, limit)}.json"
+    firsts = bench.run_briefly([(reference, case) for case in cases])
+    seconds = bench.run([(ort, case) for case in cases])
+    return [
+        _decide(case, (reference, first), (ort, second), bench)
+        for case, first, second in zip(cases, firsts, seconds, strict=True)
+    ]
 
 
 def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
@@ -68,25 +54,19 @@ def _decide(
         )
     if only := reference or ort:
         return Golden("single", f"{only.label} alone: {excuses[bool(reference)]}.", only, itself=only.cell)
-    if two[1].state == "error" or (
-        one[1].state == "error" and two[1].state == "unsupported" and case.generated
-    ):
-        return bad_inputs(
-            case,
-            str(two[0] if two[1].state == "error" else one[0]),
-            (two if two[1].state == "error" else one)[1],
-        )
+    if two[1].state == "error":
+        return bad_inputs(case, str(two[0]), two[1])
+    # The reference has faults enough of its own, so it is believed only about inputs that we made up.
+    if one[1].state == "error" and two[1].state == "unsupported" and case.generated:
+        return bad_inputs(case, str(one[0]), one[1])
     return Golden("missing", f"There is no golden: {excuses[0]}, and {excuses[1]}. Name one with --golden.")
 
 
 def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
+    which, remedy = "these inputs", "Check the model and its inputs."
     if case.generated:
-        which, remedy = (
-            "the generated inputs",
-            "Give real ones with --inputs, or set --shape, --dim and --range.",
-        )
-    else:
-        which, remedy = "these inputs", "Check the model and its inputs."
+        which = "the generated inputs"
+        remedy = "If the model is sound, give real ones with --inputs, or set --shape, --dim and --range."
     return Golden(
         "bad-inputs", f"The golden, {label}, cannot run the model on {which}: {outcome.detail} {remedy}"
     )
@@ -114,9 +94,7 @@ def _settle(
         """Each witness that agrees with exactly one side, and that side."""
         cells = [bench.cell(text) for text in texts]
         votes = {}
-        for cell, outcome in zip(
-            cells, bench.run([(cell, case) for cell in cells], _REFERENCE_SECONDS), strict=True
-        ):
+        for cell, outcome in zip(cells, bench.run_briefly([(cell, case) for cell in cells]), strict=True):
             if third := witness_of(cell, outcome):
                 agreeing = [side for side in (reference, ort) if not _differences(case, third, side)]
                 votes.update({third.label: agreeing[0]} if len(agreeing) == 1 else {})

@@ -1,7 +1,8 @@
 """Comparing a case's outputs with the golden's: their set, their structure, then their values."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -10,13 +11,15 @@ from onnx_matrix.errors import InputError
 from onnx_matrix.judging.records import Difference
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
-from onnx_matrix.values import Value, Values, is_float
+from onnx_matrix.values import Value, Values, bit_width, is_float
 
 if TYPE_CHECKING:
     from onnx_matrix.judging.scale import Keep
 
 # The default rule's limit on |got - golden| / (|golden| + scale); docs/verdicts.md has the reasons.
 LIMITS = {"float64": 1e-7, "float32": 1e-4, "tf32": 6e-3, "float16": 6e-3, "bfloat16": 5e-2}
+# Noise is measured at float32's precision. This is how much more of it a narrower type makes.
+_COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
 
 
 @dataclass
@@ -27,7 +30,11 @@ class Comparison:
     unchecked: dict[str, str] = field(default_factory=dict)
     """Outputs whose values were not, and why."""
     errors: list[dict[str, float]] = field(default_factory=list)
-    """For each data set, each float output's largest relative error."""
+    """For each data set, each output's largest error by the default rule."""
+    atols: dict[str, float] = field(default_factory=dict)
+    """For each output that is not identical, an atol that its finite values meet in every data set."""
+    rows: Counter[str] = field(default_factory=Counter)
+    """For each output with a task measure, its rows in all data sets."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,10 @@ class Terms:
     precision: str = ""
     """A precision that the cell computed in."""
     looks: bool = True
+    quantised: Collection[str] = ()
+    """Outputs that the golden computed through quantisation."""
+    other_model: bool = False
+    """The golden is another model's, which may declare other float types."""
 
     def limit(self, output: str, dtype: str) -> float:
         """Set by the lowest precision on the way to the output, on either side."""
@@ -55,6 +66,15 @@ class Terms:
             self.precision if self.precision != "float32" else "",
         )
         return max((LIMITS[name] for name in named if name in LIMITS), default=LIMITS["float32"])
+
+    def coarser(self, output: str) -> float:
+        """How much more rounding there is on either side than in the model that the noise is measured on."""
+        port = self.ports.get(output)
+        # A rounding that flips moves a quantised value by one step, however slight the cause.
+        if port is None or port.quantised or port.precision not in _COARSER:
+            return 1.0
+        named = (port.precision, self.precision, self.precisions.get(output, ""))
+        return max(_COARSER.get(name, 1) for name in named) / _COARSER[port.precision]
 
 
 def compare(got: Sequence[Values], want: Sequence[Values], terms: Terms) -> Comparison:
@@ -73,7 +93,16 @@ def compare(got: Sequence[Values], want: Sequence[Values], terms: Terms) -> Comp
             else:
                 found = list(_Output(name, number, terms, result).compare(ours[name], theirs[name], ""))
             result.differences += [replace(difference, output=name, data_set=number) for difference in found]
+    _drop_agreed(result, terms.tolerance)
     return result
+
+
+def _drop_agreed(result: Comparison, tolerance: Tolerance) -> None:
+    """`agreement` is a share of the rows of all data sets, each of which may hold a single sample."""
+    for name, rows in result.rows.items():
+        missed = [d for d in result.differences if (d.output, d.kind) == (name, "top-k")]
+        if missed and (rows - sum(d.count for d in missed)) / rows >= tolerance.rule(name).agreement:
+            result.differences = [d for d in result.differences if d not in missed]
 
 
 @dataclass(frozen=True)
@@ -92,7 +121,12 @@ class _Output:
         unlike = f"got {got.describe()}, golden {want.describe()}"
         if got.kind != want.kind:
             yield Difference("type", unlike, member=member)
-        elif got.dtype != want.dtype:
+        elif got.dtype != want.dtype and not (
+            self.terms.other_model
+            and port
+            and got.dtype == port.dtype
+            and {got.dtype, want.dtype} <= LIMITS.keys()
+        ):
             yield Difference("dtype", f"has another type: {unlike}", member=member)
         elif sized and got.shape != want.shape:
             yield Difference("shape", f"has another shape: {unlike}", member=member)
@@ -103,59 +137,74 @@ class _Output:
         elif got.kind == "map" and got.items[0] != want.items[0]:
             yield Difference("keys", "has other keys than the golden", member=member)
         elif got.kind == "tensor":
-            if difference := self._tensor(got, want):
-                yield replace(difference, member=member)
+            yield from (replace(difference, member=member) for difference in self._tensor(got, want))
         else:
             self.result.compared.update([] if got.items else [self.name])
             skip = got.kind == "map"
             for place, pair in enumerate(zip(got.items[skip:], want.items[skip:], strict=True)):
                 yield from self.compare(*pair, f"{member}[{place}]")
 
-    def _tensor(self, got: Value, want: Value) -> Difference | None:
-        terms = self.terms
-        rule = terms.tolerance.rule(self.name)
-        if not is_float(want.dtype) and not (
-            "int" in want.dtype and terms.tolerance.names_limits_for(self.name)
-        ):
-            rule = Rule(mask=rule.mask)
+    def _tensor(self, got: Value, want: Value) -> list[Difference]:
+        terms, rule = self.terms, self._rule(want)
         keep, anything_kept = self._keep(rule, want)
         if not anything_kept:
             self.result.unchecked.setdefault(self.name, "masked everywhere")
-            return None
+            return []
         self.result.compared.add(self.name)
-        if got == want or not want.count:
-            return None
-        from onnx_matrix.judging import elements, looks, measures  # numpy, which identical outputs never need
+        if not want.count or (got == want and (rule.top_k is None or rule.agreement == 1)):
+            return []
+        from onnx_matrix.judging import looks, measures  # numpy, which identical outputs never need
 
+        limit = terms.limit(self.name, got.dtype)
+        found = []
+        if difference := self._elements(got, want, rule, limit, keep):
+            plain = terms.looks and keep is None
+            look = looks.describe(got, want, terms.blobs, limit, self._is_quantised()) if plain else ""
+            coarser = 1.0 if difference.measure == "share" else terms.coarser(self.name)
+            found.append(replace(difference, look=look, coarser=coarser))
+        if rule.has_measures:
+            failed, rows = measures.compare_rows(got, want, terms.blobs, rule, keep)
+            self.result.rows[self.name] += rows
+            found += failed
+        return found
+
+    def _elements(self, got: Value, want: Value, rule: Rule, limit: float, keep: "Keep") -> Difference | None:
+        from onnx_matrix.judging import elements
+
+        by_measures_alone = rule.has_measures and not rule.has_bounds
+        if is_float(want.dtype):
+            bound = math.inf if by_measures_alone else limit
+            found = elements.compare_floats(got, want, self.terms.blobs, rule, bound, keep)
+        elif by_measures_alone:
+            return None
+        else:
+            found = elements.compare_exact(got, want, self.terms.blobs, rule, keep)
+        errors, atols = self.result.errors[self.data_set], self.result.atols
+        errors[self.name] = max(errors.get(self.name, 0.0), found.error)
+        atols[self.name] = max(atols.get(self.name, 0.0), found.atol)
+        return found.difference
+
+    def _is_quantised(self) -> bool:
+        port = self.terms.ports.get(self.name)
+        return bool(port and port.quantised) or self.name in self.terms.quantised
+
+    def _rule(self, tensor: Value) -> Rule:
+        """The part of the user's rule that can apply to this tensor."""
+        tolerance = self.terms.tolerance
+        rule = tolerance.rule(self.name)
+        if not is_float(tensor.dtype) and not (
+            "int" in tensor.dtype and tolerance.names_limits_for(self.name)
+        ):
+            # Quantised scores are what task measures are for. Indices and labels are not.
+            scores = "int" in tensor.dtype and bit_width(tensor.dtype) <= 16 and self._is_quantised()
+            rule = replace(rule, atol=None, rtol=None) if scores else Rule(mask=rule.mask)
         # A measure that no row could fail would be a false pass, so the values are compared instead.
-        width = want.shape[-1] if want.shape and "complex" not in want.dtype else 1
-        rule = replace(
+        width = tensor.shape[-1] if tensor.shape and "complex" not in tensor.dtype else 1
+        return replace(
             rule,
             cosine=rule.cosine if width > 1 else None,
             top_k=rule.top_k if width > (rule.top_k or 0) else None,
         )
-        if "complex" in want.dtype:
-            half = "float32" if want.dtype == "complex64" else "float64"
-            got, want = (replace(side, dtype=half, shape=(*side.shape, 2)) for side in (got, want))
-            keep = self._keep(rule, want)[0]
-        limit = terms.limit(self.name, want.dtype)
-        by_measures_alone = rule.has_measures and not rule.has_bounds
-        difference = None
-        if is_float(want.dtype):
-            bound = math.inf if by_measures_alone else limit
-            difference, error = elements.compare_floats(got, want, terms.blobs, rule, bound, keep)
-            errors = self.result.errors[self.data_set]
-            errors[self.name] = max(errors.get(self.name, 0.0), error)
-        elif not by_measures_alone:
-            difference = elements.compare_exact(got, want, terms.blobs, rule, keep)
-        if difference is None and rule.has_measures:
-            return measures.compare_rows(got, want, terms.blobs, rule, keep)
-        if difference and terms.looks and keep is None:
-            port = terms.ports.get(self.name)
-            return replace(
-                difference, look=looks.describe(got, want, terms.blobs, limit, bool(port and port.quantised))
-            )
-        return difference
 
     def _keep(self, rule: Rule, tensor: Value) -> tuple["Keep", bool]:
         if rule.mask is None or not tensor.count:

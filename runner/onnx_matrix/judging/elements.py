@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,21 @@ from onnx_matrix.judging.records import Difference
 from onnx_matrix.judging.scale import Keep, scale_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule
-from onnx_matrix.values import Value, is_float
+from onnx_matrix.values import Value, bit_width
 
 # Small enough for the temporaries to stay in the processor's cache.
 CHUNK = 1 << 16
-_TINY = float(np.finfo(np.float64).tiny)
+_LARGEST = float(np.finfo(np.float64).max)
 _HUGE = 1e300
+_SHOWN = 60
+
+
+class Found(NamedTuple):
+    difference: Difference | None
+    error: float
+    """The largest error by the default rule, beyond the limit or not."""
+    atol: float
+    """An absolute tolerance that every finite value meets."""
 
 
 @dataclass
@@ -46,48 +55,62 @@ def _paired(got: Value, want: Value, blobs: Blobs) -> Iterator[tuple[int, Array,
     return zip(starts, arrays.chunks(got, blobs, CHUNK), arrays.chunks(want, blobs, CHUNK), strict=True)
 
 
-def compare_floats(
-    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep
-) -> tuple[Difference | None, float]:
-    """The difference, if any, and the largest relative error. `limit` serves unless the rule has bounds."""
+def compare_floats(got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep) -> Found:
+    """`limit` serves unless the rule has bounds."""
     scale = scale_of(want, blobs, keep)
+    if got.dtype == "float16":
+        # Below its smallest normal number, float16 has steps of one size whatever the value.
+        scale = max(scale, float(np.finfo(np.float16).smallest_normal))
+    wide = np.complex128 if "complex" in want.dtype else np.float64
     finite, special = _Tally(), _Tally()
-    largest = gap = 0.0
+    largest = gap = at_zeros = 0.0
     with np.errstate(all="ignore"):
         for start, ours, theirs in _paired(got, want, blobs):
             if keep is None and (quick := _plainly_close(ours, theirs, scale, rule, limit)):
                 largest, gap = max(largest, quick[0]), max(gap, quick[1])
                 continue
-            a, b = ours.astype(np.float64), theirs.astype(np.float64)
+            a, b = ours.astype(wide), theirs.astype(wide)
             both = np.isfinite(a) & np.isfinite(b)
             misplaced = ~both & (a != b) & ~(np.isnan(a) & np.isnan(b))
             if keep:
                 kept = keep(start, a.size)
                 both, misplaced = both & kept, misplaced & kept
-            distance = np.where(both, np.minimum(np.abs(a - b), np.finfo(np.float64).max), 0)
-            size = np.where(both, np.abs(b), 0)
-            # Halved, so that values near the largest float64 do not overflow into a pass.
-            error = np.minimum(distance / np.maximum(size / 2 + scale / 2, _TINY) / 2, _HUGE)
-            excess = (
-                distance - ((rule.atol or 0) + (rule.rtol or 0) * size) if rule.has_bounds else error - limit
-            )
-            finite.add(start, excess > 0, excess, ours, theirs)
+            distance = np.where(both, np.minimum(np.abs(a - b), _LARGEST), 0)
+            size = np.where(both, np.minimum(np.abs(b), _LARGEST), 0)
+            # With no scale, a zero must be met exactly, and what misses it has only an absolute size.
+            unscaled = (size == 0) & (scale == 0)
+            # In two steps, so that values near the largest float64 do not overflow into a pass.
+            larger = np.where(unscaled, 1, np.maximum(size, scale))
+            error = np.minimum(distance / larger / (1 + np.minimum(size, scale) / larger), _HUGE)
+            if rule.has_bounds:
+                excess = distance - ((rule.atol or 0) + (rule.rtol or 0) * size)
+                finite.add(start, excess > 0, excess, ours, theirs)
+            elif limit < math.inf:
+                finite.add(start, error > np.where(unscaled, 0, limit), error, ours, theirs)
             special.add(start, misplaced, None, ours, theirs)
             largest, gap = max(largest, float(error.max())), max(gap, float(distance.max()))
+            at_zeros = max(at_zeros, float(error.max(initial=0, where=unscaled)))
+    atol = _rounded_up(gap)
     if special.count:
-        others = f"; {finite.count} finite values differ too" if finite.count else ""
-        return _difference("non-finite", special, want, f"differ in NaN or infinity{others}"), largest
-    if finite.count:
-        measured = None if rule.has_bounds else largest
-        return _difference("values", finite, want, "differ", measured, _rounded_up(gap)), largest
-    return None, largest
+        others = f" ({finite.count} finite values differ too)" if finite.count else ""
+        return Found(
+            _difference("non-finite", special, want, f"differ in NaN or infinity{others}"), largest, atol
+        )
+    if not finite.count:
+        return Found(None, largest, atol)
+    difference = replace(
+        _difference("values", finite, want, "differ", atol),
+        error=None if rule.has_bounds else largest,
+        measure="absolute" if at_zeros == largest else "relative",
+    )
+    return Found(difference, largest, atol)
 
 
 def _plainly_close(
     got: Array, want: Array, scale: float, rule: Rule, limit: float
 ) -> tuple[float, float] | None:
     """The largest relative and absolute error of a float32 chunk that passes with room to spare."""
-    if got.dtype != np.float32 or not 1e-30 < scale < 1e30:
+    if not got.dtype == want.dtype == np.float32 or not 1e-30 < scale < 1e30:
         return None
     distance = np.abs(got - want)
     gap = float(distance.max())
@@ -98,55 +121,65 @@ def _plainly_close(
         return None
     size += np.float32(scale)
     error = float(np.divide(distance, size, out=distance).max())
-    return (error, gap) if rule.has_bounds or error < 0.99 * limit else None
+    # The subtraction was rounded, perhaps down.
+    return (error, gap * (1 + 2**-23)) if rule.has_bounds or error < 0.99 * limit else None
 
 
-def compare_exact(got: Value, want: Value, blobs: Blobs, rule: Rule, keep: Keep) -> Difference | None:
+def compare_exact(got: Value, want: Value, blobs: Blobs, rule: Rule, keep: Keep) -> Found:
     """Integers, booleans and strings. Integers never pass through a float, which would merge large ones."""
     numeric = "int" in want.dtype
-    scale = scale_of(want, blobs, keep) if want.dtype != "string" else 0.0
+    scale = scale_of(want, blobs, keep) if is_narrow_integer(want.dtype) else 0.0
     tally = _Tally()
     largest = gap = 0.0
     for start, ours, theirs in _paired(got, want, blobs):
         failing = (ours != theirs) & (keep(start, ours.size) if keep else True)
         distance = None
-        if want.dtype != "string" and failing.any():
+        if numeric and failing.any():
             a, b = (side.astype(np.uint64 if want.dtype == "uint64" else np.int64) for side in (ours, theirs))
             apart = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
             distance, size = np.where(failing, apart.astype(np.float64), 0), np.abs(b.astype(np.float64))
             gap = max(gap, float(distance.max()))
             largest = max(largest, float((distance / np.maximum(size + scale, 1)).max()))
-            if numeric and rule.has_bounds:
+            if rule.has_bounds:
                 failing &= distance > (rule.atol or 0) + (rule.rtol or 0) * size
         tally.add(start, failing, distance, ours, theirs)
+    atol = _rounded_up(gap)
     if not tally.count:
-        return None
-    return _difference(
-        "values", tally, want, "differ", None if rule.has_bounds else largest or None, gap or None
-    )
+        return Found(None, 0.0, atol)
+    difference = _difference("values", tally, want, "differ", atol if numeric else None)
+    if not is_narrow_integer(want.dtype):
+        # How far one index lies from another says nothing, and one near tie must not excuse every row.
+        largest, difference = tally.count / want.count, replace(difference, measure="share")
+    return Found(replace(difference, error=None if rule.has_bounds else largest), largest, atol)
 
 
-def _difference(
-    kind: str, tally: _Tally, tensor: Value, what: str, error: float | None = None, atol: float | None = None
-) -> Difference:
+def is_narrow_integer(dtype: str) -> bool:
+    """One of the types that hold quantised magnitudes."""
+    return "int" in dtype and bit_width(dtype) <= 16
+
+
+def _difference(kind: str, tally: _Tally, tensor: Value, what: str, atol: float | None = None) -> Difference:
     index = tuple(int(i) for i in np.unravel_index(tally.position, tensor.shape))
-    got, want = (repr(item[:60]) if isinstance(item, str) else str(item) for item in (tally.got, tally.want))
-    which = "worst" if error is not None or atol is not None else "first"
-    detail = (
-        f"{tally.count} of {tensor.count} values {what}; {which} at {list(index)}: got {got}, golden {want}"
+    got, want = (
+        _excerpts(tally.got, tally.want) if tensor.dtype == "string" else map(str, (tally.got, tally.want))
     )
-    atol = atol if is_float(tensor.dtype) or "int" in tensor.dtype else None
+    values = f"got {got}, golden {want}"
+    if tensor.count > 1:
+        which = "first" if atol is None else "worst"
+        values = f"{tally.count} of {tensor.count} values {what}; {which} at {list(index)}: {values}"
     return Difference(
-        kind,
-        detail,
-        count=tally.count,
-        total=tensor.count,
-        index=index,
-        got=got,
-        want=want,
-        error=error,
-        atol=atol,
+        kind, values, count=tally.count, total=tensor.count, index=index, got=got, want=want, atol=atol
     )
+
+
+def _excerpts(got: str, want: str) -> list[str]:
+    """Long texts are shown from just before the place where they part."""
+    parting = (place for place, (a, b) in enumerate(zip(got, want, strict=False)) if a != b)
+    start = max(0, next(parting, min(len(got), len(want))) - _SHOWN // 2)
+    return [
+        f"{'...' * (start > 0)}{text[start : start + _SHOWN]!r}{'...' * (len(text) > start + _SHOWN)}"
+        for text in (got, want)
+    ]
 
 
 def _rounded_up(number: float) -> float:

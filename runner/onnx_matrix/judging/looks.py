@@ -4,6 +4,8 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.judging.elements import is_narrow_integer
+from onnx_matrix.judging.scale import scale_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float
 
@@ -12,43 +14,44 @@ _LARGEST = 1 << 21
 
 
 def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: bool) -> str:
-    if want.dtype in ("string", "bool") or want.count > _LARGEST:
+    if want.dtype in ("string", "bool", "complex64", "complex128") or want.count > _LARGEST:
         return ""
-    ours, theirs = (arrays.load_tensor(side, blobs).astype(np.float64) for side in (got, want))
-    if np.isnan(ours).sum() > np.isnan(theirs).sum():
-        return "new NaNs"
-    if not (np.isfinite(ours).all() and np.isfinite(theirs).all()):
-        return "new infinities" if np.isinf(ours).sum() > np.isinf(theirs).sum() else ""
+    floats = is_float(want.dtype)
     with np.errstate(all="ignore"):
-        gap = ours - theirs
-        slack = (
-            limit * (np.abs(theirs) + np.median(np.abs(theirs)))
-            if is_float(want.dtype)
-            else np.zeros(gap.shape)
-        )
-        wrong = np.abs(gap) > slack
+        ours, theirs = (arrays.load_tensor(side, blobs).astype(np.float64) for side in (got, want))
+        for test, look in ((np.isnan, "new NaNs"), (np.isinf, "new infinities")):
+            if (test(ours) & np.isfinite(theirs)).any() or test(ours).sum() > test(theirs).sum():
+                return look
+        finite = np.isfinite(theirs)
+        if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
+            return ""
+        slack = limit * (np.abs(theirs) + scale_of(want, blobs, None)) if floats else np.zeros(want.shape)
+        wrong = finite & (np.abs(ours - theirs) > slack)
         if not wrong.any():
             return ""
-        if quantised and _is_one_step(np.abs(gap[wrong]), ours, theirs, is_float(want.dtype)):
-            return f"{ONE_STEP} ({np.median(np.abs(gap[wrong])):.4g})"
-        return _overall(ours, theirs, wrong, slack) or _borders(wrong)
+        gaps = np.abs(ours - theirs)[wrong]
+        step = float(np.median(gaps))
+        if quantised and np.allclose(gaps, step, rtol=0.02, atol=0):
+            values = np.concatenate([ours[finite], theirs[finite]])
+            if _is_grid(values, step) if floats else step == 1 and is_narrow_integer(want.dtype):
+                return f"{ONE_STEP} ({step:.4g})"
+        return (finite.all() and _overall(ours, theirs, wrong, slack)) or _borders(wrong)
 
 
-def _is_one_step(gaps: Array, got: Array, want: Array, floats: bool) -> bool:
-    """Every gap has one size, and all the values lie on a grid of that size."""
-    step = float(np.median(gaps))
-    if not np.allclose(gaps, step, rtol=0.02) or (not floats and step != 1):
-        return False
-    places = (np.concatenate([got.ravel(), want.ravel()]) - want.min()) / step
-    return bool(np.abs(places - np.round(places)).max() < 0.1)
+def _is_grid(values: Array, step: float) -> bool:
+    """Any two values lie on a grid of their own distance, so it takes a third to show one."""
+    places = (values - values.min()) / step
+    return bool(np.abs(places - np.round(places)).max() < 0.1 and places.max() > 1.5)
 
 
 def _overall(got: Array, want: Array, wrong: Array, slack: Array) -> str:
-    gap = got - want
     if wrong.sum() < 2:
         return ""
     if not got[wrong].any():
         return "all zeros" if not got.any() else "zeros in place of values"
+    gap = got - want
+    # Errors that are barely beyond the limit would fit any pattern to within that limit.
+    slack = np.minimum(slack, np.abs(gap).max() / 10)
     if wrong.all() and (np.abs(gap - gap.mean()) <= slack).all():
         return f"a constant offset of {gap.mean():.4g}"
     factor = float((got * want).sum() / (want * want).sum())

@@ -38,6 +38,8 @@ class Golden:
     precisions: dict[str, str] = field(default_factory=dict)
     """For each output, the narrowest float type that the golden itself was computed through."""
     warnings: tuple[str, ...] = ()
+    quantised: tuple[str, ...] = ()
+    """The outputs that the other model file computes through quantisation."""
 
 
 # For each data set, the largest error that rounding alone gave in each output.
@@ -67,11 +69,16 @@ class Difference:
     got: str = ""
     want: str = ""
     error: float | None = None
-    """The largest relative error, where the default rule failed on finite values."""
+    """The figure to set beside the noise, where the default rule failed on finite values."""
     atol: float | None = None
     """An absolute tolerance that would pass."""
     look: str = ""
     """What it looks like, where that is plain."""
+    measure: Literal["relative", "absolute", "share"] = "relative"
+    """What `error` is: the largest relative error; the largest absolute one, where the golden gives no
+    scale; or the share of values that differ, for indices, flags and labels."""
+    coarser: float = 1.0
+    """How many times the model's own noise is to be expected, where one side ran in a lower precision."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ _WINDOWS = 64
 _WINDOW = 1 << 13
 _ENOUGH = 1000
 _MASKED_BELOW = -1e3
-_SENTINEL_ABOVE = 1e3
+_SENTINEL_FROM = 99
 
 
 def scale_of(value: Value, blobs: Blobs, keep: Keep) -> float:
@@ -28,10 +28,12 @@ def scale_of(value: Value, blobs: Blobs, keep: Keep) -> float:
         ordinary = ordinary if has_zero else sample
     magnitudes = np.abs(ordinary)
     while magnitudes.size:
-        median = float(np.partition(magnitudes, (magnitudes.size - 1) // 2)[(magnitudes.size - 1) // 2])
+        places = [(magnitudes.size - 1) // 10, (magnitudes.size - 1) // 2]
+        decile, median = map(float, np.partition(magnitudes, places)[places])
         repeated = np.count_nonzero(magnitudes == median) > max(1, magnitudes.size // 10)
-        if median < _SENTINEL_ABOVE or not repeated:
-            return median
+        if median < _SENTINEL_FROM or not repeated:
+            # Large values, such as boxes in pixels, must not set the scale of the scores beside them.
+            return min(median, max(1.0, 10 * decile))
         magnitudes = magnitudes[magnitudes < median]
     return 0.0
 
@@ -47,7 +49,9 @@ def _sample(value: Value, blobs: Blobs, keep: Keep) -> tuple[Array, bool]:
             break
         for start in starts:  # the second round is for a tensor so sparse that the windows missed it
             count = min(_WINDOW, value.count - start)
-            part = arrays.window(value, blobs, start, count).astype(np.float64)
+            part = arrays.window(value, blobs, start, count)
+            with np.errstate(all="ignore"):  # a signalling NaN
+                part = (np.abs(part) if part.dtype.kind == "c" else part).astype(np.float64)
             part = part[keep(start, count)] if keep else part
             has_zero = has_zero or not part.all()
             found.append(part[np.isfinite(part) & (part != 0)])

@@ -6,23 +6,29 @@ from dataclasses import replace
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging.comparison import Comparison, Terms, compare
-from onnx_matrix.judging.records import FAILING, Difference, Evidence, Golden, Noise, Verdict
+from onnx_matrix.judging.records import FAILING, Difference, Evidence, Golden, Noise, Status, Verdict
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.values import is_float
 
 # The worst honest difference seen was 1.1 times the measured noise.
 NOISE_FACTOR = 2
 _MOST_DIFFERENCES = 20
+_MOST_NAMED = 3
 
 
 def terms_for(case: Case, tolerance: Tolerance, blobs: Blobs, golden: Golden | None = None) -> Terms:
     own = Tolerance(Rule(*case.tolerance)) if case.tolerance else Tolerance()
-    return Terms(
+    terms = Terms(
         blobs,
         tolerance.over(own),
         {port.name: port for port in case.model.outputs},
         [data_set.inputs for data_set in case.data_sets],
-        golden.precisions if golden else {},
+    )
+    if golden is None:
+        return terms
+    return replace(
+        terms, precisions=golden.precisions, quantised=golden.quantised, other_model=bool(golden.model)
     )
 
 
@@ -37,23 +43,33 @@ class Judge:
 
     def verdict(self, outcome: Outcome, repeats: Sequence[Outcome] = ()) -> Verdict:
         first = self._one(outcome)
-        if all((other.state, other.outputs) == (outcome.state, outcome.outputs) for other in repeats):
+        if all(self._watched(other) == self._watched(outcome) for other in repeats):
             return first
         verdicts = [first, *map(self._one, repeats)]
         statuses = [verdict.status for verdict in verdicts]
         tally = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
         if set(statuses) == {"pass"}:
             varies = f"Varies within tolerance over {len(verdicts)} runs."
-            return replace(first, identical=False, reason="varies", detail=f"{first.detail} {varies}".strip())
+            largest = max(verdict.largest for verdict in verdicts)
+            return Verdict("pass", "varies", f"{first.detail} {varies}".strip(), largest=largest)
         if set(statuses) <= FAILING:
             return replace(first, detail=f"{first.detail} It varies from run to run: {tally}.")
-        worst = next(verdict for verdict in verdicts if verdict.status != "pass")
+        worst = max(verdicts, key=lambda verdict: (verdict.status in FAILING, verdict.status != "pass"))
         detail = f"Varies from run to run: {tally}. {worst.detail}"
         return Verdict("inconclusive", "repeats-disagree", detail, differences=worst.differences)
 
+    def _watched(self, outcome: Outcome) -> object:
+        """What ought to be the same in every run."""
+        terms = self._terms
+        free = {
+            name for name, port in terms.ports.items() if port.random or terms.tolerance.rule(name).ignore
+        }
+        outputs = [{name: name in free or value for name, value in each.items()} for each in outcome.outputs]
+        return outcome.state, outputs
+
     def _one(self, outcome: Outcome) -> Verdict:
         golden = self._evidence.golden
-        if outcome.state == "error" and golden.origin == "bad-inputs":
+        if outcome.state in ("error", "crash") and golden.origin == "bad-inputs":
             return Verdict("inconclusive", "bad-inputs", golden.description)
         if outcome.state != "ok":
             return Verdict(outcome.state, outcome.reason, self._in(len(outcome.outputs)) + outcome.detail)
@@ -72,79 +88,93 @@ class Judge:
     def _by_values(self, outcome: Outcome, terms: Terms) -> Verdict:
         golden = self._evidence.golden
         assert golden.witness
-        ours = compare(outcome.outputs, golden.witness.outputs, terms)
-        if golden.rival:
-            theirs = compare(outcome.outputs, golden.rival.outputs, terms)
-            if disputed := self._disputed(ours, theirs):
-                return disputed
-            shared = {(d.data_set, d.output) for d in theirs.differences}
-            ours.differences = [d for d in ours.differences if (d.data_set, d.output) in shared]
-        if ours.differences:
-            return self._differing(ours.differences)
+        sides = [
+            compare(outcome.outputs, side.outputs, terms) for side in (golden.witness, golden.rival) if side
+        ]
+        ours = sides[0]
+        if any(side.differences for side in sides):
+            return self._differing(sides, outcome)
         unchecked = ", ".join(
             f"{name} ({why})" for name, why in ours.unchecked.items() if name not in ours.compared
         )
         note = f"Not compared by value: {unchecked}." if unchecked else ""
         if not ours.compared:
-            return Verdict("inconclusive", "nothing-compared", note)
+            return Verdict("inconclusive", "nothing-compared", note or "There are no outputs.")
         largest = max((error for errors in ours.errors for error in errors.values()), default=0.0)
         return Verdict("pass", "", note, outcome.outputs == golden.witness.outputs, largest=largest)
 
-    def _disputed(self, ours: Comparison, theirs: Comparison) -> Verdict | None:
-        """A verdict for outputs that one side of the dispute would pass and the other would fail."""
+    def _differing(self, sides: list[Comparison], outcome: Outcome) -> Verdict:
+        """An output is wrong only if it is beyond the noise against each side of a dispute."""
+        noise = self._evidence.noise
+        beyond = [[d for d in side.differences if not within_noise(d, noise)] for side in sides]
+        places = {(d.data_set, d.output) for d in beyond[-1]}
+        if wrong := [d for d in beyond[0] if (d.data_set, d.output) in places]:
+            atol = self._atol(sides, outcome, integers=False)
+            return self._said("mismatch", wrong[0].kind, wrong, atol and f"{atol} would pass.")
+        if any(beyond):
+            return self._disputed(beyond)
+        differences = sorted(sides[0].differences or sides[-1].differences, key=lambda d: -(d.error or 0))
+        atol = self._atol(sides, outcome, integers=True)
+        return self._said("inconclusive", "within-noise", differences, atol and f"To accept it, set {atol}.")
+
+    def _disputed(self, beyond: list[list[Difference]]) -> Verdict:
         golden = self._evidence.golden
         assert golden.witness and golden.rival
-        places = [{(d.data_set, d.output) for d in side.differences} for side in (ours, theirs)]
-        if places[0] & places[1] or not places[0] | places[1]:
-            return None
-        sides = (golden.rival, golden.witness) if ours.differences else (golden.witness, golden.rival)
-        differences = ours.differences or theirs.differences
-        if (quiet := self._differing(differences)).status == "inconclusive":
-            return quiet
+        friend, foe = (golden.rival, golden.witness) if beyond[0] else (golden.witness, golden.rival)
+        differences = tuple(beyond[0] or beyond[1])[:_MOST_DIFFERENCES]
         first = differences[0]
-        values = f"at {list(first.index)}, {first.got} against {first.want}" if first.got else first.detail
+        values = f"{first.got} against {first.want} at {list(first.index)}" if first.got else first.detail
         detail = (
-            f"The golden is disputed. This cell agrees with {sides[0].label} and not with {sides[1].label}: "
-            f"{first.output}{first.member} {values}."
+            f"The golden is disputed. {self._in(first.data_set)}{first.output}{first.member} agrees with "
+            f"{friend.label} and not with {foe.label}: {values}."
         )
-        return Verdict(
-            "inconclusive", "golden-disputed", detail, differences=tuple(differences[:_MOST_DIFFERENCES])
-        )
+        return Verdict("inconclusive", "golden-disputed", detail, differences=differences)
 
-    def _differing(self, differences: list[Difference]) -> Verdict:
-        noise = self._evidence.noise
-        beyond = [difference for difference in differences if not within_noise(difference, noise)]
-        shown = beyond or differences
-        first = shown[0] if beyond else max(shown, key=lambda difference: difference.atol or 0)
-        measured = _noise_at(first, noise)
+    def _said(self, status: Status, reason: str, differences: list[Difference], advice: str) -> Verdict:
+        first = differences[0]
+        measured = _noise_at(first, self._evidence.noise)
         sentences = [f"{self._in(first.data_set)}{first.output}{first.member}: {first.detail}."]
         if first.look:
             sentences.append(f"Pattern: {first.look}.")
         if measured is not None and first.error is not None:
-            side = "beside" if beyond else "within"
-            sentences.append(
-                f"Relative error {first.error:.2g}, {side} the model's rounding noise of {measured:.2g}."
-            )
-        if len(shown) > 1:
-            sentences.append(
-                f"{len(shown) - 1} more {'outputs differ' if len(shown) > 2 else 'output differs'}."
-            )
-        if all(difference.atol is not None for difference in differences) and (
-            not beyond or self._floats(differences)
-        ):
-            atol = max(difference.atol or 0 for difference in differences)
-            sentences.append(f"atol={atol:g} would pass." if beyond else f"To accept it, set atol={atol:g}.")
-        status, reason = ("mismatch", first.kind) if beyond else ("inconclusive", "within-noise")
-        ordered = (first, *(d for d in shown if d is not first))[:_MOST_DIFFERENCES]
-        return Verdict(status, reason, " ".join(sentences), differences=ordered, noise=measured)  # type: ignore[arg-type]
+            sentences.append(_beside_noise(first, measured))
+        if more := len({d.output for d in differences}) - 1:
+            sentences.append(f"{more} more {'outputs differ' if more > 1 else 'output differs'}.")
+        if more := len({d.data_set for d in differences}) - 1:
+            sentences.append(f"{more + 1} of {len(self._case.data_sets)} data sets differ.")
+        detail = " ".join([*sentences, advice]).strip()
+        return Verdict(
+            status, reason, detail, differences=tuple(differences[:_MOST_DIFFERENCES]), noise=measured
+        )
 
-    def _floats(self, differences: list[Difference]) -> bool:
-        ports = self._terms.ports
-        return not any(d.output in ports and "int" in ports[d.output].dtype for d in differences)
+    def _atol(self, sides: list[Comparison], outcome: Outcome, integers: bool) -> str:
+        """The setting that would turn this into a pass, if there is one."""
+        differences = [difference for side in sides for difference in side.differences]
+        if any(difference.atol is None for difference in differences):
+            return ""
+        names = {name for side in sides for name in side.atols}
+        atols = {name: max(side.atols.get(name, 0.0) for side in sides) for name in names}
+        failing = {difference.output: atols[difference.output] for difference in differences}
+        tensors = (t for outputs in outcome.outputs for name in failing for t in outputs[name].tensors())
+        floats = all(is_float(tensor.dtype) for tensor in tensors)
+        # One atol for all outputs has no rtol beside it, so it could fail an output that passes now.
+        if floats and max(failing.values()) == max(atols.values()):
+            return f"atol={max(failing.values()):g}"
+        if (floats or integers) and len(failing) <= _MOST_NAMED:
+            return " and ".join(f"atol={atol:g} for '{name}'" for name, atol in failing.items())
+        return f"atol={max(atols.values()):g}" if floats else ""
+
+
+def _beside_noise(difference: Difference, measured: float) -> str:
+    if difference.measure == "share":
+        return f"Rounding noise alone changes {measured * difference.total:.0f} of them."
+    noise = "the model's rounding noise" + " at this precision" * (difference.coarser > 1)
+    return f"{difference.measure.capitalize()} error {difference.error:.2g}; {noise} is {measured:.2g}."
 
 
 def _noise_at(difference: Difference, noise: Noise | None) -> float | None:
-    return noise[difference.data_set].get(difference.output) if noise else None
+    measured = noise[difference.data_set].get(difference.output) if noise else None
+    return measured and measured * difference.coarser
 
 
 def within_noise(difference: Difference, noise: Noise | None) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..adapter import Message, Unsupported
 from ..codec import Raw
+from .reference_precision import Widening, narrowed
 
 
 def load() -> str:
@@ -39,23 +40,36 @@ def open_model(job: Message) -> Session:
         if "No implementation" in str(error) or "No registered implementation" in str(error):
             raise Unsupported(str(error)[:300]) from None
         raise
-    if fix:
-        reference_fixes.widen_accumulators(evaluator)
-    return Session(evaluator, model)
+    return Session(evaluator, model, Widening(evaluator) if fix else None)
 
 
 class Session:
-    def __init__(self, evaluator: Any, model: Any) -> None:
+    def __init__(self, evaluator: Any, model: Any, widening: Widening | None) -> None:
         self._evaluator = evaluator
+        self._widening = widening
         self._types = {output.name: output.type for output in model.graph.output}
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
         try:
             with np.errstate(all="ignore"):
-                outputs = self._evaluator.run(None, {name: _feed(item) for name, item in feeds.items()})
+                return self._outputs({name: _feed(item) for name, item in feeds.items()})
         except (NotImplementedError, ImportError) as error:
             raise Unsupported(str(error)) from None
-        return {name: _unwrapped(item, kind) for (name, kind), item in zip(self._types.items(), outputs)}
+
+    def _outputs(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        widening = self._widening
+        try:
+            items = self._evaluator.run(list(self._types), feeds)
+        except Exception:
+            if not (widening and widening.throughout and widening.widened):
+                raise
+            # Some operator holds on to the declared type.
+            widening.throughout = False
+            return self._outputs(feeds)
+        outputs = {name: _unwrapped(item, kind) for (name, kind), item in zip(self._types.items(), items)}
+        if widening and widening.widened:
+            return {name: narrowed(item, self._types[name]) for name, item in outputs.items()}
+        return outputs
 
     def facts(self) -> dict[str, str]:
         return {}

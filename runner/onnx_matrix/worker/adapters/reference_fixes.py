@@ -8,40 +8,6 @@ from typing import Any, Callable
 import numpy as np
 from onnx.reference.op_run import OpRun
 
-# The reference sums 16-bit floats in their own type, so that 4,096 ones make 2,048.
-_ACCUMULATING = frozenset(
-    [
-        "AveragePool",
-        "BatchNormalization",
-        "Conv",
-        "ConvTranspose",
-        "CumSum",
-        "Einsum",
-        "Gemm",
-        "GlobalAveragePool",
-        "GlobalLpPool",
-        "InstanceNormalization",
-        "LayerNormalization",
-        "LogSoftmax",
-        "LpNormalization",
-        "LpPool",
-        "LRN",
-        "MatMul",
-        "Mean",
-        "ReduceL1",
-        "ReduceL2",
-        "ReduceLogSum",
-        "ReduceLogSumExp",
-        "ReduceMean",
-        "ReduceProd",
-        "ReduceSum",
-        "ReduceSumSquare",
-        "Softmax",
-        "Sum",
-    ]
-)
-_NARROW = ("float16", "bfloat16")
-
 
 def inlined(model: Any) -> Any:
     """The evaluator does not pass replaced operators on to a model's functions."""
@@ -123,26 +89,3 @@ def _dequantize(op: Any, x: Any, scale: Any, zero_point: Any = None, **_: Any) -
         shape[_attribute(op, "axis", 1)] = -1
     steps = x.astype(np.int64) - (0 if zero_point is None else zero_point.reshape(shape).astype(np.int64))
     return (np.asarray(steps.astype(np.float32) * scale.reshape(shape)),)
-
-
-def widen_accumulators(evaluator: Any) -> None:
-    """Compute sums of 16-bit floats in float32 and round once, as real kernels do."""
-    for node in evaluator.rt_nodes_:
-        if node.onnx_node.op_type in _ACCUMULATING and not node.onnx_node.domain:
-            node.run = _widened(node.run)
-        for attribute in node.onnx_node.attribute:
-            body = getattr(node, attribute.name, None)
-            if hasattr(body, "rt_nodes_"):
-                widen_accumulators(body)
-
-
-def _widened(run: Callable[..., Any]) -> Callable[..., Any]:
-    def wide_run(*inputs: Any, **settings: Any) -> Any:
-        narrow = inputs[0].dtype
-        if narrow.name not in _NARROW:
-            return run(*inputs, **settings)
-        wide = [x.astype(np.float32) if x is not None and x.dtype.name in _NARROW else x for x in inputs]
-        first, *rest = run(*wide, **settings)
-        return (first.astype(narrow), *rest)
-
-    return wide_run
