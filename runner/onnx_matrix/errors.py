@@ -44,6 +44,10 @@ class PackageIndexError(MatrixError):
     code = "no-index"
 
 
+class NotOnIndex(PackageIndexError):
+    """The index answers, and lacks the package."""
+
+
 class SystemRefused(MatrixError):
     """A full disk, or a folder that may not be written."""
 

@@ -49,7 +49,8 @@ def _cell_names(file: str) -> list[str]:
 def _command(session: "nox.Session", *words: str) -> None:
     home = Path(__file__).parents[1]
     in_checkout = (home.parent / "pyproject.toml").exists()
-    env = {"PYTHONPATH": str(home)} if in_checkout else {}
-    session.run(
-        sys.executable, "-m", "onnx_matrix", *words, env=env, external=True, log=False, interrupt_timeout=2
-    )
+    search = os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")]))
+    env = {"PYTHONPATH": search} if in_checkout else {}
+    # -P keeps the user's own modules, such as a yaml.py beside the noxfile, from shadowing ours.
+    command = [sys.executable, "-P", "-m", "onnx_matrix", *words]
+    session.run(*command, env=env, external=True, log=False, interrupt_timeout=2)

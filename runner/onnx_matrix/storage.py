@@ -1,11 +1,14 @@
 """The cache folder, and writes that a kill or a second run cannot leave half made."""
 
 import atexit
+import codecs
 import contextlib
+import errno
 import functools
 import hashlib
 import json
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
@@ -19,6 +22,8 @@ from onnx_matrix.errors import StoredFileError
 FORMAT = 1
 CHUNK = 1 << 20
 _WORTH_REMEMBERING = 16 << 20
+# A linked file shares any later damage with its source, so only large ones are linked.
+_WORTH_LINKING = 1 << 20
 
 T = TypeVar("T")
 
@@ -67,7 +72,17 @@ def shipped(name: str) -> Path:
     return packed if packed.is_dir() else package.parents[1] / name
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def is_full(error: OSError) -> bool:
+    """Whether a write failed for lack of room: on the disk, in a quota, or under a limit on file size."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def without_passwords(text: str) -> str:
+    """An index's address can hold a login, and results are uploaded and shared."""
+    return re.sub(r'(?<=://)[^/\s"]+@', "", text)
+
+
+def write_atomically(path: Path, data: bytes | memoryview) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.part")
     try:
         try:
@@ -130,12 +145,17 @@ def file_digest(path: Path) -> str:
     if known is None:
         with path.open("rb") as file:
             known = hashlib.file_digest(file, "sha256").hexdigest()
-        save(memo, known)
+        with contextlib.suppress(OSError):
+            save(memo, known)
     return known
 
 
+def encode(record: object) -> bytes:
+    return msgspec.json.encode({"format": FORMAT, "record": record})
+
+
 def save(path: Path, record: object) -> None:
-    write_atomically(path, msgspec.json.encode({"format": FORMAT, "record": record}))
+    write_atomically(path, encode(record))
 
 
 class _Envelope(msgspec.Struct):
@@ -151,14 +171,14 @@ def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
 def decode(data: bytes, kind: type[T], origin: object) -> T:
     """What `save` wrote; `origin` names the file in an error."""
     try:
-        envelope = _decoder(_Envelope).decode(data)
+        envelope = _decoder(_Envelope).decode(data.removeprefix(codecs.BOM_UTF8))
         if envelope.format != FORMAT:
             raise StoredFileError(
                 f"{origin} has format {envelope.format}, and this release reads format {FORMAT}.",
-                "Upgrade onnx-matrix.",
+                "Upgrade onnx-matrix." if envelope.format > FORMAT else "Make it again.",
             )
         record: T = _decoder(kind).decode(envelope.record)  # type: ignore[arg-type]
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StoredFileError(f"{origin} is damaged: {error}.", "Restore it, or make it again.") from None
     return record
 
@@ -201,10 +221,17 @@ class Blobs:
     def has(self, name: str) -> bool:
         return os.path.exists(os.path.join(self.folder, name))
 
+    def size(self, name: str) -> int | None:
+        """None if it is absent. A power cut can leave a file that is there and cut short."""
+        try:
+            return os.stat(os.path.join(self.folder, name)).st_size
+        except OSError:
+            return None
+
     def put(self, data: bytes | memoryview) -> str:
         name = hashlib.sha256(data).hexdigest()
-        if not self.has(name):
-            write_atomically(self.path(name), data)  # type: ignore[arg-type]
+        if self.size(name) != memoryview(data).nbytes:
+            write_atomically(self.path(name), data)
         return name
 
     def put_chunks(self, chunks: Iterable[bytes]) -> str:
@@ -216,14 +243,18 @@ class Blobs:
                 for chunk in chunks:
                     hasher.update(chunk)
                     file.write(chunk)
-            if not self.has(hasher.hexdigest()):
+            if self.size(hasher.hexdigest()) != draft.stat().st_size:
                 os.replace(draft, self.path(hasher.hexdigest()))
         finally:
             draft.unlink(missing_ok=True)
         return hasher.hexdigest()
 
     def take(self, source: "Blobs", name: str) -> None:
-        if not self.has(name):
+        if self.has(name):
+            return
+        if (source.size(name) or 0) < _WORTH_LINKING:
+            write_atomically(self.path(name), source.path(name).read_bytes())
+        else:
             self.folder.mkdir(parents=True, exist_ok=True)
             link_or_copy(source.path(name), self.path(name))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
+from onnx_matrix.storage import without_passwords
 from onnx_matrix.tolerance import Rule, Tolerance
 
 
@@ -43,6 +44,12 @@ class Options:
     scheduler: str | None = None
     progress: Progress = field(default_factory=Progress)
 
+    def __post_init__(self) -> None:
+        """One name stands for a list of one, and not for its letters."""
+        for name in ("case", "suite", "op", "inputs", "library", "ignore", "build"):
+            if isinstance(value := getattr(self, name), str | Path):
+                object.__setattr__(self, name, (value,))
+
     def tolerance(self) -> Tolerance:
         default = Rule(self.atol, self.rtol, self.cosine, self.top_k, mask=self.mask)
         return Tolerance(default, {name: Rule(ignore=True) for name in self.ignore})
@@ -56,7 +63,7 @@ class Options:
             *(("range", f"{name}={low}..{high}") for name, (low, high) in self.range.items()),
             *(("library", file) for file in self.library),
             *(("ignore", name) for name in self.ignore),
-            *(("build", build) for build in self.build),
+            *(("build", without_passwords(build)) for build in self.build),
             *(
                 (name, getattr(self, name))
                 for name in ("seed", "samples", "golden", "atol", "rtol", "cosine", "mask")

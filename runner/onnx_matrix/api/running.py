@@ -1,22 +1,25 @@
 """`run`, `collect` and `golden`."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import runtimes, storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.labs import open_lab
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.collector import Part, Run, Subject, collecting
+from onnx_matrix.collector import Part, Run, Subject, collecting, releases
+from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.running import carry_out
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.evidence import recorded
 from onnx_matrix.judging import Golden
-from onnx_matrix.matrix import GoldenChoice
+from onnx_matrix.matrix import GoldenChoice, Matrix
 from onnx_matrix.reports import as_json
 
 RESULTS = "results.json"
+_LIMIT_FLAGS = ("--atol", "--rtol", "--cosine", "--top-k")
 
 
 def run(
@@ -28,18 +31,26 @@ def run(
     """
     options = options or Options()
     matrix = selection.select(targets, on, options)
-    part = None
-    if cell is not None:
-        by_name = {str(member): member for member in matrix.cells}
-        if cell not in by_name:
-            raise UsageError(f"{cell} is not a cell of the matrix.", nearest(cell, by_name))
-        part = Part(cell, (by_name[cell],))
+    part = None if cell is None else _part_for(cell, matrix)
     plan = selection.make_plan(matrix, options)
     with open_lab(matrix, options) as lab:
         done = carry_out(plan, lab, Path(options.results), part)
     assert done.folder
-    storage.write_atomically(done.folder / RESULTS, as_json.encode(as_json.of_run(done)))
+    with writing_to(done.folder):
+        storage.write_atomically(done.folder / RESULTS, as_json.encode(as_json.of_run(done)))
     return done
+
+
+def _part_for(text: str, matrix: Matrix) -> Part:
+    """The cell may be spelt in any way that means the same."""
+    by_name = {str(member): member for member in matrix.cells}
+    member = by_name.get(text)
+    if member is None:
+        asked = releases.catalogue(matrix.builds).cell(text)
+        member = next((member for member in matrix.cells if runtimes.same_cell(member, asked)), None)
+    if member is None:
+        raise UsageError(f"{text} is not a cell of the matrix.", nearest(text, by_name))
+    return Part(str(member), (member,))
 
 
 def collect(folders: Paths = (), options: Options | None = None) -> Run:
@@ -49,7 +60,16 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     runs = collecting.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
     subjects = [subject for _, header in runs for subject in header.plan.subjects]
     selection.check_names(subjects, options.tolerance())
-    return collecting.collect(runs, options.tolerance())
+    done = collecting.collect(runs, options.tolerance())
+    renamed = tuple(replace(s, words=_on_new_terms(s.words, options)) for s in done.plan.subjects)
+    return replace(done, plan=replace(done.plan, subjects=renamed))
+
+
+def _on_new_terms(words: tuple[str, ...], options: Options) -> tuple[str, ...]:
+    """A command that repeats a result must carry the tolerance that it was last judged by."""
+    stale = _LIMIT_FLAGS if options.tolerance().default.is_stated else ()
+    kept = (word for before, word in itertools.pairwise(("", *words)) if not {before, word} & set(stale))
+    return (*kept, *options.words())
 
 
 def record_golden(targets: Paths, into: str | Path, options: Options | None = None) -> dict[Path, Golden]:

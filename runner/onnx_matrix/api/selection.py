@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from onnx_matrix.tolerance import Tolerance
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Texts = str | Sequence[str]
 DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
+_MOST = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
+_LEAST_MEMORY = 64 << 20
 
 
 def listed(items: Paths) -> list[str]:
@@ -28,6 +30,7 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     """Opens no model. With no target and no suite, the matrix is matrix.yaml."""
     check_numbers(options)
     words = listed(targets)
+    _check_text([*words, *listed(on), *options.words(), os.fspath(options.results), os.getcwd()])
     if not words and not options.suite:
         words = [name for name in DEFAULT_FILES if os.path.isfile(name)][:1]
         if not words:
@@ -47,7 +50,7 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     catalogue = releases.catalogue(matrix.builds)
     paths = [path for word in words if word not in files for path in finding.expand(word, Path())]
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
-    cases = _entries([*paths, *_suite_paths(options)]) or matrix.cases
+    cases = _entries([*paths, *_suite_paths(options)], matrix) or matrix.cases
     if not cases:
         raise UsageError(f"{matrix.path} lists no cases.", "Add `cases:`, or name a case after the file.")
     if options.case:
@@ -60,8 +63,17 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
         cases=_overridden(cases, options, catalogue),
         cells=cells or matrix.cells,
         optional=() if cells else matrix.optional,
-        path=matrix.path if cases[0] in matrix.cases else "",
+        narrowed=cases != matrix.cases,
     )
+
+
+def _check_text(words: Sequence[str]) -> None:
+    """Results are JSON, which cannot hold a name whose bytes are not text."""
+    for word in words:
+        try:
+            word.encode()
+        except UnicodeEncodeError:
+            raise UsageError(f"{word!a} is not valid text.", "Rename it, or set a UTF-8 locale.") from None
 
 
 def check_numbers(options: Options) -> None:
@@ -73,6 +85,13 @@ def check_numbers(options: Options) -> None:
     for name in ("timeout", "jobs", "repeat", "samples", "top_k", "memory"):
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             raise UsageError(f"--{name.replace('_', '-')} cannot be {value}.", "Give a number above 0.")
+    for name, most in _MOST.items():
+        if (getattr(options, name) or 0) > most:
+            raise UsageError(f"--{name} passes the limit of {most:,}.", "Give a smaller number.")
+    if options.memory is not None and options.memory < _LEAST_MEMORY:
+        raise UsageError(
+            f"No runtime starts in {options.memory:,} bytes.", "Give --memory 64M or more, with its unit."
+        )
 
 
 def _suite_paths(options: Options) -> list[Path]:
@@ -87,10 +106,18 @@ def _suite_paths(options: Options) -> list[Path]:
     ]
 
 
-def _entries(paths: list[Path]) -> tuple[CaseEntry, ...]:
-    distinct = list({os.path.abspath(path): path for path in paths}.values())
-    names = finding.unique_names(distinct)
-    return tuple(CaseEntry(CaseSource(name, str(path))) for name, path in zip(names, distinct, strict=True))
+def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
+    """A case that the matrix lists keeps its entry there; any other gets the file's tolerance and golden."""
+    distinct = {os.path.abspath(path): path for path in paths}
+    entries = [entry for entry in matrix.cases if os.path.abspath(entry.source.path) in distinct]
+    for entry in entries:
+        distinct.pop(os.path.abspath(entry.source.path), None)
+    # A stranger must not take a listed case's name, and with it what the matrix expects of that case.
+    taken = {entry.source.name for entry in matrix.cases}
+    for name, path in zip(finding.unique_names(list(distinct.values())), distinct.values(), strict=True):
+        source = CaseSource(f"{name}#2" if name in taken else name, str(path))
+        entries.append(CaseEntry(source, matrix.tolerance, matrix.golden))
+    return tuple(entries)
 
 
 def _overridden(
@@ -98,8 +125,11 @@ def _overridden(
 ) -> tuple[CaseEntry, ...]:
     golden = choices.golden(str(options.golden), Path(), catalogue) if options.golden else None
     return tuple(
-        CaseEntry(
-            _source(entry.source, options), options.tolerance().over(entry.tolerance), golden or entry.golden
+        replace(
+            entry,
+            source=_source(entry.source, options),
+            tolerance=options.tolerance().over(entry.tolerance),
+            golden=golden or entry.golden,
         )
         for entry in cases
     )
@@ -142,23 +172,28 @@ def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
     """Read every model and its data. Any mistake in them shows here, before anything is installed."""
     from onnx_matrix.cases.loading import load
 
+    storage.scratch()  # which tells `cache prune` that the cache is in use
     blobs, flags = storage.cached_blobs(), options.words()
     subjects = []
     for entry in matrix.cases:
         source = entry.source
-        words = (matrix.path, "--case", source.name) if matrix.path else (source.path,)
-        subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, (*words, *flags)))
-    check_names(subjects)
+        named = ("--case", source.name) if entry.listed else (source.path,)
+        words = (*filter(None, [matrix.path]), *named, *flags)
+        subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, words))
+    # Where only some of the file's cases are read, its own tolerance may name outputs of the others.
+    check_names(subjects, elsewhere=matrix.tolerance.outputs if matrix.narrowed else ())
     return tuple(subjects)
 
 
-def check_names(subjects: Sequence[Subject], tolerance: Tolerance | None = None) -> None:
+def check_names(
+    subjects: Sequence[Subject], tolerance: Tolerance | None = None, elsewhere: Collection[str] = ()
+) -> None:
     """A tolerance may be shared by cases, so a name in it must fit one of them, not each."""
     outputs = {port.name: None for subject in subjects for port in subject.case.model.outputs}
     for subject in subjects:
         terms = tolerance or subject.tolerance
         for name in terms.outputs:
-            if name not in outputs:
+            if name not in outputs and name not in elsewhere:
                 raise InputError(
                     f"There is no output '{name}' to set a tolerance for.", nearest(name, outputs)
                 )

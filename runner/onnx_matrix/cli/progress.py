@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, plain lines anywhere else."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -29,8 +30,9 @@ def for_stderr() -> Progress:
 
 class _Lines(Progress):
     def say(self, line: str) -> None:
-        sys.stderr.write(f"{clean(line)}\n")
-        sys.stderr.flush()
+        with contextlib.suppress(OSError):  # a reader that has gone must not cost an install
+            sys.stderr.write(f"{clean(line)}\n")
+            sys.stderr.flush()
 
     def begin(self, requests: list[Request]) -> None:
         self._left: Counter[Cell] = Counter(request.cell for request in requests)

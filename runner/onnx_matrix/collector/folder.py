@@ -1,24 +1,24 @@
 """Writing a run's folder. docs/formats.md describes what is in it."""
 
+import contextlib
 import datetime
 import itertools
-import os
 import platform
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from onnx_matrix import __version__, storage
 from onnx_matrix.collector.plan import Part, Plan
-from onnx_matrix.errors import UsageError
+from onnx_matrix.errors import SystemRefused
 from onnx_matrix.execution import Outcome, Request
 from onnx_matrix.judging import Evidence
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
 RUN, OUTCOMES, EVIDENCE, TENSORS = "run.json", "outcomes.jsonl", "evidence.json", "tensors"
+_INDEX = re.compile(r'"index":"[^"]*"')
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,25 @@ class Line:
 def new_folder(root: Path, suffix: str = "") -> Path:
     """A folder under `root` that no other run has, named so that the newest sorts last."""
     stamp = datetime.datetime.now(datetime.UTC).strftime("%Y%m%d-%H%M%S")
-    try:
+    with writing_to(root):
         root.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             folder = root / f"{stamp}{suffix}{f'-{number}' if number > 1 else ''}"
-            try:
+            with contextlib.suppress(FileExistsError):
                 folder.mkdir()
                 break
-            except FileExistsError:
-                continue
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {root}: {error.strerror}.", "Name another folder with --results."
-        ) from None
     return folder
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space, or name" if storage.is_full(error) else "Name"
+        raise SystemRefused(
+            f"Cannot write to {folder}: {error.strerror}.", f"{remedy} another folder with --results."
+        ) from None
 
 
 class Recorder:
@@ -69,32 +74,37 @@ class Recorder:
         self.folder = new_folder(root, f"-part-{storage.digest(part.label)[:6]}" if part else "")
         self._tensors = Blobs(self.folder / TENSORS)
         self._held: set[str] = set()
-        for subject in plan.subjects:
-            self._hold(
-                *(side for data in subject.case.data_sets for side in (data.inputs, data.expected or {}))
-            )
-        now = datetime.datetime.now(datetime.UTC).isoformat()
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
         host = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
-        storage.save(self.folder / RUN, Header(now, plan.fingerprint(), part, __version__, host, plan))
-        self._lines = os.open(
-            self.folder / OUTCOMES, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666
-        )
+        header = Header(now, plan.fingerprint(), part, __version__, host, plan)
+        with writing_to(self.folder):
+            # First, so that `collect` never passes over a run that was cut short and reports the one before.
+            self._save(RUN, header)
+            for data in (data for subject in plan.subjects for data in subject.case.data_sets):
+                self._hold(data.inputs, data.expected or {})
+            self._lines = (self.folder / OUTCOMES).open("wb", buffering=0)
 
     def outcome(self, request: Request, outcome: Outcome) -> None:
-        self._hold(*outcome.outputs)
-        line = {"format": storage.FORMAT, "record": Line(request.case.name, str(request.cell), outcome)}
-        data = msgspec.json.encode(line) + b"\n"
-        while data:
-            data = data[os.write(self._lines, data) :]
+        data = storage.encode(Line(request.case.name, str(request.cell), outcome)) + b"\n"
+        with writing_to(self.folder):
+            self._hold(*outcome.outputs)
+            while data:
+                data = data[self._lines.write(data) :]
 
     def evidence(self, evidence: Mapping[str, Evidence]) -> None:
-        for entry in evidence.values():
-            for witness in filter(None, (entry.golden.witness, entry.golden.rival)):
-                self._hold(*witness.outputs)
-        storage.save(self.folder / EVIDENCE, dict(evidence))
+        with writing_to(self.folder):
+            for entry in evidence.values():
+                for witness in filter(None, (entry.golden.witness, entry.golden.rival)):
+                    self._hold(*witness.outputs)
+            self._save(EVIDENCE, dict(evidence))
 
     def close(self) -> None:
-        os.close(self._lines)
+        self._lines.close()
+
+    def _save(self, name: str, record: object) -> None:
+        """A cell's build can be an index whose address holds a password."""
+        text = _INDEX.sub(lambda found: storage.without_passwords(found[0]), storage.encode(record).decode())
+        storage.write_atomically(self.folder / name, text.encode())
 
     def _hold(self, *groups: Values) -> None:
         for name in blob_names(*groups) - self._held:

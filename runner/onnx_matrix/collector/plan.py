@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
@@ -42,9 +43,17 @@ class Plan:
             (s.case.name, s.content(), s.case.tolerance, s.tolerance, s.golden.kind, str(s.golden.cell))
             for s in self.subjects
         ]
-        expect = [(e.cases, str(e.cells.named), e.cells.versions, e.status) for e in self.expect]
+        expect = [
+            (e.cases, str(e.cells.named), e.cells.versions, e.cells.cuda_versions, e.status)
+            for e in self.expect
+        ]
         cells = [list(map(str, group)) for group in (self.cells, self.optional)]
-        return storage.digest(subjects, cells, expect, self.repeat)[:16]
+        # Yesterday's part must not stand in for a wheel or a library that has been built again since.
+        files = [cell.build.wheel for cell in self.cells if cell.build and cell.build.wheel]
+        files += [library for subject in self.subjects for library in subject.case.libraries]
+        files += [s.golden.path for s in self.subjects if s.golden.kind in ("model", "outputs")]
+        built = [storage.file_digest(Path(file)) for file in dict.fromkeys(files)]
+        return storage.digest(subjects, cells, expect, built, self.repeat)[:16]
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class Result:
 
     @property
     def expected(self) -> bool:
+        if self.verdict.reason == "not-run":  # no `expect` stands for an outcome that is missing
+            return False
         return self.excused or self.status == (self.expectation.status if self.expectation else "pass")
 
     @property

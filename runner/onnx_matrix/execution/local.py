@@ -1,5 +1,6 @@
 """Running requests on this machine, in parallel, with one runtime import for each environment."""
 
+import atexit
 import contextlib
 import queue
 import threading
@@ -10,9 +11,9 @@ from dataclasses import dataclass, field
 
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
-from onnx_matrix.errors import Unavailable
+from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution import store
-from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.conversation import EMULATION_ALLOWANCE, Worker
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, unavailable
 from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
 from onnx_matrix.platforms import Say, system
@@ -20,7 +21,7 @@ from onnx_matrix.values import byte_size
 
 _INSTALLS_AT_ONCE = 4
 _WORKER_MEMORY = 200 << 20
-_STOP_WITHIN = 1.5
+_STOP_WITHIN = 1.0
 
 
 class LocalRunner:
@@ -30,6 +31,8 @@ class LocalRunner:
         self._budget = int(system.memory() * 0.9)
         self._say = say
         self.workers = self._new_workers()
+        self.stamps: dict[tuple[object, ...], list[object]] = {}
+        """Each case's files as they stood when it was first asked for."""
 
     def _new_workers(self) -> Workers:
         return Workers(self.limits.memory or self._budget, max(4, self.jobs), self._say)
@@ -40,14 +43,10 @@ class LocalRunner:
         try:
             batch.start()
             while len(outcomes) < len(requests):
-                # A wait with no limit cannot be interrupted on Windows.
-                with contextlib.suppress(queue.Empty):
-                    done = batch.done.get(timeout=0.5)
-                    if isinstance(done, BaseException):
-                        raise done
-                    outcomes[done[0]] = done[1]
-                    if on_done:
-                        on_done(*done)
+                number, outcome = batch.next_done()
+                outcomes[number] = outcome
+                if on_done:
+                    on_done(number, outcome)
             batch.join(None)
         except BaseException:
             batch.stop()
@@ -57,6 +56,8 @@ class LocalRunner:
             self.workers.close()
             self.workers = self._new_workers()
             system.resume()
+            # A thread that waits for another run's lock may yet wake, and start an installer.
+            atexit.register(system.stop_all)
             raise
         return [outcomes[number] for number in range(len(requests))]
 
@@ -65,6 +66,10 @@ class LocalRunner:
 
     def close(self) -> None:
         self.workers.close()
+
+
+def _files_of(request: Request) -> tuple[object, ...]:
+    return request.case.model.path, request.case.model.digest, request.case.libraries
 
 
 @dataclass
@@ -103,6 +108,8 @@ class _Batch:
         by_cell: dict[Cell, list[int]] = defaultdict(list)
         for number, request in enumerate(self.requests):
             by_cell[request.cell].append(number)
+            if _files_of(request) not in self.runner.stamps:
+                self.runner.stamps[_files_of(request)] = store.file_stamps(request.case)
         groups: dict[Setup, list[int]] = defaultdict(list)
         for cell, numbers in by_cell.items():
             groups[setup_of(cell)] += numbers
@@ -114,6 +121,20 @@ class _Batch:
         for task in tasks + [self._serve] * min(self.runner.jobs, len(self.requests)):
             self._threads.append(threading.Thread(target=self._guarded, args=(task,), daemon=True))
             self._threads[-1].start()
+
+    def next_done(self) -> tuple[int, Outcome]:
+        """Raises a thread's own fault, and never waits for what no thread will bring."""
+        while True:
+            working = any(thread.is_alive() for thread in self._threads)
+            try:
+                done = self.done.get(timeout=0.5)  # a wait with no limit cannot be interrupted on Windows
+            except queue.Empty:
+                if working:
+                    continue
+                raise OwnFault("onnx-matrix lost track of a job.", "Please report it.") from None
+            if isinstance(done, BaseException):
+                raise done
+            return done
 
     def stop(self) -> None:
         with self._changed:
@@ -152,13 +173,26 @@ class _Batch:
             return None
         waiting: deque[int] = deque()
         for number in numbers:
-            request = self.requests[number]
-            reusable = prepared.environment.cacheable and not request.fresh
-            if reusable and (stored := store.recall(prepared.key, request)):
+            if stored := self._recall(prepared, self.requests[number]):
                 self.done.put((number, stored))
             else:
                 waiting.append(number)
         return _Lane(prepared, waiting) if waiting else None
+
+    def _store_key(self, prepared: Prepared) -> str:
+        """What fitted in all the memory says nothing of a limit that the user sets."""
+        limit = self.runner.limits.memory
+        return f"{prepared.key}/{limit}" if limit else prepared.key
+
+    def _timeout(self, request: Request) -> float:
+        return request.timeout or self.runner.limits.timeout
+
+    def _recall(self, prepared: Prepared, request: Request) -> Outcome | None:
+        if request.fresh or not prepared.environment.cacheable:
+            return None
+        stored = store.recall(self._store_key(prepared), request)
+        allowed = self._timeout(request) * (EMULATION_ALLOWANCE if prepared.environment.emulated else 1)
+        return stored if stored and stored.seconds <= allowed else None
 
     def _next_lane(self) -> _Lane | None:
         with self._changed:
@@ -185,9 +219,10 @@ class _Batch:
             try:
                 self._drain(lane)
             except (Unavailable, OSError) as error:
-                failure = unavailable(error if isinstance(error, Unavailable) else from_os_error(error))
                 while (number := self._pop(lane)) is not None:
-                    self.done.put((number, failure))
+                    self.done.put((number, _not_had(error)))
+            with self._changed:
+                lane.threads -= 1
 
     def _pop(self, lane: _Lane) -> int | None:
         with self._changed:
@@ -205,33 +240,34 @@ class _Batch:
         while worker.alive and (number := self._pop(lane)) is not None:
             self.done.put((number, self._run(worker, lane.prepared, self.requests[number])))
             lane.finished += 1
-        if worker.alive and not self._stopped_early():
+        if worker.alive and self._workers is self.runner.workers:
             self._workers.give_back(lane.prepared, worker)
         else:
             self._workers.discard(worker)
-        with self._changed:
-            lane.threads -= 1
-
-    def _stopped_early(self) -> bool:
-        return self._workers is not self.runner.workers
 
     def _run(self, worker: Worker, prepared: Prepared, request: Request) -> Outcome:
+        """Every request that is taken from its lane gets an outcome."""
         gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
         try:
             with self._memory_for(request), gpu:
-                outcome = worker.run(request, request.timeout or self.runner.limits.timeout)
-        except OSError as error:
-            worker.close()  # it may be in the middle of a message
-            return unavailable(from_os_error(error))
+                outcome = worker.run(request, self._timeout(request))
+        except (Unavailable, OSError) as error:
+            with contextlib.suppress(Unavailable, OSError):
+                worker.close()  # it may be in the middle of a message
+            return _not_had(error)
+        if store.file_stamps(request.case) != self.runner.stamps[_files_of(request)]:
+            # Stored under the old model's digest, this outcome would mislead every later run.
+            detail = f"{request.case.model.path} or a file that it needs changed during the run. Run again."
+            return unavailable(Unavailable("model-changed", detail))
         if request.keep and prepared.environment.cacheable:
-            store.keep(prepared.key, request, outcome)
+            store.keep(self._store_key(prepared), request, outcome)
         return outcome
 
     @contextlib.contextmanager
     def _memory_for(self, request: Request) -> Iterator[None]:
         """Wait until the job is likely to fit beside the others. One alone always starts."""
         case = request.case
-        tensors = max(byte_size(data.inputs, data.expected or {}) for data in case.data_sets)
+        tensors = max((byte_size(data.inputs, data.expected or {}) for data in case.data_sets), default=0)
         need = _WORKER_MEMORY + 3 * (case.model.size + tensors)
         with self._changed:
             self._changed.wait_for(lambda: need <= self.free_memory or not self._running or self._stopped)
@@ -244,3 +280,7 @@ class _Batch:
                 self.free_memory += need
                 self._running -= 1
                 self._changed.notify_all()
+
+
+def _not_had(error: Unavailable | OSError) -> Outcome:
+    return unavailable(error if isinstance(error, Unavailable) else from_os_error(error))

@@ -2,14 +2,19 @@
 
 import contextlib
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes, storage
+from onnx_matrix.cases import Case
 from onnx_matrix.execution import program
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.platforms import Environment
-from onnx_matrix.values import blob_names
+from onnx_matrix.values import Value, item_size
+
+# Someone else ended the job. The runtime's own faults raise other signals.
+_KILLED = re.compile(r"\bSIG(KILL|TERM|INT|HUP|QUIT|XCPU|XFSZ)\b")
 
 
 def environment_key(environment: Environment) -> str:
@@ -45,18 +50,39 @@ def _varying(path: Path) -> Path:
 
 def recall(environment: str, request: Request) -> Outcome | None:
     outcome = storage.recall(_path(environment, request), Outcome)
-    blobs = storage.cached_blobs()
-    if outcome is None or not all(map(blobs.has, blob_names(*outcome.outputs))):
+    if outcome is None:
         return None
-    return replace(outcome, cached=True)
+    blobs = storage.cached_blobs()
+    tensors = (t for outputs in outcome.outputs for value in outputs.values() for t in value.tensors())
+    return replace(outcome, cached=True) if all(_is_whole(t, blobs) for t in tensors) else None
+
+
+def _is_whole(tensor: Value, blobs: storage.Blobs) -> bool:
+    size = blobs.size(tensor.blob)
+    return bool(size) if tensor.dtype == "string" else size == tensor.count * item_size(tensor.dtype)
+
+
+def file_stamps(case: Case) -> list[object]:
+    """Changes when one of the user's files that a worker reads for the case does."""
+    folder = os.path.dirname(case.model.path)
+    files = (case.model.path, *(os.path.join(folder, name) for name in case.model.external), *case.libraries)
+    stamps: list[object] = []
+    for file in files:
+        if not file.startswith(os.path.join(storage.cache_root(), "")):
+            with contextlib.suppress(OSError):
+                status = os.stat(file)
+                stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return stamps
 
 
 def keep(environment: str, request: Request, outcome: Outcome) -> None:
     """Store what would happen again. An outcome that is once seen to vary is never stored again."""
-    if outcome.state in ("timeout", "unavailable") or outcome.reason in ("out-of-memory", "worker-died"):
+    if outcome.state in ("timeout", "unavailable") or outcome.reason == "out-of-memory":
         return
-    path = _path(environment, request)
+    if outcome.reason == "signal" and _KILLED.search(outcome.detail):
+        return
     with contextlib.suppress(OSError):  # a full disk costs the next run time, and nothing else
+        path = _path(environment, request)
         earlier = storage.recall(path, Outcome) if request.fresh else None
         if earlier is None:
             if not _varying(path).exists():

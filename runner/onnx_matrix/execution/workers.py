@@ -1,6 +1,5 @@
 """Environments made ready once, and started workers kept warm between requests."""
 
-import errno
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +28,7 @@ def setup_of(cell: Cell) -> Setup:
 
 
 def from_os_error(error: OSError) -> Unavailable:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if storage.is_full(error):
         remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
         return Unavailable("disk-full", f"The disk that holds {storage.cache_root()} is full. {remedy}")
     return Unavailable("system-error", f"The system refused: {error}.")

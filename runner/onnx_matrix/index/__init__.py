@@ -1,5 +1,6 @@
 """The releases of a package, read from the user's package indexes and cached."""
 
+import contextlib
 import threading
 import time
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from onnx_matrix.index.sources import Settings, settings
 __all__ = ["Release", "Settings", "release", "releases", "settings"]
 
 FRESH_FOR = 6 * 3600
+_ASK_AGAIN_AFTER = 600
+_PATIENCE, _PATIENCE_WITH_A_LIST = 20, 5
 
 
 @dataclass(frozen=True)
@@ -22,29 +25,43 @@ class _Listing:
 
 
 _listings: dict[Path, _Listing] = {}
-_fetched_now: set[Path] = set()
+# When this process last asked for each list, and when each index last failed to answer.
+_asked: dict[Path, float] = {}
+_failed: dict[Settings, float] = {}
 _lock = threading.Lock()
 
 
 def releases(package: str, *, refresh: bool = False, index: str | None = None) -> tuple[Release, ...]:
     """Oldest first. A stale list serves when the index cannot be reached."""
     indexes = Settings(index.rstrip("/"), ()) if index else settings()
-    path = storage.cache_root() / "index" / f"{package}-{storage.digest(indexes)[:12]}.json"
+    # A token that is renewed every day still names the same index.
+    key = storage.digest([storage.without_passwords(url) for url in (indexes.main, *indexes.extra)])
+    path = storage.cache_root() / "index" / f"{package}-{key[:12]}.json"
     with _lock:
         known = _listings.get(path) or storage.recall(path, _Listing)
-        stale = known is None or refresh or not 0 <= time.time() - known.fetched < FRESH_FOR
-        if known is None or (stale and path not in _fetched_now):
-            from onnx_matrix.index.pages import fetch
-
-            _fetched_now.add(path)
+        if known is None:
+            known = _fetched(package, indexes, path, _PATIENCE)
+        elif (refresh or not 0 <= time.time() - known.fetched < FRESH_FOR) and not _tried(path, indexes):
             try:
-                known = _Listing(time.time(), fetch(package, indexes))
-                storage.save(path, known)
+                known = _fetched(package, indexes, path, _PATIENCE_WITH_A_LIST)
             except PackageIndexError:
-                if known is None:
-                    raise
+                _failed[indexes] = time.time()
         _listings[path] = known
     return known.releases
+
+
+def _tried(path: Path, indexes: Settings) -> bool:
+    return time.time() - max(_asked.get(path, 0), _failed.get(indexes, 0)) < _ASK_AGAIN_AFTER
+
+
+def _fetched(package: str, indexes: Settings, path: Path, timeout: float) -> _Listing:
+    from onnx_matrix.index.pages import fetch
+
+    _asked[path] = time.time()
+    listing = _Listing(time.time(), fetch(package, indexes, timeout))
+    with contextlib.suppress(OSError):  # the list is good even where it cannot be kept
+        storage.save(path, listing)
+    return listing
 
 
 def release(package: str, version: str) -> Release | None:

@@ -14,44 +14,51 @@ from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from onnx_matrix.errors import PackageIndexError
+from onnx_matrix.errors import NotOnIndex, PackageIndexError
 from onnx_matrix.index.listed import Release
 from onnx_matrix.index.sources import Settings
+from onnx_matrix.storage import without_passwords
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-_TIMEOUT = 20
 
 File = dict[str, Any]
 
 
-def fetch(package: str, indexes: Settings) -> tuple[Release, ...]:
+def fetch(package: str, indexes: Settings, timeout: float) -> tuple[Release, ...]:
+    """As with pip, an extra index that does not answer is passed over."""
     files: list[File] = []
+    failures = []
     for index in (indexes.main, *indexes.extra):
         try:
-            files += _files(f"{index}/{package}/")
-        except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
-            absent = isinstance(error, urllib.error.HTTPError) and error.code == 404
-            if index == indexes.main and not absent:
-                raise PackageIndexError(
-                    f"Cannot list {package} on {_without_password(index)}: {error}.",
-                    "Check the network, or name your index in UV_DEFAULT_INDEX or PIP_INDEX_URL.",
-                ) from None
-    if not files:
-        raise PackageIndexError(
-            f"{_without_password(indexes.main)} lists no {package}.", "Check your index settings."
-        )
-    return _releases(files)
+            files += _files(f"{index}/{package}/", timeout)
+        except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
+            status = error.code if isinstance(error, urllib.error.HTTPError) else None
+            if status != 404 and not isinstance(error, FileNotFoundError):
+                failures.append(_failure(package, index, error, status))
+                if index == indexes.main:
+                    raise failures[0] from None
+    if found := _releases(files):
+        return found
+    if failures:
+        raise failures[0]
+    raise NotOnIndex(f"{without_passwords(indexes.main)} lists no {package}.", "Check your index settings.")
 
 
-def _without_password(url: str) -> str:
-    parts = urllib.parse.urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+def _failure(package: str, index: str, error: Exception, status: int | None) -> PackageIndexError:
+    cause = error if status else getattr(error, "reason", error)
+    return PackageIndexError(
+        without_passwords(f"Cannot list {package} on {index}: {cause}."),
+        "Put the login in the index's address, or in ~/.netrc."
+        if status in (401, 403)
+        else "Check the network, or name your index in UV_DEFAULT_INDEX or PIP_INDEX_URL.",
+    )
 
 
-def _files(url: str) -> list[File]:
+def _files(url: str, timeout: float) -> list[File]:
     parts = urllib.parse.urlsplit(url)
     if parts.scheme not in ("http", "https"):
         folder = Path(urllib.request.url2pathname(parts.path) if parts.scheme == "file" else url)
@@ -59,16 +66,16 @@ def _files(url: str) -> list[File]:
         if page.exists():
             return _links(page.read_text(encoding="utf-8"))
         return [{"filename": name} for name in os.listdir(folder)]
-    request = urllib.request.Request(_without_password(url), headers={"Accept": _ACCEPT})
+    request = urllib.request.Request(without_passwords(url), headers={"Accept": _ACCEPT})
     if login := _login(parts):
         request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
     context = ssl.create_default_context()
     if certificates := os.environ.get("PIP_CERT") or os.environ.get("REQUESTS_CA_BUNDLE"):
         context.load_verify_locations(certificates)
-    with urllib.request.urlopen(request, timeout=_TIMEOUT, context=context) as response:
+    with urllib.request.urlopen(request, timeout=timeout, context=context) as response:
         body = response.read().decode()
         if "json" in response.headers.get("Content-Type", ""):
-            return list(json.loads(body)["files"])
+            return [file for file in json.loads(body)["files"] if isinstance(file["filename"], str)]
     return _links(body)
 
 
@@ -76,7 +83,7 @@ def _login(parts: urllib.parse.SplitResult) -> str | None:
     if parts.username:
         return f"{urllib.parse.unquote(parts.username)}:{urllib.parse.unquote(parts.password or '')}"
     try:
-        entry = netrc.netrc().authenticators(parts.hostname or "")
+        entry = netrc.netrc(os.environ.get("NETRC")).authenticators(parts.hostname or "")
     except (OSError, netrc.NetrcParseError):
         return None
     return f"{entry[0]}:{entry[2]}" if entry else None
@@ -122,8 +129,17 @@ def _release(version: Version, files: list[File]) -> Release:
         wheels=tuple(
             sorted({"-".join(name[:-4].split("-")[-3:]) for name in names if name.endswith(".whl")})
         ),
-        requires_python=files[-1].get("requires-python") or "",
+        requires_python=_specifier(files[-1].get("requires-python") or ""),
         last_upload=max(file.get("upload-time") or "" for file in files),
         yanked=all(file.get("yanked") for file in files),
         prerelease=version.is_prerelease,
     )
+
+
+def _specifier(text: str) -> str:
+    """Installers ignore one that they cannot read."""
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        return ""
+    return text

@@ -8,6 +8,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cases.finding import MODEL_SUFFIXES, model_in
 from onnx_matrix.cell import Build
 from onnx_matrix.errors import UsageError
+from onnx_matrix.index.sources import index_url
 from onnx_matrix.matrix.model import GoldenChoice
 from onnx_matrix.matrix.versions import Catalogue
 
@@ -30,6 +31,8 @@ def build(name: str, kind: str, value: str, base: Path, version: str | None = No
         if kind == "wheel" and not re.fullmatch(r"[^-]+(-[^-]+){4,5}\.whl", path.name):
             raise UsageError(f"{path.name} is not a wheel's name.", "Keep the name that the build gave it.")
         value = str(path)
+    if kind == "index":
+        value = index_url(value, base)
     return Build(name, version=version, **{kind: value})
 
 
@@ -46,7 +49,7 @@ def build_from_flag(text: str) -> Build:
     if value and os.path.exists(os.path.expanduser(value)):
         return build(name, "python", value, Path())
     raise UsageError(
-        f"Cannot tell what --build {text} is.",
+        f"Cannot tell what --build {text} is: no such file, and no kind.",
         "Write NAME=wheel:FILE, NAME=index:URL, NAME=python:PATH or NAME=image:REFERENCE.",
     )
 

@@ -68,8 +68,8 @@ class Document:
             if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
             elif isinstance(node.value, dict) and isinstance(step, str):
-                by_lower = {key.lower(): child for key, child in node.value.items()}
-                node = node.value.get(step) or by_lower.get(step.lower(), node)
+                by_lower = {key.lower().replace("-", "_"): child for key, child in node.value.items()}
+                node = node.value.get(step) or by_lower.get(step.lower().replace("-", "_"), node)
         return self._at(node.line, message, remedy)
 
     def _at(self, line: int, message: str, remedy: str) -> MatrixFileError:

@@ -23,6 +23,8 @@ class CaseEntry:
     source: CaseSource
     tolerance: Tolerance = field(default_factory=Tolerance)
     golden: GoldenChoice = GoldenChoice()
+    listed: bool = False
+    """The matrix file lists it, so that --case finds it there."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,8 @@ class Matrix:
     """Least specific first."""
     builds: dict[str, Build] = field(default_factory=dict)
     path: str = ""
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    golden: GoldenChoice = GoldenChoice()
+    """The file's own tolerance and golden, for cases that are named beside it."""
+    narrowed: bool = False
+    """The command line chose other cases than all of the file's."""

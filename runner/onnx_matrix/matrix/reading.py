@@ -16,7 +16,7 @@ from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import choices, patterns, schema, syntax
 from onnx_matrix.matrix.document import Document
-from onnx_matrix.matrix.model import CaseEntry, Expectation, Matrix
+from onnx_matrix.matrix.model import CaseEntry, Expectation, GoldenChoice, Matrix
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.matrix.versions import Catalogue
 from onnx_matrix.tolerance import Rule, Tolerance
@@ -45,6 +45,12 @@ def _validated(document: Document) -> schema.MatrixFile:
     if error["type"] == "literal_error":
         typed = str(error["input"])
         raise document.error(place, f"'{typed}' is not a status.", nearest(typed, get_args(schema.Status)))
+    if error["type"] == "too_long" and key in (*schema.MatrixFile.model_fields, "versions", "cells", "case"):
+        raise document.error(
+            place, f"{key} passes the limit of {schema.MOST_ENTRIES:,} entries.", "Use globs and ranges."
+        )
+    if place == ("format",):
+        raise document.error(place, "This release reads only format 1.", "Upgrade onnx-matrix.")
     if error["type"] == "too_short" and not error["input"]:
         raise document.error(
             place, f"{key} is empty, which selects nothing.", "List a value, or remove the key."
@@ -69,10 +75,15 @@ class _Reader:
             raise self._document.error(place, error.message, error.remedy) from None
 
     def matrix(self) -> Matrix:
-        cases = self._cases()
+        with self._at("golden"):
+            golden = self._golden(self._file.golden)
+        plain = CaseEntry(CaseSource("", ""), _tolerance(self._file.tolerance), golden, listed=True)
+        cases = self._cases(plain)
         required: dict[Cell, bool] = {}
+        room = MOST_CELLS
         for number, section in enumerate(self._file.runtimes):
-            for cell in self._cells(section, number, MOST_CELLS - len(required)):
+            for cell in self._cells(section, number, room):
+                room -= 1
                 required[cell] = required.get(cell, False) or not section.optional
         full = list(required)
         excluded = [
@@ -83,10 +94,13 @@ class _Reader:
             raise self._document.error(["exclude"], "exclude leaves no cell to run.", "Narrow it.")
         optional = tuple(cell for cell in cells if not required[cell])
         expect = self._expectations([entry.source.name for entry in cases], full)
-        return Matrix(cases, cells, optional, expect, dict(self._catalogue.builds), str(self._document.path))
+        builds, path = dict(self._catalogue.builds), str(self._document.path)
+        return Matrix(cases, cells, optional, expect, builds, path, plain.tolerance, golden)
 
     def _builds(self, catalogue: Catalogue) -> dict[str, Build]:
         builds = {}
+        overridden = {name.lower() for name in catalogue.builds}
+        seen = set()
         for name, section in self._file.builds.items():
             given = section.model_dump(exclude_none=True, exclude={"version"})
             with self._at("builds", name):
@@ -94,29 +108,45 @@ class _Reader:
                     raise UsageError(
                         f"The build '{name}' is not one thing.", "Give one of wheel, index, python, image."
                     )
-                if name not in catalogue.builds:
-                    builds[name] = choices.build(name, *given.popitem(), self._base, section.version)
+                if name.lower() in seen:
+                    raise UsageError(f"The build '{name}' is given twice.", "Keep one.")
+                seen.add(name.lower())
+                if name.lower() not in overridden:
+                    kind, value = given.popitem()
+                    builds[name] = choices.build(
+                        name, kind, self._portable(value), self._base, section.version
+                    )
         return builds
 
-    def _cases(self) -> tuple[CaseEntry, ...]:
-        with self._at("golden"):
-            golden = choices.golden(self._file.golden, self._base, self._catalogue)
+    def _portable(self, path: str) -> str:
+        """A matrix that was written on Windows is also run in CI on Linux."""
+        return path if "\\" not in path or os.path.exists(self._base / path) else path.replace("\\", "/")
+
+    def _golden(self, text: str) -> GoldenChoice:
+        return choices.golden(self._portable(text), self._base, self._catalogue)
+
+    def _cases(self, plain: CaseEntry) -> tuple[CaseEntry, ...]:
+        """`plain` is an entry that says nothing of its own."""
         found: list[tuple[Path, CaseEntry]] = []
         for number, section in enumerate(self._file.cases):
             with self._at("cases", number, "golden"):
-                own = section.golden and choices.golden(section.golden, self._base, self._catalogue)
+                own = section.golden and self._golden(section.golden)
+            with self._at("cases", number, "libraries"):
+                libraries = tuple(map(self._file_path, section.libraries))
             with self._at("cases", number, "inputs"):
-                source = self._source(section)
+                source = replace(self._source(section), libraries=libraries)
             with self._at("cases", number, "model"):
-                paths = finding.expand(section.model, self._base)
+                paths = finding.expand(self._portable(section.model), self._base)
                 if section.name and (len(paths) > 1 or any(section.name == e.source.name for _, e in found)):
                     raise UsageError(
                         f"The name '{section.name}' would belong to several cases.", "Give each its own."
                     )
-            tolerance = _tolerance(section.tolerance).over(_tolerance(self._file.tolerance))
-            entry = CaseEntry(source, tolerance, replace(own, insist=True) if own else golden)
-            found += [(path, entry) for path in paths]
-        return _named(found, CaseEntry(CaseSource("", ""), _tolerance(self._file.tolerance), golden))
+            tolerance = (
+                _tolerance(section.tolerance).over(plain.tolerance) if section.tolerance else plain.tolerance
+            )
+            golden = replace(own, insist=own.kind != "auto") if own else plain.golden
+            found += [(path, CaseEntry(source, tolerance, golden, listed=True)) for path in paths]
+        return _named(found, plain)
 
     def _source(self, section: schema.CaseSection) -> CaseSource:
         inputs = section.inputs or schema.Inputs()
@@ -129,17 +159,16 @@ class _Reader:
             shapes = {name: tuple(shape) for name, shape in inputs.shapes.items()}
             rules = {
                 name: InputRule(shapes.get(name), inputs.ranges.get(name))
-                for name in {*shapes, *inputs.ranges}
+                for name in sorted({*shapes, *inputs.ranges})
             }
             generation = Generation(inputs.seed, inputs.samples, inputs.dims, rules)
-        files, libraries = (tuple(map(self._file_path, texts)) for texts in (inputs.files, section.libraries))
-        return CaseSource(section.name or "", "", files, generation, libraries)
+        return CaseSource(section.name or "", "", tuple(map(self._file_path, inputs.files)), generation)
 
     def _file_path(self, text: str) -> str:
         name, equals, rest = text.partition("=")
         if equals and not os.path.exists(self._base / text):
             return f"{name}={self._file_path(rest)}"
-        path = self._base / os.path.expanduser(text)
+        path = self._base / os.path.expanduser(self._portable(text))
         if not os.path.exists(path):
             beside = sorted(os.listdir(path.parent)) if os.path.isdir(path.parent) else []
             raise UsageError(
@@ -178,23 +207,24 @@ class _Reader:
 
     def _pattern(self, text: str, cells: list[Cell], *place: str | int) -> Pattern:
         with self._at(*place):
-            pattern = patterns.parse(text, self._catalogue)
+            pattern = patterns.parse(text, self._catalogue, cells)
             if not any(map(pattern.matches, cells)):
                 raise UsageError(f"'{text}' matches no cell of the matrix.", nearest(text, map(str, cells)))
         return pattern
 
     def _expectations(self, names: list[str], cells: list[Cell]) -> tuple[Expectation, ...]:
-        ranked = []
+        ranked: list[tuple[tuple[int, int, int], Expectation]] = []
         for number, section in enumerate(self._file.expect):
             texts = enumerate(section.cells)
-            selectors = [self._pattern(text, cells, "expect", number, "cells", i) for i, text in texts] or [
-                Pattern()
-            ]
+            selectors = [self._pattern(text, cells, "expect", number, "cells", i) for i, text in texts]
+            if len(ranked) + len(section.case) * len(selectors) > schema.MOST_ENTRIES:
+                message = f"expect passes the limit of {schema.MOST_ENTRIES:,} pairs of a case and a pattern."
+                raise self._document.error(["expect", number], message, "Use globs and ranges.")
             for index, glob in enumerate(section.case):
                 with self._at("expect", number, "case", index):
                     cases = patterns.select_cases(glob, names)
                 exactness = (glob in names) + (glob != "*")
-                for pattern in selectors:
+                for pattern in selectors or [Pattern()]:
                     parts, narrowness = pattern.specificity
                     rank = (parts + exactness, exactness, narrowness)
                     ranked.append((rank, Expectation(cases, pattern, section.status, section.why)))

@@ -30,9 +30,12 @@ def _many(written: Any) -> BeforeValidator:
     return _accepting(written | list[written], _listed)
 
 
-Words = Annotated[list[str], _many(str)]
+MOST_ENTRIES = 10_000
+_Bounded = Field(max_length=MOST_ENTRIES)
+Words = Annotated[list[str], _Bounded, _many(str)]
+Selection = Annotated[list[str], Field(min_length=1), _Bounded, _many(str)]
 # YAML tools see 1.20 and `on` as a number and a boolean; we read them as typed.
-Axis = Annotated[list[str], Field(min_length=1), _many(str | float | bool)]
+Axis = Annotated[list[str], Field(min_length=1), _Bounded, _many(str | float | bool)]
 
 
 def _mistake(key: str, message: str, remedy: str) -> PydanticCustomError:
@@ -45,6 +48,11 @@ class _Section(BaseModel):
     @classmethod
     def long_form(cls, value: Any) -> Any:
         return value
+
+    @classmethod
+    def selects(cls, key: str) -> bool:
+        """Such a key with no value is an empty selection, which must not be taken for the default one."""
+        return False
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +68,7 @@ class _Section(BaseModel):
                 raise _mistake(key, f"'{key}' is not a key here.", nearest(key, cls.model_fields))
             if known in keys:
                 raise _mistake(key, f"'{key}' is given twice.", "Keep one.")
-            keys[known] = item
+            keys[known] = [] if item is None and cls.selects(known) else item
         return {key: item for key, item in keys.items() if item is not None}
 
 
@@ -79,6 +87,12 @@ class OutputRule(_Section):
     """Do not compare this output."""
     mask: str | None = None
     """An input, such as attention_mask, whose zeros mark the positions to leave out."""
+
+    @model_validator(mode="after")
+    def _agreement_needs_top_k(self) -> "OutputRule":
+        if self.agreement != 1 and self.top_k is None:
+            raise _mistake("agreement", "agreement means nothing without top_k.", "Add top_k, or remove it.")
+        return self
 
 
 class Tolerances(_Section):
@@ -155,6 +169,10 @@ class RuntimeBase(_Section):
     def long_form(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
 
+    @classmethod
+    def selects(cls, key: str) -> bool:
+        return key not in ("name", "optional")
+
 
 _OPTIONS: dict[str, Any] = {
     name: (Axis | None, Field(None, description=option.help))
@@ -166,28 +184,34 @@ RuntimeSection: Any = create_model("RuntimeSection", __base__=RuntimeBase, **_OP
 
 
 class ExpectSection(_Section):
-    case: Words = Field(default_factory=lambda: ["*"])
+    case: Selection = Field(default_factory=lambda: ["*"])
     """Names of cases; * and ? are wildcards."""
-    cells: Words = Field(default_factory=list)
-    """Patterns of cells; every cell if there is none."""
+    cells: Selection = Field(default_factory=list)
+    """Patterns of cells; every cell without this key."""
     status: Annotated[Status, _accepting(Status, lambda value: str(value).lower())]
     why: str = ""
+
+    @classmethod
+    def selects(cls, key: str) -> bool:
+        return key in ("case", "cells")
 
 
 class MatrixFile(_Section):
     """An onnx-matrix matrix."""
 
     format: Annotated[int, Field(ge=1, le=1)] = 1
-    cases: Annotated[list[CaseSection], _many(CaseSection | str)] = Field(default_factory=list)
+    cases: Annotated[list[CaseSection], _Bounded, _many(CaseSection | str)] = Field(default_factory=list)
     golden: str = "auto"
     """auto, a cell, another model file, a file of outputs, or a recorded golden."""
     tolerance: WrittenTolerance | None = None
     """For every case that has none of its own."""
     builds: dict[str, BuildSection] = Field(default_factory=dict)
-    runtimes: Annotated[list[RuntimeSection], _many(RuntimeSection | str)] = Field(default_factory=list)
+    runtimes: Annotated[list[RuntimeSection], _Bounded, _many(RuntimeSection | str)] = Field(
+        default_factory=list
+    )
     exclude: Words = Field(default_factory=list)
     """Patterns of cells to leave out."""
-    expect: Annotated[list[ExpectSection], _many(ExpectSection)] = Field(default_factory=list)
+    expect: Annotated[list[ExpectSection], _Bounded, _many(ExpectSection)] = Field(default_factory=list)
     """Known faults. Any other status there is a finding."""
 
 

@@ -14,7 +14,7 @@ from onnx_matrix.matrix import syntax
 Listing = Callable[[Cell, bool], Sequence[Release]]
 
 
-class _NoSuchVersion(UsageError):
+class NoSuchVersion(UsageError):
     pass
 
 
@@ -35,15 +35,17 @@ class Catalogue:
         return found[0]
 
     def resolve(self, typed: Cell) -> list[Cell]:
-        if build := self._build(typed.version):
+        if build := self._build(typed.version.strip()):
             return [replace(typed, version=build.name, build=build)]
         first, dots, last = (word.strip() for word in typed.version.partition(".."))
+        if dots and self._build(first):
+            raise UsageError(f"A range cannot start at the build '{first}'.", "A build can only end one.")
         if dots and (build := self._build(last)):
             to_latest = self.resolve(replace(typed, version=f"{first}.."))
             return [*to_latest, replace(typed, version=build.name, build=build)]
         try:
             versions = self._versions(typed, self.listing(typed, False))
-        except _NoSuchVersion:  # it may have come out since the list was cached
+        except NoSuchVersion:  # it may have come out since the list was cached
             versions = self._versions(typed, self.listing(typed, True))
         return [replace(typed, version=version) for version in versions]
 
@@ -72,7 +74,7 @@ class Catalogue:
 
     def _matching(self, word: str, typed: Cell, releases: Sequence[Release]) -> list[int]:
         """Indexes into `releases`."""
-        wanted = re.sub(r"^v(?=\d)", "", word.lower())
+        wanted = plain_version(word)
         regular = [i for i, release in enumerate(releases) if _is_regular(release)]
         found = (
             regular[-1:]
@@ -82,18 +84,38 @@ class Catalogue:
         )
         if found:
             return found
+        package = runtimes.listed_packages(typed)[-1]
+        if wanted == "latest":
+            raise NoSuchVersion(f"{package} has only pre-releases and yanked ones.", "Name one exactly.")
+        if remedy := _foreign_notation(wanted):
+            raise UsageError(f"'{word}' is not a version.", remedy)
         if not wanted[:1].isdigit():
-            remedy = (
-                nearest(word, ["latest", *self.builds]) + " Builds are named under builds: or with --build."
+            remedy = nearest(word, ["latest", *self.builds])
+            raise UsageError(
+                f"'{word}' is not a version or a build.",
+                f"{remedy} Builds are named under builds: or with --build.",
             )
-            raise UsageError(f"'{word}' is not a version or a build.", remedy)
         versions = [releases[i].version for i in regular]
         below = [version for version in versions if numbers(version) < numbers(wanted)]
         neighbours = below[-2:] + versions[len(below) :][:2]
-        raise _NoSuchVersion(
-            f"{runtimes.listed_packages(typed)[-1]} has no release {word}.",
-            f"The nearest are {', '.join(neighbours)}.",
-        )
+        raise NoSuchVersion(f"{package} has no release {word}.", f"The nearest are {', '.join(neighbours)}.")
+
+
+def plain_version(word: str) -> str:
+    return re.sub(r"^(v|==)(?=\d)", "", word.strip().lower())
+
+
+def _foreign_notation(word: str) -> str:
+    """How to write here what pip, npm or habit writes otherwise."""
+    if match := re.fullmatch(r"([\d.]+)\.[x*]", word):
+        return f"Write {match[1]} for its newest release, or {match[1]}..{match[1]} for all of them."
+    if match := re.fullmatch(r"(\d+\.[\d.]+) ?(?:-|to|:) ?(\d+\.[\d.]+)", word):
+        return f"Write a range as {match[1]}..{match[2]}."
+    if word.startswith(tuple("<>~^!=")) or word in ("*", "all"):
+        return "Write a range as 1.18..1.20, 1.18.. or ..1.20; .. alone is every release."
+    if re.match(r"[\d.]+[,; ]", word):
+        return "List several as `versions: [1.18, 1.20]`, or give --on for each."
+    return ""
 
 
 def _is_regular(release: Release) -> bool:

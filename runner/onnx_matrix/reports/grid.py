@@ -4,6 +4,7 @@ Releases are the columns, and each platform or option has a section of rows. Nei
 equal results share a column; cases with equal results share a row.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,6 +17,8 @@ from onnx_matrix.reports.text import Screen, clean, counted, ordered, series_of,
 
 _MOST_ROWS = 30
 _LABEL = 30
+# Stands for two spaces, which tabulate would strip.
+_INDENT = "\N{OPEN BOX}" * 2
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def render(run: Run, screen: Screen) -> str:
         for table, marks in _tables(cells, list(sections.values()), screen):
             tables.append(table)
             used |= marks
-    return "\n\n".join(tables) + _legend(used, screen)
+    folded = any(re.search(r" (\.\.\w|to\b)", table.partition("\n--")[0]) for table in tables)
+    return "\n\n".join(tables) + _legend(used, folded, screen)
 
 
 def _tables(
@@ -120,7 +124,7 @@ def _table(
         for label, marks in rows:
             used |= {(mark, words) for mark in marks}
             texts = [screen.paint(mark.word if words else mark.sign, mark.colour) for mark in marks]
-            body.append([f"{'  ' * titled}{label}", *texts])
+            body.append([f"{_INDENT * titled}{label}", *texts])
     headers = ["" if titled else sections[0].title, *(_header(column, words) for column in columns)]
     head, *lines = _drawn(headers, body)
     for number in sorted(titles, reverse=True):
@@ -134,7 +138,8 @@ def _drawn(headers: list[str], body: list[list[str]]) -> list[str]:
     parts = [header.split("\n") for header in headers]
     height = max(map(len, parts))
     top = [[part[line] if line < len(part) else "" for part in parts] for line in range(height)]
-    rule, *lines, _ = tabulate([*top, *body], disable_numparse=True, preserve_whitespace=True).split("\n")
+    rule, *lines, _ = tabulate([*top, *body], disable_numparse=True).split("\n")
+    lines = [line.replace(_INDENT, "  ", 1) if line.startswith(_INDENT) else line for line in lines]
     return ["\n".join([*lines[:height], rule]), *lines[height:]]
 
 
@@ -173,8 +178,8 @@ def _is_quiet(row: Sequence[Mark]) -> bool:
     return all(mark in (_PASS, _BLANK) for mark in row)
 
 
-def _legend(used: set[tuple[Mark, bool]], screen: Screen) -> str:
-    entries = set()
+def _legend(used: set[tuple[Mark, bool]], folded: bool, screen: Screen) -> str:
+    entries = {"a span holds only the releases that were run"} if folded else set()
     for mark, words in used:
         plain = mark.word.rstrip("*!").lower()
         meaning = next((known.meaning for known in (*_MARKS.values(), _GOLDEN) if known.word == plain), "")

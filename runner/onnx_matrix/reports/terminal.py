@@ -14,6 +14,7 @@ from onnx_matrix.reports.text import (
     fold_cells,
     fold_names,
     ordered,
+    plain_message,
     series_of,
     shorten,
 )
@@ -21,6 +22,7 @@ from onnx_matrix.reports.text import (
 _MOST_FAILURES = 15
 _MOST_NOTES = 6
 _LOG_LINES = 3
+_RUN_AGAIN = ("not-run", "model-changed")
 
 
 def of_run(run: Run, screen: Screen) -> str:
@@ -71,16 +73,13 @@ def _failure(group: list[Result], run: Run, screen: Screen) -> str:
     elif expectation:
         why = f" ({expectation.why})" if expectation.why else ""
         lines.append(screen.wrap(f"The matrix expects {expectation.status} here{why}.", "  "))
-    if example.verdict.detail:
-        length = 400 if example.status in ("mismatch", "inconclusive", "unavailable") else 230
-        lines.append(
-            screen.wrap(
-                shorten(example.verdict.detail, length + 200 * (example.status != "unsupported")), "  "
-            )
-        )
+    if detail := example.verdict.detail:
+        theirs = example.status in ("error", "crash", "unsupported") or example.verdict.reason == "bad-inputs"
+        most = 230 if example.status == "unsupported" else 600
+        lines.append(screen.wrap(shorten(plain_message(detail) if theirs else detail, most), "  "))
     if example.status in ("crash", "timeout") and not example.expected:
-        said = [line for line in example.outcome.log.splitlines() if line.strip()][-_LOG_LINES:]
-        lines += [f"  | {shorten(clean(line), screen.width - 4)}" for line in said]
+        said = list(filter(None, map(plain_message, example.outcome.log.splitlines())))[-_LOG_LINES:]
+        lines += [screen.wrap(shorten(line, 2 * screen.width - 20), "  |   ", "  | ") for line in said]
     return "\n".join(lines)
 
 
@@ -97,7 +96,7 @@ def _notes(run: Run, screen: Screen) -> str:
     for subject in run.plan.subjects:
         golden = run.evidence[subject.case.name].golden
         source = (
-            [f"Golden: {shorten(golden.description, 400)}"]
+            [f"Golden: {shorten(plain_message(golden.description), 400)}"]
             if golden.witness and golden.origin != "expected"
             else []
         )
@@ -146,7 +145,7 @@ def _summary(run: Run, screen: Screen) -> str:
 
 def _next_steps(run: Run, groups: list[list[Result]]) -> list[str]:
     """Commands are never wrapped, so that they can be pasted."""
-    lines = [f"Results: {run.folder}"] if run.folder else []
+    lines = [clean(f"Results: {run.folder}")] if run.folder else []
     for group in groups:
         result = _example(group)
         if result.status in FAILING or result.verdict.reason in ("within-noise", "golden-disputed"):
@@ -154,7 +153,7 @@ def _next_steps(run: Run, groups: list[list[Result]]) -> list[str]:
                 *lines,
                 clean(f"Next: {run.subject(result.case).command('explain', '--on', result.cell)}"),
             ]
-        if result.status == "unavailable" and not result.expected and result.verdict.reason != "not-run":
+        if result.status == "unavailable" and not result.expected and result.verdict.reason not in _RUN_AGAIN:
             return [*lines, "Next: onnx-matrix doctor"]
     return lines
 

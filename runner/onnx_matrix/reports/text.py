@@ -12,6 +12,18 @@ from itertools import groupby
 from onnx_matrix.cell import Cell
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PREAMBLE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : (FAIL : |RUNTIME_EXCEPTION : )?|Load model from the model failed:"
+    r"|\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\]"
+    r"|ONNX Runtime only \*guarantees\* [\w ]+\.|The operator schemas and or other functionality [\w ]+\."
+)
+_FAILED_NODE = re.compile(
+    r"Non-zero status code returned while running (\S+) node\. Name:'(.*?)' Status Message:"
+)
+_SOURCE = re.compile(r"(?:\b[A-Z]:)?[/\\][\w./\\+-]{1,300}\.(?:cc|cpp|cu|cuh|h|hpp):\d+\b:? ?")
+# A return type of a few words, then a name up to its parenthesis.
+_FUNCTION = re.compile(r"(?:[\w:*&]+(?:<[^()]*>[\w:*&]*)? ){0,4}[\w:~]+(?:<[^()]*>[\w:~]*)?\(")
+_QUALIFIERS = re.compile(r"^( const\b| noexcept\b)*( \[with .*?\](?= |$))?")
 _COLOURS = {"red": "31", "green": "32", "yellow": "33", "dim": "2", "bold": "1", "alarm": "1;31"}
 
 
@@ -38,6 +50,27 @@ def this_screen() -> Screen:
 def clean(text: str) -> str:
     """Names and logs come from models, and must not steer the terminal."""
     return _CONTROL.sub(" ", text)
+
+
+def plain_message(text: str) -> str:
+    """A runtime's message without the C++ paths, signatures and log prefixes that bury its cause."""
+    text = _PREAMBLE.sub("", clean(text))
+    text = _FAILED_NODE.sub(lambda m: f"{m[1]} node{f' {m[2]!r}' if m[2] else ''}: ", text)
+    while source := _SOURCE.search(text):
+        text = f"{text[: source.start()]} {_after_signature(text[source.end() :])}"
+    return " ".join(text.split())
+
+
+def _after_signature(text: str) -> str:
+    name = _FUNCTION.match(text)
+    if not name or "::" not in name[0]:
+        return text
+    depth = 1
+    for place in range(name.end(), len(text)):
+        depth += {"(": 1, ")": -1}.get(text[place], 0)
+        if not depth and not text.startswith(("::", "(", ">"), place + 1):
+            return _QUALIFIERS.sub("", text[place + 1 :])
+    return text
 
 
 def shorten(text: str, length: int) -> str:

@@ -5,30 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .adapter import Message
+from .adapter import Message, Unsupported
 
-_NUMPY_HAS = frozenset(
-    [
-        "bool",
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-        "uint8",
-        "uint16",
-        "uint32",
-        "uint64",
-        "float16",
-        "float32",
-        "float64",
-        "complex64",
-        "complex128",
-    ]
-)
+_NUMPY_HAS = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
 
 
 class Raw(NamedTuple):
@@ -48,7 +32,7 @@ def read(value: Message, folder: str) -> Any:
     if dtype == "string":
         with open(path, "rb") as file:
             return np.array(json.load(file), dtype=object).reshape(shape)
-    if dtype in _NUMPY_HAS:
+    if _NUMPY_HAS.fullmatch(dtype):
         return np.fromfile(path, dtype).reshape(shape)
     return Raw(dtype, np.fromfile(path, np.uint16 if dtype == "bfloat16" else np.uint8).reshape(shape))
 
@@ -69,12 +53,17 @@ def write(item: Any, folder: str) -> Message:
     if type(item) is float and (item != item or float(np.float32(item)) == item):
         array = array.astype(np.float32)
     if array.dtype.kind in "OUST":
-        texts = [
-            text.decode("utf-8", "surrogateescape") if isinstance(text, bytes) else str(text)
-            for text in array.ravel().tolist()
-        ]
+        texts = [_text(element) for element in array.ravel().tolist()]
         return _tensor("string", array.shape, json.dumps(texts).encode(), folder)
     return _tensor(array.dtype.name, array.shape, _bytes(array), folder)
+
+
+def _text(element: Any) -> str:
+    if isinstance(element, bytes):
+        return element.decode("utf-8", "surrogateescape")
+    if not isinstance(element, str):  # a sparse tensor, say, whose printed form is not its value
+        raise Unsupported(f"An output came back as {type(element).__name__}, which cannot be compared.")
+    return element
 
 
 def _bytes(array: Any) -> Any:
@@ -88,7 +77,7 @@ def _tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Messa
 def put(data: Any, folder: str) -> str:
     name = hashlib.sha256(data).hexdigest()
     path = os.path.join(folder, name)
-    if not os.path.exists(path):
+    if not os.path.exists(path) or os.path.getsize(path) != len(data):
         draft = os.path.join(folder, f".{os.urandom(8).hex()}.part")
         try:
             with open(draft, "wb") as file:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import traceback
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from . import codec
 from .adapter import Adapter, Message, Unavailable, Unsupported
@@ -22,9 +23,12 @@ def perform(adapter: Adapter, job: Message, tell: Callable[[Message], None]) -> 
         session = adapter.open_model(job)
         try:
             for inputs in job["data_sets"]:
-                feeds = {name: codec.read(value, job["blobs"]) for name, value in inputs.items()}
+                with _our_files("read the inputs"):
+                    feeds = {name: codec.read(value, job["blobs"]) for name, value in inputs.items()}
                 outputs = session.run(feeds)
-                tell({"output": {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}})
+                with _our_files("store the outputs"):
+                    stored = {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}
+                tell({"output": stored})
             facts = session.facts()
         finally:
             session.close()
@@ -35,14 +39,29 @@ def perform(adapter: Adapter, job: Message, tell: Callable[[Message], None]) -> 
         tell(_failure(error))
 
 
+@contextlib.contextmanager
+def _our_files(task: str) -> Iterator[None]:
+    """A failure here is not the runtime's, and must not be reported or cached as its error."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        reason = "disk-full" if _is_full(error) else "system-error"
+        raise Unavailable(reason, f"Cannot {task}: {error}") from None
+
+
+def _is_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def _failure(error: Exception) -> Message:
-    detail = " ".join(str(error).split())[:2000] or type(error).__name__
+    text = str(error).encode("utf-8", "backslashreplace").decode()
+    detail = " ".join(text.split())[:2000] or type(error).__name__
     if isinstance(error, Unsupported):
         return {"state": "unsupported", "reason": "unsupported", "detail": detail}
     if isinstance(error, Unavailable):
         return {"state": "unavailable", "reason": error.reason, "detail": detail}
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return {"state": "unavailable", "reason": "disk-full", "detail": f"Cannot store outputs: {detail}"}
+    if _is_full(error):
+        return {"state": "unavailable", "reason": "disk-full", "detail": f"The disk is full: {detail}"}
     if isinstance(error, MemoryError) or any(sign in detail for sign in _OUT_OF_MEMORY):
         return {"state": "crash", "reason": "out-of-memory", "detail": f"Ran out of memory: {detail}"}
     return {"state": "error", "reason": "runtime-error", "detail": detail}
