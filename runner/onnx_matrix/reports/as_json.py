@@ -2,17 +2,98 @@
 
 import json
 from collections import Counter
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
+from onnx_matrix.cases import Case
+from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import MatrixError
-from onnx_matrix.judging import Evidence
+from onnx_matrix.judging import Difference, Evidence, Status
+from onnx_matrix.judging.records import Noise
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.storage import FORMAT
 
 Json = dict[str, Any]
+
+
+class ErrorEntry(TypedDict):
+    code: str
+    message: str
+    remedy: str
+
+
+class ErrorAnswer(TypedDict):
+    error: ErrorEntry
+
+
+class PlannedCell(TypedDict):
+    cell: str
+    runtime: str
+    version: str
+    arch: str
+    cuda: bool
+    options: dict[str, str]
+    optional: bool
+
+
+class PlanAnswer(TypedDict):
+    cases: list[str]
+    cells: list[PlannedCell]
+
+
+class Place(TypedDict):
+    case: str
+    cell: str
+
+
+class ResultEntry(Place):
+    status: Status
+    identical: bool
+    expected: bool
+    finding: bool
+    expected_status: str
+    why: str
+    reason: str
+    detail: str
+    differences: tuple[Difference, ...]
+    largest_error: float
+    noise: float | None
+    via: str | None
+    emulated: bool
+    cached: bool
+    seconds: float
+    log: str
+
+
+class GoldenEntry(TypedDict):
+    origin: str
+    description: str
+    warnings: tuple[str, ...]
+
+
+class CaseEntry(TypedDict):
+    case: str
+    operator: str | None
+    notes: tuple[str, ...]
+    golden: GoldenEntry
+    noise: Noise | None
+
+
+class CellEntry(TypedDict):
+    ran: dict[str, str]
+    packages: tuple[str, ...]
+
+
+class RunAnswer(TypedDict):
+    exit_code: int
+    folder: str | None
+    summary: dict[Status, int]
+    results: list[ResultEntry]
+    golden_cells: list[Place]
+    cases: list[CaseEntry]
+    cells: dict[str, CellEntry]
 
 
 def encode(answer: Json) -> bytes:
@@ -23,12 +104,12 @@ def encode(answer: Json) -> bytes:
 
 
 def of_error(error: MatrixError) -> Json:
-    return {"error": {"code": error.code, "message": error.message, "remedy": error.remedy}}
+    return dict(ErrorAnswer(error={"code": error.code, "message": error.message, "remedy": error.remedy}))
 
 
 def of_plan(matrix: Matrix) -> Json:
     optional = set(matrix.optional)
-    cells = [
+    cells: list[PlannedCell] = [
         {
             "cell": str(cell),
             "runtime": cell.runtime,
@@ -40,29 +121,27 @@ def of_plan(matrix: Matrix) -> Json:
         }
         for cell in matrix.cells
     ]
-    return {"cases": [entry.source.name for entry in matrix.cases], "cells": cells}
+    return dict(PlanAnswer(cases=[entry.source.name for entry in matrix.cases], cells=cells))
 
 
 def of_run(run: Run) -> Json:
     everything = (*run.results, *run.golden_cells)
-    return {
+    answer: RunAnswer = {
         "exit_code": run.exit_code,
         "folder": str(run.folder) if run.folder else None,
         "summary": dict(Counter(result.status for result in run.results)),
         "results": [of_result(result) for result in run.results],
         "golden_cells": [{"case": result.case, "cell": str(result.cell)} for result in run.golden_cells],
-        "cases": [
-            {"case": s.case.name, "notes": s.case.notes, **_of_evidence(run.evidence[s.case.name])}
-            for s in run.plan.subjects
-        ],
+        "cases": [_of_case(subject.case, run.evidence[subject.case.name]) for subject in run.plan.subjects],
         "cells": {
             str(result.cell): {"ran": result.outcome.ran, "packages": result.outcome.packages}
             for result in sorted(everything, key=lambda result: result.outcome.state == "ok")
         },
     }
+    return dict(answer)
 
 
-def of_result(result: Result) -> Json:
+def of_result(result: Result) -> ResultEntry:
     verdict, outcome = result.verdict, result.outcome
     return {
         "case": result.case,
@@ -70,11 +149,13 @@ def of_result(result: Result) -> Json:
         "status": verdict.status,
         "identical": verdict.identical,
         "expected": result.expected,
+        "finding": result.is_finding,
         "expected_status": result.expectation.status if result.expectation else "pass",
         "why": result.expectation.why if result.expectation else "",
         "reason": verdict.reason,
         "detail": verdict.detail,
         "differences": verdict.differences,
+        "largest_error": verdict.largest,
         "noise": verdict.noise,
         "via": outcome.ran.get("via"),
         "emulated": outcome.emulated,
@@ -84,9 +165,12 @@ def of_result(result: Result) -> Json:
     }
 
 
-def _of_evidence(evidence: Evidence) -> Json:
+def _of_case(case: Case, evidence: Evidence) -> CaseEntry:
     golden = evidence.golden
     return {
+        "case": case.name,
+        "operator": operator_of(case.source),
+        "notes": case.notes,
         "golden": {"origin": golden.origin, "description": golden.description, "warnings": golden.warnings},
         "noise": evidence.noise,
     }

@@ -36,6 +36,8 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
     tones: tuple[Tone, ...] = ()
     """One for each row, or none."""
+    links: tuple[tuple[str, str], ...] = ()
+    """For each row the case and the cell that it tells of, or none."""
 
 
 @dataclass(frozen=True)
@@ -73,5 +75,6 @@ class Diagnosis:
     command: str
     decision: Decision
     sections: tuple[Section, ...] = ()
-    changes: dict[tuple[str, str], str] = field(default_factory=dict)
-    """For `qualify`, the change of each case and cell that has one."""
+    changes: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    """For `qualify`: by case and cell, the kind of change and a sentence on it."""
+    operators: Table | None = None

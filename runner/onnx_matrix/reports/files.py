@@ -3,12 +3,29 @@
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.collector import Run
+from onnx_matrix.collector import Plan, Run
+from onnx_matrix.collector.folder import RUN, Header
+from onnx_matrix.reports import diagnoses
 from onnx_matrix.reports.outline import Outline
+from onnx_matrix.tolerance import Tolerance
 
 
 def outline_of(run: Run) -> Outline:
-    return Outline(run, None)
+    diagnosis = diagnoses.read(run, run.folder) if run.folder else None
+    if (
+        run.folder
+        and diagnosis
+        and _tolerances(storage.load(run.folder / RUN, Header).plan) != _tolerances(run.plan)
+    ):
+        return Outline(
+            run, notice=f"What `{diagnosis.command}` found is left out: it rests on another tolerance."
+        )
+    return Outline(run, diagnosis)
+
+
+def _tolerances(plan: Plan) -> list[Tolerance]:
+    """In the form that `collect` gives them when it changes nothing."""
+    return [Tolerance().over(subject.tolerance) for subject in plan.subjects]
 
 
 def write(

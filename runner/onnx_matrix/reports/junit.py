@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.reports.document import legible, tail
-from onnx_matrix.reports.outline import Outline, expectation_of
+from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import shorten
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -16,7 +16,9 @@ def render(outline: Outline) -> bytes:
     root = Element("testsuites", name="onnx-matrix")
     _decision(SubElement(root, "testsuite", name="onnx-matrix"), outline)
     by_cell: dict[Cell, list[Result]] = {}
-    for result in outline.run.results:
+    # A golden is no test, unless a qualification found that it differs from the baseline.
+    changed = [result for result in outline.run.golden_cells if outline.tone(result) != "quiet"]
+    for result in (*outline.run.results, *changed):
         by_cell.setdefault(result.cell, []).append(result)
     for cell, results in by_cell.items():
         name = legible(str(cell))
@@ -52,7 +54,7 @@ def _test(suite: Element, cell: str, result: Result, outline: Outline) -> None:
     tone = outline.tone(result)
     if tone == "good":
         return
-    said = " ".join(filter(None, [expectation_of(result), result.verdict.detail]))
+    said = " ".join(filter(None, [outline.remark(result), result.verdict.detail]))
     message = legible(shorten(f"{outline.label(result)}: {said}", 600))
     if tone != "bad":
         SubElement(test, "skipped", message=message)

@@ -14,6 +14,8 @@ from onnx_matrix.reports.text import counted, fold_cells, fold_names, ordered, s
 _ADVISORY = ("within-noise", "golden-disputed")
 _URGENCY: tuple[Tone, ...] = ("bad", "unknown", "known", "quiet", "good")
 _CHANGE_TONES: dict[str, Tone] = {"regressed": "bad", "unsettled": "unknown"}
+# In a qualification only a change decides: what the baseline already got wrong does not.
+_UNDECIDING_TONES: dict[str, Tone] = {"pass": "good", "unavailable": "unknown", "inconclusive": "quiet"}
 
 
 @dataclass(frozen=True)
@@ -26,40 +28,65 @@ class Failure:
     cells: str
     count: int
     example: Result
-    expectation: str
+    remark: str
     command: str
 
 
 class Outline:
-    def __init__(self, run: Run, diagnosis: Diagnosis | None) -> None:
+    def __init__(self, run: Run, diagnosis: Diagnosis | None = None, notice: str = "") -> None:
         self.run = run
         self.diagnosis = diagnosis
         self.subjects = {subject.case.name: subject for subject in run.plan.subjects}
         self.qualifying = diagnosis is not None and diagnosis.command == "qualify"
+        self._notice = notice
+        self._changes = diagnosis.changes if diagnosis else {}
+        self._names = {cell: str(cell) for cell in run.plan.cells} if self._changes else {}
 
-    def change(self, result: Result) -> str:
-        changes = self.diagnosis.changes if self.diagnosis else None
-        return changes.get((result.case, str(result.cell)), "") if changes else ""
+    def change(self, result: Result) -> tuple[str, str]:
+        """What a qualification made of this result, and why."""
+        key = (result.case, self._names[result.cell]) if self._changes else ("", "")
+        return self._changes.get(key, ("", ""))
 
     def tone(self, result: Result) -> Tone:
+        if decided := _CHANGE_TONES.get(self.change(result)[0]):
+            return decided
         if result.is_golden or result.excused:
             return "quiet"
-        calm: Tone = "good" if result.status == "pass" else "known"
-        if self.qualifying:  # what the baseline already got wrong decides nothing
-            return _CHANGE_TONES.get(self.change(result), calm)
-        return calm if result.expected else "bad" if result.is_finding else "unknown"
+        if self.qualifying:
+            return _UNDECIDING_TONES.get(result.status, "known")
+        if result.expected:
+            return "good" if result.status == "pass" else "known"
+        return "bad" if result.is_finding else "unknown"
 
     def label(self, result: Result) -> str:
-        if result.is_golden:
-            return "the golden itself"
-        word = "not run" if result.status == "unavailable" else result.status
-        if change := self.change(result):
+        word: str = "not run" if result.status == "unavailable" else result.status
+        word = "the golden itself" if result.is_golden else word
+        change = self.change(result)[0]
+        if change and change != "within-tolerance":
             return f"{word}, {change.replace('-', ' ')}"
         if result.excused:
             return f"{word}, optional"
-        if result.expectation and result.expectation.status != "pass" and not self.qualifying:
+        if self.is_foretold(result):
             return f"{word}, {'as' if result.expected else 'not as'} expected"
         return word
+
+    def is_foretold(self, result: Result) -> bool:
+        """The matrix expects something other than a pass here, and that counts."""
+        expectation = None if self.qualifying or result.excused or result.is_golden else result.expectation
+        return expectation is not None and expectation.status != "pass"
+
+    def remark(self, result: Result) -> str:
+        """What the matrix or a qualification adds to the verdict's own words."""
+        if self.qualifying:
+            return self.change(result)[1].replace(result.verdict.detail, "").strip()
+        if result.expectation is None or not self.is_foretold(result):
+            return ""
+        why = f": {result.expectation.why.rstrip('.')}." if result.expectation.why else "."
+        return (
+            f"Expected{why}"
+            if result.expected
+            else f"The matrix expects {result.expectation.status} here{why}"
+        )
 
     def rerun(self, result: Result) -> str:
         return self.subjects[result.case].command("run", "--on", result.cell, "--fresh")
@@ -80,7 +107,7 @@ class Outline:
         tones = Counter(map(self.tone, run.results))
         said = {
             "known": "did not pass, as the matrix expects",
-            "quiet": "of optional cells could not be had here",
+            "quiet": "on optional cells could not be run",
         }
         notes = [f"{counted(tones[t], 'result')} {said[t]}." for t in _URGENCY if t in said and tones[t]]
         return Decision("good", "All as expected", (" ".join(notes),) if notes else ())
@@ -95,6 +122,8 @@ class Outline:
 
     def failures(self, most: int) -> tuple[list[Failure], int]:
         """The most urgent distinct failures, and how many more there are."""
+        if self.qualifying:  # its tables of changes say it
+            return [], 0
         groups: list[list[Result]] = []
         for group in distinct_failures(self.run.results):
             by_label: dict[str, list[Result]] = {}
@@ -117,7 +146,7 @@ class Outline:
             fold_names(fold_cells((result.cell for result in group), self.run.plan.cells), 4),
             len(group),
             example,
-            expectation_of(example),
+            self.remark(example),
             self.subjects[example.case].command("explain", "--on", example.cell) if explainable else "",
         )
 
@@ -127,10 +156,13 @@ class Outline:
         for name, evidence in self.run.evidence.items():
             for warning in evidence.golden.warnings:
                 said.setdefault(warning, []).append(name)
-        return [f"{fold_names(cases)}: {warning}" for warning, cases in said.items()]
+        doubts = [f"{fold_names(cases)}: {warning}" for warning, cases in said.items()]
+        return [self._notice, *doubts] if self._notice else doubts
 
     def by_operator(self) -> Table | None:
         """For ONNX's node tests: one row an operator, the most urgent first."""
+        if self.diagnosis:
+            return self.diagnosis.operators
         if not any(map(_is_node_test, self.run.plan.subjects)):
             return None
         operators = {name: operator(subject) for name, subject in self.subjects.items()}
@@ -159,14 +191,6 @@ def urgency(tone: Tone) -> int:
 
 def worst(tones: Iterable[Tone]) -> Tone:
     return min(tones, key=urgency, default="quiet")
-
-
-def expectation_of(result: Result) -> str:
-    expectation = None if result.excused else result.expectation
-    if expectation is None or (result.expected and expectation.status == "pass"):
-        return ""
-    why = f": {expectation.why.rstrip('.')}." if expectation.why else "."
-    return f"Expected{why}" if result.expected else f"The matrix expects {expectation.status} here{why}"
 
 
 def operator(subject: Subject) -> str:

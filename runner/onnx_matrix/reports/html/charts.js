@@ -75,6 +75,6 @@ function charts({ picture: number, index }) {
   if (typeof number === "string") return html("p", { class: "aside" }, number);
   const picture = run.pictures[number];
   const maps = picture.maps.map((map) => errorMap(map, picture.shape, index));
-  const legend = html("p", { class: "aside" }, "Stronger: more values beyond. Dot: the one quoted.");
+  const legend = html("p", { class: "aside" }, "Stronger red: more values beyond the tolerance. Dot: the value quoted.");
   return [histogram(picture), maps.length > 0 && html("div", { class: "maps" }, maps, legend)];
 }

@@ -11,7 +11,7 @@ from onnx_matrix.judging.verdicts import terms_for
 from onnx_matrix.reports.document import legible, tail
 from onnx_matrix.reports.html import error_maps
 from onnx_matrix.reports.html.marks import Mark, mark_of
-from onnx_matrix.reports.outline import Outline, expectation_of, operator, urgency
+from onnx_matrix.reports.outline import Outline, operator, urgency
 from onnx_matrix.reports.text import ordered, series_of, shorten
 
 T = TypeVar("T", bound=Hashable)
@@ -34,9 +34,7 @@ class _Numbered(dict[T, int], Generic[T]):
 
 def of_run(outline: Outline) -> dict[str, Any]:
     run = outline.run
-    series = _Numbered[str]()
-    for cell in run.plan.cells:
-        series[series_of(cell)]
+    series = {name: place for place, name in enumerate(dict.fromkeys(map(series_of, run.plan.cells)))}
     cells = sorted(ordered(run.plan.cells), key=lambda cell: series[series_of(cell)])
     columns = {cell: number for number, cell in enumerate(cells)}
     # The most urgent come first: to the top of the grid, and to the room for pictures and logs.
@@ -82,7 +80,7 @@ class _Packer:
 
     def entry(self, result: Result) -> int:
         verdict, outcome = result.verdict, result.outcome
-        said = verdict.reason, shorten(verdict.detail, 2000), expectation_of(result), self._log(result)
+        said = verdict.reason, shorten(verdict.detail, 2000), self._outline.remark(result), self._log(result)
         differences = tuple(
             self._difference(result, difference, drawn=number < _MOST_DRAWN)
             for number, difference in enumerate(verdict.differences[:_MOST_DIFFERENCES])
@@ -105,8 +103,9 @@ class _Packer:
     def _difference(self, result: Result, difference: Difference, drawn: bool) -> int:
         d = difference
         noise = self._outline.run.evidence[result.case].noise
-        numbers = d.error, noise[d.data_set].get(d.output) if noise else None, d.atol
-        said = d.output + d.member, d.kind, d.detail, d.got, d.want, d.look
+        measured = noise[d.data_set].get(d.output) if noise and d.error is not None else None
+        numbers = d.error, measured and measured * d.coarser, d.atol
+        said = d.output + d.member, d.kind, d.detail, d.got, d.want, d.look, d.measure
         picture = self.pictures.of(result, d) if drawn and d.kind in error_maps.DRAWN_KINDS else None
         return self.differences[
             (
@@ -148,7 +147,7 @@ class _Pictures:
         # Where the golden is disputed, the difference may be from either side.
         for witness in filter(None, (golden.witness, golden.rival)):
             want = error_maps.tensor_at(witness.outputs, difference)
-            if got and want and got != want and (got.dtype, got.shape) == (want.dtype, want.shape):
+            if got and want and got != want and got.shape == want.shape:
                 self._elements += want.count
                 if picture := error_maps.draw(got, want, difference, terms):
                     self.drawn.append(picture)

@@ -1,5 +1,7 @@
 // Everything that is known of the selected result.
 
+const MEASURES = { relative: "Relative error", absolute: "Absolute error", share: "Share that differs" };
+
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 function facts(pairs) {
@@ -23,15 +25,14 @@ function command(line) {
 }
 
 function difference(found, subject) {
-  const unit = ["cosine", "top-k"].includes(found.kind) ? "rows" : "values";
   const numbers = facts([
     ["Output", `${found.output} ${run.pictures[found.picture]?.tensor ?? ""}`],
     ["Data set", subject.dataSets.length > 1 && subject.dataSets[found.dataSet]],
-    ["Differs", found.got ? `${grouped(found.count)} of ${grouped(found.total)} ${unit}` : found.detail],
+    ["Differs", found.got ? `${grouped(found.count)} of ${counted(found.total, "value")}` : found.detail],
     ["At", found.got && `[${found.index.join(", ")}]`],
     ["Got", found.got],
     ["Golden", found.want],
-    ["Relative error", found.error],
+    [MEASURES[found.measure], found.error],
     ["Rounding noise", found.noise],
     ["Passes with atol", found.atol],
     ["Pattern", found.look],
@@ -57,7 +58,7 @@ function describe(result, subject, cell) {
   const passed = result.largest ? `The largest relative error is ${result.largest}.` : "";
   const identical = result.mark.sign.startsWith("✓") ? "Identical to the golden, bit for bit." : passed;
   return [
-    html("p", {}, [result.expectation, identical, result.detail].filter(Boolean).join(" ")),
+    html("p", {}, [result.remark, identical, result.detail].filter(Boolean).join(" ")),
     ...result.differences.map((found) => difference(found, subject)),
     result.log && html("h4", {}, "The runtime's log"),
     result.log && html("pre", { class: "log", tabindex: 0 }, result.log),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,16 +63,12 @@ def tensor_at(outputs: tuple[Values, ...], difference: Difference) -> Value | No
 
 def draw(got: Value, want: Value, difference: Difference, terms: Terms) -> Picture | None:
     """None unless it counts the very elements that the verdict did: a picture must not contradict it."""
-    described = want.describe()
-    if "complex" in want.dtype:
-        half = "float32" if want.dtype == "complex64" else "float64"
-        got, want = (replace(side, dtype=half, shape=(*side.shape, 2)) for side in (got, want))
     rule = terms.tolerance.rule(difference.output)
     if not is_float(want.dtype) and not (
         "int" in want.dtype and terms.tolerance.names_limits_for(difference.output)
     ):
         rule = Rule(mask=rule.mask)
-    limit = terms.limit(difference.output, want.dtype)
+    limit = terms.limit(difference.output, got.dtype)
     tally = _Tally(want.shape)
     with np.errstate(all="ignore"):
         for chunk in _errors(got, want, terms, rule, limit, _keep(rule, want, terms, difference.data_set)):
@@ -88,7 +84,9 @@ def draw(got: Value, want: Value, difference: Difference, terms: Terms) -> Pictu
     else:
         stated = f"the default limit of {limit:g}" if relative else "exact equality"
     bars = tally.bars("NaN, inf" if is_float(want.dtype) else "other")
-    return Picture(described, want.shape, "relative" if relative else "absolute", stated, bars, tally.maps())
+    return Picture(
+        got.describe(), want.shape, "relative" if relative else "absolute", stated, bars, tally.maps()
+    )
 
 
 def _keep(rule: Rule, tensor: Value, terms: Terms, data_set: int) -> Keep:
@@ -109,12 +107,15 @@ def _errors(
 ) -> Iterator[tuple[int, Array, Array, Array]]:
     """For each chunk: its start, each error (NaN where there is no distance), which fail, and which count."""
     scale = scale_of(want, terms.blobs, keep) if is_float(want.dtype) else 0.0
+    if got.dtype == "float16":
+        scale = max(scale, float(np.finfo(np.float16).smallest_normal))
+    wide = np.complex128 if "complex" in want.dtype else np.float64
     sides = (arrays.chunks(side, terms.blobs, CHUNK) for side in (got, want))
     for start, ours, theirs in zip(range(0, want.count, CHUNK), *sides, strict=True):
         if want.dtype == "string":
             error, size = np.where(ours != theirs, np.nan, 0.0), np.zeros(ours.size)
         elif is_float(want.dtype):
-            error, size = _float_distance(ours.astype(np.float64), theirs.astype(np.float64))
+            error, size = _float_distance(ours.astype(wide), theirs.astype(wide))
         else:
             a, b = (side.astype(np.uint64 if want.dtype == "uint64" else np.int64) for side in (ours, theirs))
             apart = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
@@ -123,7 +124,10 @@ def _errors(
         if rule.has_bounds:
             allowed = (rule.atol or 0) + (rule.rtol or 0) * size
         elif is_float(want.dtype):
-            error, allowed = error / np.maximum(size / 2 + scale / 2, np.finfo(np.float64).tiny) / 2, limit
+            unscaled = (size == 0) & (scale == 0)
+            larger = np.where(unscaled, 1, np.maximum(size, scale))
+            error = error / larger / (1 + np.minimum(size, scale) / larger)
+            allowed = np.where(unscaled, 0, limit)
         kept = keep(start, ours.size) if keep else np.ones(ours.size, bool)
         yield start, error, ~(error <= allowed) & kept, kept
 
@@ -131,8 +135,8 @@ def _errors(
 def _float_distance(got: Array, want: Array) -> tuple[Array, Array]:
     finite = np.isfinite(got) & np.isfinite(want)
     same = (got == want) | (np.isnan(got) & np.isnan(want))
-    distance = np.minimum(np.abs(got - want), np.finfo(np.float64).max)
-    return np.where(finite, distance, np.where(same, 0, np.nan)), np.where(finite, np.abs(want), 0)
+    distance, size = (np.minimum(np.abs(side), np.finfo(np.float64).max) for side in (got - want, want))
+    return np.where(finite, distance, np.where(same, 0, np.nan)), np.where(finite, size, 0)
 
 
 class _Tally:

@@ -29,13 +29,11 @@ class Mark:
 def mark_of(result: Result, outline: Outline) -> Mark:
     sign, label, tone = _SIGNS[result.status], outline.label(result), outline.tone(result)
     if result.is_golden:
-        return Mark("\N{BLACK STAR}", label, tone)
-    if result.status == "pass" and not result.verdict.identical:
+        sign = "\N{BLACK STAR}"
+    elif result.status == "pass" and not result.verdict.identical:
         sign, label = "\N{ALMOST EQUAL TO}", label.replace("pass", "pass within tolerance", 1)
     if outline.qualifying:
-        sign += _CHANGES.get(outline.change(result), "")
-    elif result.excused or tone == "known":
-        sign += "*"
-    elif result.expectation and result.expectation.status != "pass":
-        sign += "!"
+        sign += _CHANGES.get(outline.change(result)[0], "")
+    elif outline.is_foretold(result) or result.excused:
+        sign += "*" if result.expected else "!"
     return Mark(sign, label, tone)

@@ -16,20 +16,21 @@ function resultAt(row, column) {
   const entry = run.entries[run.grid[row][column]];
   if (!entry) return null;
   const [mark, provenance, differences, largest, ...said] = entry;
-  const [reason, detail, expectation, log] = said.map(text);
+  const [reason, detail, remark, log] = said.map(text);
   const [keys, values, packages] = run.provenance[provenance];
   const ran = keys.map((key, place) => [key, values[place]]);
   return {
     mark: run.marks[mark],
     differences: differences.map(differenceAt),
-    ...{ largest, reason, detail, expectation, log, ran, packages },
+    ...{ largest, reason, detail, remark, log, ran, packages },
   };
 }
 
 function differenceAt(number) {
   const [dataSet, count, total, index, picture, error, noise, atol, ...said] = run.differences[number];
-  const [output, kind, detail, got, want, look] = said.map(text);
-  return { dataSet, count, total, index, picture, error, noise, atol, output, kind, detail, got, want, look };
+  const [output, kind, detail, got, want, look, measure] = said.map(text);
+  const numbers = { dataSet, count, total, index, picture, error, noise, atol };
+  return { ...numbers, output, kind, detail, got, want, look, measure };
 }
 
 const byId = (id) => document.getElementById(id);
