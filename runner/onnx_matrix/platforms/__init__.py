@@ -3,6 +3,7 @@
 import importlib
 from typing import cast
 
+from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import gpu
@@ -34,6 +35,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
             if target.via not in (None, "docker") or platform_named("docker").obstacle(needs, target):
                 raise
             return platform_named("docker").provide(needs, target, say)
+    storage.scratch()  # its presence tells `cache prune` that environments are in use
     failures = []
     for via in [target.via] if target.via else PLATFORMS:
         platform = platform_named(via)
