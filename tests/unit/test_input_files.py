@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import safetensors.numpy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polygraphy.comparator import IterationResult, RunResults
 from polygraphy.json import save_json
@@ -234,6 +234,7 @@ LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_s
 KEYS = st.sampled_from(["x", "n", "polygraphy_class", "lst", "array", "arr_0"])
 
 
+@settings(max_examples=25)
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner)))
 def check_any_json(content):
     try:

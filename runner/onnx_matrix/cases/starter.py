@@ -86,8 +86,8 @@ def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
         )
     if ports:
         lines.append(f"      # shapes: {{{_quoted(ports[0].name)}: {list(shapes[ports[0].name])}}}")
-    numbers = sorted((port for port in ports if port.dtype != "string"), key=lambda p: not is_float(p.dtype))
-    return lines + [f"      # ranges: {{{_quoted(port.name)}: [0, 1]}}" for port in numbers[:1]]
+    floats = [port for port in ports if is_float(port.dtype)]
+    return lines + [f"      # ranges: {{{_quoted(port.name)}: [0, 1]}}" for port in floats[:1]]
 
 
 def _tolerance(model: Model) -> list[str]:
