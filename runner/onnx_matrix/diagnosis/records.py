@@ -62,8 +62,8 @@ class Bisection:
     def exit_code(self) -> int:
         if self.flaky or self.windows:
             return 3 if self.flaky else 1
-        judged = [release for release in self.releases if release.ran and release.status != "unsupported"]
-        return 0 if judged and all(release.answer == "good" for release in judged) else 3
+        judged = [release for release in self.releases if release.status != "unsupported"]
+        return 0 if judged and all(release.ran and release.answer == "good" for release in judged) else 3
 
 
 @dataclass(frozen=True)

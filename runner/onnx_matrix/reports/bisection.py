@@ -33,6 +33,8 @@ def render(found: Bisection, screen: Screen) -> str:
 
 def _undecided(found: Bisection, screen: Screen) -> str:
     skipped = [release for release in found.releases if release.answer == "skipped"]
+    if not skipped:
+        return "Could not tell."
     example = next((release for release in skipped if release.status != "unsupported"), skipped[-1])
     return screen.wrap(
         f"Could not tell. {example.version} is {example.status}: {shorten(example.detail, 400)}"
