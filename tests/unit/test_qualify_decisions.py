@@ -193,3 +193,4 @@ def test_a_go_never_rests_on_nothing(qualified, script, of):
 def test_a_case_that_neither_side_runs_does_not_block(qualified):
     found = qualified(lambda r: UNSUPPORTED if r.case.name == "a" else None)
     assert (decisions(found), found.candidates[0].counts) == (["go"], {"still-failing": 1, "identical": 1})
+    assert qualification.conclusion(found).endswith("Not covered: 1 case on ort@1.20.1 (neither-runs).")

@@ -55,7 +55,7 @@ def conclusion(found: Qualification) -> str:
     return (
         f"{answer} Not covered: {fold_names(list(places), 4)}."
         if places
-        else f"{answer} Nothing was left out."
+        else f"{answer} Every case was checked on every platform."
     )
 
 
@@ -131,17 +131,24 @@ def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen:
     return blocks
 
 
+def _title(change: Change) -> str:
+    if change.change != "still-failing":
+        return "Fixed" if change.change == "fixed" else "Changed within tolerance"
+    # It does not block, but a loud failure that became a silent one should be seen.
+    silent = change.after == "mismatch" and change.before != "mismatch"
+    return "Now runs, with wrong values," if silent else "Still failing"
+
+
 def _in_brief(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> str:
-    by_case: dict[str, list[Change]] = {}
+    places: dict[tuple[str, str], list[str]] = {}
     for change in (change for candidate in found.candidates for change in candidate.only(kind)):
-        by_case.setdefault(change.case, []).append(change)
-    alike: dict[tuple[str, ...], list[str]] = {}
-    for case, changes in by_case.items():
-        alike.setdefault(tuple(change.cell for change in changes), []).append(case)
-    title = {"fixed": "Fixed", "still-failing": "Still failing"}.get(kind, "Changed within tolerance")
+        places.setdefault((_title(change), change.case), []).append(change.cell)
+    alike: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for title, case in sorted(places, key=lambda place: place[0]):
+        alike.setdefault((title, tuple(places[title, case])), []).append(case)
     lines = [
         screen.wrap(f"{title} on {_named(where, cells)}: {fold_names(cases, _MOST_NAMES)}", "  ", "")
-        for where, cases in list(alike.items())[:_MOST_BLOCKS]
+        for (title, where), cases in list(alike.items())[:_MOST_BLOCKS]
     ]
     rest = sum(map(len, list(alike.values())[_MOST_BLOCKS:]))
     return "\n".join(lines + [f"And {counted(rest, 'more case')}, in --json."] * bool(rest))

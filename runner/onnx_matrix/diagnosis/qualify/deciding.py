@@ -24,6 +24,10 @@ _WORDS = {
     "within-tolerance": "changed within tolerance",
     "not-compared": "not compared",
 }
+_UNCOMPARED = {
+    "still-failing": ("neither-runs", "Neither the baseline nor the candidate gives outputs."),
+    "not-compared": ("no-values", "The outputs are random, ignored or masked, so no value was compared."),
+}
 
 
 def decide(moves: Sequence[Move], run: Run, lab: Lab) -> Qualification:
@@ -113,9 +117,11 @@ def _gaps(leg: Leg, changes: Changes, subjects: Sequence[Subject], results: Resu
     found = changes[leg].values()
     if not any(_is_compared(change) for change in found):
         return gaps or [Gap(cell, "nothing-compared", "No case gave outputs that could be compared.", True)]
-    if idle := tuple(change.case for change in found if change.change == "not-compared"):
-        detail = "The outputs are random, ignored or masked, so no value was compared."
-        gaps.append(Gap(cell, "no-values", detail, False, idle))
+    for kind, (reason, detail) in _UNCOMPARED.items():
+        if cases := tuple(
+            change.case for change in found if change.change == kind and not _is_compared(change)
+        ):
+            gaps.append(Gap(cell, reason, detail, False, cases))
     return gaps
 
 
