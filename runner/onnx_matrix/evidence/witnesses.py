@@ -17,6 +17,7 @@ from onnx_matrix.tolerance import Tolerance
 # Old enough to lack the newest faults of the reference, and new enough for today's opsets.
 _OLDER_REFERENCE = "reference@1.22"
 _INDEPENDENT = ("openvino@latest", "tvm@latest")
+_INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 
 
 def checked_goldens(cases: Sequence[Case], bench: Bench) -> list[Golden]:
@@ -108,7 +109,11 @@ def _settle(
         or {label: side for label, side in siding([elsewhere]).items() if side is reference}
         or siding(_INDEPENDENT)
     )
-    if len({side.label for side in votes.values()}) == 1:
+    # With no other CPU to ask, OpenVINO saturating just as ONNX Runtime does shows nothing.
+    same_quirk = _INTEGER_PRODUCTS & set(case.model.ops) and all(
+        label.startswith("openvino") and side is ort for label, side in votes.items()
+    )
+    if len({side.label for side in votes.values()}) == 1 and not same_quirk:
         winner = next(iter(votes.values()))
         loser = ort if winner is reference else reference
         description = f"{winner.label}, backed by {' and '.join(votes)} against {loser.label}."

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # The default rule's limit on |got - golden| / (|golden| + scale); docs/verdicts.md has the reasons.
 LIMITS = {"float64": 1e-7, "float32": 1e-4, "tf32": 6e-3, "float16": 6e-3, "bfloat16": 5e-2}
+# float64's limit leaves room for a float32 constant inside a kernel, but not for a float32 result.
+_FLOAT64_STRICTLY = 1e-12
 # Noise is measured at float32's precision. This is how much more of it a narrower type makes.
 _COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
 
@@ -139,8 +141,8 @@ class _Output:
         elif got.kind == "tensor":
             yield from (replace(difference, member=member) for difference in self._tensor(got, want))
         else:
-            self.result.compared.update([] if got.items else [self.name])
             skip = got.kind == "map"
+            self.result.compared.update([] if got.items[skip:] else [self.name])
             for place, pair in enumerate(zip(got.items[skip:], want.items[skip:], strict=True)):
                 yield from self.compare(*pair, f"{member}[{place}]")
 
@@ -153,9 +155,11 @@ class _Output:
         self.result.compared.add(self.name)
         if not want.count or (got == want and (rule.top_k is None or rule.agreement == 1)):
             return []
-        from onnx_matrix.judging import looks, measures  # numpy, which identical outputs never need
+        from onnx_matrix.judging import elements, looks, measures  # identical outputs need no numpy
 
         limit = terms.limit(self.name, got.dtype)
+        if got.dtype == "float64" and limit == LIMITS["float64"] and elements.fits_float32(got, terms.blobs):
+            limit = _FLOAT64_STRICTLY
         found = []
         if difference := self._elements(got, want, rule, limit, keep):
             plain = terms.looks and keep is None

@@ -125,6 +125,12 @@ def _plainly_close(
     return (error, gap * (1 + 2**-23)) if rule.has_bounds or error < 0.99 * limit else None
 
 
+def fits_float32(value: Value, blobs: Blobs) -> bool:
+    with np.errstate(all="ignore"):
+        parts = arrays.chunks(value, blobs, CHUNK)
+        return all(np.array_equal(part, part.astype(np.float32), equal_nan=True) for part in parts)
+
+
 def compare_exact(got: Value, want: Value, blobs: Blobs, rule: Rule, keep: Keep) -> Found:
     """Integers, booleans and strings. Integers never pass through a float, which would merge large ones."""
     numeric = "int" in want.dtype

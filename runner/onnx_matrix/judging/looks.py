@@ -4,7 +4,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
-from onnx_matrix.judging.elements import is_narrow_integer
+from onnx_matrix.judging.elements import fits_float32, is_narrow_integer
 from onnx_matrix.judging.scale import scale_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float
@@ -29,6 +29,12 @@ def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: boo
         wrong = finite & (np.abs(ours - theirs) > slack)
         if not wrong.any():
             return ""
+        if (
+            got.dtype == "float64"
+            and np.allclose(ours, theirs, rtol=1e-5, atol=0)
+            and fits_float32(got, blobs)
+        ):
+            return "no more precise than float32"
         gaps = np.abs(ours - theirs)[wrong]
         step = float(np.median(gaps))
         if quantised and np.allclose(gaps, step, rtol=0.02, atol=0):

@@ -60,11 +60,12 @@ class Judge:
 
     def _watched(self, outcome: Outcome) -> object:
         """What ought to be the same in every run."""
-        terms = self._terms
-        free = {
-            name for name, port in terms.ports.items() if port.random or terms.tolerance.rule(name).ignore
-        }
-        outputs = [{name: name in free or value for name, value in each.items()} for each in outcome.outputs]
+        random = {name for name, port in self._terms.ports.items() if port.random}
+        rule = self._terms.tolerance.rule
+        outputs = [
+            {name: name in random or value for name, value in each.items() if not rule(name).ignore}
+            for each in outcome.outputs
+        ]
         return outcome.state, outputs
 
     def _one(self, outcome: Outcome) -> Verdict:

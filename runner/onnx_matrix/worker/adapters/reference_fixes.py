@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops.op_loop import Loop as ReferenceLoop
 
 
 def inlined(model: Any) -> Any:
@@ -20,7 +21,7 @@ def inlined(model: Any) -> Any:
 
 
 def operators(opset: int) -> list[Any]:
-    fixed = [_operator("Erf", _erf)]
+    fixed = [_operator("Erf", _erf), Loop]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
         kinds = {"Softmax": _softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
@@ -40,6 +41,29 @@ def _attribute(op: Any, name: str, default: Any) -> Any:
     """As the node has it: the evaluator fills in the newest opset's defaults."""
     given = [entry for entry in op.onnx_node.attribute if entry.name == name]
     return getattr(op, name) if given else default
+
+
+class Loop(ReferenceLoop):
+    """The reference takes an omitted condition as false, and joins scan outputs that it should stack."""
+
+    op_domain = ""
+
+    def _run(self, count: Any, condition: Any = None, *state: Any, **settings: Any) -> Any:  # type: ignore[override]
+        loop: Any = super()
+        body, shapes = self._run_body, []  # type: ignore[has-type]
+
+        def watched(*inputs: Any, **more: Any) -> Any:
+            results = body(*inputs, **more)
+            shapes.append([result.shape for result in results[1 + len(state) :]])
+            return results
+
+        self._run_body = watched
+        try:
+            outputs = loop._run(count, np.array(True) if condition is None else condition, *state, **settings)
+        finally:
+            self._run_body = body
+        scans = zip(outputs[len(state) :], shapes[0] if shapes else ())
+        return (*outputs[: len(state)], *(scan.reshape(len(shapes), *shape) for scan, shape in scans))
 
 
 def _erf(op: Any, x: Any) -> Any:

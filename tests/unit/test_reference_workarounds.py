@@ -1,0 +1,48 @@
+"""Each known fault of onnx.reference, against the value that the specification gives."""
+
+import math
+
+import numpy as np
+import pytest
+
+from onnx_matrix.worker.adapter import Unsupported
+from onnx_matrix.worker.adapters import reference
+from support import text_model
+from support.reference_faults import FAULTS
+
+
+def run(tmp_path, model, x):
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    return reference.open_model({"model": str(tmp_path / "model.onnx"), "options": {}}).run({"x": x})["y"]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_worked_round(tmp_path, name):
+    model, x, want = FAULTS[name]
+    np.testing.assert_allclose(run(tmp_path, model, x), want, rtol=1e-5, atol=1e-6, strict=True)
+
+
+def test_erf_keeps_float64(tmp_path):
+    model = text_model("g (double[1] x) => (double[1] y) { y = Erf(x) }")
+    assert run(tmp_path, model, np.array([0.3])) == math.erf(0.3)
+
+
+def test_a_cast_to_float16_still_rounds(tmp_path):
+    model = text_model("g (float[1] x) => (float[1] y) { h = Cast<to=10>(x) a = Abs(h) y = Cast<to=1>(a) }")
+    assert run(tmp_path, model, np.float32([2049])) == 2048
+
+
+def test_float16_in_a_sequence_comes_out_as_declared(tmp_path):
+    model = text_model("g (float16[1] x) => (seq(float16[1]) y) { n = Neg(x) y = SequenceConstruct(x, n) }")
+    assert [(item.dtype, item[0]) for item in run(tmp_path, model, np.float16([2]))] == [
+        (np.float16, 2),
+        (np.float16, -2),
+    ]
+
+
+def test_a_contrib_operator_is_unsupported(tmp_path):
+    model = text_model(
+        "g (float[1] x) => (float[1] y) { y = com.microsoft.FastGelu(x) }", domains=', "com.microsoft" : 1'
+    )
+    with pytest.raises(Unsupported):
+        run(tmp_path, model, np.float32([1]))
