@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import platform
@@ -24,10 +25,8 @@ def main() -> None:
     reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    try:
+    with contextlib.suppress(BrokenPipeError):  # the host has gone
         _serve(config, reader, writer)
-    except BrokenPipeError:
-        pass  # the host has gone
     os._exit(0)  # some runtimes hang or crash while they unload
 
 
