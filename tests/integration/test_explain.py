@@ -104,7 +104,8 @@ def test_a_side_branch_of_a_thousand_nodes_takes_few_probes(tmp_path):
 
 
 def test_two_model_files_are_compared_and_the_changed_node_found(tmp_path):
-    graph = """g (float[2, 3] x) => (float[2, 3] y) <float[3] w = {1.5, 2.5, 3.5}, float[3] bias = {0.5, 0.25, 2}> {
+    graph = """g (float[2, 3] x) => (float[2, 3] y)
+    <float[3] w = {1.5, 2.5, 3.5}, float[3] bias = {0.5, 0.25, 2}> {
         a = Mul(x, w)
         b = Sin(a)
         c = Add(b, bias)

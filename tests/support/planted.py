@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def side_branch(size):
-    """Two chains of `size` unnamed nodes in all, with a dynamic batch; one holds the fault. They meet in an If."""
+    """`size` unnamed nodes in two chains that meet in an If. One chain holds the fault."""
     nodes, ends = [], {"main": "x", "side": "x"}
     for step in range((size - 4) // 2):
         for branch in ends:

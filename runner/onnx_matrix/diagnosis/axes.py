@@ -29,7 +29,7 @@ def _moved(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
 
 
 def elsewhere(inquiry: Inquiry, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
-    """The cell on the other platforms that are in the matrix or already prepared; and those that are neither."""
+    """The cell on the other platforms that are in the matrix or prepared; and the names of the rest."""
     listed = [_moved(cell, o.arch, o.cuda, o.option("cpu")) for o in matrix if o.runtime == cell.runtime]
     usual = [_moved(cell, arch, False, cpu) for arch, older in _OLDER_CPUS.items() for cpu in (None, older)]
     if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:

@@ -43,7 +43,7 @@ def explain(
 
 @contextlib.contextmanager
 def _taking_a_side(inquiry: Inquiry, first: Result) -> Iterator[None]:
-    """To explain an inconclusive difference, hold every cell against the source that this one differs from."""
+    """In a dispute, hold every cell against the source that this one differs from."""
     lab, subject = inquiry.lab, inquiry.subject
     evidence = lab.evidence_for(subject)
     golden = evidence.golden
@@ -151,12 +151,12 @@ class _Explaining:
         return None
 
     def _history(self) -> list[Cell]:
-        """A build counts as newer than every release; a release that is not listed takes its place by number."""
+        """Every release, and the cell itself if it is a build, a pre-release or yanked."""
         cells = self._lab.catalogue.history(self._cell)
         return cells if self._cell in cells else bisecting.in_order([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
-        """The nearest cell that passes: the fewer things differ, the less a part can fail for another reason."""
+        """The nearest cell that passes: the less differs, the less a part can fail for another reason."""
         inquiry, cell = self._inquiry, self._cell
 
         def candidates() -> Iterator[Cell]:
@@ -183,7 +183,7 @@ class _Explaining:
     def _reduce(self, good: Cell | None, folder: Path) -> None:
         if good is None:
             self._note(
-                "No cell that was tried passes, so the model was not reduced. Check the golden, or name one with --good."
+                "No cell that was tried passes, so nothing was reduced. Check the golden, or use --good."
             )
             return
         self._found = replace(self._found, good=str(good))
@@ -193,9 +193,7 @@ class _Explaining:
 
     def _bundle(self, reduced: reducing.Reduced | None, good: Cell, folder: Path) -> None:
         if reduced is None:
-            self._note(
-                f"The difference could not be shown against {self._found.good} itself, so nothing was reduced."
-            )
+            self._note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
             return
         case = bundle.write_case(reduced, folder, self._lab)
         data = case.data_sets[0]

@@ -72,7 +72,7 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool) -> None:
         ran=result.outcome.ran,
         packages=result.outcome.packages,
         latest=_latest(found),
-        others=f"The expected outputs come from {'`' + bundle.GOLDEN_MODEL + '`' if pair else found.good}.",
+        others=f"The expected outputs come from {bundle.GOLDEN_MODEL if pair else found.good}.",
     )
     sections = [f"### {heading}\n\n{text.strip()}" for heading, text in runtime.issue(facts)]
     storage.write_atomically(folder / "issue.md", "\n\n".join([f"# {title}", *sections]).encode() + b"\n")
@@ -84,7 +84,8 @@ def _latest(found: Explanation) -> str:
     window, newest = found.bisection.windows[-1], found.bisection.releases[-1].version
     if window.first_fixed:
         return f"{window.first_fixed} does not have the fault."
-    return f"The newest release, {newest}, {'has the fault' if window.last_bad == newest else 'could not be judged'}."
+    verdict = "has the fault" if window.last_bad == newest else "could not be judged"
+    return f"The newest release, {newest}, {verdict}."
 
 
 def _steps(result: Result, folder: Path) -> str:

@@ -103,7 +103,7 @@ class _Reducer:
         self._best: tuple[Part, Style] | None = None
 
     def fails_whole(self) -> bool:
-        """By the default rule, which suits inner tensors, unless only the user's tighter bounds show the fault."""
+        """By the default rule, which suits inner tensors, unless only the user's bounds show the fault."""
         whole = frozenset(range(len(self.dissection.graph.nodes)))
         errors = [difference.error or 1.0 for difference in self._first.verdict.differences]
         self._least_error = min(max(errors, default=0.0) / _FADING, _PLAINLY_WRONG)

@@ -19,7 +19,7 @@ class Style:
     """How the tensors at a cut are declared, which decides what an optimizer can know."""
 
     dynamic: Mapping[int, str] | None = None
-    """Sizes to declare by name. None declares every shape as fixed, and what follows from shapes as constant."""
+    """Sizes to declare by name. None fixes every shape, and makes what follows from shapes constant."""
 
 
 def _reads(node: "pb.NodeProto") -> list[str]:

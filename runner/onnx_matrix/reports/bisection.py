@@ -18,11 +18,16 @@ def as_json(found: Bisection) -> Json:
 
 def render(found: Bisection, screen: Screen) -> str:
     first, last = found.releases[0].version, found.releases[-1].version
-    head = f"{found.case} on {found.series}, {first} to {last}: ran {found.probes} of {counted(len(found.releases), 'release')}."
+    ran = f"ran {found.probes} of {counted(len(found.releases), 'release')}"
+    head = f"{found.case} on {found.series}, {first} to {last}: {ran}."
     blocks = [screen.wrap(head), _timeline(found.releases, screen)]
     if found.flaky:
-        flaky = f"FLAKY: the verdict on {fold_names(found.flaky)} changes from run to run, so no edge can be trusted."
-        blocks.append(screen.paint(screen.wrap(f"{flaky} --repeat 10 shows how often."), "alarm"))
+        flaky = f"FLAKY: the verdict on {fold_names(found.flaky)} changes from run to run."
+        blocks.append(
+            screen.paint(
+                screen.wrap(f"{flaky} No edge can be trusted; --repeat 10 shows how often."), "alarm"
+            )
+        )
     blocks += [_window(window, found, screen) for window in found.windows]
     if not found.windows and not found.flaky:
         blocks.append("No release that was run fails." if found.exit_code == 0 else _undecided(found, screen))
