@@ -9,8 +9,9 @@ from onnx_matrix.diagnosis import qualify, records
 from onnx_matrix.diagnosis.qualify import Change, Kind, Qualification
 from onnx_matrix.diagnosis.records import Bisection, Explanation, Reduction
 from onnx_matrix.reports.document import Block, Code, Decision, Diagnosis, Graph, Node, Section, Table, Tone
+from onnx_matrix.reports.outline import brief
 from onnx_matrix.reports.qualification import conclusion
-from onnx_matrix.reports.text import counted, fold_cells, fold_names, plain_message, shorten
+from onnx_matrix.reports.text import counted, fold_cells, fold_names
 
 _BY_EXIT_CODE: dict[int, Tone] = {0: "good", 1: "bad", 3: "unknown"}
 _BY_DECISION: dict[str, Tone] = {"go": "good", "no-go": "bad", "incomplete": "unknown"}
@@ -87,7 +88,7 @@ def _windows(found: Bisection) -> Iterator[Block]:
 
 def _of_explanation(found: Explanation) -> Diagnosis:
     status = f"flaky {found.status}" if found.flaky else found.status
-    said = "There is no fault here to explain." if found.exit_code == 0 else _brief(found.detail)
+    said = "There is no fault here to explain." if found.exit_code == 0 else brief(found.detail)
     decision = Decision(_BY_EXIT_CODE[found.exit_code], f"{found.case} on {found.cell}: {status}", (said,))
     sections = (Section(title, blocks) for title, blocks in _explained(found).items() if blocks)
     return Diagnosis("explain", decision, tuple(sections))
@@ -176,7 +177,7 @@ def _of_qualification(found: Qualification, explanations: list[Explanation], run
     sections = [Section(title, blocks) for title, blocks in parts.items() if blocks]
     for each in explanations:
         blocks = (block for part in _explained(each).values() for block in part)
-        sections.append(Section(f"Why {each.case} fails on {each.cell}", (_brief(each.detail), *blocks)))
+        sections.append(Section(f"Why {each.case} fails on {each.cell}", (brief(each.detail), *blocks)))
     return Diagnosis(
         "qualify",
         Decision(_BY_EXIT_CODE[found.exit_code], headline, (conclusion(found),)),
@@ -184,10 +185,6 @@ def _of_qualification(found: Qualification, explanations: list[Explanation], run
         {(change.case, change.cell): (change.change, change.detail) for change in changes},
         _operators(found),
     )
-
-
-def _brief(detail: str) -> str:
-    return shorten(plain_message(shorten(detail, 4000)), 400)
 
 
 def _changes(changes: list[Change], kinds: Sequence[Kind], run: Run) -> tuple[Block, ...]:
@@ -203,7 +200,7 @@ def _changes(changes: list[Change], kinds: Sequence[Kind], run: Run) -> tuple[Bl
             group[0].change.replace("-", " "),
             fold_names(fold_cells((cells[c.cell] for c in group if c.cell in cells), run.plan.cells)),
             " to ".join(dict.fromkeys([group[0].before, group[0].after])),
-            _brief(group[0].detail),
+            brief(group[0].detail),
         )
         for group in groups
     )
@@ -216,7 +213,7 @@ def _changes(changes: list[Change], kinds: Sequence[Kind], run: Run) -> tuple[Bl
 def _gaps(found: Qualification) -> tuple[Block, ...]:
     gaps = [gap for candidate in found.candidates for gap in candidate.not_covered]
     rows = tuple(
-        (gap.cell, fold_names(gap.cases) or "all", "yes" if gap.blocking else "no", _brief(gap.detail))
+        (gap.cell, fold_names(gap.cases) or "all", "yes" if gap.blocking else "no", brief(gap.detail))
         for gap in gaps
     )
     tones = tuple[Tone, ...]("unknown" if gap.blocking else "quiet" for gap in gaps)

@@ -69,7 +69,7 @@ def _failure(failure: Failure) -> str:
     example = failure.example
     parts = [
         f"**{text(failure.label)}**: {text(failure.cases)} on {text(failure.cells)}",
-        text(f"{failure.remark} {example.verdict.detail}"),
+        text(failure.said),
     ]
     if example.outcome.log.strip() and failure.tone in ("bad", "unknown"):
         parts.append(

@@ -9,7 +9,15 @@ from onnx_matrix.collector import Result, Run, Subject
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.document import Decision, Diagnosis, Table, Tone
 from onnx_matrix.reports.terminal import distinct_failures
-from onnx_matrix.reports.text import counted, fold_cells, fold_names, ordered, series_of
+from onnx_matrix.reports.text import (
+    counted,
+    fold_cells,
+    fold_names,
+    ordered,
+    plain_message,
+    series_of,
+    shorten,
+)
 
 _ADVISORY = ("within-noise", "golden-disputed")
 _URGENCY: tuple[Tone, ...] = ("bad", "unknown", "known", "quiet", "good")
@@ -28,7 +36,7 @@ class Failure:
     cells: str
     count: int
     example: Result
-    remark: str
+    said: str
     command: str
 
 
@@ -124,13 +132,14 @@ class Outline:
         """The most urgent distinct failures, and how many more there are."""
         if self.qualifying:  # its tables of changes say it
             return [], 0
-        groups: list[list[Result]] = []
-        for group in distinct_failures(self.run.results):
-            by_label: dict[str, list[Result]] = {}
+        alike: dict[object, list[Result]] = {}
+        for number, group in enumerate(distinct_failures(self.run.results)):
+            # An old release refuses hundreds of cases for one reason, which is worth one line.
+            refusal = group[0].status == "unsupported" and not group[0].expectation
+            key = (group[0].verdict.reason, frozenset(r.cell for r in group)) if refusal else number
             for result in group:
-                by_label.setdefault(self.label(result), []).append(result)
-            groups += by_label.values()
-        groups.sort(key=lambda group: urgency(self.tone(group[0])))
+                alike.setdefault((key, self.label(result)), []).append(result)
+        groups = sorted(alike.values(), key=lambda group: urgency(self.tone(group[0])))
         return [self._failure(group) for group in groups[:most]], max(0, len(groups) - most)
 
     def _failure(self, group: list[Result]) -> Failure:
@@ -146,7 +155,7 @@ class Outline:
             fold_names(fold_cells((result.cell for result in group), self.run.plan.cells), 4),
             len(group),
             example,
-            self.remark(example),
+            f"{self.remark(example)} {brief(example.verdict.detail)}".strip(),
             self.subjects[example.case].command("explain", "--on", example.cell) if explainable else "",
         )
 
@@ -183,6 +192,11 @@ class Outline:
         counts = len({r.case for r in results}), passed, len(failing), len(results) - passed - len(failing)
         cells = fold_names(fold_cells(failing, self.run.plan.cells)) if failing else ""
         return *(f"{count:,}" for count in counts), cells
+
+
+def brief(detail: str) -> str:
+    """For a list or a table. The result's own page, and JUnit, have the runtime's exact words."""
+    return shorten(plain_message(shorten(detail, 4000)), 500)
 
 
 def urgency(tone: Tone) -> int:

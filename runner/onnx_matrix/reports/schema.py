@@ -51,7 +51,7 @@ def json_schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "What onnx-matrix prints with --json",
         "description": "`collect` answers as `run` does. Keys are added without a new format number.",
-        "oneOf": references,
+        "oneOf": list(references),
         "$defs": definitions,
     }
 

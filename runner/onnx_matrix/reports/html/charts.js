@@ -28,7 +28,7 @@ function histogram({ bars, measure, rule }) {
   const spoken = bars.map((bar) => `${bar.label}: ${bar.within} within, ${bar.beyond} beyond`).join("; ");
   const axis = svg("path", { class: "axis", d: `M0 ${floor + 0.5}H${width}` });
   return figure(
-    `Values by ${measure} error`,
+    `Values by ${measure} error, in powers of ten`,
     svg("svg", { class: "histogram", role: "img", "aria-label": spoken, width, height: 146 }, marks, axis),
     html("p", { class: "aside" }, key("within", "within"), key("beyond", `beyond ${rule}`)),
   );

@@ -16,7 +16,7 @@ _SIGNS = {
     "unavailable": "\N{EN DASH}",
     "inconclusive": "?",
 }
-_CHANGES = {"regressed": "\N{DOWNWARDS ARROW}", "fixed": "\N{UPWARDS ARROW}", "unsettled": "?"}
+_CHANGES = {"regressed": "\N{DOWNWARDS ARROW}", "fixed": "\N{UPWARDS ARROW}", "unsettled": "!"}
 
 
 @dataclass(frozen=True)
