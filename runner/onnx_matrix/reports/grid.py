@@ -1,24 +1,25 @@
 """The grid of cases against cells, folded until it fits the screen.
 
 Releases are the columns, and each platform or option has a section of rows. Neighbouring releases with
-equal results share a column; cases with equal results share a row.
+equal results share a column; cases with equal results share a row. Where that is still too wide, each
+release gets one character.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, zip_longest
 
 from tabulate import tabulate
 
-from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.reports.text import Screen, clean, counted, ordered, series_of, shorten
 
 _MOST_ROWS = 30
 _LABEL = 30
-# Stands for two spaces, which tabulate would strip.
-_INDENT = "\N{OPEN BOX}" * 2
+# Stands for a space that tabulate would strip.
+_SPACE = "\N{OPEN BOX}"
+_INDENT = _SPACE * 2
+_SUFFIXES = {"*": ["* as expected"], "!": ["! not as expected"]}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Mark:
 
 
 _PASS = Mark("pass", ".", "green")
-_BLANK = Mark("", "", "dim")
+_BLANK = Mark("", _SPACE, "dim")
 _GOLDEN = Mark("golden", "g", "dim", "the golden itself, not counted")
 _MARKS = {
     "pass": _PASS,
@@ -45,13 +46,16 @@ _MARKS = {
 
 
 def _mark(result: Result) -> Mark:
-    mark = _GOLDEN if result.is_golden else _MARKS[result.status]
+    if result.is_golden:
+        return _GOLDEN
+    mark = _MARKS[result.status]
     if result.excused:
-        return Mark(mark.word, mark.sign, "dim")
+        return replace(mark, colour="dim")
     if result.expectation and result.expectation.status != "pass":
         if result.expected:
-            return Mark(f"{mark.word.lower()}*", f"{mark.sign.lower()}*", "red")
-        return Mark(f"{mark.word.upper()}!", f"{mark.sign}!", "alarm")
+            return Mark(f"{mark.word.lower()}*", mark.sign.lower(), "red", mark.meaning)
+        if result.is_finding:
+            return Mark(f"{mark.word.upper()}!", "!", "alarm", mark.meaning)
     return mark
 
 
@@ -60,9 +64,6 @@ class _Section:
     title: str
     marks: dict[str, dict[str, Mark]]
     """By case, then by version."""
-
-
-Column = list[str]
 
 
 def render(run: Run, screen: Screen) -> str:
@@ -75,87 +76,103 @@ def render(run: Run, screen: Screen) -> str:
     homes = {cell: by_runtime[cell.runtime][series_of(cell)] for cell in run.plan.cells}
     for result in (*run.results, *run.golden_cells):
         homes[result.cell].marks.setdefault(result.case, {})[result.cell.version] = _mark(result)
-    tables, used = [], set()
+    tables: list[str] = []
+    legend: set[str] = set()
     for runtime, sections in by_runtime.items():
-        cells = [cell for cell in run.plan.cells if cell.runtime == runtime]
-        for table, marks in _tables(cells, list(sections.values()), screen):
-            tables.append(table)
-            used |= marks
-    folded = any(re.search(r" (\.\.\w|to\b)", table.partition("\n--")[0]) for table in tables)
-    return "\n\n".join(tables) + _legend(used, folded, screen)
+        cells = ordered(cell for cell in run.plan.cells if cell.runtime == runtime)
+        versions = list(dict.fromkeys(cell.version for cell in cells))
+        own = list(sections.values())
+        worded = _in_words(versions, own, screen)
+        for table in [worded] if worded.width <= screen.width else _in_signs(versions, own, screen):
+            tables.append(table.text)
+            legend |= table.legend
+    text = "   ".join(entry.replace(" ", "\xa0") for entry in sorted(legend))
+    return "\n\n".join([*tables, *[screen.paint(screen.wrap(text).replace("\xa0", " "), "dim")] * bool(text)])
 
 
-def _tables(
-    cells: list[Cell], sections: list[_Section], screen: Screen
-) -> list[tuple[str, set[tuple[Mark, bool]]]]:
-    """Words if they fit; else signs; else signs in several bands."""
-    versions = list(dict.fromkeys(cell.version for cell in ordered(cells)))
+@dataclass(frozen=True)
+class _Table:
+    text: str
+    width: int
+    legend: set[str]
+
+
+def _in_words(versions: list[str], sections: list[_Section], screen: Screen) -> _Table:
     rows = list({tuple(marks.items()): marks for s in sections for marks in s.marks.values()}.values())
     columns = [list(same) for _, same in groupby(versions, lambda v: [marks.get(v) for marks in rows])]
-    table = _table(columns, sections, screen, words=True)
-    if _fits(table[0], screen):
-        return [table]
-    bands = []
-    while columns:
-        take = min(len(columns), screen.width // 5)
-        while take > 1 and not _fits(_table(columns[:take], sections, screen, words=False)[0], screen):
-            take -= 1
-        bands.append(_table(columns[:take], sections, screen, words=False))
-        columns = columns[take:]
-    return bands
+    head = [[column[0] for column in columns]]
+    legend = set()
+    if len(columns) < len(versions):
+        head.append([f"..{column[-1]}" if len(column) > 1 else "" for column in columns])
+        legend.add("a span holds only the releases that were run")
+
+    def cells(marks: Sequence[Mark]) -> list[str]:
+        for mark in marks:
+            legend.update([f"{mark.word.rstrip('*!').lower()} = {mark.meaning}"] if mark.meaning else [])
+            legend.update(_SUFFIXES.get(mark.word[-1:], ()))
+        return [screen.paint(mark.word, mark.colour) for mark in marks]
+
+    return _Table(*_drawn(head, [column[0] for column in columns], sections, cells, screen), legend)
 
 
-def _fits(table: str, screen: Screen) -> bool:
-    rule = next(line for line in table.splitlines() if line.startswith("--"))
-    return len(rule) <= screen.width
+def _in_signs(versions: list[str], sections: list[_Section], screen: Screen) -> Iterator[_Table]:
+    room = screen.width - _LABEL - len(_INDENT) - 2
+    gap = " " if 2 * len(versions) <= room else ""
+    legend = {"versions read downwards"}
+
+    def cells(marks: Sequence[Mark]) -> list[str]:
+        for mark in set(marks) - {_BLANK}:
+            word = (mark.meaning or mark.word.lower().rstrip("*")) + ", as expected" * mark.word.endswith("*")
+            legend.add("! not as expected" if mark.sign == "!" else f"{mark.sign} {word}")
+        return [gap.join(screen.paint(mark.sign, mark.colour) for mark in marks)]
+
+    for start in range(0, len(versions), room):
+        band = versions[start : start + room]
+        head = [[gap.join(line)] for line in _downwards(band)]
+        yield _Table(*_drawn(head, band, sections, cells, screen), legend)
 
 
-def _table(
-    columns: list[Column], sections: list[_Section], screen: Screen, words: bool
-) -> tuple[str, set[tuple[Mark, bool]]]:
+def _downwards(versions: list[str]) -> Iterator[tuple[str, ...]]:
+    """The lines of a head in which each version is a column of characters, with their dots in line."""
+    parts = [version.split(".") if version[0].isdigit() else [] for version in versions]
+    widths = [max(map(len, same)) for same in zip_longest(*parts, fillvalue="")]
+    texts = [
+        ".".join(map(str.ljust, own, widths)) or shorten(version, 12)
+        for version, own in zip(versions, parts, strict=True)
+    ]
+    return (tuple(_SPACE if c == " " else c for c in line) for line in zip_longest(*texts, fillvalue=" "))
+
+
+def _drawn(
+    head: list[list[str]],
+    versions: list[str],
+    sections: list[_Section],
+    cells: Callable[[Sequence[Mark]], list[str]],
+    screen: Screen,
+) -> tuple[str, int]:
+    """The table and its width."""
     titled = len(sections) > 1 or len(sections[0].title) > _LABEL
-    body: list[list[str]] = []
+    # The head goes in as rows, since tabulate pads real headers wider than a narrow column can afford.
+    rows = [["" if titled or number else sections[0].title, *line] for number, line in enumerate(head)]
     titles: dict[int, str] = {}
-    used = set()
     for section in sections:
-        rows = _rows(section, columns)
-        if titled and rows:
-            titles[len(body)] = screen.paint(shorten(section.title, screen.width), "bold")
-        for label, marks in rows:
-            used |= {(mark, words) for mark in marks}
-            texts = [screen.paint(mark.word if words else mark.sign, mark.colour) for mark in marks]
-            body.append([f"{_INDENT * titled}{label}", *texts])
-    headers = ["" if titled else sections[0].title, *(_header(column, words) for column in columns)]
-    head, *lines = _drawn(headers, body)
-    for number in sorted(titles, reverse=True):
-        lines.insert(number, titles[number])
-    return "\n".join([head, *lines]), used
+        own = _rows(section, versions)
+        if titled and own:
+            titles[len(rows)] = screen.paint(shorten(section.title, screen.width), "bold")
+        rows += [[f"{_INDENT * titled}{label}", *cells(marks)] for label, marks in own]
+    rule, *drawn, _ = tabulate(rows, disable_numparse=True).split("\n")
+    lines = []
+    for number, line in enumerate(drawn):
+        lines += [rule] * (number == len(head)) + ([titles[number]] if number in titles else [])
+        lines.append(line.replace(_SPACE, " ").rstrip())
+    return "\n".join(lines), len(rule)
 
 
-def _drawn(headers: list[str], body: list[list[str]]) -> list[str]:
-    """The head with its rule, then a line for each row."""
-    # Headers go in as rows, since tabulate pads real ones wider than a narrow column can afford.
-    parts = [header.split("\n") for header in headers]
-    height = max(map(len, parts))
-    top = [[part[line] if line < len(part) else "" for part in parts] for line in range(height)]
-    rule, *lines, _ = tabulate([*top, *body], disable_numparse=True).split("\n")
-    lines = [line.replace(_INDENT, "  ", 1) if line.startswith(_INDENT) else line for line in lines]
-    return ["\n".join([*lines[:height], rule]), *lines[height:]]
-
-
-def _header(column: Column, words: bool) -> str:
-    if words:
-        return column[0] if len(column) == 1 else f"{column[0]}\n..{column[-1]}"
-    ends = [column[0]] if len(column) == 1 else [column[0], column[-1]]
-    halves = [(".".join(parts[:2]), ".".join(["", *parts[2:]])) for parts in (end.split(".") for end in ends)]
-    return "\nto\n".join("\n".join(half) for half in halves)
-
-
-def _rows(section: _Section, columns: list[Column]) -> list[tuple[str, Sequence[Mark]]]:
+def _rows(section: _Section, versions: list[str]) -> list[tuple[str, Sequence[Mark]]]:
     alike: dict[tuple[Mark, ...], list[str]] = {}
     for case, marks in section.marks.items():
-        alike.setdefault(tuple(marks.get(column[0], _BLANK) for column in columns), []).append(case)
-    alike.pop((_BLANK,) * len(columns), None)
+        alike.setdefault(tuple(marks.get(version, _BLANK) for version in versions), []).append(case)
+    alike.pop((_BLANK,) * len(versions), None)
     few = sum(map(len, alike.values())) <= 12
     rows: list[tuple[str, Sequence[Mark]]] = []
     for row, cases in sorted(alike.items(), key=lambda entry: _is_quiet(entry[0])):
@@ -169,25 +186,12 @@ def _rows(section: _Section, columns: list[Column]) -> list[tuple[str, Sequence[
             more = f" +{len(cases) - 1}"
             rows.append((shorten(clean(cases[0]), _LABEL - len(more)) + more, row))
     if len(rows) > _MOST_ROWS:
-        rows.sort(key=lambda entry: not any(mark.colour == "alarm" for mark in entry[1]))
-        rows[_MOST_ROWS:] = [(f"({len(rows) - _MOST_ROWS} more rows not shown)", [_BLANK] * len(columns))]
+        # The row of all that pass says the most, and findings come next.
+        kept = sorted(rows, key=lambda e: (not _is_quiet(e[1]), not any(m.colour == "alarm" for m in e[1])))
+        rest = (f"({len(rows) - _MOST_ROWS} more rows not shown)", [_BLANK] * len(versions))
+        return [*sorted(kept[:_MOST_ROWS], key=lambda entry: _is_quiet(entry[1])), rest]
     return rows
 
 
 def _is_quiet(row: Sequence[Mark]) -> bool:
     return all(mark in (_PASS, _BLANK) for mark in row)
-
-
-def _legend(used: set[tuple[Mark, bool]], folded: bool, screen: Screen) -> str:
-    entries = {"a span holds only the releases that were run"} if folded else set()
-    for mark, words in used:
-        plain = mark.word.rstrip("*!").lower()
-        meaning = next((known.meaning for known in (*_MARKS.values(), _GOLDEN) if known.word == plain), "")
-        if not words and plain:
-            entries.add(f"{mark.sign.rstrip('*!')} {meaning or plain}")
-        elif meaning:
-            entries.add(f"{plain} = {meaning}")
-        entries |= {"* as expected"} if mark.word.endswith("*") else set()
-        entries |= {"! not as expected"} if mark.word.endswith("!") else set()
-    text = "   ".join(entry.replace(" ", "\xa0") for entry in sorted(entries))
-    return "\n\n" + screen.paint(screen.wrap(text).replace("\xa0", " "), "dim") if entries else ""

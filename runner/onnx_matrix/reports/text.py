@@ -64,12 +64,12 @@ def plain_message(text: str) -> str:
 def _after_signature(text: str) -> str:
     name = _FUNCTION.match(text)
     if not name or "::" not in name[0]:
-        return text
+        return re.sub(r"^\w+(::[\w~]+)+ ", "", text)  # Microsoft's compiler gives only the name
     depth = 1
     for place in range(name.end(), len(text)):
         depth += {"(": 1, ")": -1}.get(text[place], 0)
-        if not depth and not text.startswith(("::", "(", ">"), place + 1):
-            return _QUALIFIERS.sub("", text[place + 1 :])
+        if not depth and text[place] == " ":
+            return _QUALIFIERS.sub("", text[place:])
     return text
 
 

@@ -1,0 +1,106 @@
+import os
+
+import pytest
+
+from onnx_matrix import index
+from onnx_matrix.errors import PackageIndexError
+from onnx_matrix.index import Settings, sources
+from support.package_index import served
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, empty_cache):
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    (tmp_path / "project/inner").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project/inner")
+
+
+def test_variables_come_before_uvs_files_and_those_before_pips(tmp_path, monkeypatch):
+    def main():
+        sources._settings.cache_clear()
+        return index.settings().main
+
+    assert main() == sources.PYPI
+    (tmp_path / "pip.ini").write_text("[global]\r\nindex_url = https://pip.test/a%20b/\r\n", "utf-8-sig")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.ini"))
+    assert main() == "https://pip.test/a%20b"
+    (tmp_path / "project/pyproject.toml").write_text('[[tool.uv.index]]\nurl = "wheels"\ndefault = true')
+    assert main() == (tmp_path / "project/wheels").as_uri()
+    monkeypatch.setenv("PIP_INDEX_URL", "https://variable.test/simple")
+    assert main() == "https://variable.test/simple"
+
+
+def test_a_named_index_gets_its_login_and_an_explicit_one_is_left_out(tmp_path, monkeypatch):
+    (tmp_path / "project/uv.toml").write_text("""index = [
+        {name = "our-own", url = "https://own.test/simple"},
+        {name = "torch", url = "https://torch.test/simple", explicit = true},
+    ]""")
+    monkeypatch.setenv("UV_INDEX_OUR_OWN_USERNAME", "me")
+    monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
+    assert index.settings() == Settings(sources.PYPI, ("https://me:p%40ss@own.test/simple",))
+
+
+@pytest.mark.parametrize("text", ["index = [", "index = 3", "[[index]]\nname = 'x'"])
+def test_broken_settings_name_their_file(tmp_path, text):
+    (tmp_path / "project/uv.toml").write_text(text)
+    with pytest.raises(PackageIndexError, match=r"uv\.toml"):
+        index.settings()
+
+
+def publish(folder, *versions):
+    folder.mkdir(exist_ok=True)
+    for version in versions:
+        (folder / f"demo-{version}-cp311-cp311-linux_x86_64.whl").touch()
+    return folder
+
+
+def versions():
+    return [release.version for release in index.releases("demo")]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as_json):
+    with served(
+        publish(tmp_path / "wheels", "1.10", "1.9", "2.0rc1", "no.version"), as_json=as_json
+    ) as server:
+        server.yanked = {"demo-1.9-cp311-cp311-linux_x86_64.whl"}
+        found = index.releases("demo", index=server.url)
+    marks = [(release.version, release.yanked, release.prerelease) for release in found]
+    assert marks == [("1.9", True, False), ("1.10", False, False), ("2.0rc1", False, True)]
+    assert found[0].wheels == ("cp311-cp311-linux_x86_64",)
+
+
+def test_a_list_is_kept_expires_and_serves_on_when_the_index_has_gone(tmp_path, monkeypatch):
+    def pass_time():
+        later = index.time.time() + index.FRESH_FOR + 1
+        monkeypatch.setattr(index, "time", type("Clock", (), {"time": lambda: later}))
+
+    with served(publish(tmp_path / "wheels", "1.0")) as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
+        assert versions() == ["1.0"]
+        publish(tmp_path / "wheels", "1.1")
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url.replace("//", "//me:new-token@"))
+        assert versions() == ["1.0"] and len(server.asked) == 1
+        pass_time()
+        assert versions() == ["1.0", "1.1"]
+    pass_time()
+    assert versions() == ["1.0", "1.1"]
+
+
+def test_extra_indexes_add_releases_and_a_missing_one_is_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "extra").mkdir()
+    publish(tmp_path / "extra/demo", "2.0")
+    with served(publish(tmp_path / "wheels", "1.0")) as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{tmp_path / 'absent'} {tmp_path / 'extra'}")
+        assert versions() == ["1.0", "2.0"]
+
+
+def test_a_refused_login_is_told_without_the_password(tmp_path):
+    with served(tmp_path, login="me:right") as server, pytest.raises(PackageIndexError) as caught:
+        index.releases("demo", index=server.url.replace("right", "s3cret"))
+    assert "401" in str(caught.value) and "netrc" in caught.value.remedy and "s3cret" not in str(caught.value)
