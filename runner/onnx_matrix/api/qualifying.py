@@ -10,6 +10,7 @@ from onnx_matrix.api.options import Options
 from onnx_matrix.api.running import RESULTS
 from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.collector import Run, releases
+from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.running import carry_out
 from onnx_matrix.diagnosis.qualify import FILE, Qualification
 from onnx_matrix.diagnosis.qualify.deciding import decide
@@ -37,12 +38,18 @@ def qualify_with_run(
     with open_lab(matrix, options) as lab:
         run = carry_out(plan, lab, Path(options.results))
         assert run.folder
-        storage.write_atomically(run.folder / RESULTS, as_json.encode(as_json.of_run(run)))
+        with writing_to(run.folder):
+            storage.write_atomically(run.folder / RESULTS, as_json.encode(as_json.of_run(run)))
         found = decide(moves, run, lab)
-        storage.save(run.folder / FILE, found)  # now, so that an interrupted explanation does not cost it
+        _save(found)  # now, so that an interrupted explanation does not cost it
         if explain:
             from onnx_matrix.diagnosis.qualify.explaining import explain_regressions
 
             found = replace(found, explanations=explain_regressions(found, run, lab))
-            storage.save(run.folder / FILE, found)
+            _save(found)
     return found, run
+
+
+def _save(found: Qualification) -> None:
+    with writing_to(Path(found.folder)):
+        storage.save(Path(found.folder) / FILE, found)
