@@ -202,11 +202,12 @@ def _staged(data: bytes, source: Path, external: tuple[str, ...], digest: str) -
 
 
 def _bring(source: Path, external: tuple[str, ...], target: Path) -> None:
-    """onnx refuses data that has a second hard link, under either name, so only huge data is linked."""
+    """A user's file is copied unless it is huge: while it has a second hard link, `onnx.load` refuses it."""
     is_huge = sum((source / name).stat().st_size for name in external) > _COPY_UP_TO
+    may_link = is_huge or source.is_relative_to(storage.scratch())
     for name in external:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        bring = storage.link_or_copy if is_huge else shutil.copyfile
+        bring = storage.link_or_copy if may_link else shutil.copyfile
         bring(Path(os.path.realpath(source / name)), target / name)
 
 

@@ -1,6 +1,7 @@
 """A folder that is ready to attach to a bug report."""
 
 import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from onnx_matrix.execution import Outcome, Request
 TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"
 _CONTROL = "control.py"
 _MOST_INLINE = 1 << 30
-_MOST_PRINTED = 256
 
 
 def write_case(reduced: Reduced, folder: Path, lab: Lab) -> Case:
@@ -26,12 +26,10 @@ def write_case(reduced: Reduced, folder: Path, lab: Lab) -> Case:
     layout.write_case(case, folder, lab.blobs)
     if reduced.golden:
         golden = _self_contained(reduced.golden).model
-        for source, name in (
-            (golden.path, GOLDEN_MODEL),
-            *((Path(golden.path).parent / n, n) for n in golden.external),
-        ):
-            storage.link_or_copy(Path(source), folder / name)
-    storage.write_atomically(folder / TEXT, _as_text(models.parse(folder / "model.onnx")).encode())
+        shutil.copyfile(golden.path, folder / GOLDEN_MODEL)
+        for name in set(golden.external) - set(case.model.external):
+            shutil.copyfile(Path(golden.path).parent / name, folder / name)
+    storage.write_atomically(folder / TEXT, onnx_core.to_text(models.parse(folder / "model.onnx")).encode())
     return replace(case, model=models.read(folder / "model.onnx")[0])
 
 
@@ -58,19 +56,6 @@ def _self_contained(case: Case) -> Case:
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
     return replace(case, model=models.write(model))
-
-
-def _as_text(model: "pb.ModelProto") -> str:
-    """For reading: a large weight is shown as an input."""
-    large = [tensor for tensor in model.graph.initializer if tensor.ByteSize() > 4 * _MOST_PRINTED]
-    for tensor in large:
-        if all(entry.name != tensor.name for entry in model.graph.input):
-            kind = model.graph.input.add(name=tensor.name).type.tensor_type
-            kind.elem_type = tensor.data_type
-            kind.shape.dim.extend(pb.TensorShapeProto.Dimension(dim_value=size) for size in tensor.dims)
-        model.graph.initializer.remove(tensor)
-    remark = "# Large weights are shown as inputs here; model.onnx holds their values.\n" if large else ""
-    return f"{remark}{onnx_core.to_text(model.SerializeToString()).strip()}\n"
 
 
 def write_requirements(result: Result, folder: Path) -> None:

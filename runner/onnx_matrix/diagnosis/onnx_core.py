@@ -4,9 +4,13 @@ import functools
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from onnx_matrix.cases.proto import pb
+
 _NAME = "onnx.onnx_cpp2py_export"
+_MOST_PRINTED = 1024
 
 
 @functools.cache
@@ -23,13 +27,36 @@ def _compiled() -> Any:
     return sys.modules[_NAME]
 
 
-def is_valid(path: str) -> bool:
+def is_valid(model: "pb.ModelProto") -> bool:
+    external = _as_inputs(model, lambda tensor: tensor.data_location == pb.TensorProto.EXTERNAL)
     try:
-        _compiled().checker.check_model_path(path, False, False, False)
+        _compiled().checker.check_model(external.SerializeToString(), False, False, False)
     except _compiled().checker.ValidationError:
         return False
     return True
 
 
-def to_text(model: bytes) -> str:
-    return str(_compiled().printer.model_to_text(model))
+def to_text(model: "pb.ModelProto") -> str:
+    """For reading: a large weight is shown as an input."""
+    short = _as_inputs(model, lambda tensor: tensor.ByteSize() > _MOST_PRINTED)
+    remark = "" if short is model else "# Large weights are shown as inputs; model.onnx holds their values.\n"
+    return f"{remark}{_compiled().printer.model_to_text(short.SerializeToString()).strip()}\n"
+
+
+def _as_inputs(model: "pb.ModelProto", chosen: Callable[["pb.TensorProto"], bool]) -> "pb.ModelProto":
+    """A copy in which the chosen weights are inputs; the model itself if there are none."""
+    if not any(map(chosen, model.graph.initializer)):
+        return model
+    copy = pb.ModelProto()
+    copy.CopyFrom(model)
+    del copy.graph.initializer[:]
+    declared = {entry.name for entry in model.graph.input}
+    for tensor in model.graph.initializer:
+        if not chosen(tensor):
+            copy.graph.initializer.append(tensor)
+        elif tensor.name not in declared:
+            kind = copy.graph.input.add(name=tensor.name).type.tensor_type
+            kind.elem_type = tensor.data_type
+            kind.shape.SetInParent()
+            kind.shape.dim.extend(pb.TensorShapeProto.Dimension(dim_value=size) for size in tensor.dims)
+    return copy

@@ -33,6 +33,8 @@ class Dissection:
         self.case = case
         self.graph = Graph(models.parse(Path(case.model.path)))
         self.known: Values = dict(case.data_sets[data_set].inputs)
+        # Every part links to this copy of the external data.
+        self._home = models.write(self.graph.model, case.model) if case.model.external else case.model
         self._lab = lab
         self._trusted = trusted
 
@@ -75,7 +77,7 @@ class Dissection:
         return True
 
     def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
-        written = models.write(model, self.case.model)
+        written = models.write(model, self._home)
         return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
 
     def run(self, cell: Cell, model: "pb.ModelProto", inputs: Values) -> Outcome:

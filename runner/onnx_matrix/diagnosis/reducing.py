@@ -95,7 +95,7 @@ class _Reducer:
             inquiry.lab, case, failing_data_set(self._first, len(case.data_sets)), good
         )
         # Some runtimes take models that ONNX's checker refuses; parts of those cannot be held to it.
-        self._must_be_valid = onnx_core.is_valid(case.model.path)
+        self._must_be_valid = onnx_core.is_valid(self.dissection.graph.model)
         self._styles = self.dissection.styles()
         self._tolerance: tuple[float, float] | None = None
         self._least_error = 0.0
@@ -135,12 +135,12 @@ class _Reducer:
     def _shows_the_fault(self, part: Part) -> bool:
         case = self._as_case(part)
         try:
-            return self._fails_alike(case, part) and self._is_cured(case) and self._is_valid(case)
+            return self._fails_alike(case, part) and self._is_cured(case) and self._is_valid(part)
         finally:
             discard(case)
 
-    def _is_valid(self, case: Case) -> bool:
-        return not self._must_be_valid or onnx_core.is_valid(case.model.path)
+    def _is_valid(self, part: Part) -> bool:
+        return not self._must_be_valid or onnx_core.is_valid(part.model)
 
     def _fails_alike(self, case: Case, part: Part) -> bool:
         first = self._first.outcome

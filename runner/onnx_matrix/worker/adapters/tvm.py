@@ -16,6 +16,7 @@ import numpy as np
 
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw
+from ..onnx_files import load_model
 from .model_file import refuse_overrides
 
 tvm: Any = None
@@ -93,7 +94,7 @@ class Session:
                 # The host has seen a GPU by now, so this is not the absent hardware that `optional` excuses.
                 raise Unavailable("gpu-failed", "TVM finds no GPU. Its wheels need a driver for CUDA 13.")
             offer_headers(job["scratch"])
-        self._model = onnx.load(job["model"], format="protobuf")
+        self._model = load_model(job["model"])
         self._programs: dict[tuple[tuple[int, ...], ...], Any] = {}
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
