@@ -53,7 +53,7 @@ class Judge:
             largest = max(verdict.largest for verdict in verdicts)
             return Verdict("pass", "varies", f"{first.detail} {varies}".strip(), largest=largest)
         if set(statuses) <= FAILING:
-            return replace(first, detail=f"{first.detail} It varies from run to run: {tally}.")
+            return replace(first, detail=f"Varies from run to run: {tally}. In the first: {first.detail}")
         worst = max(verdicts, key=lambda verdict: (verdict.status in FAILING, verdict.status != "pass"))
         detail = f"Varies from run to run: {tally}. {worst.detail}"
         return Verdict("inconclusive", "repeats-disagree", detail, differences=worst.differences)
