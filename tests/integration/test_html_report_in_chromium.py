@@ -189,7 +189,7 @@ def test_fifty_thousand_results_make_a_small_file_and_few_elements(page, tmp_pat
         page.press(key, control=True)
         assert selected(page) == place
         assert page.value(SELECTED_IS_IN_VIEW)
-        assert len(page.each("[role=gridcell]")) < 1500
+        assert len(page.each("[role=gridcell]")) < 1000
     page.value(
         "new Promise(done => { const grid = document.getElementById('grid');"
         "grid.onscroll = () => grid.scrollTop && done(); grid.scrollTop = 30 * 250 })"

@@ -114,7 +114,7 @@ def _reduced(reduction: Reduction, good: str) -> Iterator[Block]:
     size = f"{len(reduction.nodes):,} of {counted(reduction.original_nodes, 'node')}"
     yield " ".join(
         [
-            f"{size}, found in {counted(reduction.probes, 'probe')} against {good}.",
+            f"{size}, found in {counted(reduction.probes, 'probe')}{f' against {good}' if good else ''}.",
             *["A smaller one may exist."] * (not reduction.minimal),
             *["Exposing the intermediate tensors as outputs hides the fault."] * reduction.hidden_by_exposing,
         ]

@@ -44,16 +44,19 @@ function errorMap({ axes, edges, beyond }, shape, worst) {
   const left = plane ? 10 + 7 * `${rows[high] - 1}`.length : 1;
   const span = (ends, at) => (ends[at + 1] - ends[at] > 1 ? `${ends[at]}:${ends[at + 1]}` : `${ends[at]}`);
   const holds = (ends, at, axis) => ends[at] <= worst[axis] && worst[axis] < ends[at + 1];
-  const squares = beyond.flatMap((count, place) => {
+  const bins = beyond.map((count, place) => {
     const [row, column] = [Math.floor(place / wide), place % wide];
-    const size = depth * (rows[row + 1] - rows[row]) * (columns[column + 1] - columns[column]);
+    return { count, row, column, size: depth * (rows[row + 1] - rows[row]) * (columns[column + 1] - columns[column]) };
+  });
+  const densest = Math.max(...bins.map(({ count, size }) => count / size));
+  const squares = bins.flatMap(({ count, row, column, size }) => {
     const box = { x: left + column * breadth, y: row * height, width: breadth - 1, height: height - 1 };
+    if (!count) return [svg("rect", { ...box, class: "clear" })];
     const where = shape.map((_, axis) =>
       axis === axes.at(-1) ? span(columns, column) : axis === axes[0] ? span(rows, row) : ":",
     );
     const title = svg("title", {}, `[${where.join(", ")}]: ${grouped(count)} of ${grouped(size)} beyond`);
-    if (!count) return [svg("rect", { ...box, class: "clear" }, title)];
-    const square = svg("rect", { ...box, class: "beyond", opacity: 0.4 + (0.6 * count) / size }, title);
+    const square = svg("rect", { ...box, class: "beyond", opacity: 0.4 + (0.6 * count) / size / densest }, title);
     const isWorst = holds(columns, column, axes.at(-1)) && (!plane || holds(rows, row, axes[0]));
     const spot = { cx: box.x + box.width / 2, cy: box.y + box.height / 2, r: Math.max(2, side / 7) };
     return [square, isWorst && svg("circle", spot)];

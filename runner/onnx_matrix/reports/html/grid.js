@@ -1,7 +1,9 @@
 // The grid of cases against cells. Only the rows and columns in view exist as elements.
 
-const [ROW, HEAD, SPARE] = [30, 50, 3];
+const [ROW, HEAD, SPARE] = [30, 50, 2];
 const grid = byId("grid");
+const sheet = grid.querySelector(".sheet");
+const drawn = { columns: null, rows: new Map() };
 const longestName = cases.reduce((most, { name }) => Math.max(most, name.length), 12);
 
 /** `rows` and `columns` are what the filters keep, as numbers of cases and cells; `at` is a place among them. */
@@ -31,6 +33,10 @@ function applyFilters() {
   for (const [number, button] of [...byId("marks").children].entries()) {
     button.setAttribute("aria-pressed", view.marks.has(number));
   }
+  grid.setAttribute("aria-rowcount", view.rows.length + 1);
+  grid.setAttribute("aria-colcount", view.columns.length + 1);
+  sheet.hidden = byId("detail").hidden = isEmpty();
+  grid.querySelector(".empty").hidden = !isEmpty();
   measure();
   select(Math.max(0, view.rows.indexOf(selected[0])), Math.max(0, view.columns.indexOf(selected[1])));
 }
@@ -53,6 +59,9 @@ function measure() {
   const spare = Math.min(40, Math.max(0, grid.clientWidth - 1 - nameWidth() - sum(widths)) / widths.length);
   view.lefts = [nameWidth()];
   for (const width of widths) view.lefts.push(view.lefts.at(-1) + width + spare);
+  sheet.style.cssText = `--name: ${view.lefts[0]}px; width: ${view.lefts.at(-1)}px`;
+  sheet.style.height = `${HEAD + view.rows.length * ROW}px`;
+  drawn.columns = null;
 }
 
 function between(start, end) {
@@ -70,9 +79,8 @@ function gridRow(y, xs) {
   const { name } = cases[view.rows[y]];
   const squares = xs.map((x) => {
     const mark = markAt(y, x);
-    const chosen = y === view.at[0] && x === view.at[1];
     const title = `${name} on ${cells[view.columns[x]].name}: ${mark?.label ?? "not part of this run"}`;
-    const attributes = { id: `at-${y}-${x}`, role: "gridcell", "aria-colindex": x + 2, "aria-selected": chosen };
+    const attributes = { id: `at-${y}-${x}`, role: "gridcell", "aria-colindex": x + 2 };
     return placed(html("div", { ...attributes, title, "aria-label": title }, mark && badge(mark)), x, x + 1);
   });
   const header = html("div", { role: "rowheader", class: "name", title: name }, name);
@@ -95,39 +103,43 @@ function gridHead(xs) {
   return html("div", { role: "row", class: "head", "aria-rowindex": 1 }, corner, series, versions);
 }
 
+/** Rows that stay in view are left alone: building them again is what would make a key press slow. */
 function draw() {
-  if (isEmpty()) {
-    grid.replaceChildren(html("p", { class: "aside empty" }, "Nothing matches these filters."));
-    return;
-  }
-  const { scrollTop, scrollLeft, clientWidth } = grid;
+  if (isEmpty()) return;
+  const { scrollTop, scrollLeft, clientWidth, clientHeight } = grid;
   const top = Math.max(0, Math.floor(scrollTop / ROW) - SPARE);
-  const ys = between(top, Math.min(view.rows.length, top + Math.ceil(innerHeight / ROW) + 2 * SPARE));
+  const ys = between(top, Math.min(view.rows.length, Math.ceil((scrollTop + clientHeight) / ROW) + SPARE));
   const xs = between(0, view.columns.length).filter(
-    (x) => view.lefts[x + 1] > scrollLeft && view.lefts[x] < scrollLeft + clientWidth + 150,
+    (x) => view.lefts[x + 1] > scrollLeft && view.lefts[x] < scrollLeft + clientWidth + 100,
   );
-  // The sheet stays in place, or the browser would forget how far it is scrolled.
-  const sheet = grid.querySelector(".sheet") ?? html("div", { class: "sheet", role: "presentation" });
-  sheet.style.cssText = `--name: ${view.lefts[0]}px; width: ${view.lefts.at(-1)}px`;
-  sheet.style.height = `${HEAD + view.rows.length * ROW}px`;
-  sheet.replaceChildren(gridHead(xs), ...ys.map((y) => gridRow(y, xs)));
-  if (!sheet.isConnected) grid.replaceChildren(sheet);
-  grid.setAttribute("aria-rowcount", view.rows.length + 1);
-  grid.setAttribute("aria-colcount", view.columns.length + 1);
-  grid.setAttribute("aria-activedescendant", `at-${view.at[0]}-${view.at[1]}`);
+  if (drawn.columns !== `${xs}`) {
+    Object.assign(drawn, { columns: `${xs}`, rows: new Map() });
+    sheet.replaceChildren(gridHead(xs));
+  }
+  for (const [y, row] of drawn.rows) {
+    if (ys.includes(y)) continue;
+    row.remove();
+    drawn.rows.delete(y);
+  }
+  for (const y of ys.filter((y) => !drawn.rows.has(y))) {
+    drawn.rows.set(y, gridRow(y, xs));
+    (drawn.rows.get(y - 1) ?? sheet.firstChild).after(drawn.rows.get(y));
+  }
+  const id = `at-${view.at.join("-")}`;
+  sheet.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
+  byId(id)?.setAttribute("aria-selected", true);
+  grid.setAttribute("aria-activedescendant", id);
 }
 
 function select(wantedY, wantedX) {
-  byId("detail").hidden = isEmpty();
-  if (isEmpty()) return draw();
+  if (isEmpty()) return;
   const within = (value, least, most) => Math.max(least, Math.min(most, value));
   const [y, x] = [within(wantedY, 0, view.rows.length - 1), within(wantedX, 0, view.columns.length - 1)];
   view.at = [y, x];
-  draw();
   const { scrollTop, scrollLeft, clientHeight, clientWidth } = grid;
   grid.scrollTop = within(scrollTop, HEAD + (y + 1) * ROW - clientHeight, y * ROW);
   grid.scrollLeft = within(scrollLeft, view.lefts[x + 1] - clientWidth, view.lefts[x] - view.lefts[0]);
-  if (grid.scrollTop !== scrollTop || grid.scrollLeft !== scrollLeft) draw();
+  draw();
   showDetail(view.rows[y], view.columns[x]);
 }
 
@@ -184,9 +196,10 @@ function selectFirst(wanted) {
 function follow({ target }) {
   const link = target.closest("[data-case], [data-operator]")?.dataset;
   if (!link) return;
+  const placeOf = (items, name) => items.findIndex((item) => item.name === name);
   resetFilters(link.operator);
   if (link.operator) selectFirst(isFailure);
-  else select(...[[cases, link.case], [cells, link.cell]].map(([all, name]) => all.findIndex((one) => one.name === name)));
+  else select(placeOf(cases, link.case), placeOf(cells, link.cell));
   byId("results").scrollIntoView();
   grid.focus({ preventScroll: true });
 }
@@ -219,7 +232,10 @@ function start() {
     if (square) select(...square.id.split("-").slice(1).map(Number));
   });
   addEventListener("click", follow);
-  addEventListener("resize", applyFilters);
+  addEventListener("resize", () => {
+    measure();
+    draw();
+  });
   addEventListener("keydown", (event) => {
     if (event.key === "Escape" && byId("detail").contains(event.target)) grid.focus();
     if (event.key === "/" && !event.target.matches("input")) {
