@@ -69,7 +69,7 @@ def _place(url: str) -> str:
 def _index() -> Finding:
     try:
         indexes = index.settings()
-        releases = pages.fetch("onnxruntime", indexes)
+        releases = pages.fetch("onnxruntime", indexes, _TIMEOUT)
     except PackageIndexError as error:
         return Finding("package index", False, error.message, error.remedy, True)
     detail = f"{_place(indexes.main)} lists {len(releases)} releases of onnxruntime."
