@@ -1,0 +1,55 @@
+"""Every command of the tutorials runs, and exits as the page says.
+
+In a `console` block a command starts with `$ `, and ends with `# exits N` unless it exits 0. A block that
+is opened with `title="FILE"` is written to that file.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import CASES, ROOT
+
+BLOCK = re.compile(r"^```(\w*)(?: title=\"(.+)\")?\n((?s:.*?))^```$", re.MULTILINE)
+
+
+def commands(block):
+    for line in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.MULTILINE):
+        stated = re.search(r"# exits (\d+)\s*$", line)
+        yield line, int(stated[1]) if stated else 0
+
+
+@pytest.mark.parametrize("page", ["matrix-tutorial.md", "bisect.md", "qualify.md"])
+def test_the_commands_exit_as_stated(page, tmp_path):
+    shutil.copytree(CASES, tmp_path / "cases")
+    shutil.copy(ROOT / "matrix.yaml", tmp_path)
+    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    here, count = tmp_path, 0
+    for language, title, text in BLOCK.findall((ROOT / "docs" / page).read_text()):
+        if title:
+            (here / title).write_text(text)
+        for line, code in commands(text) if language == "console" else ():
+            if line.startswith("cd "):
+                here = (here / line.removeprefix("cd ")).resolve(strict=True)
+                continue
+            done = subprocess.run(
+                ["bash", "-o", "pipefail", "-c", line],
+                cwd=here,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=900,
+            )
+            said = f"$ {line}\n{done.stdout}{done.stderr}"
+            assert done.returncode == code, said
+            # Python also exits 1 when it dies.
+            assert "Traceback (most recent call last)" not in done.stderr, said
+            print(said)
+            count += 1
+    assert count, f"{page} has no commands"
