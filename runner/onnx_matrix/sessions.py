@@ -53,4 +53,5 @@ def _command(session: "nox.Session", *words: str) -> None:
     env = {"PYTHONPATH": search} if in_checkout else {}
     # -P keeps the user's own modules, such as a yaml.py beside the noxfile, from shadowing ours.
     command = [sys.executable, "-P", "-m", "onnx_matrix", *words]
-    session.run(*command, env=env, external=True, log=False, interrupt_timeout=2)
+    # nox would send progress to standard output, where --json must stand alone.
+    session.run(*command, env=env, external=True, log=False, stderr=None, interrupt_timeout=2)

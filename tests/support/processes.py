@@ -30,7 +30,9 @@ def quick_case(folder, error=0.0):
 
 def endless_case(folder):
     model = text_model("""g (int64 n, bool go, float x) => (float y) {
-        y = Loop(n, go, x) <body = b (int64 i, bool c, float v) => (bool d, float w) { d = Identity(c) w = Neg(v) }>
+        y = Loop(n, go, x) <body = b (int64 i, bool c, float v) => (bool d, float w) {
+            d = Identity(c) w = Neg(v)
+        }>
     }""")
     return write_case(folder, talkative(model), [np.int64(1 << 62), True, np.float32(1)], [np.float32(1)])
 
