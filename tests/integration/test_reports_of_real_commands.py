@@ -3,13 +3,16 @@
 import copy
 import json
 import shutil
+from dataclasses import replace
 from importlib import resources
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
 
-from onnx_matrix.reports import schema
+from onnx_matrix import storage
+from onnx_matrix.diagnosis import qualify, records
+from onnx_matrix.reports import as_json, qualification, schema
 from support import CASES, ask, command
 
 CASE = CASES / "pad-avgpool"
@@ -78,6 +81,20 @@ def test_answers_fit_the_schema(done, verb):
 def test_a_plan_and_an_error_fit_the_schema(tmp_path):
     check(ask("plan", *COMMANDS["run"], cwd=tmp_path)[1], "plan")
     check(ask("run", "absent.onnx", cwd=tmp_path)[1], "error")
+
+
+def test_a_qualification_holds_its_explanations(done, tmp_path):
+    """They are put in here, since `qualify --explain` would take each of its steps."""
+    shutil.copytree(done("qualify")[0] / "results", tmp_path / "results")
+    [file] = tmp_path.glob(f"results/*/{qualify.FILE}")
+    [explained] = done("explain")[0].glob(f"results/*/{records.EXPLANATION}")
+    explanations = (storage.load(explained, records.Explanation),)
+    found = replace(storage.load(file, qualify.Qualification), explanations=explanations)
+    storage.save(file, found)
+    check(json.loads(as_json.encode(qualification.as_json(found))), "qualify")
+    command("collect", "--html", "report.html", cwd=tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Why pad-avgpool fails on ort@1.19.2" in page and "The reduced graph: " in page
 
 
 def test_the_schema_refuses_a_wrong_answer(done):

@@ -30,9 +30,7 @@ _MOST_DRAWN = 60
 
 def read(run: Run, folder: Path) -> Diagnosis | None:
     if (folder / qualify.FILE).exists():
-        files = sorted(folder.glob(f"explanations/*/{records.EXPLANATION}"))
-        explanations = [storage.load(file, Explanation) for file in files]
-        return _of_qualification(storage.load(folder / qualify.FILE, Qualification), explanations, run)
+        return _of_qualification(storage.load(folder / qualify.FILE, Qualification), run)
     if (folder / records.EXPLANATION).exists():
         return _of_explanation(storage.load(folder / records.EXPLANATION, Explanation))
     if (folder / records.BISECTION).exists():
@@ -157,7 +155,7 @@ def _advice(found: Explanation) -> Iterator[Block]:
         yield f"A bug report is ready in {found.bundle}.{checked} {caution}"
 
 
-def _of_qualification(found: Qualification, explanations: list[Explanation], run: Run) -> Diagnosis:
+def _of_qualification(found: Qualification, run: Run) -> Diagnosis:
     if found.newest:
         headline = f"Go: from {found.baseline} to {found.newest.cell}"
     else:
@@ -175,7 +173,7 @@ def _of_qualification(found: Qualification, explanations: list[Explanation], run
         "Other changes": _changes(changes, ("fixed", "still-failing", "within-tolerance"), run),
     }
     sections = [Section(title, blocks) for title, blocks in parts.items() if blocks]
-    for each in explanations:
+    for each in found.explanations:
         blocks = (block for part in _explained(each).values() for block in part)
         sections.append(Section(f"Why {each.case} fails on {each.cell}", (brief(each.detail), *blocks)))
     return Diagnosis(

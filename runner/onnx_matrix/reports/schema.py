@@ -4,6 +4,7 @@
 """
 
 import json
+from types import GenericAlias
 from typing import Any, Literal, get_type_hints
 
 import msgspec
@@ -20,23 +21,30 @@ def _record(name: str, base: type, without: str = "", **added: Any) -> Any:
 
 def json_schema() -> dict[str, Any]:
     stamp, code = Literal[1], Literal[0, 1, 3]
-    reduced = _record("Reduced", Reduction, ops=list[str])
+    explained = _record(
+        "Explained",
+        Explanation,
+        without="reduction",
+        exit_code=code,
+        windows=list[Window],
+        optimizers=list[str],
+        bundle=str | None,
+        reduced=_record("Reduced", Reduction, ops=list[str]) | None,
+    )
     answers = [
         _record("run", as_json.RunAnswer, format=stamp, exit_code=code),
         _record("plan", as_json.PlanAnswer, format=stamp),
         _record("bisect", Bisection, format=stamp, exit_code=code),
+        _record("explain", explained, format=stamp),
         _record(
-            "explain",
-            Explanation,
-            without="reduction",
+            "qualify",
+            Qualification,
             format=stamp,
             exit_code=code,
-            windows=list[Window],
-            optimizers=list[str],
-            bundle=str | None,
-            reduced=reduced | None,
+            newest=str | None,
+            conclusion=str,
+            explanations=GenericAlias(list, explained),
         ),
-        _record("qualify", Qualification, format=stamp, exit_code=code, newest=str | None, conclusion=str),
         _record("error", as_json.ErrorAnswer, format=stamp),
     ]
     references, definitions = msgspec.json.schema_components(answers)

@@ -9,7 +9,7 @@ const longestName = cases.reduce((most, { name }) => Math.max(most, name.length)
 /** `rows` and `columns` are what the filters keep, as numbers of cases and cells; `at` is a place among them. */
 const view = { rows: [], columns: [], lefts: [], groups: [], at: [0, 0], marks: new Set(), operator: null };
 
-const nameWidth = () => Math.min(longestName * 7.2 + 28, 360, grid.clientWidth * 0.4);
+const nameWidth = () => Math.min(longestName * 7.2 + 28, Math.max(360, 600 - 20 * cells.length), grid.clientWidth * 0.4);
 const isFailure = (mark) => ["bad", "unknown", "known"].includes(mark?.tone);
 const markAt = (y, x) => run.marks[markNumber(view.rows[y], view.columns[x])];
 const isEmpty = () => !view.rows.length || !view.columns.length;
