@@ -35,10 +35,11 @@ def test_each_failure_has_its_remedy(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("ONNX_MATRIX_CACHE", str(tmp_path / "file" / "cache"))
     monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "absent").as_uri())
+    monkeypatch.setenv("UV_INDEX", (tmp_path / "absent").as_uri())
     monkeypatch.setenv("ONNX_MATRIX_CONDA_CHANNEL", (tmp_path / "absent").as_uri())
     findings = by_name()
     assert "ONNX_MATRIX_CACHE" in findings["cache"].remedy
-    assert "UV_DEFAULT_INDEX" in findings["package index"].remedy
+    assert "lists no onnxruntime" in findings["package index"].detail
     assert "ONNX_MATRIX_CONDA_CHANNEL" in findings["conda-forge"].remedy
     assert all(bool(finding.remedy) != finding.ok for finding in findings.values())
     text = doctor.render(list(findings.values()))

@@ -72,7 +72,8 @@ def _index() -> Finding:
         releases = pages.fetch("onnxruntime", indexes, _TIMEOUT)
     except PackageIndexError as error:
         return Finding("package index", False, error.message, error.remedy, True)
-    detail = f"{_place(indexes.main)} lists {len(releases)} releases of onnxruntime."
+    where = _place(indexes.main) + (" or an extra index" if indexes.extra else "")
+    detail = f"{len(releases)} releases of onnxruntime are listed on {where}."
     return Finding("package index", True, detail, essential=True)
 
 
