@@ -125,6 +125,15 @@ def test_noise_is_measured_once_unless_fresh(case, script):
     assert [bench.runner.asked for bench in benches[1:]] == [[], benches[0].runner.asked]
 
 
+@pytest.mark.parametrize("quantised", [False, True])
+def test_only_a_quantised_outputs_noise_is_shared_by_its_data_sets(case, quantised):
+    whole = replace(case.data_sets[0], inputs={"x": arrays.store(np.round(X), storage.cached_blobs())})
+    model = replace(case.model, outputs=(replace(case.model.outputs[0], quantised=quantised),))
+    case = replace(case, model=model, data_sets=(*case.data_sets, whole))
+    moved, unmoved = noise.measure([(case, Tolerance())], scripted_bench(ort=shaky))[0]
+    assert moved["y"] > 1e-3 and unmoved["y"] == (moved["y"] if quantised else 0)
+
+
 def test_the_reference_measures_what_ort_cannot_run(case):
     assert noise_of(case, scripted_bench(ort="unsupported")) is None
     assert 1e-7 < noise_of(case, scripted_bench(ort="unsupported", reference=right)) < 2e-6

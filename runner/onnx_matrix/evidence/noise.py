@@ -18,7 +18,7 @@ from onnx_matrix.tolerance import Rule, Tolerance
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
 # Part of the cache key: raise it when the way of measuring changes.
-_METHOD = 2
+_METHOD = 3
 Wanted = tuple[Case, Tolerance]
 
 
@@ -113,4 +113,9 @@ def _largest(outcomes: list[Outcome], plain: Outcome, terms: Terms) -> Noise:
             for name, error in errors.items():
                 if (number, name) not in broken:
                     noise[number][name] = max(noise[number][name], error)
+    # Which roundings flip is luck, so what one data set shows of a quantised output holds for all.
+    for name in (name for name, port in terms.ports.items() if port.quantised and name in noise[0]):
+        largest = max(sizes[name] for sizes in noise)
+        for sizes in noise:
+            sizes[name] = largest
     return noise

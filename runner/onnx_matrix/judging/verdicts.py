@@ -11,7 +11,7 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import is_float
 
-# The worst honest difference seen was 1.1 times the measured noise.
+# Honest differences of 1.2 times the measured noise have been seen.
 NOISE_FACTOR = 2
 _MOST_DIFFERENCES = 20
 _MOST_NAMED = 3
