@@ -89,7 +89,7 @@ def test_a_side_branch_of_a_thousand_nodes_takes_few_probes(tmp_path):
     write_case(tmp_path / "big", model, [np.zeros((3, 2, 6, 6), np.float32), np.array(True)])
     write_case(tmp_path / "big", model, side_branch_inputs(), data_set=1)
     onnx.save(
-        model, tmp_path / "big/model.onnx", save_as_external_data=True, location="weights", size_threshold=0
+        model, tmp_path / "big/model.onnx", save_as_external_data=True, location="weights", size_threshold=200
     )
     words = ("--on", "ort@1.20.1", "--good", "ort@1.21.0", "--steps", "reduce")
     _, answer = ask("explain", "big", *words, cwd=tmp_path)

@@ -27,7 +27,7 @@ def side_branch(size):
     nodes.append(
         helper.make_node("If", ["flag"], ["joined"], then_branch=body("Add"), else_branch=body("Sub"))
     )
-    nodes.append(helper.make_node("Clip", ["joined", "", "top"], ["y"]))
+    nodes.append(helper.make_node("Mul", ["joined", "gain"], ["y"]))
     graph = helper.make_graph(
         nodes,
         "side_branch",
@@ -38,7 +38,7 @@ def side_branch(size):
         [helper.make_tensor_value_info("y", TensorProto.FLOAT, image)],
         [
             numpy_helper.from_array(np.array([0, 0, 1, 1, 0, 0, 1, 1]), "pads"),
-            numpy_helper.from_array(np.float32(100), "top"),
+            numpy_helper.from_array(np.full((2, 6, 6), 1.5, np.float32), "gain"),
         ],
     )
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])

@@ -95,7 +95,7 @@ class _Explaining:
             )
         if good is None and (trusted := self._fault_of_the_file()):
             self._found = replace(self._found, good=inquiry.subject.golden.path)
-            self._note(f"The two model files differ on {trusted} too, so the runtime is not the cause.")
+            self._note(f"The two files differ on {trusted} too, so they were compared node by node.")
             if "reduce" in steps:
                 with self._step("Finding where the two models part", 1):
                     self._bundle(pairs.locate(inquiry, cell, trusted), trusted, folder)

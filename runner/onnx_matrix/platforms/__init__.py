@@ -18,7 +18,7 @@ PLATFORMS = {
     "qemu": "onnx_matrix.platforms.qemu",
 }
 # These are failures of the platform; any other is the cell's own, and would be the same elsewhere.
-_ANOTHER_MAY_SERVE = ("no-engine", "no-image", "no-emulator")
+_ANOTHER_MAY_SERVE = ("no-engine", "engine-failed", "no-image", "no-emulator")
 
 
 def platform_named(via: str) -> Platform:
@@ -44,7 +44,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
             try:
                 return platform.provide(needs, target, say)
             except Unavailable as cause:
-                if cause.reason not in _ANOTHER_MAY_SERVE:
+                if needs.image or cause.reason not in _ANOTHER_MAY_SERVE:
                     raise
                 failure = cause
         failures.append(failure)

@@ -1,8 +1,6 @@
 """Another architecture or CPU model under QEMU's user mode, which needs no root and no container engine."""
 
 import contextlib
-import json
-import re
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -12,17 +10,13 @@ from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import conda, emulators, native, pythons, system, wheels
 from onnx_matrix.platforms.base import Environment, Link, Say
 from onnx_matrix.platforms.emulators import cpu_model, emulator
+from onnx_matrix.platforms.precompiling import precompile
 from onnx_matrix.platforms.process import ProcessLink
 
 __all__ = ["cpu_model", "emulator", "obstacle", "provide", "start"]
 
 _GLIBC = "2.34"
 _LOADERS = {"arm64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
-# What the worker imports before the runtime does.
-_WORKER_IMPORTS = (
-    *("encodings.utf_8", "encodings.latin_1", "runpy", "pkgutil", "site", "json", "platform", "ctypes"),
-    *("hashlib", "signal", "traceback", "typing", "numpy"),
-)
 _COMPILED = "compiled.json"
 
 
@@ -102,19 +96,7 @@ def _precompile(needs: Needs, site: wheels.Site, prefix: Path, say: Say) -> None
     mark = Path(site.path).with_name(_COMPILED)
     if storage.recall(mark, str) == str(prefix):
         return
-    order = {
-        "path": [str(prefix / "lib" / f"python{site.python}"), site.path],
-        "modules": [*_WORKER_IMPORTS, *_packages_of(needs.package, Path(site.path))],
-    }
-    script = Path(__file__).with_name("bytecode.py")
     with contextlib.suppress(Unavailable):
-        python = pythons.provide(site.python, say)
-        system.call([str(python), "-I", "-S", str(script), json.dumps(order)], timeout=600)
+        stdlib = prefix / "lib" / f"python{site.python}"
+        precompile(pythons.provide(site.python, say), stdlib, Path(site.path), needs.package)
     storage.save(mark, str(prefix))
-
-
-def _packages_of(distribution: str, site: Path) -> list[str]:
-    names = set()
-    for record in site.glob(f"{distribution.replace('-', '_')}-*.dist-info/RECORD"):
-        names.update(re.findall(r"^(\w+)/__init__\.py,", record.read_text(encoding="utf-8"), re.MULTILINE))
-    return sorted(names)

@@ -30,6 +30,8 @@ _OURS = {
     "runs": r"\d+-[0-9a-f]{8}",
     "workers": "[0-9a-f]{16}",
     "index": r".+-[0-9a-f]{12}\.json",
+    "noise": rf"(slow-)?{_HASH}\.json",
+    "suites": r"onnx-.+",
     **dict.fromkeys(("digests", "prepared", "proofs", "surveys"), _HASH),
 }
 _KINDS = {
@@ -123,7 +125,7 @@ def _everything() -> dict[str, list[Path]]:
 def _stale(cutoff: float) -> dict[str, list[Path]]:
     doomed = {
         folder: [path for path in _entries(folder) if _last_used(path) <= cutoff]
-        for folder in ("environments", "outcomes", "workers", "digests")
+        for folder in ("environments", "outcomes", "workers", "digests", "noise")
     }
     # That a result varies stays true however long ago it was seen.
     doomed["outcomes"] = [path for path in doomed["outcomes"] if path.suffix != ".varies"]

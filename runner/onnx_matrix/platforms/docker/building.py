@@ -1,7 +1,6 @@
 """Our own images: a base, plus wheels that were installed on this machine."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -11,18 +10,18 @@ from pathlib import Path, PurePosixPath
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs
-from onnx_matrix.platforms import pythons, system
+from onnx_matrix.platforms import pythons
 from onnx_matrix.platforms.base import Say
 from onnx_matrix.platforms.docker import archives, pulling
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.surveying import Inside
+from onnx_matrix.platforms.precompiling import precompile
 from onnx_matrix.platforms.wheels import Site
 
 _BASE = "BASE_IMAGE"
 _DEFAULT_BASE = "python:{python}-slim-bookworm"
-_WORKER_IMPORTS = "runpy pkgutil site json platform ctypes hashlib signal traceback typing numpy"
 
 
 def base_name(needs: Needs, arch: str, minor: str) -> str:
@@ -87,12 +86,7 @@ def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site:
     stdlib = draft / "root" / inside.stdlib.lstrip("/")
     if not inside.compiled:
         _copy_sources(engine, base, inside.stdlib, stdlib, draft / "stdlib.tar")
-    records = Path(site.path).glob(f"{needs.package.replace('-', '_')}-*.dist-info/RECORD")
-    listed = "".join(record.read_text(encoding="utf-8") for record in records)
-    packages = sorted(set(re.findall(r"^(\w+)/__init__\.py,", listed, re.MULTILINE)))
-    order = {"path": [str(stdlib), site.path], "modules": [*_WORKER_IMPORTS.split(), *packages]}
-    script = Path(__file__).parents[1] / "bytecode.py"
-    system.call([str(python), "-I", "-S", str(script), json.dumps(order)], timeout=600)
+    precompile(python, stdlib, Path(site.path), needs.package)
     for source in list(stdlib.rglob("*.py")):
         source.unlink()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import platform
 import sys
 
 
@@ -18,10 +19,8 @@ def _cpu() -> dict[str, str]:
 
 
 def _glibc() -> str:
-    try:
-        return (os.confstr("CS_GNU_LIBC_VERSION") or "").rpartition(" ")[2]
-    except (OSError, ValueError):
-        return ""
+    name, version = platform.libc_ver()
+    return version if name == "glibc" else ""
 
 
 def _packages() -> list[str]:
@@ -34,7 +33,7 @@ def _packages() -> list[str]:
 
 if __name__ == "__main__":
     answer = {
-        "machine": os.uname().machine,
+        "machine": platform.machine(),
         "minor": f"{sys.version_info[0]}.{sys.version_info[1]}",
         "glibc": _glibc(),
         "stdlib": os.path.dirname(os.path.realpath(os.__file__)),

@@ -40,7 +40,9 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
     level = job["options"].get("opt", "all")
     ort.set_default_logger_severity(1)
     # A model that fails to load has logged up to the failure, and in a child even a crash keeps that.
-    child = os.fork() if sys.platform == "linux" else None
+    child = None
+    if sys.platform == "linux":
+        child = os.fork()
     if not child:
         with contextlib.suppress(Exception):
             create(job, level, log_severity_level=1)
