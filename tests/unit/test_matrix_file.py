@@ -50,6 +50,7 @@ SAVED = {
     "windows-1252": MATRIX.encode("cp1252"),
     "crlf": MATRIX.replace("\n", "\r\n"),
     "cr": MATRIX.replace("\n", "\r"),
+    "no-break spaces": MATRIX.replace("  ", "\xa0 ").replace(": ", ":\xa0").replace("- ", "-\xa0"),
     "document markers": f"---\n{MATRIX}...\n",
     "letter case": re.sub(
         r"cases|model|atol|name|onnxruntime|versions|arm64|opt|disable|status|mismatch",

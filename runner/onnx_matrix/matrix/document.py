@@ -1,5 +1,6 @@
 """A YAML file as plain data in which every scalar is the text that was typed, and each knows its line."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ MOST_BYTES = 2 << 20
 MOST_VALUES = 500_000
 MOST_DEPTH = 32
 _NULLS = ("", "~", "null", "Null", "NULL")
+# Text that is copied from a web page has no-break spaces, which YAML does not take for spaces.
+_PASTED_SPACES = re.compile(r"(?:^|(?<=[-:,]))[ \xa0]+", re.MULTILINE)
 
 Place = Sequence[str | int]
 
@@ -36,7 +39,8 @@ class Document:
                 raise MatrixFileError(
                     f"{path} is over the limit of {MOST_BYTES >> 20} MiB.", "Use globs and ranges."
                 )
-            events = yaml.parse(storage.read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+            text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), storage.read_text(path))
+            events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
             roots = [
                 self._node(next(events), events, 0) for e in events if isinstance(e, yaml.DocumentStartEvent)
             ]
