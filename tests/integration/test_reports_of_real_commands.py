@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 
 from onnx_matrix import storage
+from onnx_matrix.cli import execute
 from onnx_matrix.diagnosis import qualify, records
 from onnx_matrix.reports import as_json, qualification, schema
 from support import CASES, ask, command
@@ -54,6 +55,18 @@ def done(tmp_path_factory):
     return once
 
 
+@pytest.fixture
+def collect(tmp_path, monkeypatch):
+    """In the test's folder, and with an empty cache."""
+
+    def collected(*words):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("ONNX_MATRIX_CACHE", str(tmp_path / "cache"))
+        assert execute(["collect", *map(str, words)]) in (0, 1)
+
+    return collected
+
+
 def check(answer, kind):
     """It fits the published schema as this kind of answer, and has no key that the schema lacks."""
     jsonschema.validate(answer, PUBLISHED)
@@ -83,7 +96,7 @@ def test_a_plan_and_an_error_fit_the_schema(tmp_path):
     check(ask("run", "absent.onnx", cwd=tmp_path)[1], "error")
 
 
-def test_a_qualification_holds_its_explanations(done, tmp_path):
+def test_a_qualification_holds_its_explanations(done, collect, tmp_path):
     """They are put in here, since `qualify --explain` would take each of its steps."""
     shutil.copytree(done("qualify")[0] / "results", tmp_path / "results")
     [file] = tmp_path.glob(f"results/*/{qualify.FILE}")
@@ -92,7 +105,7 @@ def test_a_qualification_holds_its_explanations(done, tmp_path):
     found = replace(storage.load(file, qualify.Qualification), explanations=explanations)
     storage.save(file, found)
     check(json.loads(as_json.encode(qualification.as_json(found))), "qualify")
-    command("collect", "--html", "report.html", cwd=tmp_path)
+    collect("--html", "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Why pad-avgpool fails on ort@1.19.2" in page and "The reduced graph: " in page
 
@@ -105,16 +118,10 @@ def test_the_schema_refuses_a_wrong_answer(done):
 
 
 @pytest.mark.parametrize("verb", COMMANDS)
-def test_a_moved_folder_gives_the_same_reports_with_no_cache(done, tmp_path, verb):
+def test_a_moved_folder_gives_the_same_reports_with_no_cache(done, collect, tmp_path, verb):
     folder, _ = done(verb)
     shutil.copytree(folder / "results", tmp_path / "moved")
-    command(
-        "collect",
-        "moved",
-        *reports_into("."),
-        cwd=tmp_path,
-        env={"ONNX_MATRIX_CACHE": str(tmp_path / "none")},
-    )
+    collect("moved", *reports_into("."))
     first = {name: (folder / "first" / name).read_text("utf-8") for name in FILES.values()}
     assert {name: (tmp_path / name).read_text("utf-8") for name in FILES.values()} == first
     assert f"<h1>{HEADLINES[verb]}</h1>" in first["report.html"]
@@ -141,10 +148,8 @@ def test_what_the_baseline_got_wrong_fails_no_test(tmp_path):
     assert "| pad-avgpool | still failing |" in (tmp_path / "report.md").read_text("utf-8")
 
 
-def test_a_decision_is_not_shown_under_another_tolerance(done, tmp_path):
-    command(
-        "collect", done("qualify")[0] / "results", "--atol", "100", "--markdown", "report.md", cwd=tmp_path
-    )
+def test_a_decision_is_not_shown_under_another_tolerance(done, collect, tmp_path):
+    collect(done("qualify")[0] / "results", "--atol", "100", "--markdown", "report.md")
     report = (tmp_path / "report.md").read_text("utf-8")
     assert "No-go" not in report and "it rests on another tolerance" in report
 

@@ -155,3 +155,12 @@ def test_node_tests_are_counted_by_operator(tmp_path):
     table = Outline(replace(run, plan=replace(run.plan, subjects=tuple(subjects)))).by_operator()
     # A test that the index lacks goes under its model's operators.
     assert table.rows == (("Pad", "2", "1", "1", "2", "ort@1.19.2"), ("Relu", "1", "1", "0", "1", ""))
+
+
+def test_no_report_holds_the_password_of_an_index(tmp_path):
+    said = "https://me:hunter2@index.invalid/simple refused"
+    run = run_of(tmp_path, {"case": {"ort@1.19.2": replace(CRASH, detail=said, log=said)}})
+    paths = {kind: tmp_path / kind for kind in ("html", "junit", "markdown")}
+    files.write(run, **paths)
+    for path in paths.values():
+        assert b"index.invalid" in path.read_bytes() and b"hunter2" not in path.read_bytes()

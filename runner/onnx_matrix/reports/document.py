@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnx_matrix.storage import without_passwords
+
 Tone = Literal["good", "bad", "unknown", "known", "quiet"]
 """`known` is a failure that decides nothing, such as an expected one."""
 
@@ -13,8 +15,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u20
 
 
 def legible(text: str) -> str:
-    """Names and logs with their control characters spelt out, so that two names stay two."""
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
+    """Names and logs with their control characters spelt out, and no login left in an address."""
+    plain = _COLOUR.sub("", without_passwords(text)).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
 
 
