@@ -168,7 +168,7 @@ class Judge:
 
 def _beside_noise(difference: Difference, measured: float) -> str:
     if difference.measure == "share":
-        return f"Rounding noise alone changes {measured * difference.total:.0f} of them."
+        return f"Rounding noise alone changes {round(measured * difference.total) or 'none'} of them."
     noise = "the model's rounding noise" + " at this precision" * (difference.coarser > 1)
     return f"{difference.measure.capitalize()} error {difference.error:.2g}; {noise} is {measured:.2g}."
 
