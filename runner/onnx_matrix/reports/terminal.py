@@ -153,7 +153,9 @@ def _next_steps(run: Run, groups: list[list[Result]]) -> list[str]:
                 *lines,
                 clean(f"Next: {run.subject(result.case).command('explain', '--on', result.cell)}"),
             ]
-        if result.status == "unavailable" and not result.expected and result.verdict.reason not in _RUN_AGAIN:
+        if result.verdict.reason in _RUN_AGAIN:
+            break
+        if result.status == "unavailable" and not result.expected:
             return [*lines, "Next: onnx-matrix doctor"]
     return lines
 
