@@ -173,7 +173,7 @@ def _rows(section: _Section, versions: list[str]) -> list[tuple[str, Sequence[Ma
     for case, marks in section.marks.items():
         alike.setdefault(tuple(marks.get(version, _BLANK) for version in versions), []).append(case)
     alike.pop((_BLANK,) * len(versions), None)
-    few = sum(map(len, alike.values())) <= 12
+    few = sum(len(cases) for row, cases in alike.items() if not _is_quiet(row)) <= 15
     rows: list[tuple[str, Sequence[Mark]]] = []
     for row, cases in sorted(alike.items(), key=lambda entry: _is_quiet(entry[0])):
         if len(cases) > 1 and (len(alike) == 1 or _is_quiet(row)):
