@@ -3,15 +3,17 @@
 # dependencies = [
 #   "nox>=2025.5",
 #   "click>=8.2",
-#   "docker>=7.1",
+#   "docker>=7.2",
 #   "filelock>=3.15",
 #   "Jinja2>=3.1",
+#   "ml_dtypes>=0.5",
 #   "msgspec>=0.19",
 #   "numpy>=1.26",
 #   "onnx>=1.19",
 #   "onnx-ir>=0.1.10",
 #   "packaging>=24",
 #   "platformdirs>=4",
+#   "protobuf>=4.25",
 #   "psutil>=6",
 #   "py-rattler>=0.15",
 #   "pydantic>=2.8",
@@ -54,3 +56,10 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
     session.run("lint-imports")
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Time onnx-matrix beside the floor and the peer. Arguments after -- choose among the parts."""
+    session.install("-q", "--compile-bytecode", "-e", ".", "--group", "bench")
+    session.run("python", "benchmarks/bench.py", *session.posargs)

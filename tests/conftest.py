@@ -11,6 +11,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Tests share their environments with each other, and leave the user's own cache alone.
 os.environ.setdefault("ONNX_MATRIX_CACHE", str(Path(__file__).parents[1] / ".cache" / "tests"))
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+# Hundreds of tests start the command, which without bytecode takes three times as long.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -54,6 +54,10 @@ class SystemRefused(MatrixError):
     code = "system"
 
 
+class ClusterError(MatrixError):
+    code = "no-scheduler"
+
+
 class OwnFault(MatrixError):
     exit_code = 4
     code = "internal"

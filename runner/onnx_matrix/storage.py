@@ -83,13 +83,16 @@ def without_passwords(text: str) -> str:
 
 
 def write_atomically(path: Path, data: bytes | memoryview) -> None:
+    write_pieces(path, [data])
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.part")
     try:
-        try:
-            draft.write_bytes(data)
-        except FileNotFoundError:
+        if not os.path.isdir(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(data)
+        with draft.open("wb") as file:
+            file.writelines(pieces)
         os.replace(draft, path)
     except BaseException:
         with contextlib.suppress(OSError):

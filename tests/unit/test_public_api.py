@@ -14,7 +14,7 @@ FUNCTIONS = {
     "compare": "got golden options",
     "explain": "case on options good steps budget",
     "qualify": "targets from_ to options explain",
-    "run": "targets on options",
+    "run": "targets on options cell shard",
 }
 RECORDS = {
     "Bisection": "case series releases windows probes flaky exit_code",

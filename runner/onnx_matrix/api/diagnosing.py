@@ -37,7 +37,7 @@ def bisect_with_run(
     case: Paths, on: Texts, options: Options, good: str | None, bad: str | None
 ) -> tuple[Bisection, Run]:
     matrix = selection.select(case, on, options)
-    catalogue = releases.catalogue(matrix.builds)
+    catalogue = releases.catalogue_of(matrix)
     cells = _one_series(matrix.cells or tuple(catalogue.cells("ort")))
     ends = [_end(word, cells[0], catalogue) if word else None for word in (good, bad)]
     if good and ends[0] == ends[1]:
@@ -107,7 +107,7 @@ def explain_with_run(
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
     matrix = selection.select(case, (), options)
-    catalogue = releases.catalogue(matrix.builds)
+    catalogue = releases.catalogue_of(matrix)
     subject = _one_subject(matrix, options)
     if on is None and subject.golden.kind != "model":
         raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")

@@ -41,7 +41,13 @@ class Options:
     fresh: bool = False
     repeat: int = 1
     results: str | Path = "results"
+    plan: str | Path | None = None
+    """A file from `plan --json`. Releases newer than it knew are passed over."""
     scheduler: str | None = None
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    insecure: bool = False
     progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from onnx_matrix import storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.labs import open_lab
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.running import RESULTS
+from onnx_matrix.api.running import keep_answer
 from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.folder import writing_to
@@ -15,7 +15,6 @@ from onnx_matrix.collector.running import carry_out
 from onnx_matrix.diagnosis.qualify import FILE, Qualification
 from onnx_matrix.diagnosis.qualify.deciding import decide
 from onnx_matrix.diagnosis.qualify.moves import plan_moves
-from onnx_matrix.reports import as_json
 
 
 def qualify(
@@ -29,7 +28,7 @@ def qualify_with_run(
     targets: Paths, from_: str, to: Texts, options: Options, *, explain: bool = False
 ) -> tuple[Qualification, Run]:
     matrix = selection.select(targets, (), options)
-    moves = plan_moves(matrix, from_, selection.listed(to), releases.catalogue(matrix.builds))
+    moves = plan_moves(matrix, from_, selection.listed(to), releases.catalogue_of(matrix))
     legs = [leg for move in moves for leg in move.legs]
     cells = tuple(dict.fromkeys(cell for leg in legs for cell in leg.cells))
     required = {cell for leg in legs if not leg.optional for cell in leg.cells}
@@ -39,7 +38,7 @@ def qualify_with_run(
         run = carry_out(plan, lab, Path(options.results))
         assert run.folder
         with writing_to(run.folder):
-            storage.write_atomically(run.folder / RESULTS, as_json.encode(as_json.of_run(run)))
+            keep_answer(run)
         found = decide(moves, run, lab)
         _save(found)  # now, so that an interrupted explanation does not cost it
         if explain:

@@ -9,7 +9,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.labs import open_lab
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.collector import Part, Run, Subject, collecting, releases
+from onnx_matrix.collector import Part, Run, Subject, collecting, releases, shards
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.running import carry_out
 from onnx_matrix.errors import InputError, UsageError, nearest
@@ -23,22 +23,35 @@ _LIMIT_FLAGS = ("--atol", "--rtol", "--cosine", "--top-k")
 
 
 def run(
-    targets: Paths = (), on: Texts = (), options: Options | None = None, *, cell: str | None = None
+    targets: Paths = (),
+    on: Texts = (),
+    options: Options | None = None,
+    *,
+    cell: str | None = None,
+    shard: str | None = None,
 ) -> Run:
     """Run a matrix file or cases on cells, and judge them.
 
-    With `cell`, run only that cell of the matrix, as one part for `collect` to merge.
+    With `cell`, or a `shard` such as "2/4", run only that part of the matrix, for `collect` to merge.
     """
     options = options or Options()
+    if cell is not None and shard is not None:
+        raise UsageError("--cell and --shard each choose a part.", "Keep one.")
     matrix = selection.select(targets, on, options)
     part = None if cell is None else _part_for(cell, matrix)
+    part = part if shard is None else shards.shard(matrix.cells, shard)
     plan = selection.make_plan(matrix, options)
     with open_lab(matrix, options) as lab:
         done = carry_out(plan, lab, Path(options.results), part)
+    keep_answer(done)
+    return done
+
+
+def keep_answer(done: Run) -> None:
+    """Put what `--json` prints in the run's folder."""
     assert done.folder
     with writing_to(done.folder):
-        storage.write_atomically(done.folder / RESULTS, as_json.encode(as_json.of_run(done)))
-    return done
+        storage.write_pieces(done.folder / RESULTS, as_json.run_in_pieces(done))
 
 
 def _part_for(text: str, matrix: Matrix) -> Part:
@@ -46,7 +59,7 @@ def _part_for(text: str, matrix: Matrix) -> Part:
     by_name = {str(member): member for member in matrix.cells}
     member = by_name.get(text)
     if member is None:
-        asked = releases.catalogue(matrix.builds).cell(text)
+        asked = releases.catalogue_of(matrix).cell(text)
         member = next((member for member in matrix.cells if runtimes.same_cell(member, asked)), None)
     if member is None:
         raise UsageError(f"{text} is not a cell of the matrix.", nearest(text, by_name))

@@ -42,12 +42,13 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     if len(files) > 1:
         raise UsageError(f"{files[0]} and {files[1]} are both matrices.", "Run one at a time.")
     builds = {build.name: build for build in map(choices.build_from_flag, options.build)}
-    matrix = Matrix(builds=builds)
+    latest = releases.latest_in(Path(options.plan)) if options.plan else {}
+    matrix = Matrix(builds=builds, latest=latest)
     if files:
         from onnx_matrix.matrix import reading
 
-        matrix = reading.read(Path(files[0]), releases.catalogue(builds))
-    catalogue = releases.catalogue(matrix.builds)
+        matrix = replace(reading.read(Path(files[0]), releases.catalogue_of(matrix)), latest=latest)
+    catalogue = releases.catalogue_of(matrix)
     paths = [path for word in words if word not in files for path in finding.expand(word, Path())]
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
     cases = _entries([*paths, *_suite_paths(options)], matrix) or matrix.cases

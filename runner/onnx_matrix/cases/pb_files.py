@@ -5,7 +5,6 @@ import json
 import math
 import os
 import struct
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -176,17 +175,6 @@ def write(path: Path, name: str, value: Value, kind: str, blobs: Blobs) -> None:
     is_bulk = kind == "tensor" and value.dtype != "string" and bit_width(value.dtype) >= 8
     if is_bulk and (size := value.count * item_size(value.dtype)) > _STREAM_ABOVE:
         head = _header(name, value).SerializeToString() + _as_varint(_RAW_DATA << 3 | 2) + _as_varint(size)
-        _write_chunks(path, itertools.chain([head], storage.read_chunks(blobs.path(value.blob))))
+        storage.write_pieces(path, itertools.chain([head], storage.read_chunks(blobs.path(value.blob))))
     else:
         storage.write_atomically(path, _to_message(name, value, kind, blobs).SerializeToString())
-
-
-def _write_chunks(path: Path, chunks: Iterable[bytes]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)

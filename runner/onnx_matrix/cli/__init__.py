@@ -27,6 +27,7 @@ COMMANDS = {
     "bisect": "diagnosing",
     "explain": "diagnosing",
     "qualify": "qualifying",
+    "worker": "cluster",
     "init": "housekeeping",
     "doctor": "housekeeping",
     "cache": "housekeeping",

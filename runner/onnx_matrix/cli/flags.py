@@ -85,6 +85,7 @@ choosing = _together(
     click.option(
         "--build", multiple=True, metavar="NAME=KIND:VALUE", help="Name a wheel, index, python or image."
     ),
+    click.option("--plan", metavar="FILE", help="Resolve versions as they were in this `plan --json`."),
 )
 feeding = _together(
     click.option(
@@ -118,8 +119,17 @@ executing = _together(
     click.option("--fresh", is_flag=True, help="Run again what is cached."),
     click.option("--repeat", type=int, metavar="N", help="Run each N times, to find results that vary."),
 )
+security = _together(
+    click.option("--tls-ca", metavar="FILE", help="The cluster's certificate authority."),
+    click.option("--tls-cert", metavar="FILE", help="This machine's certificate."),
+    click.option("--tls-key", metavar="FILE", help="Its key, unless the certificate's file holds it."),
+    click.option("--insecure", is_flag=True, help="Allow plain TCP to a scheduler on another machine."),
+)
+cluster = _together(
+    click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."), security
+)
 # What every command that runs cases takes.
-common = _together(choosing, feeding, tolerances, executing, results, json_output)
+common = _together(choosing, feeding, tolerances, executing, cluster, results, json_output)
 
 
 def options(flags: dict[str, Any]) -> "Options":

@@ -66,9 +66,12 @@ def cache(action: str, older_than: float | None, everything: bool, json_wanted: 
 
 
 @click.command()
-@click.argument("of", type=click.Choice(["matrix"]), default="matrix")
+@click.argument("of", type=click.Choice(["matrix", "results"]), default="matrix")
 def schema(of: str) -> None:
-    """Print the JSON Schema of matrix.yaml."""
-    from onnx_matrix.matrix.schema import json_schema
+    """Print the JSON Schema of matrix.yaml, or of what --json prints."""
+    if of == "matrix":
+        from onnx_matrix.matrix.schema import json_schema
+    else:
+        from onnx_matrix.reports.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))

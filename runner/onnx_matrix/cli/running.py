@@ -33,11 +33,13 @@ def _show_run(done: "Run", json_wanted: bool) -> None:
 @flags.common
 @report_flags
 @click.option("--cell", metavar="CELL", help="Run one cell of the matrix, as a part for `collect` to merge.")
+@click.option("--shard", metavar="I/N", help="Run one share of the matrix, as a part for `collect` to merge.")
 @click.option("--git-bisect", is_flag=True, help="Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip.")
 def run(
     targets: tuple[str, ...],
     on: tuple[str, ...],
     cell: str | None,
+    shard: str | None,
     git_bisect: bool,
     json_wanted: bool,
     html: Path | None,
@@ -51,10 +53,11 @@ def run(
     """
     from onnx_matrix.api import running
 
-    done = running.run(targets, on, flags.options(rest), cell=cell)
-    write_reports(done, html, junit, markdown, part=cell is not None)
+    done = running.run(targets, on, flags.options(rest), cell=cell, shard=shard)
+    part = bool(cell or shard)
+    write_reports(done, html, junit, markdown, part=part)
     _show_run(done, json_wanted)
-    if cell and done.exit_code == 3 and all(result.expected for result in done.results):
+    if part and done.exit_code == 3 and all(result.expected for result in done.results):
         return 0  # a part may hold only optional cells; `collect` decides whether the whole compared anything
     return _GIT_SKIP if git_bisect and done.exit_code == 3 else done.exit_code
 
@@ -67,11 +70,16 @@ def run(
 def plan(targets: tuple[str, ...], on: tuple[str, ...], json_wanted: bool, **rest: Any) -> None:
     """List the cells without running them."""
     from onnx_matrix.api import selection
+    from onnx_matrix.collector.releases import latest_of
     from onnx_matrix.reports import as_json, terminal
 
     matrix = selection.select(targets, on, flags.options(rest))
     selection.require_cells(matrix)
-    show(json_wanted, lambda: as_json.of_plan(matrix), lambda screen: terminal.of_plan(matrix, screen))
+    show(
+        json_wanted,
+        lambda: as_json.of_plan(matrix, latest_of(matrix)),
+        lambda screen: terminal.of_plan(matrix, screen),
+    )
 
 
 @click.command()

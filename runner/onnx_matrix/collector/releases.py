@@ -2,11 +2,15 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
 
-from onnx_matrix import index, runtimes
+import msgspec
+
+from onnx_matrix import index, runtimes, storage
 from onnx_matrix.cell import Build, Cell
-from onnx_matrix.errors import NotOnIndex
-from onnx_matrix.matrix import Catalogue
+from onnx_matrix.errors import NotOnIndex, PackageIndexError, UsageError
+from onnx_matrix.matrix import Catalogue, Matrix
 
 
 def _listing(cell: Cell, refresh: bool) -> Sequence[index.Release]:
@@ -26,3 +30,46 @@ def _listing(cell: Cell, refresh: bool) -> Sequence[index.Release]:
 
 def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:
     return Catalogue(_listing, builds or {})
+
+
+def catalogue_of(matrix: Matrix) -> Catalogue:
+    def listing(cell: Cell, refresh: bool) -> Sequence[index.Release]:
+        package = runtimes.listed_packages(cell)[-1]
+        if package not in matrix.latest:
+            return _listing(cell, refresh)
+        for again in (refresh, True):  # this machine's list may be older than the plan's
+            listed = _listing(cell, again)
+            for position, release in enumerate(listed):
+                if release.version == matrix.latest[package]:
+                    return listed[: position + 1]
+        raise UsageError(
+            f"The plan has {package} {matrix.latest[package]}, which this index does not list.",
+            "Use the same index on every machine.",
+        )
+
+    return Catalogue(listing, matrix.builds)
+
+
+def latest_of(matrix: Matrix) -> dict[str, str]:
+    """The newest release of each package that a run would ask for, those of the automatic golden included."""
+    cells = [Cell("ort", ""), Cell("reference", ""), *(cell for cell in matrix.cells if not cell.build)]
+    latest = {}
+    for package, cell in {runtimes.listed_packages(cell)[-1]: cell for cell in cells}.items():
+        with contextlib.suppress(PackageIndexError):
+            latest[package] = catalogue_of(matrix).listing(cell, False)[-1].version
+    return latest
+
+
+class _PlanFile(msgspec.Struct):
+    format: Literal[1]
+    latest: dict[str, str]
+
+
+def latest_in(path: Path) -> dict[str, str]:
+    try:
+        return msgspec.json.decode(storage.read_text(path), type=_PlanFile).latest
+    except (OSError, msgspec.DecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(
+            f"{path} is not a plan: {cause}.", "Make one with `onnx-matrix plan --json`."
+        ) from None

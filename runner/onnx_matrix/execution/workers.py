@@ -71,6 +71,10 @@ class Workers:
             raise known
         return known
 
+    def forget(self) -> None:
+        """Look at each environment again when it is next asked for."""
+        self._prepared.clear()
+
     def take(self, prepared: Prepared, cell: Cell) -> Worker:
         """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
         with self._lock:

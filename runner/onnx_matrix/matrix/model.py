@@ -50,3 +50,5 @@ class Matrix:
     """The file's own tolerance and golden, for cases that are named beside it."""
     narrowed: bool = False
     """The command line chose other cases than all of the file's."""
+    latest: dict[str, str] = field(default_factory=dict)
+    """By package, the release that counts as the newest, where an earlier plan has fixed it."""

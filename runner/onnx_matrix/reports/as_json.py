@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 import msgspec
@@ -41,6 +42,7 @@ class PlannedCell(TypedDict):
 class PlanAnswer(TypedDict):
     cases: list[str]
     cells: list[PlannedCell]
+    latest: dict[str, str]
 
 
 class Place(TypedDict):
@@ -97,17 +99,21 @@ class RunAnswer(TypedDict):
 
 
 def encode(answer: Json) -> bytes:
+    return _compact({"format": FORMAT, **answer}) + b"\n"
+
+
+def _compact(item: object) -> bytes:
     try:
-        return msgspec.json.encode({"format": FORMAT, **answer}) + b"\n"
+        return msgspec.json.encode(item)
     except UnicodeEncodeError:  # a path that is not valid text
-        return json.dumps(msgspec.to_builtins({"format": FORMAT, **answer})).encode() + b"\n"
+        return json.dumps(msgspec.to_builtins(item), separators=(",", ":")).encode()
 
 
 def of_error(error: MatrixError) -> Json:
     return dict(ErrorAnswer(error={"code": error.code, "message": error.message, "remedy": error.remedy}))
 
 
-def of_plan(matrix: Matrix) -> Json:
+def of_plan(matrix: Matrix, latest: dict[str, str]) -> Json:
     optional = set(matrix.optional)
     cells: list[PlannedCell] = [
         {
@@ -121,16 +127,29 @@ def of_plan(matrix: Matrix) -> Json:
         }
         for cell in matrix.cells
     ]
-    return dict(PlanAnswer(cases=[entry.source.name for entry in matrix.cases], cells=cells))
+    return dict(PlanAnswer(cases=[entry.source.name for entry in matrix.cases], cells=cells, latest=latest))
 
 
 def of_run(run: Run) -> Json:
+    return _without_results(run) | {"results": [of_result(result) for result in run.results]}
+
+
+def run_in_pieces(run: Run) -> Iterator[bytes]:
+    """`encode(of_run(run))`, without holding every result's entry at once."""
+    head, mark, tail = encode(_without_results(run)).partition(b',"results":[')
+    yield head + mark
+    for number, result in enumerate(run.results):
+        yield b"," * bool(number) + _compact(of_result(result))
+    yield tail
+
+
+def _without_results(run: Run) -> Json:
     everything = (*run.results, *run.golden_cells)
     answer: RunAnswer = {
         "exit_code": run.exit_code,
         "folder": str(run.folder) if run.folder else None,
         "summary": dict(Counter(result.status for result in run.results)),
-        "results": [of_result(result) for result in run.results],
+        "results": [],
         "golden_cells": [{"case": result.case, "cell": str(result.cell)} for result in run.golden_cells],
         "cases": [_of_case(subject.case, run.evidence[subject.case.name]) for subject in run.plan.subjects],
         "cells": {

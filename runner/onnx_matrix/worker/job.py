@@ -7,7 +7,7 @@ import errno
 import traceback
 from typing import Any, Callable, Iterator
 
-from . import codec
+from . import codec, script
 from .adapter import Adapter, Message, Unavailable, Unsupported
 
 _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "out of memory")
@@ -18,7 +18,8 @@ def perform(adapter: Adapter, job: Message, tell: Callable[[Message], None]) -> 
     try:
         if job.get("ask"):
             asked: Any = adapter
-            tell({"state": "ok", "answer": asked.answer(job)})
+            answer = script.run_script if job["ask"].startswith("script ") else asked.answer
+            tell({"state": "ok", "answer": answer(job)})
             return
         session = adapter.open_model(job)
         try:

@@ -1,0 +1,1 @@
+"""Running requests on other machines through Dask distributed, with no shared disk."""

@@ -1,0 +1,178 @@
+"""A `Runner` that spreads requests over a cluster's workers."""
+
+import contextlib
+import logging
+import os
+import time
+import warnings
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from onnx_matrix.cell import PLATFORM_OPTIONS, Cell
+from onnx_matrix.errors import ClusterError, Unavailable
+from onnx_matrix.execution.cluster import station
+from onnx_matrix.execution.cluster.abilities import Abilities, fittest
+from onnx_matrix.execution.cluster.access import Access
+from onnx_matrix.execution.cluster.remote import Lost, Remote
+from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, unavailable
+from onnx_matrix.platforms import Say
+
+_CONNECT_SECONDS = 10
+_CENSUS_EVERY = 0.5
+_MOST_A_CELL = 100
+_MOST_WORKERS = 512
+# A request that was on this many workers as they died may be what kills them.
+_MOST_LOSSES = 3
+
+
+class ClusterRunner:
+    def __init__(self, access: Access, limits: Limits, say: Say) -> None:
+        access.check()
+        from distributed import Client
+
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        self._url, self._limits, self._say = access.url, limits, say
+        self._token = os.urandom(8).hex()
+        self._workers: dict[str, Abilities] = {}
+        self._lost: set[str] = set()
+        self._counted = 0.0
+        # The workers that have had each environment, and so need not install it.
+        self._homes: dict[Cell, set[str]] = defaultdict(set)
+        try:
+            self._client: Any = Client(  # type: ignore[no-untyped-call]
+                access.url, security=access.security(), timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(
+                f"No scheduler answers at {access.url}: {error.__cause__ or error}",
+                "Start one with `dask scheduler`, and check the address and the certificates.",
+            ) from None
+
+    def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        waiting: dict[Cell, deque[int]] = defaultdict(deque)
+        for number, request in enumerate(requests):
+            waiting[_environment(request.cell)].append(number)
+        running: dict[Future[list[Outcome]], tuple[str, list[int]]] = {}
+        losses: Counter[int] = Counter()
+
+        def finish(number: int, outcome: Outcome) -> None:
+            outcomes[number] = outcome
+            if on_done:
+                on_done(number, outcome)
+
+        with ThreadPoolExecutor(_MOST_WORKERS) as threads:
+            try:
+                while len(outcomes) < len(requests):
+                    self._take_census()
+                    places = {}
+                    for cell in [cell for cell, numbers in waiting.items() if numbers]:
+                        try:
+                            places[cell] = fittest(cell, self._workers)
+                        except Unavailable as cause:
+                            for number in waiting.pop(cell):
+                                finish(number, unavailable(cause))
+                    for address in sorted(
+                        self._workers.keys() - {address for address, _ in running.values()}
+                    ):
+                        if numbers := self._share(address, places, waiting):
+                            remote = self._remote(address)
+                            job = threads.submit(remote.run, [requests[n] for n in numbers], self._limits)
+                            running[job] = address, numbers
+                    for job in wait(running, _CENSUS_EVERY, FIRST_COMPLETED).done:
+                        address, numbers = running.pop(job)
+                        try:
+                            for number, outcome in zip(numbers, job.result(), strict=True):
+                                finish(number, replace(outcome, ran=outcome.ran | {"worker": address}))
+                        except Lost as cause:
+                            self._lose(address, cause)
+                            losses.update(numbers)
+                            for number in numbers:
+                                if losses[number] < _MOST_LOSSES:
+                                    waiting[_environment(requests[number].cell)].append(number)
+                                else:
+                                    finish(
+                                        number,
+                                        unavailable(
+                                            Unavailable("worker-died", f"{_MOST_LOSSES} workers died on it.")
+                                        ),
+                                    )
+            except BaseException:
+                self._abandon([address for address, _ in running.values()])
+                raise
+        return [outcomes[number] for number in range(len(requests))]
+
+    def _remote(self, address: str) -> Remote:
+        return Remote(self._client, address, self._token, lambda: address in self._workers)
+
+    def _share(
+        self, address: str, places: dict[Cell, set[str]], waiting: dict[Cell, deque[int]]
+    ) -> list[int]:
+        """A worker's next parcel: an environment for each of its cores, those that it has already first."""
+        mine = [cell for cell, addresses in places.items() if address in addresses and waiting[cell]]
+        # Another worker's environment is taken over only when it has much left to do, or that worker is gone.
+        free = [
+            cell
+            for cell in mine
+            if address in self._homes[cell]
+            or not self._homes[cell] & places[cell]
+            or len(waiting[cell]) > _MOST_A_CELL
+        ]
+        free.sort(
+            key=lambda cell: (address not in self._homes[cell], len(places[cell]), len(self._homes[cell]))
+        )
+        fair = -(-len(mine) // len(self._workers))
+        numbers = []
+        for cell in free[: min(fair, self._workers[address].jobs)]:
+            self._homes[cell].add(address)
+            numbers += [waiting[cell].popleft() for _ in range(min(_MOST_A_CELL, len(waiting[cell])))]
+        return numbers
+
+    def _take_census(self) -> None:
+        if time.monotonic() - self._counted < _CENSUS_EVERY:
+            return
+        try:
+            if self._client.status != "running":
+                raise OSError("the connection has closed")
+            listed = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        except (OSError, AttributeError) as error:
+            raise ClusterError(
+                f"Lost the scheduler at {self._url}: {error}.", "Start it, and run again."
+            ) from None
+        ours = {
+            address for address, worker in listed.items() if station.RESOURCE in worker["resources"]
+        } - self._lost
+        known = {address: worker for address, worker in self._workers.items() if address in ours}
+        if new := sorted(ours - known.keys()):
+            for address, said in self._client.run(station.describe, workers=new, on_error="ignore").items():
+                known[address] = msgspec.json.decode(said, type=Abilities)
+        self._workers, self._counted = known, time.monotonic()
+
+    def _lose(self, address: str, cause: Lost) -> None:
+        self._say(f"Lost the worker {address} ({cause}); its jobs go to another")
+        self._lost.add(address)
+        self._workers = {other: worker for other, worker in self._workers.items() if other != address}
+
+    def _abandon(self, busy: list[str]) -> None:
+        self._workers, self._counted = {}, 0.0
+        if busy and self._client.status == "running":
+            with contextlib.suppress(OSError):
+                self._client.run(station.cancel, self._token, workers=busy, on_error="ignore")
+
+    def is_prepared(self, cell: Cell) -> bool:
+        return bool(self._homes.get(_environment(cell)))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._client.close(timeout=2)
+
+
+def _environment(cell: Cell) -> Cell:
+    """The cell without the options that only its runtime sees."""
+    return replace(cell, options=tuple(option for option in cell.options if option[0] in PLATFORM_OPTIONS))
