@@ -1,4 +1,4 @@
-"""The models that the benchmarks run. Expected outputs come from numpy, so few match a runtime's bit for bit."""
+"""The benchmarks' models. Expected outputs come from numpy, so few match a runtime's bit for bit."""
 
 from pathlib import Path
 

@@ -1,7 +1,7 @@
 """What a worker can run, and which workers a cell should go to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from onnx_matrix import __version__, platforms
 from onnx_matrix.cell import Cell, host_arch
@@ -71,7 +71,5 @@ def fittest(cell: Cell, workers: Mapping[str, Abilities]) -> set[str]:
     if cell.cuda and not any(worker.cuda for worker in workers.values()):
         raise Unavailable("no-gpu", "No worker has an NVIDIA GPU.")
     offered = "; ".join(sorted(set(map(str, alike.values()))))
-    raise Unavailable(
-        "no-worker",
-        f"No worker can run {'/'.join([cell.real_arch, *cell.qualifiers()[bool(cell.arch) :]])}. They offer: {offered}.",
-    )
+    place = "/".join(replace(cell, arch=cell.real_arch).qualifiers())
+    raise Unavailable("no-worker", f"No worker can run {place}. They offer: {offered}.")

@@ -59,7 +59,7 @@ class Access:
             )
         elif not (self.is_loopback or self.insecure):
             raise UsageError(
-                f"{self.address} is plain TCP off this machine: anyone who reaches it can run code on the workers.",
+                f"{self.address} is plain TCP off this machine: whoever reaches it can run any code.",
                 "Use tls:// with --tls-ca, --tls-cert and --tls-key, or accept that with --insecure.",
             )
         if importlib.util.find_spec("distributed") is None:

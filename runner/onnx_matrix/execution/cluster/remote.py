@@ -39,7 +39,8 @@ class Remote:
         return outcomes
 
     def _fetch(self, sizes: dict[str, int]) -> None:
-        blobs, group, total = storage.cached_blobs(), [], 0
+        blobs, total = storage.cached_blobs(), 0
+        group: list[str] = []
         arrived = set()
         for name, size in sizes.items():
             if size > station.PIECE:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..adapter import Message, Unsupported
 from ..codec import Raw
+from ..onnx_files import load_model
 from .reference_precision import Widening, narrowed
 
 
@@ -25,7 +26,7 @@ def open_model(job: Message) -> Session:
 
     from . import reference_fixes
 
-    model = onnx.load(job["model"])
+    model = load_model(job["model"])
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     if opset > onnx.defs.onnx_opset_version():
         raise Unsupported(f"onnx {onnx.__version__} does not know opset {opset}.")
