@@ -1,0 +1,76 @@
+"""`qualify` on real releases of ONNX Runtime."""
+
+import shutil
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.diagnosis.qualify import FILE, Qualification
+from support import CASES, ask, command, statuses
+
+PAD = CASES / "pad-avgpool"
+
+
+def changes(candidate):
+    return {change["case"]: change["change"] for change in candidate["changes"]}
+
+
+def test_only_what_got_worse_blocks(tmp_path):
+    names = ("pad-avgpool", "buried-pad-avgpool", "relu-clip-double", "reshape-allowzero")
+    cases = [CASES / name for name in names]
+    code, answer = ask("qualify", *cases, "--from", "ort@1.18.1", "--to", "ort@1.19.2", cwd=tmp_path)
+    (candidate,) = answer["candidates"]
+    assert (code, candidate["cell"], candidate["decision"]) == (1, "ort@1.19.2", "no-go")
+    assert changes(candidate) == {
+        "pad-avgpool": "regressed",
+        "buried-pad-avgpool": "regressed",
+        "relu-clip-double": "still-failing",
+    }
+    stored = storage.load(tmp_path / answer["folder"] / FILE, Qualification)
+    assert (
+        stored.candidates[0].counts
+        == candidate["counts"]
+        == {"regressed": 2, "still-failing": 1, "identical": 1}
+    )
+    assert statuses(ask("collect", cwd=tmp_path)[1])["pad-avgpool", "ort@1.19.2"] == "mismatch"
+
+
+def test_a_checked_golden_tells_a_bare_models_fix_from_its_regression(tmp_path):
+    shutil.copy(PAD / "model.onnx", tmp_path / "pool.onnx")
+    for old, new, kind, exit_code in (("1.19.2", "1.21.0", "fixed", 0), ("1.21.0", "1.19.2", "regressed", 1)):
+        code, answer = ask("qualify", "pool.onnx", "--from", f"ort@{old}", "--to", f"ort@{new}", cwd=tmp_path)
+        assert (code, changes(answer["candidates"][0])) == (exit_code, {"pool": kind})
+
+
+def test_a_required_gpu_that_is_absent_allows_no_go(tmp_path):
+    shutil.copytree(PAD, tmp_path / "pad")
+    for optional, code, ending in (
+        ("false", 3, "No candidate could be qualified."),
+        ("true", 0, "The newest that qualifies is ort@1.21.0."),
+    ):
+        (tmp_path / "matrix.yaml").write_text(
+            f"cases: [pad]\nruntimes: [{{name: ort}}, {{name: ort, platforms: [cuda], optional: {optional}}}]"
+        )
+        hidden = {"CUDA_VISIBLE_DEVICES": ""}
+        done = command("qualify", "--from", "ort@1.19.2", "--to", "ort@1.21.0", cwd=tmp_path, env=hidden)
+        assert done.returncode == code
+        assert done.stdout.splitlines()[-1] == f"{ending} Not covered: ort@1.21.0/cuda (no-gpu)."
+
+
+def test_a_suite_is_counted_by_operator(tmp_path):
+    words = ("qualify", "--suite", "onnx", "--op", "Abs,Neg", "--from", "ort@1.21.0", "--to", "ort@1.32.0")
+    code, answer = ask(*words, cwd=tmp_path)
+    assert (code, answer["candidates"][0]["operators"]) == (
+        0,
+        {"Abs": {"identical": 1}, "Neg": {"identical": 2}},
+    )
+    rows = [line.split() for line in command(*words, cwd=tmp_path).stdout.splitlines()]
+    assert ["Neg", "2"] in rows
+
+
+def test_one_fault_in_two_candidates_is_explained_once(tmp_path):
+    moves = ("--from", "ort@1.18.1", "--to", "ort@1.19.2", "--to", "ort@1.20.1")
+    code, answer = ask("qualify", PAD, *moves, "--explain", cwd=tmp_path)
+    (explanation,) = answer["explanations"]
+    assert (code, explanation["optimizers"]) == (1, ["Pad_Fusion"])
+    assert Path(explanation["bundle"]).is_relative_to(Path(answer["folder"]) / "explanations")
+    assert (tmp_path / explanation["bundle"] / "repro.py").is_file()
