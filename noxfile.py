@@ -10,7 +10,6 @@
 #   "msgspec>=0.19",
 #   "numpy>=1.26",
 #   "onnx>=1.19",
-#   "onnx-ir>=0.1.10",
 #   "packaging>=24",
 #   "platformdirs>=4",
 #   "protobuf>=4.25",

@@ -71,7 +71,7 @@ def whole_limits(dtype: str) -> tuple[int, int]:
     return least, least + (1 << bit_width(dtype)) - 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Value:
     """Two values are equal exactly when they are identical bit for bit.
 

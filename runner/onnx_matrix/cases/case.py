@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from onnx_matrix.values import Values
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Port:
     """One input or output of a model, as the graph declares it."""
 
@@ -32,7 +32,7 @@ class Port:
         return tensor if self.kind == "tensor" else " of ".join((self.kind, *self.inner, tensor))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Model:
     path: str
     """A binary model file that runtimes can open, with its external data beside it."""
@@ -47,14 +47,14 @@ class Model:
     nodes: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class DataSet:
     name: str
     inputs: Values
     expected: Values | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     name: str
     model: Model

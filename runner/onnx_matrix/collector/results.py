@@ -62,6 +62,11 @@ class Run:
         return sum(result.status == "pass" or result.status in FAILING for result in self.results)
 
     @property
+    def is_blank(self) -> bool:
+        """No outputs were set against a golden at all, not even inconclusively."""
+        return not self.compared and not any(result.verdict.differences for result in self.results)
+
+    @property
     def exit_code(self) -> int:
         if any(result.is_finding for result in self.results):
             return 1
@@ -77,16 +82,14 @@ def judged(
     """`runs` has each cell's outcome, then its repeats."""
     judge = Judge(subject.case, evidence, subject.tolerance, blobs)
     itself = evidence.golden.itself
-    return [
-        Result(
-            subject.case.name,
-            cell,
-            outcomes[0],
-            judge.verdict(outcomes[0], outcomes[1:]),
-            is_golden=itself is not None and outcomes[0].state == "ok" and runtimes.same_cell(cell, itself),
-        )
-        for cell, outcomes in runs.items()
-    ]
+    results = []
+    for cell, (first, *repeats) in runs.items():
+        verdict = judge.verdict(first, repeats)
+        # A golden that does not agree with itself is worth reporting.
+        steady = verdict.status == "pass" or verdict.reason == "nothing-compared"
+        is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)
+        results.append(Result(subject.case.name, cell, first, verdict, is_golden))
+    return results
 
 
 def assemble(

@@ -14,7 +14,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution import store
 from onnx_matrix.execution.conversation import EMULATION_ALLOWANCE, Worker
-from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, unavailable
+from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
 from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
 from onnx_matrix.platforms import Say, system
 from onnx_matrix.values import byte_size
@@ -100,6 +100,7 @@ class _Batch:
 
     def __post_init__(self) -> None:
         self._workers = self.runner.workers
+        self._shared = Sharing()
         self._changed = threading.Condition()
         self._lanes: list[_Lane] = []
         self._threads: list[threading.Thread] = []
@@ -174,7 +175,7 @@ class _Batch:
         waiting: deque[int] = deque()
         for number in numbers:
             if stored := self._recall(prepared, self.requests[number]):
-                self.done.put((number, stored))
+                self.done.put((number, self._shared(stored)))
             else:
                 waiting.append(number)
         return _Lane(prepared, waiting) if waiting else None
@@ -238,7 +239,7 @@ class _Batch:
         if lane.busy_since is None:
             lane.busy_since, lane.start_cost = time.monotonic(), max(0.1, time.monotonic() - began)
         while worker.alive and (number := self._pop(lane)) is not None:
-            self.done.put((number, self._run(worker, lane.prepared, self.requests[number])))
+            self.done.put((number, self._shared(self._run(worker, lane.prepared, self.requests[number]))))
             lane.finished += 1
         if worker.alive and self._workers is self.runner.workers:
             self._workers.give_back(lane.prepared, worker)

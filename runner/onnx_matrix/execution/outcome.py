@@ -1,8 +1,11 @@
 """What is asked of a cell, and what comes back."""
 
+import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol
+
+import msgspec
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
@@ -22,7 +25,7 @@ class Limits:
     """Bytes for one job."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Request:
     cell: Cell
     case: Case
@@ -35,7 +38,7 @@ class Request:
     timeout: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Outcome:
     state: State
     outputs: tuple[Values, ...] = ()
@@ -57,6 +60,28 @@ class Outcome:
 
 def unavailable(cause: Unavailable) -> Outcome:
     return Outcome("unavailable", reason=cause.reason, detail=cause.detail, log=cause.log[-8000:])
+
+
+class Sharing:
+    """Makes outcomes share what they have in common, so that memory goes with the distinct results."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, Any] = {}
+
+    def __call__(self, outcome: Outcome) -> Outcome:
+        one = self._known.setdefault
+        return replace(
+            outcome,
+            state=one(outcome.state, outcome.state),
+            outputs=one(
+                ("outputs", hashlib.sha256(msgspec.json.encode(outcome.outputs)).digest()), outcome.outputs
+            ),
+            detail=one(outcome.detail, outcome.detail),
+            log=one(outcome.log, outcome.log),
+            ran=one(("ran", *outcome.ran.items()), outcome.ran),
+            packages=one(outcome.packages, outcome.packages),
+            answer=outcome.answer or one(None, outcome.answer),
+        )
 
 
 OnDone = Callable[[int, Outcome], None]

@@ -81,7 +81,7 @@ class Difference:
     """How many times the model's own noise is to be expected, where one side ran in a lower precision."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
     reason: str = ""

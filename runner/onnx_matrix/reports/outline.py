@@ -107,7 +107,7 @@ class Outline:
             findings = [result for result in run.results if result.is_finding]
             cases = fold_names(list(dict.fromkeys(result.case for result in findings)))
             return Decision("bad", counted(len(findings), "finding"), (f"In {cases}.",))
-        if not run.compared:
+        if run.is_blank:
             return Decision("unknown", "Nothing was compared", ("No result could be set against a golden.",))
         if run.exit_code:
             unchecked = counted(sum(not result.expected for result in run.results), "result")

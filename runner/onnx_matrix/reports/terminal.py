@@ -138,7 +138,7 @@ def _summary(run: Run, screen: Screen) -> str:
     decision, colour = {
         0: ("All as expected", "green"),
         1: (counted(findings, "finding"), "alarm"),
-        3: (f"Incomplete, {unchecked:,} not checked" if run.compared else "Nothing was compared", "yellow"),
+        3: ("Nothing was compared" if run.is_blank else f"Incomplete, {unchecked:,} unsettled", "yellow"),
     }[run.exit_code]
     return screen.paint(screen.wrap(f"{decision}: {counts}." if counts else f"{decision}."), colour)
 

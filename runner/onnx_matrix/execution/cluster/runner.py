@@ -19,7 +19,7 @@ from onnx_matrix.execution.cluster import station
 from onnx_matrix.execution.cluster.abilities import Abilities, fittest
 from onnx_matrix.execution.cluster.access import Access
 from onnx_matrix.execution.cluster.remote import Lost, Remote
-from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, unavailable
+from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
 from onnx_matrix.platforms import Say
 
 _CONNECT_SECONDS = 10
@@ -60,10 +60,11 @@ class ClusterRunner:
         for number, request in enumerate(requests):
             waiting[_environment(request.cell)].append(number)
         running: dict[Future[list[Outcome]], tuple[str, list[int]]] = {}
+        shared = Sharing()
         losses: Counter[int] = Counter()
 
         def finish(number: int, outcome: Outcome) -> None:
-            outcomes[number] = outcome
+            outcomes[number] = shared(outcome)
             if on_done:
                 on_done(number, outcome)
 
