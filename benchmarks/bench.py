@@ -73,7 +73,9 @@ def matrix(home: Path) -> Iterator[Row]:
 def _peer(home: Path, cases: list[Path]) -> float:
     from polygraphy.comparator import RunResults
     from polygraphy.json import save_json
+    from polygraphy.logger import G_LOGGER
 
+    G_LOGGER.module_severity = G_LOGGER.ERROR
     for case in cases:
         save_json([{"x": np.load(case / "x.npy")}], str(case / "inputs.json"))
         golden = RunResults()

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import io
 import os
@@ -117,7 +118,10 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
+    gc.set_threshold(50_000)  # importing makes many objects and little garbage
     code = execute(sys.argv[1:])
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.flush()
+    gc.freeze()  # or the interpreter would look through them all once more as it ends
     sys.exit(code)

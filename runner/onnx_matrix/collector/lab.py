@@ -1,5 +1,6 @@
 """Cases on cells, judged: the step that `run`, `bisect`, `explain` and `qualify` all repeat."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -110,6 +111,9 @@ class Lab:
             if on_outcome:
                 on_outcome(requests[number], outcome)
             self.progress.advance(requests[number], outcome)
+            if outcome.outputs and outcome.outputs[0] != requests[number].case.data_sets[0].expected:
+                # Judging will need numpy. Imported now, it overlaps the runs that remain.
+                importlib.import_module("onnx_matrix.judging.elements")
 
         self.progress.begin(requests)
         try:

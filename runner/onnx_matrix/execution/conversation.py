@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import math
 import re
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +27,7 @@ _START_TIMEOUT = 300
 _GRACE = 60
 # A worker with no shared disk keeps what it was sent, up to this size, for the jobs that follow.
 KEPT_BYTES = 1 << 30
-_ALWAYS_FITS = 4096
+_WATCH_EVERY = 0.5
 _HELLO = b'{"ready": '
 
 
@@ -37,6 +39,9 @@ class Worker:
         self._sent: dict[str, int] = {}
         self._ran: dict[str, str] = {}
         self._link = platforms.platform_named(environment.via).start(environment, program.folder(), memory)
+        self._blobs = str(storage.cache_folder("blobs"))
+        self._due, self._closed = math.inf, threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def greet(self) -> None:
         """Wait until the runtime is imported, and check that it is the one that was asked for."""
@@ -73,6 +78,7 @@ class Worker:
 
     def close(self) -> platforms.Ending:
         self.alive = False
+        self._closed.set()
         return self._link.close()
 
     def _death(self) -> Outcome:
@@ -90,7 +96,7 @@ class Worker:
         inputs = [data_set.inputs for data_set in case.data_sets]
         job = {
             "model": model.path,
-            "blobs": str(storage.cache_folder("blobs")),
+            "blobs": self._blobs,
             "libraries": case.libraries,
             "external_data": bool(model.external),
             "inputs": [port.name for port in model.inputs],
@@ -139,8 +145,7 @@ class Worker:
         self._write(msgspec.json.encode(message) + b"\n")
 
     def _write(self, data: bytes) -> None:
-        # A little fits in the pipe whether or not anyone reads it; more can wait for ever on a stuck engine.
-        with self._deadline(_GRACE) if len(data) > _ALWAYS_FITS else contextlib.nullcontext():
+        with self._deadline(_GRACE):  # a write can wait for ever on a stuck engine
             self._link.writer.write(data)
             self._link.writer.flush()
 
@@ -163,13 +168,16 @@ class Worker:
 
     @contextlib.contextmanager
     def _deadline(self, seconds: float) -> Iterator[None]:
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._link.kill)
-        timer.daemon = True
-        timer.start()
+        self._due = time.monotonic() + seconds
         try:
             yield
         finally:
-            timer.cancel()
+            self._due = math.inf
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_WATCH_EVERY):
+            if time.monotonic() > self._due:
+                self._link.kill()
 
 
 def _numbers(version: str) -> list[str]:

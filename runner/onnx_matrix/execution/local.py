@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
-from onnx_matrix.execution import store
+from onnx_matrix.execution import program, store
 from onnx_matrix.execution.conversation import EMULATION_ALLOWANCE, Worker
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
 from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
@@ -30,6 +30,7 @@ class LocalRunner:
         self.jobs = self.limits.jobs or system.cores()
         self._budget = int(system.memory() * 0.9)
         self._say = say
+        program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_workers()
         self.stamps: dict[tuple[object, ...], list[object]] = {}
         """Each case's files as they stood when it was first asked for."""

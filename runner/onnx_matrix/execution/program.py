@@ -1,7 +1,9 @@
 """The worker's code, as it is handed to an environment."""
 
 import functools
+import glob
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -14,8 +16,9 @@ _MAIN = "from matrix_worker.serve import main\n\nmain()\n"
 @functools.cache
 def code_digest() -> str:
     hasher = hashlib.sha256()
-    for file in sorted(_SOURCE.rglob("*.py")):
-        hasher.update(file.relative_to(_SOURCE).as_posix().encode() + b"\0" + file.read_bytes())
+    for name in sorted(glob.glob("**/*.py", root_dir=_SOURCE, recursive=True)):
+        with open(os.path.join(_SOURCE, name), "rb") as file:
+            hasher.update(name.replace(os.sep, "/").encode() + b"\0" + file.read())
     return hasher.hexdigest()[:16]
 
 

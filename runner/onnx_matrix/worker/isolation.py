@@ -38,13 +38,20 @@ class HostGone(Exception):
     pass
 
 
+def forks(config: Message) -> bool:
+    """System libraries on macOS do not survive a fork, and Windows has none."""
+    return sys.platform == "linux" and bool(config.get("fork", True))
+
+
 def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> Message:
     """`host` is the descriptor that the host writes to; it is silent during a job unless it closes."""
     log, report = (os.path.join(job["scratch"], name) for name in ("job.log", "job.jsonl"))
     started = time.monotonic()
+    for path in (log, report):
+        with contextlib.suppress(OSError):
+            os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
     with open(log, "wb") as sink, open(report, "wb"):
-        # System libraries on macOS do not survive a fork, and Windows has none.
-        if sys.platform == "linux" and config.get("fork", True):
+        if forks(config):
             code, stopped = _forked(adapter, job, report, sink.fileno(), host)
         else:
             code, stopped = _spawned(job, config, report, sink.fileno(), host)
@@ -66,15 +73,17 @@ def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> 
 
 def work(adapter: Adapter, job: Message, report: str) -> None:
     """The job's own process runs this."""
-    _offer_to_the_oom_killer()
     try:
-        with open(report, "ab", buffering=0) as file:
+        # Plain descriptors: every page that a forked job touches has to be copied.
+        file = os.open(report, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
 
-            def tell(message: Message) -> None:
-                file.write(json.dumps(message).encode() + b"\n")
+        def tell(message: Message) -> None:
+            line = json.dumps(message).encode() + b"\n"
+            while line:
+                line = line[os.write(file, line) :]
 
-            tell({})  # the runtime is imported, and the job's time starts
-            perform(adapter, job, tell)
+        os.write(file, b"{}\n")  # the runtime is imported, and the job's time starts
+        perform(adapter, job, tell)
     except OSError:
         os._exit(_CANNOT_REPORT)
     sys.stdout.flush()
@@ -178,8 +187,8 @@ def _resident(pid: int) -> int:
     return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
 
 
-def _offer_to_the_oom_killer() -> None:
-    """When memory runs out, the job should die, not the worker or the host."""
+def offer_to_the_oom_killer() -> None:
+    """When memory runs out, a job should die, not the host. Jobs inherit this, and outgrow their worker."""
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import platform
@@ -10,13 +11,14 @@ import site
 import sys
 from typing import IO
 
-from .adapter import Message, adapter_named
+from .adapter import Adapter, Message, adapter_named
 
 _CHUNK = 1 << 20
 
 
 def main() -> None:
     config = json.loads(sys.argv[1])
+    gc.set_threshold(50_000)  # importing makes many objects and little garbage
     if config.get("site"):
         site.addsitedir(config["site"])
     if "job" in config:
@@ -44,11 +46,14 @@ def _serve(config: Message, reader: IO[bytes], writer: IO[bytes]) -> None:
     import numpy
 
     from .codec import blob_names
-    from .isolation import HostGone, run_isolated
+    from .isolation import HostGone, forks, offer_to_the_oom_killer, run_isolated
 
     adapter = adapter_named(config["adapter"])
     ran = {"version": adapter.load(), "python": platform.python_version(), "numpy": numpy.__version__}
     ran.update(machine=platform.machine(), system=f"{platform.system()} {platform.release()}")
+    offer_to_the_oom_killer()
+    if forks(config):
+        _warm_up(adapter)
     scratch = config["scratch"]
     os.makedirs(os.path.join(scratch, "blobs"), exist_ok=True)
     writer.write(b"\n")  # an image's entry point may have left a line unfinished
@@ -80,6 +85,17 @@ def _serve(config: Message, reader: IO[bytes], writer: IO[bytes]) -> None:
             for name in set(os.listdir(job["blobs"])) - received:
                 os.unlink(os.path.join(job["blobs"], name))
         _send(writer, reply)
+
+
+def _warm_up(adapter: Adapter) -> None:
+    """Do once what each forked job would otherwise do for itself."""
+    import hashlib
+
+    hashlib.sha256(b"").digest()
+    with contextlib.suppress(Exception):  # a job will meet the same error, and report it
+        getattr(adapter, "warm_up", lambda: None)()
+    # A collection in a job would touch, and so copy, every page that it shares with this process.
+    gc.freeze()
 
 
 def _send(writer: IO[bytes], message: Message) -> None:

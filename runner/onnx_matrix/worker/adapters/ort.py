@@ -45,6 +45,11 @@ _RAW_TYPES = {
     "uint2": ("uint2", 25),
     "int2": ("int2", 26),
 }
+# A serialised model: y = Relu(x), on one float.
+_RELU = bytes.fromhex(
+    "08073a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a0808011204"
+    "0a020801620f0a0179120a0a08080112040a02080142040a00100d"
+)
 
 
 def load() -> str:
@@ -56,6 +61,15 @@ def load() -> str:
     if os.name == "nt":
         ort.disable_telemetry_events()
     return str(ort.__version__)
+
+
+def warm_up() -> None:
+    """A process's first session builds the kernel registry. Built before the fork, it serves every job."""
+    if "CUDAExecutionProvider" in ort.get_available_providers():
+        return  # nothing may come near a GPU before the fork
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1  # so that no thread starts
+    ort.InferenceSession(_RELU, options, providers=["CPUExecutionProvider"])
 
 
 def open_model(job: Message) -> Session:
