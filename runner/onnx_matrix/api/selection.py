@@ -19,6 +19,7 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Texts = str | Sequence[str]
 DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
 _MOST = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
+_MANY_CASES = 500
 _LEAST_MEMORY = 64 << 20
 
 
@@ -175,6 +176,8 @@ def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
 
     storage.scratch()  # which tells `cache prune` that the cache is in use
     blobs, flags = storage.cached_blobs(), options.words()
+    if len(matrix.cases) > _MANY_CASES:
+        options.progress.say(f"Reading {len(matrix.cases):,} cases")
     subjects = []
     for entry in matrix.cases:
         source = entry.source
