@@ -126,11 +126,12 @@ def _overridden(
     cases: tuple[CaseEntry, ...], options: Options, catalogue: Catalogue
 ) -> tuple[CaseEntry, ...]:
     golden = choices.golden(str(options.golden), Path(), catalogue) if options.golden else None
+    stated = options.tolerance()
     return tuple(
         replace(
             entry,
             source=_source(entry.source, options),
-            tolerance=options.tolerance().over(entry.tolerance),
+            tolerance=entry.tolerance if stated == Tolerance() else stated.over(entry.tolerance),
             golden=golden or entry.golden,
         )
         for entry in cases

@@ -18,7 +18,7 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
 RUN, OUTCOMES, EVIDENCE, TENSORS = "run.json", "outcomes.jsonl", "evidence.json", "tensors"
-_INDEX = re.compile(r'"index":"[^"]*"')
+_INDEX = re.compile(rb'"index":"[^"]*"')
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,10 @@ class Recorder:
 
     def _save(self, name: str, record: object) -> None:
         """A cell's build can be an index whose address holds a password."""
-        text = _INDEX.sub(lambda found: storage.without_passwords(found[0]), storage.encode(record).decode())
-        storage.write_atomically(self.folder / name, text.encode())
+        data = _INDEX.sub(
+            lambda found: storage.without_passwords(found[0].decode()).encode(), storage.encode(record)
+        )
+        storage.write_atomically(self.folder / name, data)
 
     def _hold(self, *groups: Values) -> None:
         for name in blob_names(*groups) - self._held:

@@ -16,6 +16,8 @@ from onnx_matrix.judging import Evidence
 from onnx_matrix.judging.verdicts import needs_noise
 from onnx_matrix.matrix import Catalogue
 
+# By case and cell: the outcome, then its repeats.
+Runs = dict[str, dict[Cell, tuple[Outcome, ...]]]
 OnOutcome = Callable[[Request, Outcome], None]
 
 
@@ -81,17 +83,7 @@ class Lab:
         """As `check`, where each subject has cells of its own."""
         subjects = [subject for subject, _ in wanted]
         self.read_goldens(subjects)
-        runs: dict[str, dict[Cell, list[Outcome]]] = {
-            s.case.name: {c: [] for c in cells} for s, cells in wanted
-        }
-        requests = [
-            Request(cell, subject.case, fresh or self.fresh or attempt > 0)
-            for attempt in range(repeat)
-            for subject in subjects
-            for cell in runs[subject.case.name]
-        ]
-        for request, outcome in zip(requests, self.run(requests, on_outcome), strict=True):
-            runs[request.case.name][request.cell].append(outcome)
+        runs = self._runs(wanted, fresh or self.fresh, repeat, on_outcome)
         # A golden serves only to judge outputs, or to tell an error from bad inputs.
         ran = [s for s in subjects if any(o[0].state != "unavailable" for o in runs[s.case.name].values())]
         self.gather_goldens(ran)
@@ -105,6 +97,26 @@ class Lab:
         self._measure(doubtful)
         results |= {subject.case.name: self._judged(subject, runs[subject.case.name]) for subject in doubtful}
         return [result for subject in subjects for result in results[subject.case.name]]
+
+    def _runs(
+        self,
+        wanted: Sequence[tuple[Subject, Sequence[Cell]]],
+        fresh: bool,
+        repeat: int,
+        on_outcome: OnOutcome | None,
+    ) -> Runs:
+        requests = [
+            Request(cell, subject.case, fresh or attempt > 0)
+            for attempt in range(repeat)
+            for subject, cells in wanted
+            for cell in dict.fromkeys(cells)
+        ]
+        outcomes = self.run(requests, on_outcome)
+        runs: Runs = {subject.case.name: {} for subject, _ in wanted}
+        for request, outcome in zip(requests, outcomes, strict=True):
+            of_case = runs[request.case.name]
+            of_case[request.cell] = (*of_case.get(request.cell, ()), outcome)
+        return runs
 
     def run(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
         def done(number: int, outcome: Outcome) -> None:
@@ -124,7 +136,7 @@ class Lab:
     def evidence_for(self, subject: Subject) -> Evidence:
         return self.evidence.get(subject.case.name) or Evidence(goldens.NOT_MADE)
 
-    def _judged(self, subject: Subject, runs: dict[Cell, list[Outcome]]) -> list[Result]:
+    def _judged(self, subject: Subject, runs: dict[Cell, tuple[Outcome, ...]]) -> list[Result]:
         return judged(subject, self.evidence_for(subject), runs, self.blobs)
 
     def _measure(self, subjects: Sequence[Subject]) -> None:

@@ -11,7 +11,7 @@ from onnx_matrix.matrix import Expectation, GoldenChoice
 from onnx_matrix.tolerance import Tolerance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Subject:
     """A case, and the terms on which it is judged."""
 
