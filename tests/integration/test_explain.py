@@ -103,7 +103,7 @@ def test_a_side_branch_of_a_thousand_nodes_takes_few_probes(tmp_path):
     assert not (tmp_path / answer["bundle"] / "weights").exists()
 
 
-def test_two_model_files_are_compared_and_the_changed_node_found(tmp_path):
+def test_a_float16_copy_is_compared_with_its_original_and_the_changed_node_found(tmp_path):
     graph = """g (float[2, 3] x) => (float[2, 3] y)
     <float[3] w = {1.5, 2.5, 3.5}, float[3] bias = {0.5, 0.25, 2}> {
         a = Mul(x, w)
@@ -114,13 +114,32 @@ def test_two_model_files_are_compared_and_the_changed_node_found(tmp_path):
     }"""
     model = text_model(graph)
     onnx.save(model, tmp_path / "original.onnx")
-    model.graph.initializer[1].CopyFrom(numpy_helper.from_array(np.zeros(3, np.float32), "bias"))
+    for tensor, values in zip(model.graph.initializer, ([1.5, 2.5, 3.5], [0, 0, 0]), strict=True):
+        tensor.CopyFrom(numpy_helper.from_array(np.array(values, np.float16), tensor.name))
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
     onnx.save(model, tmp_path / "copy.onnx")
     code, answer = ask(
         "explain", "copy.onnx", "--golden", "original.onnx", "--on", "ort@1.32.0", cwd=tmp_path
     )
     assert (code, answer["reduced"]["ops"], answer["reproduces"]) == (1, ["Add"], True)
     assert (tmp_path / answer["bundle"] / "golden.onnx").exists()
+
+
+def test_nodes_whose_error_the_user_accepts_are_not_blamed(tmp_path):
+    graph = """g (float[1, 1, 4, 4] x) => (float[1, 1, 4, 4] faint, float[1, 1, 4, 4] y)
+    <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}, float little = {0.0001}> {
+        a = Pad(x, pads)
+        b = AveragePool <kernel_shape = [3, 3], pads = [0, 0, 0, 0]> (a)
+        faint = Mul(b, little)
+        c = Cos(x)
+        d = Pad(c, pads)
+        y = AveragePool <kernel_shape = [3, 3], pads = [0, 0, 0, 0]> (d)
+    }"""
+    onnx.save(text_model(graph), tmp_path / "two.onnx")
+    words = ("--on", "ort@1.20.1", "--good", "1.21.0", "--steps", "reduce", "--atol", "0.001")
+    _, answer = ask("explain", "two.onnx", *words, cwd=tmp_path)
+    assert [node["position"] for node in answer["reduced"]["nodes"]] == [4, 5]
 
 
 def test_an_arm64_fault_is_placed_and_gets_a_docker_line(tmp_path):

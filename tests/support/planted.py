@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def side_branch(size):
-    """`size` unnamed nodes in two chains that meet in an If. One chain holds the fault."""
+    """About `size` unnamed nodes in two chains that meet in an If. One chain holds the fault."""
     nodes, ends = [], {"main": "x", "side": "x"}
     for step in range((size - 4) // 2):
         for branch in ends:
@@ -13,7 +13,9 @@ def side_branch(size):
             nodes.append(helper.make_node(op, [ends[branch]], [f"{branch}{step}"]))
             ends[branch] = f"{branch}{step}"
         if step == size // 5:
-            nodes.append(helper.make_node("Pad", [ends["side"], "pads", ""], ["padded"]))
+            # The omitted input is not the Pad's, since such a Pad is never fused.
+            nodes.append(helper.make_node("Clip", [ends["side"], "", ""], ["clipped"]))
+            nodes.append(helper.make_node("Pad", ["clipped", "pads"], ["padded"]))
             nodes.append(
                 helper.make_node("AveragePool", ["padded"], ["pooled"], kernel_shape=[3, 3], pads=[0] * 4)
             )

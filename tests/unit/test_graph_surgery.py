@@ -78,3 +78,15 @@ def test_dynamic_dimensions_can_be_kept(whole):
         "N",
         4,
     ]
+
+
+def test_a_part_can_be_fitted_to_the_inputs_and_types_of_a_copy():
+    part = text_model("g (float[2] x) => (float[2] y) { y = Add(x, x) }")
+    copy = text_model("g (float16[2] x, float16[2] more) => (float16[2] y) { y = Add(x, more) }")
+    surgery.fit(part, [*copy.graph.input, *copy.graph.output])
+    surgery.share_inputs(part, copy)
+    onnx.checker.check_model(part, full_check=True)
+    assert (part.graph.input, part.graph.output) == (copy.graph.input, copy.graph.output)
+    half = np.array([1.5, -2], np.float16)
+    (got,) = ReferenceEvaluator(part).run(None, {"x": half, "more": half})
+    assert (got.dtype, got.tolist()) == (np.float16, [3, -4])

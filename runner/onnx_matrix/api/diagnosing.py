@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import runtimes, storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.labs import open_lab
 from onnx_matrix.api.options import Options
@@ -38,12 +38,14 @@ def bisect_with_run(
 ) -> tuple[Bisection, Run]:
     matrix = selection.select(case, on, options)
     catalogue = releases.catalogue_of(matrix)
-    cells = _one_series(matrix.cells or tuple(catalogue.cells("ort")))
+    named = [catalogue.cell(word) for word in (good, bad) if word and "@" in word]
+    cells = _one_series(matrix.cells, named, catalogue)
+    is_range = len(matrix.cells) > 1 or ".." in "".join(on)
     ends = [_end(word, cells[0], catalogue) if word else None for word in (good, bad)]
     if good and ends[0] == ends[1]:
         raise UsageError(f"--good and --bad are both {good}.", "Name two different versions.")
     cells = bisecting.in_order(
-        [*(cells if len(cells) > 1 else [*catalogue.history(cells[0]), *cells]), *filter(None, ends)]
+        [*(cells if is_range else [*catalogue.history(cells[0]), *cells]), *filter(None, ends)]
     )
     subject = _one_subject(matrix, options)
     with open_lab(matrix, options) as lab:
@@ -56,8 +58,11 @@ def bisect_with_run(
     return found, run
 
 
-def _one_series(cells: tuple[Cell, ...]) -> list[Cell]:
-    series = list(dict.fromkeys("/".join([cell.runtime, *cell.qualifiers()]) for cell in cells))
+def _one_series(on: tuple[Cell, ...], ends: list[Cell], catalogue: Catalogue) -> list[Cell]:
+    """An end that is written as a cell says where to search, and what it names must agree with the rest."""
+    cells = on or sorted(ends, key=lambda end: not end.qualifiers())[:1] or catalogue.cells("ort")
+    telling = [end for end in ends if end.qualifiers() or end.runtime != cells[0].runtime]
+    series = list(dict.fromkeys("/".join([cell.runtime, *cell.qualifiers()]) for cell in (*cells, *telling)))
     if len(series) > 1:
         raise UsageError(
             f"bisect follows one runtime on one platform, and these cells have {series[0]} and {series[1]}.",
@@ -69,6 +74,8 @@ def _one_series(cells: tuple[Cell, ...]) -> list[Cell]:
 def _end(word: str, like: Cell, catalogue: Catalogue) -> Cell:
     """A version, on the platform and with the options of the range."""
     version = word.rpartition("@")[2].partition("/")[0]
+    if "/" in word and "@" not in word:
+        raise UsageError(f"'{word}' is neither a version nor a cell.", f"Write {like.runtime}@{word}.")
     found = catalogue.resolve(like.at(version))
     if len(found) > 1:
         raise UsageError(f"'{word}' is a range.", "--good and --bad each take one version.")
@@ -113,6 +120,8 @@ def explain_with_run(
         raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")
     cell = catalogue.cell(on or "ort@latest")
     good_cell = _good_cell(good, cell, catalogue) if good else None
+    if good_cell and runtimes.same_cell(good_cell, cell):
+        raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
     if good_cell and subject.golden.kind == "auto" and not subject.case.has_expected:
         subject = replace(subject, golden=GoldenChoice("cell", good_cell))
     with open_lab(matrix, options) as lab:
@@ -126,6 +135,7 @@ def explain_with_run(
             others=matrix.cells,
             steps=steps,
             budget=budget,
+            repeat=options.repeat,
             folder=run.folder,
         )
     return found, run

@@ -36,6 +36,8 @@ def bisect(
             search.around(bad)
         else:
             inquiry.results(cells)
+            if good:
+                search.check_claim(good, "good")
     except OutOfTime:
         search.notes.append("The time budget ended before the edges were found.")
     else:
@@ -56,17 +58,18 @@ class _Search:
         seen = self._inquiry.seen
         return {at: self._inquiry.answer(seen[cell]) for at, cell in enumerate(self._cells) if cell in seen}
 
-    def _check_claim(self, cell: Cell, claim: Answer) -> Answer:
+    def check_claim(self, cell: Cell, claim: Answer) -> Answer:
         answer = self._inquiry.ask(cell)
         if answer != claim:
-            self.notes.append(
-                f"{cell.version} was given as {claim}, and its status is {self._inquiry.seen[cell].status}."
-            )
+            verdict = self._inquiry.seen[cell].verdict
+            self.notes.append(f"{cell.version} was given as {claim}, and its status is {verdict.status}.")
+            if claim == "good" and verdict.status == "inconclusive":
+                self.notes.append(f"--golden {cell} takes its outputs as right.")
         return answer
 
     def between(self, good: Cell, bad: Cell) -> None:
         self._inquiry.results([good, bad])
-        ends = {self._check_claim(good, "good"): good, self._check_claim(bad, "bad"): bad}
+        ends = {self.check_claim(good, "good"): good, self.check_claim(bad, "bad"): bad}
         if "good" in ends and "bad" in ends:
             histories.close_in(self._probe, self._cells.index(ends["good"]), self._cells.index(ends["bad"]))
             self.notes.append(
@@ -76,7 +79,7 @@ class _Search:
             self.notes.append("Nothing between the two was run. Without --good and --bad, every release is.")
 
     def around(self, bad: Cell) -> None:
-        if self._check_claim(bad, "bad") == "bad":
+        if self.check_claim(bad, "bad") == "bad":
             histories.spread_from(self._probe, self._cells.index(bad), len(self._cells))
 
     def unconfirmed_edges(self) -> list[str]:
@@ -89,7 +92,13 @@ class _Search:
         }
         edges = [self._cells[at] for at in sorted(positions)]
         seen, answer = self._inquiry.seen, self._inquiry.answer
-        changed = {r.cell for r in self._inquiry.again(edges) if answer(r) != answer(seen[r.cell])}
+        fresh = self._inquiry.again(edges)
+        self.notes += [
+            f"{r.cell.version} could not be run again, so that edge is not confirmed. {r.verdict.detail}"
+            for r in fresh
+            if r.status == "unavailable"
+        ]
+        changed = {r.cell for r in fresh if r.status != "unavailable" and answer(r) != answer(seen[r.cell])}
         return [
             cell.version
             for cell in self._cells

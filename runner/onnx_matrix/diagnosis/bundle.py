@@ -14,6 +14,7 @@ from onnx_matrix.collector.lab import Lab
 from onnx_matrix.diagnosis import onnx_core, repro
 from onnx_matrix.diagnosis.reducing import Reduced
 from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.judging import FAILING
 
 TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"
 _CONTROL = "control.py"
@@ -105,7 +106,7 @@ def write_and_check_script(case: Case, result: Result, good: Cell, pair: bool, f
         ours, theirs = lab.run([Request(cell, packed, fresh=True, keep=False, ask=ask) for cell, ask in asks])
     finally:
         (folder / _CONTROL).unlink()
-    if _ending(ours) != ("exit 1" if result.outcome.state == "ok" else result.outcome.state):
+    if _ending(ours) != (result.outcome.state if result.outcome.state in FAILING else "exit 1"):
         return f"repro.py does not show the fault on {result.cell} ({_ending(ours)}). {ours.detail}".strip()
     if _ending(theirs) != "exit 0":
         return (

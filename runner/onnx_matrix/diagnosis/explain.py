@@ -15,6 +15,7 @@ from onnx_matrix.diagnosis.inquiry import Inquiry
 from onnx_matrix.diagnosis.records import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
 from onnx_matrix.errors import UsageError
 from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED
+from onnx_matrix.judging import FAILING
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.verdicts import terms_for
 
@@ -30,44 +31,51 @@ def explain(
     others: Sequence[Cell] = (),
     steps: Collection[str] = STEPS,
     budget: float = DEFAULT_BUDGET,
+    repeat: int = 1,
     folder: Path,
 ) -> Explanation:
     """`others` are the matrix's cells, whose platforms are tried too. Writes into `folder`."""
     inquiry = Inquiry(lab, subject)
     first = inquiry.results([cell])[0]
-    with _taking_a_side(inquiry, first):
-        found = _Explaining(inquiry, first, Budget.of(budget)).run(good, others, steps, folder / "bundle")
+    with _taking_a_side(inquiry, first) as source:
+        explaining = _Explaining(inquiry, first, Budget.of(budget), max(_REPEATS, repeat - 1))
+        if source:
+            explaining.note(
+                f"The golden is disputed, and this takes {source} as right. "
+                f"If that is the one at fault, {cell} is not."
+            )
+        found = explaining.run(good, others, steps, folder / "bundle")
     storage.save(folder / EXPLANATION, found)
     return found
 
 
 @contextlib.contextmanager
-def _taking_a_side(inquiry: Inquiry, first: Result) -> Iterator[None]:
-    """In a dispute, hold every cell against the source that this one differs from."""
+def _taking_a_side(inquiry: Inquiry, first: Result) -> Iterator[str]:
+    """In a dispute, hold every cell against the source that this one differs from, and give its name."""
     lab, subject = inquiry.lab, inquiry.subject
     evidence = lab.evidence_for(subject)
     golden = evidence.golden
     inquiry.doubts_count = first.status == "inconclusive"
     if not (inquiry.doubts_count and golden.witness and golden.rival and first.outcome.state == "ok"):
-        yield
+        yield ""
         return
     terms = terms_for(subject.case, subject.tolerance, lab.blobs, golden)
     differs = compare(first.outcome.outputs, golden.witness.outputs, terms).differences
-    side = replace(golden, witness=golden.witness if differs else golden.rival, rival=None)
-    lab.evidence[subject.case.name] = replace(evidence, golden=side)
+    source = golden.witness if differs else golden.rival
+    lab.evidence[subject.case.name] = replace(evidence, golden=replace(golden, witness=source, rival=None))
     try:
-        yield
+        yield source.label if first.verdict.reason == "golden-disputed" else ""
     finally:
         lab.evidence[subject.case.name] = evidence
 
 
 class _Explaining:
-    def __init__(self, inquiry: Inquiry, first: Result, budget: Budget) -> None:
-        self._inquiry, self._first, self._budget = inquiry, first, budget
+    def __init__(self, inquiry: Inquiry, first: Result, budget: Budget, repeats: int) -> None:
+        self._inquiry, self._first, self._budget, self._repeats = inquiry, first, budget, repeats
         self._lab, self._cell = inquiry.lab, first.cell
         self._found = Explanation(first.case, str(first.cell), first.status, first.verdict.detail)
 
-    def _note(self, sentence: str) -> None:
+    def note(self, sentence: str) -> None:
         self._found = replace(self._found, notes=(*self._found.notes, sentence))
 
     @contextlib.contextmanager
@@ -77,7 +85,7 @@ class _Explaining:
         try:
             yield
         except OutOfTime:
-            self._note(
+            self.note(
                 f"The time budget ended while {doing[0].lower()}{doing[1:]}; --budget sets a longer one."
             )
 
@@ -87,7 +95,7 @@ class _Explaining:
         inquiry, cell = self._inquiry, self._cell
         if not self._is_real():
             return self._found
-        if good and inquiry.ask(good) != "good":
+        if good and not inquiry.is_clear(good, cell):
             result = inquiry.seen[good]
             raise UsageError(
                 f"--good {good} does not pass ({result.status}): {result.verdict.detail}",
@@ -95,7 +103,7 @@ class _Explaining:
             )
         if good is None and (trusted := self._fault_of_the_file()):
             self._found = replace(self._found, good=inquiry.subject.golden.path)
-            self._note(f"The two files differ on {trusted} too, so they were compared node by node.")
+            self.note(f"The two files differ on {trusted} too, so they were compared node by node.")
             if "reduce" in steps:
                 with self._step("Finding where the two models part", 1):
                     self._bundle(pairs.locate(inquiry, cell, trusted), trusted, folder)
@@ -114,16 +122,24 @@ class _Explaining:
         if "reduce" in steps:
             with self._step("Reducing the model", 1):
                 self._reduce(good or self._find_good(others), folder)
+        inquiry.budget = self._budget
         return replace(self._found, workarounds=workarounds.proven(inquiry, cell, self._found))
 
     def _is_real(self) -> bool:
         inquiry, first = self._inquiry, self._first
         if first.status in ("unavailable", "unsupported"):
             return False
+        if first.is_golden:
+            said = f"{self._cell} is itself the golden, so nothing was compared. Name another with --golden."
+            self._found = replace(self._found, status="inconclusive", detail=said)
+            return False
         # A hang is not worth waiting for twice more.
         repeats = [
-            inquiry.again([self._cell])[0] for _ in range(1 if first.status == "timeout" else _REPEATS)
+            inquiry.again([self._cell])[0] for _ in range(1 if first.status == "timeout" else self._repeats)
         ]
+        if missed := [result for result in repeats if result.status == "unavailable"]:
+            self.note(f"It could not be run again, so nothing was searched. {missed[0].verdict.detail}")
+            return False
         runs = [first, *repeats]
         bad = [result for result in runs if inquiry.answer(result) == "bad"]
         if 0 < len(bad) < len(runs):
@@ -136,7 +152,10 @@ class _Explaining:
             (r.outcome.state, r.outcome.outputs) == (first.outcome.state, first.outcome.outputs)
             for r in repeats
         )
+        states = list(dict.fromkeys(result.outcome.state for result in runs))
         how = "The same" if same else "The same status, with other values,"
+        if len(states) > 1:
+            how = f"It fails in changing ways ({', '.join(dict.fromkeys(r.status for r in runs))})"
         self._found = replace(self._found, repeats=f"{how} in {len(runs)} runs, each a new process.")
         return bool(bad)
 
@@ -178,22 +197,24 @@ class _Explaining:
             yield from [witness.cell] if witness and witness.cell else []
             yield from map(self._lab.catalogue.cell, (UNOPTIMISED, REFERENCE))
 
-        return next((other for other in candidates() if inquiry.ask(other) == "good"), None)
+        return next((other for other in candidates() if inquiry.is_clear(other, cell)), None)
 
     def _reduce(self, good: Cell | None, folder: Path) -> None:
         if good is None:
-            self._note(
+            self.note(
                 "No cell that was tried passes, so nothing was reduced. Check the golden, or use --good."
             )
             return
         self._found = replace(self._found, good=str(good))
+        if (verdict := self._inquiry.seen[good].verdict).status != "pass":
+            self.note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
         names = self._found.optimisation.optimizers if self._found.optimisation else ()
         cured = optimizers.without(self._cell, names) if names else None
         self._bundle(reducing.reduce(self._inquiry, self._cell, good, cured), good, folder)
 
     def _bundle(self, reduced: reducing.Reduced | None, good: Cell, folder: Path) -> None:
         if reduced is None:
-            self._note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
+            self.note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
             return
         case = bundle.write_case(reduced, folder, self._lab)
         data = case.data_sets[0]
@@ -217,11 +238,11 @@ class _Explaining:
         result = self._lab.check(
             [Subject(replace(case, name=f"reduced {case.model.digest} {storage.digest(data)}"))], [self._cell]
         )[0]
-        if self._first.status == "mismatch" and result.status != "mismatch":
-            self._note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
+        if self._first.status in FAILING and result.status != self._first.status:
+            self.note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
         pair = reduced.golden is not None
         bundle.write_requirements(result, folder)
         if doubt := bundle.write_and_check_script(case, result, good, pair, folder, self._lab):
-            self._note(doubt)
+            self.note(doubt)
         self._found = replace(self._found, reduction=reduction, bundle=str(folder), reproduces=not doubt)
-        issue.write(self._found, result, folder, pair)
+        issue.write(self._found, result, folder, pair, self._first.verdict.reason)

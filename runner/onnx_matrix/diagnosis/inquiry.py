@@ -1,5 +1,6 @@
 """One subject, asked of one cell after another."""
 
+import math
 from collections.abc import Sequence
 
 from onnx_matrix.cell import Cell
@@ -8,6 +9,9 @@ from onnx_matrix.collector.lab import Lab
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.records import Answer
 from onnx_matrix.judging import FAILING
+
+# A difference within the noise is no trace of a fault that is this many times larger.
+_FAR_SMALLER = 10
 
 
 class Inquiry:
@@ -32,6 +36,17 @@ class Inquiry:
 
     def ask(self, cell: Cell) -> Answer:
         return self.answer(self.results([cell])[0])
+
+    def is_clear(self, cell: Cell, of: Cell) -> bool:
+        """Whether `cell` lacks the fault that `of` has. It may still be inconclusive for another cause."""
+        result, fault = self.results([cell])[0], self.seen[of].verdict
+        if fault.status not in FAILING or result.verdict.reason not in ("golden-disputed", "within-noise"):
+            return result.status == "pass"
+        errors = {(d.data_set, d.output): d.error or math.inf for d in fault.differences}
+        return result.verdict.reason == "golden-disputed" or all(
+            (d.error or 0.0) * _FAR_SMALLER < errors.get((d.data_set, d.output), math.inf)
+            for d in result.verdict.differences
+        )
 
     def answer(self, result: Result) -> Answer:
         if result.status == "pass":

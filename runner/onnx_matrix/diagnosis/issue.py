@@ -10,6 +10,10 @@ from onnx_matrix.diagnosis.records import Explanation, Window
 from onnx_matrix.runtimes import BugFacts
 
 _WHAT = {"error": "raises an error", "crash": "crashes", "timeout": "hangs"}
+_DOUBTS = {
+    "within-noise": "The difference is within the model's rounding noise, so it may be no fault.",
+    "golden-disputed": "The sources disagree on the right answer, so the expected outputs may be wrong.",
+}
 _MOST_TEXT = 4000
 
 
@@ -31,8 +35,8 @@ def span(window: Window) -> str:
     return f"{bad}{' (' + ', '.join(edges) + ')' if edges else ''}"
 
 
-def write(found: Explanation, result: Result, folder: Path, pair: bool) -> None:
-    """`result` is the reduced case's on the failing cell."""
+def write(found: Explanation, result: Result, folder: Path, pair: bool, reason: str) -> None:
+    """`result` is the reduced case's on the failing cell, and `reason` that of the whole model's verdict."""
     assert found.reduction
     runtime = runtimes.RUNTIMES[result.cell.runtime]
     ops = [re.sub(r"\W", "_", node.op) for node in found.reduction.nodes]
@@ -52,9 +56,7 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool) -> None:
         "The fault vanishes when the intermediate tensors are made outputs."
     ] * found.reduction.hidden_by_exposing
     points += [f"It was run under emulation, as a {result.outcome.ran.get('cpu')}."] * result.outcome.emulated
-    points += ["The difference is within the model's rounding noise, so it may be no fault."] * (
-        result.verdict.reason == "within-noise"
-    )
+    points += [doubt for cause, doubt in _DOUBTS.items() if cause in (reason, result.verdict.reason)]
     opening = (
         f"`model.onnx` and `{bundle.GOLDEN_MODEL}` should agree, and do not:"
         if pair
@@ -71,19 +73,21 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool) -> None:
         actual=f"It {what}.",
         ran=result.outcome.ran,
         packages=result.outcome.packages,
-        latest=_latest(found),
+        latest=_latest(found, result),
         others=f"The expected outputs come from {bundle.GOLDEN_MODEL if pair else found.good}.",
     )
     sections = [f"### {heading}\n\n{text.strip()}" for heading, text in runtime.issue(facts)]
     storage.write_atomically(folder / "issue.md", "\n\n".join([f"# {title}", *sections]).encode() + b"\n")
 
 
-def _latest(found: Explanation) -> str:
+def _latest(found: Explanation, result: Result) -> str:
     if not found.bisection or not found.bisection.windows:
         return "Other releases were not tried."
     window, newest = found.bisection.windows[-1], found.bisection.releases[-1].version
     if window.first_fixed:
         return f"{window.first_fixed} does not have the fault."
+    if result.cell.build:
+        return f"The build '{newest}' has the fault."
     verdict = "has the fault" if window.last_bad == newest else "could not be judged"
     return f"The newest release, {newest}, {verdict}."
 

@@ -15,6 +15,10 @@ from onnx_matrix.execution import Request
 _UMBRELLA = re.compile(r".*RuleBased.*")
 
 
+class _NoAnswer(Exception):
+    """A run did not take place, and a search that went on without it would blame the wrong names."""
+
+
 def lower_levels(cell: Cell) -> list[Cell]:
     """The cell at each level below its own, lowest first."""
     levels = runtimes.RUNTIMES[cell.runtime].levels
@@ -39,16 +43,20 @@ def find_optimizers(inquiry: Inquiry, cell: Cell) -> Optimisation | None:
     if level == runtime.levels[0]:
         # A few transformers run even then, so this does not prove a fault in a kernel.
         off = "with optimisation off" if level == "disable" else f"at the lowest level, opt={level}"
-        return Optimisation(f"It also fails {off}.", level)
-    if not any(inquiry.ask(lower) == "good" for lower in lower_levels(lowest)):
+        there, here = inquiry.seen[lowest], inquiry.seen[cell]
+        otherwise = f", but in another way ({there.status})" * (there.outcome.state != here.outcome.state)
+        return Optimisation(f"It {'also ' * (lowest != cell)}fails {off}{otherwise}.", level)
+    if not any(inquiry.is_clear(lower, cell) for lower in lower_levels(lowest)):
         return Optimisation(f"It fails at opt={level}; no lower level could be judged.", level)
-    since = f"It fails from opt={level} up."
+    since = f"It fails from opt={level} up." if level in runtime.levels else f"It fails only at opt={level}."
     if runtime.disabling is None:
         return Optimisation(since, level)
     try:
         names = _culprits(inquiry, cell)
     except OutOfTime:
         return Optimisation(f"{since} The time budget ended before an optimizer was named.", level)
+    except _NoAnswer as cause:
+        return Optimisation(f"{since} No optimizer could be named: {cause}", level)
     if not names:
         return Optimisation(
             f"{since} Switching off every optimizer that can be named does not cure it.", level
@@ -59,7 +67,10 @@ def find_optimizers(inquiry: Inquiry, cell: Cell) -> Optimisation | None:
 
 def _culprits(inquiry: Inquiry, cell: Cell) -> tuple[str, ...]:
     case = inquiry.subject.case
-    listed = inquiry.lab.run([Request(cell, case, ask="optimizers")])[0].answer
+    asked = inquiry.lab.run([Request(cell, case, ask="optimizers")])[0]
+    if asked.state != "ok":
+        raise _NoAnswer(asked.detail)
+    listed = asked.answer
     fired, logged = listed.get("fired", []), listed.get("logged", [])
     rules = [name for name in listed.get("others", []) if name not in logged]
     # Rules are the most specific. Of the transformers, one that fired late did the damage; an early one,
@@ -70,7 +81,10 @@ def _culprits(inquiry: Inquiry, cell: Cell) -> tuple[str, ...]:
     specific = [name for name in names if not _UMBRELLA.fullmatch(name)]
 
     def cures(chosen: frozenset[str]) -> bool:
-        return inquiry.ask(without(cell, list(chosen))) == "good"
+        result = inquiry.results([without(cell, list(chosen))])[0]
+        if result.status == "unavailable":
+            raise _NoAnswer(result.verdict.detail)
+        return inquiry.is_clear(result.cell, cell)
 
     # Switching off everything can break a model that needs one transformer, so narrower pools follow.
     pools = (specific, [name for name in specific if name in rules or name in fired], names, fired)

@@ -35,6 +35,8 @@ class Dissection:
         self.known: Values = dict(case.data_sets[data_set].inputs)
         # Every part links to this copy of the external data.
         self._home = models.write(self.graph.model, case.model) if case.model.external else case.model
+        self.missed_a_run = False
+        """A cell was unavailable for some part, so what a search passed over may yet fail."""
         self._lab = lab
         self._trusted = trusted
 
@@ -55,7 +57,7 @@ class Dissection:
         if not outputs or not self.learn(cuts):
             return None
         model, inputs = self.graph.extract(nodes, outputs, self.known, style, self._lab.blobs)
-        outcome = self.run(self._trusted, model, inputs)
+        outcome = self.run_trusted(model, inputs)
         if outcome.state != "ok":
             return None
         surgery.declare(model, outcome.outputs[0])
@@ -80,15 +82,17 @@ class Dissection:
         written = models.write(model, self._home)
         return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
 
-    def run(self, cell: Cell, model: "pb.ModelProto", inputs: Values) -> Outcome:
+    def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
         case = self.as_case(model, inputs)
         try:
-            return self.run_case(cell, case)
+            return self.run_case(self._trusted, case)
         finally:
             discard(case)
 
     def run_case(self, cell: Cell, case: Case, timeout: float | None = None) -> Outcome:
-        return self._lab.runner.run_many([Request(cell, case, fresh=True, keep=False, timeout=timeout)])[0]
+        outcome = self._lab.runner.run_many([Request(cell, case, fresh=True, keep=False, timeout=timeout)])[0]
+        self.missed_a_run |= outcome.state == "unavailable"
+        return outcome
 
 
 def discard(case: Case) -> None:

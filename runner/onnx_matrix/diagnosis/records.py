@@ -63,7 +63,9 @@ class Bisection:
         if self.flaky or self.windows:
             return 3 if self.flaky else 1
         judged = [release for release in self.releases if release.status != "unsupported"]
-        return 0 if judged and all(release.ran and release.answer == "good" for release in judged) else 3
+        all_good = judged and all(release.ran and release.answer == "good" for release in judged)
+        # With no window, a note says that a version is not what the user took it for.
+        return 0 if all_good and not self.notes else 3
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,8 @@ def stated_bounds(inquiry: Inquiry, result: Result) -> tuple[float, float] | Non
 
 def _wording(outcome: Outcome) -> tuple[str, str, str]:
     """A failure without the names and numbers that change as a model shrinks."""
-    return (
-        outcome.state,
-        outcome.reason,
-        re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+", "", outcome.detail),
-    )
+    words = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", outcome.detail)
+    return outcome.state, outcome.reason, "" if outcome.state == "timeout" else words
 
 
 def reduce(inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
@@ -82,7 +79,7 @@ def reduce(inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> Reduc
     minimal = False
     with contextlib.suppress(OutOfTime):
         smallest_subgraph(reducer.fails, reducer.dissection.graph.parents)
-        minimal = True
+        minimal = not reducer.dissection.missed_a_run
     return reducer.result(minimal)
 
 
@@ -97,6 +94,10 @@ class _Reducer:
         # Some runtimes take models that ONNX's checker refuses; parts of those cannot be held to it.
         self._must_be_valid = onnx_core.is_valid(self.dissection.graph.model)
         self._styles = self.dissection.styles()
+        # Elsewhere a difference is one that the user accepts, or another fault.
+        wrong = [difference.output for difference in self._first.verdict.differences[:1]]
+        graph = self.dissection.graph
+        self._upstream = {name for number in graph.ancestors(wrong) for name in graph.nodes[number].output}
         self._tolerance: tuple[float, float] | None = None
         self._least_error = 0.0
         self._probes = 0
@@ -105,7 +106,7 @@ class _Reducer:
     def fails_whole(self) -> bool:
         """By the default rule, which suits inner tensors, unless only the user's bounds show the fault."""
         whole = frozenset(range(len(self.dissection.graph.nodes)))
-        errors = [difference.error or 1.0 for difference in self._first.verdict.differences]
+        errors = [difference.error or 1.0 for difference in self._first.verdict.differences[:1]]
         self._least_error = min(max(errors, default=0.0) / _FADING, _PLAINLY_WRONG)
         if self._try(whole):
             return True
@@ -144,19 +145,26 @@ class _Reducer:
 
     def _fails_alike(self, case: Case, part: Part) -> bool:
         first = self._first.outcome
-        hangs = first.state == "timeout"
-        timeout = max(_SHORTEST_TIMEOUT, 50 * part.seconds) if hangs else None
-        outcome = self.dissection.run_case(self._bad, case, timeout)
+        outcome = self.dissection.run_case(self._bad, case, self._patience(part))
         if first.state != "ok" or outcome.state != "ok":
             return _wording(outcome) == _wording(first)
-        found = differences(case, outcome, self._inquiry.lab.blobs)
+        found = self._differences(case, outcome)
         return any(difference.error is None or difference.error > self._least_error for difference in found)
+
+    def _patience(self, part: Part) -> float | None:
+        """A hang is known long before the user's timeout, and the reduced case is then held to that."""
+        first, enough = self._first.outcome, max(_SHORTEST_TIMEOUT, 50 * part.seconds)
+        return enough if first.state == "timeout" and enough < first.seconds else None
+
+    def _differences(self, case: Case, outcome: Outcome) -> list[Difference]:
+        found = differences(case, outcome, self._inquiry.lab.blobs)
+        return [d for d in found if not self._upstream or d.output in self._upstream]
 
     def _is_cured(self, case: Case) -> bool:
         if self._cured is None:
             return True
         outcome = self.dissection.run_case(self._cured, case)
-        return outcome.state == "ok" and not differences(case, outcome, self._inquiry.lab.blobs)
+        return outcome.state == "ok" and not self._differences(case, outcome)
 
     def result(self, minimal: bool) -> Reduced:
         assert self._best
@@ -171,7 +179,7 @@ class _Reducer:
         hidden = False
         if exposed:
             case = self._as_case(exposed)
-            outcome = self.dissection.run_case(self._bad, case, max(_SHORTEST_TIMEOUT, 50 * exposed.seconds))
-            hidden = outcome.state == "ok" and not differences(case, outcome, self._inquiry.lab.blobs)
+            outcome = self.dissection.run_case(self._bad, case, self._patience(exposed))
+            hidden = outcome.state == "ok" and not self._differences(case, outcome)
             discard(case)
         return Reduced(self._as_case(part), graph.describe(part.nodes), self._probes, minimal, hidden)

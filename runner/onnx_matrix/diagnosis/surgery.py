@@ -11,7 +11,7 @@ from onnx_matrix.cases import pb_files
 from onnx_matrix.cases.proto import in_order, nested_nodes, pb, subgraphs
 from onnx_matrix.diagnosis.records import Node
 from onnx_matrix.storage import Blobs
-from onnx_matrix.values import DTYPE_NUMBERS, Value, Values
+from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, Values
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,39 @@ def declare(part: "pb.ModelProto", outputs: Values) -> None:
     for entry in part.graph.output:
         if not entry.HasField("type"):
             _set_type(entry.type, outputs[entry.name], None)
+
+
+def fit(part: "pb.ModelProto", to: Iterable["pb.ValueInfoProto"]) -> None:
+    """Make a part take and give these element types, by casting just inside its edges."""
+    graph = part.graph
+    wanted = {entry.name: entry.type.tensor_type.elem_type for entry in to}
+    weights = {tensor.name for tensor in graph.initializer}
+    before: list[pb.NodeProto] = []
+    after: list[pb.NodeProto] = []
+    for entries, casts in ((graph.input, before), (graph.output, after)):
+        for entry in entries:
+            kind = entry.type.tensor_type
+            if entry.name in weights or wanted.get(entry.name, kind.elem_type) == kind.elem_type:
+                continue
+            inner = f"{entry.name} as {DTYPES[kind.elem_type]}"
+            for node in (nested for outer in graph.node for nested in nested_nodes(outer)):
+                for names in (node.input, node.output):
+                    names[:] = [inner if name == entry.name else name for name in names]
+            source, result = (entry.name, inner) if casts is before else (inner, entry.name)
+            number = kind.elem_type if casts is before else wanted[entry.name]
+            attribute = pb.AttributeProto(name="to", type=pb.AttributeProto.INT, i=number)
+            casts.append(pb.NodeProto(op_type="Cast", input=[source], output=[result], attribute=[attribute]))
+            kind.elem_type = wanted[entry.name]
+    for node in before:
+        graph.node.insert(0, node)
+    graph.node.extend(after)
+
+
+def share_inputs(part: "pb.ModelProto", other: "pb.ModelProto") -> None:
+    """Declare in a part the inputs that only the other reads, so that one set of inputs serves both."""
+    taken = {entry.name for entries in (part.graph.input, other.graph.initializer) for entry in entries}
+    taken |= {name for node in part.graph.node for name in node.output}
+    part.graph.input.extend(entry for entry in other.graph.input if entry.name not in taken)
 
 
 def _set_type(kind: "pb.TypeProto", value: Value, named: Mapping[int, str] | None) -> None:

@@ -1,14 +1,17 @@
 """What to do about a fault. Only what has passed on the user's full model is offered."""
 
+import contextlib
+
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.inquiry import Inquiry
 from onnx_matrix.diagnosis.optimizers import lower_levels, without
 from onnx_matrix.diagnosis.records import Explanation, Workaround
 
 
 def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:
-    """From the runs that the other steps made."""
+    """From the runs that the other steps made, as far as those ran the very code that is offered."""
     runtime = runtimes.RUNTIMES[cell.runtime]
 
     def passed(other: Cell) -> bool:
@@ -17,7 +20,13 @@ def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround
     offers = []
     names = list(found.optimisation.optimizers) if found.optimisation else []
     level = next((lower.option("opt") for lower in reversed(lower_levels(cell)) if passed(lower)), None)
-    if names and runtime.disabling and passed(cured := without(cell, names)):
+    cured = without(cell, names)
+    # The line that switches optimizers off sets no level, so it must pass at the default one too.
+    as_pasted = cured.with_options(opt=None)
+    if names and passed(cured):
+        with contextlib.suppress(OutOfTime):
+            inquiry.results([as_pasted])
+    if names and runtime.disabling and passed(cured) and passed(as_pasted):
         every = (cured.option("disable") or "").split("+")
         offers.append(Workaround(f"Switch off {' and '.join(names)}", runtime.disabling(every)))
     elif level and runtime.level_code:

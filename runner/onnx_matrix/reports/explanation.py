@@ -55,10 +55,17 @@ def render(found: Explanation, screen: Screen) -> str:
         other = "the golden model" if found.reduction and found.reduction.golden_nodes else found.good
         checked = f"Its repro.py was run: it fails on {found.cell} and passes on {other}. " * found.reproduces
         lines.append(screen.paint(f"{'Bundle':<12}", "bold") + clean(found.bundle))
-        advice = "issue.md is ready to file. The bundle holds weights and activations from your model."
+        advice = f"{_use_of_the_report(found)} The bundle holds weights and activations from your model."
         lines.append(screen.wrap(checked + advice, _INDENT))
     notes = (*(found.bisection.notes if found.bisection else ()), *found.notes)
     return "\n".join([*lines, *(row("Note", shorten(note, 400)) for note in notes)])
+
+
+def _use_of_the_report(found: Explanation) -> str:
+    if found.reduction and found.reduction.golden_nodes:
+        return "The difference is in the files, so issue.md is for whoever made the copy."
+    sure = found.reproduces and found.exit_code == 1
+    return "issue.md is ready to file." if sure else "issue.md is a draft: check it before you file it."
 
 
 def _releases(found: Bisection) -> str:
@@ -73,7 +80,7 @@ def _releases(found: Bisection) -> str:
         )
         start = f"last good {window.last_good}" if window.last_good else "no older one is known to pass"
         end = f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
-        sentences.append(f"{bad} fail; {start}, {end}.")
+        sentences.append(f"{bad} fail{'s' * (window.first_bad == window.last_bad)}; {start}, {end}.")
         sentences += [f"{counted(len(window.skipped), 'release')} beside them could not be judged."] * bool(
             window.skipped
         )

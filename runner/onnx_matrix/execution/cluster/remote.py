@@ -14,6 +14,7 @@ from onnx_matrix.execution.outcome import Limits, Outcome, Request
 
 T = TypeVar("T")
 _POLL = 0.25
+_FIRST_TRANSFER = 10.0
 
 
 class Lost(Exception):
@@ -62,12 +63,21 @@ class Remote:
         from distributed import KilledWorker
 
         # Wrapped, so that Dask does not search the arguments for its own keys.
-        future = self._client.submit(_Task(task, arguments), workers=[self._address], pure=False)
         try:
+            future = self._client.submit(_Task(task, arguments), workers=[self._address], pure=False)
+        except Exception as error:  # Dask has no class for this that all its releases share
+            if self._client.status == "running":
+                raise
+            raise Lost(str(error)) from None
+        try:
+            # A wait that runs out also drops the result's transfer, so a slow link gets longer and longer.
+            patience = _FIRST_TRANSFER
             while self._is_wanted():
+                is_done = future.done()
                 with contextlib.suppress(TimeoutError):
-                    result: T = future.result(timeout=_POLL)
+                    result: T = future.result(timeout=patience if is_done else _POLL)
                     return result
+                patience *= 2 if is_done else 1
             raise Lost("it left the cluster")
         except (KilledWorker, CancelledError, OSError) as error:
             raise Lost(str(error)) from None

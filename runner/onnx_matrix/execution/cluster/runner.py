@@ -23,6 +23,7 @@ from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Shar
 from onnx_matrix.platforms import Say
 
 _CONNECT_SECONDS = 10
+_ANSWER_SECONDS = 30
 _CENSUS_EVERY = 0.5
 _MOST_A_CELL = 100
 _MOST_WORKERS = 512
@@ -35,7 +36,8 @@ class ClusterRunner:
         access.check()
         from distributed import Client
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # Dask gives the second a level of its own
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         self._url, self._limits, self._say = access.url, limits, say
         self._token = os.urandom(8).hex()
@@ -50,7 +52,7 @@ class ClusterRunner:
             )
         except (OSError, RuntimeError) as error:
             raise ClusterError(
-                f"No scheduler answers at {access.url}: {error.__cause__ or error}",
+                f"No scheduler answers at {access.url}: {_cause(error.__cause__ or error)}.",
                 "Start one with `dask scheduler`, and check the address and the certificates.",
             ) from None
 
@@ -141,21 +143,36 @@ class ClusterRunner:
         try:
             if self._client.status != "running":
                 raise OSError("the connection has closed")
-            listed = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+            self._workers, self._counted = self._count(), time.monotonic()
         except (OSError, AttributeError) as error:
+            why = f"no answer in {_ANSWER_SECONDS} s" if isinstance(error, TimeoutError) else _cause(error)
             raise ClusterError(
-                f"Lost the scheduler at {self._url}: {error}.", "Start it, and run again."
+                f"Lost the scheduler at {self._url}: {why}.", "Start it, and run again."
             ) from None
+
+    def _count(self) -> dict[str, Abilities]:
+        identity = self._client.scheduler.identity
+        listed = self._client.sync(identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
         ours = {
             address for address, worker in listed.items() if station.RESOURCE in worker["resources"]
         } - self._lost
         known = {address: worker for address, worker in self._workers.items() if address in ours}
         if new := sorted(ours - known.keys()):
-            for address, said in self._client.run(station.describe, workers=new, on_error="ignore").items():
+            for address, said in self._tell(new, _ANSWER_SECONDS, station.describe).items():
                 known[address] = msgspec.json.decode(said, type=Abilities)
-        self._workers, self._counted = known, time.monotonic()
+        return known
+
+    def _tell(self, workers: list[str], seconds: float, function: object, *arguments: object) -> Any:
+        """Call a function on these workers, beside their tasks. Those that fail are left out."""
+
+        async def call() -> Any:
+            return await self._client.run(function, *arguments, workers=workers, on_error="ignore")
+
+        return self._client.sync(call, callback_timeout=seconds)
 
     def _lose(self, address: str, cause: Lost) -> None:
+        self._counted = 0.0
+        self._take_census()  # it may be the scheduler that has gone
         self._say(f"Lost the worker {address} ({cause}); its jobs go to another")
         self._lost.add(address)
         self._workers = {other: worker for other, worker in self._workers.items() if other != address}
@@ -164,7 +181,7 @@ class ClusterRunner:
         self._workers, self._counted = {}, 0.0
         if busy and self._client.status == "running":
             with contextlib.suppress(OSError):
-                self._client.run(station.cancel, self._token, workers=busy, on_error="ignore")
+                self._tell(busy, _CONNECT_SECONDS, station.cancel, self._token)
 
     def is_prepared(self, cell: Cell) -> bool:
         return bool(self._homes.get(_environment(cell)))
@@ -172,6 +189,11 @@ class ClusterRunner:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._client.close(timeout=2)
+
+
+def _cause(error: BaseException) -> str:
+    """Dask puts a description of its own objects before the system's words."""
+    return str(error).rpartition(">: ")[2] or "timed out"
 
 
 def _environment(cell: Cell) -> Cell:

@@ -80,6 +80,7 @@ async def _listen(access: Access, station: _Station) -> None:
         ) from None
     station.say(f"Serving {access.url} with {station.abilities}")
     await worker.finished()  # type: ignore[no-untyped-call]
+    station.say(f"The scheduler at {access.url} has gone")
 
 
 def describe() -> bytes:

@@ -7,6 +7,7 @@ import glob
 import mmap
 import os
 import re
+import signal
 import sys
 from typing import Any, Callable
 
@@ -39,10 +40,13 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
     """`fired` said that they changed the model; `logged` ran; `others` are all further candidates."""
     level = job["options"].get("opt", "all")
     ort.set_default_logger_severity(1)
-    # A model that fails to load has logged up to the failure, and in a child even a crash keeps that.
+    # A model that fails to load has logged up to the failure, and in a child a crash or a hang keeps that.
     child = None
     if sys.platform == "linux":
         child = os.fork()
+    if child == 0:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, job["timeout"] / 2)
     if not child:
         with contextlib.suppress(Exception):
             create(job, level, log_severity_level=1)
