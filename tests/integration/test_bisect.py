@@ -39,6 +39,7 @@ def test_two_good_ends_are_reported_as_proving_nothing(tmp_path):
     assert done.returncode == 3
     assert "1.21.0 was given as bad, and its status is pass" in done.stdout
     assert "Nothing between the two was run" in done.stdout
+    assert "inferred" not in done.stdout
 
 
 def test_no_fault_is_exit_0(tmp_path):

@@ -107,13 +107,14 @@ class _Search:
 
     def report(self, flaky: list[str]) -> Bisection:
         answers, seen = self._answers(), self._inquiry.seen
+        found = histories.windows(answers)
+        # Two good ends prove nothing of what lies between them.
         releases = [
             Release(cell.version, answers[at], True, seen[cell].status, seen[cell].verdict.detail)
             if at in answers
-            else Release(cell.version, histories.inferred(answers, at), False)
+            else Release(cell.version, histories.inferred(answers, at) if found else None, False)
             for at, cell in enumerate(self._cells)
         ]
-        found = histories.windows(answers)
         first, subject = self._cells[0], self._inquiry.subject
         return Bisection(
             subject.case.name,
