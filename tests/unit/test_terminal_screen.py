@@ -12,7 +12,7 @@ from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.reports import grid, terminal
-from onnx_matrix.reports.text import Screen, plain_message
+from onnx_matrix.reports.text import Screen, fold_cells, plain_message
 from support.releases import ORT
 
 FORTY = [Cell("ort", version) for version in ORT[2:]]
@@ -179,3 +179,8 @@ def test_a_run_that_compared_nothing_is_not_a_success():
 )
 def test_source_paths_and_signatures_are_trimmed_from_a_runtimes_message(message, plain):
     assert plain_message(message) == plain
+
+
+def test_a_range_never_spans_a_minor_release_that_was_not_run():
+    cells = [Cell("ort", version) for version in ("1.16.3", "1.19.0", "1.19.2", "1.20.1", "1.32.0")]
+    assert fold_cells(cells, cells) == ["ort@1.16.3", "ort@1.19.0..1.20.1", "ort@1.32.0"]

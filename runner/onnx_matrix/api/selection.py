@@ -52,7 +52,11 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     catalogue = releases.catalogue_of(matrix)
     paths = [path for word in words if word not in files for path in finding.expand(word, Path())]
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
-    cases = _entries([*paths, *_suite_paths(options)], matrix) or matrix.cases
+    suites = _suites(options)
+    cases = _entries([*paths, *suites], matrix) or matrix.cases
+    cases = tuple(
+        replace(e, suite=suites[path]) if (path := Path(e.source.path)) in suites else e for e in cases
+    )
     if not cases:
         raise UsageError(f"{matrix.path} lists no cases.", "Add `cases:`, or name a case after the file.")
     if options.case:
@@ -96,16 +100,16 @@ def check_numbers(options: Options) -> None:
         )
 
 
-def _suite_paths(options: Options) -> list[Path]:
+def _suites(options: Options) -> dict[Path, str]:
+    """Each case that a suite brings, and that suite."""
     if not options.suite:
         if options.op:
             raise UsageError("--op picks among the cases of a suite.", "Add --suite onnx.")
-        return []
+        return {}
     from onnx_matrix.cases.suites import suite_paths
 
-    return [
-        path for name in options.suite for path in suite_paths(name, tuple(options.op), options.progress.say)
-    ]
+    say = options.progress.say
+    return {path: name for name in options.suite for path in suite_paths(name, tuple(options.op), say)}
 
 
 def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
@@ -182,7 +186,8 @@ def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
     subjects = []
     for entry in matrix.cases:
         source = entry.source
-        named = ("--case", source.name) if entry.listed else (source.path,)
+        named: tuple[str, ...] = ("--case", source.name) if entry.listed else (source.path,)
+        named = ("--suite", entry.suite, "--case", source.name) if entry.suite else named
         words = (*filter(None, [matrix.path]), *named, *flags)
         subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, words))
     # Where only some of the file's cases are read, its own tolerance may name outputs of the others.

@@ -25,6 +25,8 @@ class CaseEntry:
     golden: GoldenChoice = GoldenChoice()
     listed: bool = False
     """The matrix file lists it, so that --case finds it there."""
+    suite: str = ""
+    """The suite that brought it."""
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,9 @@ def _notes(run: Run, screen: Screen) -> str:
             if golden.witness and golden.origin != "expected"
             else []
         )
+        if subject.case.generated and (inputs := subject.case.data_sets[0].inputs):
+            listed = fold_names([f"{name} {value.describe()}" for name, value in inputs.items()], 4)
+            source.append(f"Generated inputs: {listed}.")
         for note in (*source, *subject.case.notes, *(f"Warning: {warning}" for warning in golden.warnings)):
             said.setdefault(note, []).append(subject.case.name)
     for result in run.results:

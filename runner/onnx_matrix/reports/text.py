@@ -7,9 +7,9 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from onnx_matrix.cell import Cell
+from onnx_matrix.matrix.versions import numbers
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PREAMBLE = re.compile(
@@ -108,12 +108,23 @@ def fold_cells(chosen: Iterable[Cell], everything: Sequence[Cell]) -> list[str]:
         series.setdefault(series_of(cell), []).append(cell)
     names = []
     for cells in series.values():
-        for inside, members in groupby(ordered(cells), wanted.__contains__):
-            run = list(members)
-            if inside:
-                span = run[0].version if len(run) == 1 else f"{run[0].version}..{run[-1].version}"
-                names.append(str(run[0].at(span)))
+        runs: list[list[Cell]] = []
+        in_order = ordered(cells)
+        for before, cell in zip([None, *in_order], in_order, strict=False):
+            if cell in wanted and before in wanted and before and not _leaps(before, cell):
+                runs[-1].append(cell)
+            elif cell in wanted:
+                runs.append([cell])
+        names += [
+            str(run[0].at(f"{run[0].version}..{run[-1].version}") if run[1:] else run[0]) for run in runs
+        ]
     return names
+
+
+def _leaps(older: Cell, newer: Cell) -> bool:
+    """Whether a whole minor release lies between them, which a range would seem to speak for."""
+    (major, minor), (next_major, next_minor) = ([*numbers(cell.version), 0, 0][:2] for cell in (older, newer))
+    return bool(newer.build) or (next_major, next_minor) > (major, minor + 1)
 
 
 def fold_names(names: Sequence[str], most: int = 3) -> str:
