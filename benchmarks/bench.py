@@ -214,7 +214,7 @@ def reduce(home: Path) -> Iterator[Row]:
         python,
         "peer_check.py",
     ]
-    ours, theirs = medians(3, lambda: run(command, home, codes=[1]), lambda: run(peer, home))
+    ours, theirs = medians(5, lambda: run(command, home, codes=[1]), lambda: run(peer, home))
     found = [node.op_type for node in onnx.load(home / "reduced.onnx").graph.node]
     yield _faster(f"Reducing 200 nodes to 2 (the peer: to {len(found)})", ours, "debug reduce", theirs, 5)
 

@@ -107,24 +107,25 @@ def explain(
 def explain_with_run(
     case: Paths, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
 ) -> tuple[Explanation, Run]:
-    from onnx_matrix.diagnosis import explain as explaining
-
     for step in set(steps) - set(STEPS):
         raise UsageError(f"'{step}' is not a step.", nearest(step, STEPS))
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
     matrix = selection.select(case, (), options)
     catalogue = releases.catalogue_of(matrix)
-    subject = _one_subject(matrix, options)
-    if on is None and subject.golden.kind != "model":
+    if on is None and matrix.cases[0].golden.kind != "model":
         raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")
     cell = catalogue.cell(on or "ort@latest")
     good_cell = _good_cell(good, cell, catalogue) if good else None
     if good_cell and runtimes.same_cell(good_cell, cell):
         raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
-    if good_cell and subject.golden.kind == "auto" and not subject.case.has_expected:
-        subject = replace(subject, golden=GoldenChoice("cell", good_cell))
     with open_lab(matrix, options) as lab:
+        lab.runner.warm([cell])  # it starts while the rest is imported and read
+        from onnx_matrix.diagnosis import explain as explaining
+
+        subject = _one_subject(matrix, options)
+        if good_cell and subject.golden.kind == "auto" and not subject.case.has_expected:
+            subject = replace(subject, golden=GoldenChoice("cell", good_cell))
         run = carry_out(Plan((subject,), (cell,)), lab, Path(options.results))
         assert run.folder
         found = explaining.explain(

@@ -40,8 +40,10 @@ def run(
     matrix = selection.select(targets, on, options)
     part = None if cell is None else _part_for(cell, matrix)
     part = part if shard is None else shards.shard(matrix.cells, shard)
-    plan = selection.make_plan(matrix, options)
     with open_lab(matrix, options) as lab:
+        if options.fresh:  # otherwise there may be nothing to run
+            lab.runner.warm(part.cells if part else matrix.cells)
+        plan = selection.make_plan(matrix, options)
         done = carry_out(plan, lab, Path(options.results), part)
     keep_answer(done)
     return done

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from google.protobuf.message import DecodeError
@@ -83,6 +84,17 @@ def _from_text(path: Path) -> bytes:
 
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
+    model, proto = _read_runnable(path)
+    return traced(model, proto), proto
+
+
+def traced(model: Model, proto: "pb.ModelProto") -> Model:
+    """With what each output is computed through, which judging needs and running does not."""
+    traits = output_traits(proto)
+    return replace(model, outputs=tuple(port(entry, **traits[entry.name]) for entry in proto.graph.output))
+
+
+def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     proto, data = _parse(path)
     external = _external_files(proto, path)
     hashes = [storage.file_digest(path.parent / name) for name in external]
@@ -91,13 +103,12 @@ def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
     if path.suffix.lower() != ".onnx" or (external and _is_linked(path, external)):
         path = _staged(data, path.parent, external, digest)
     defaults = {tensor.name for tensor in proto.graph.initializer}
-    traits = output_traits(proto)
     model = Model(
         path=str(path.absolute()),
         digest=digest,
         size=size,
         inputs=tuple(port(entry, has_default=entry.name in defaults) for entry in proto.graph.input),
-        outputs=tuple(port(entry, **traits[entry.name]) for entry in proto.graph.output),
+        outputs=tuple(map(port, proto.graph.output)),
         external=external,
         ops=tuple(sorted({node.op_type for node in all_nodes(proto)})),
         nodes=len(proto.graph.node),
@@ -106,6 +117,10 @@ def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
 
 
 def write(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
+    return traced(write_runnable(proto, beside), proto)
+
+
+def write_runnable(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
     """Make a model that was built or edited in memory runnable. Its external data is that of `beside`."""
     folder = storage.scratch_path()
     folder.mkdir()
@@ -113,7 +128,7 @@ def write(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
         used = {entry.value for tensor in all_tensors(proto) for entry in tensor.external_data}
         _bring(Path(beside.path).parent, tuple(name for name in beside.external if name in used), folder)
     (folder / "model.onnx").write_bytes(proto.SerializeToString())
-    return read(folder / "model.onnx")[0]
+    return _read_runnable(folder / "model.onnx")[0]
 
 
 def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:

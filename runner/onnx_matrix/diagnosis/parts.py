@@ -79,11 +79,15 @@ class Dissection:
         return True
 
     def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
-        written = models.write(model, self._home)
+        return judgeable(self.runnable(model, inputs, outputs), model)
+
+    def runnable(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
+        """Quicker than `as_case`, for a case that may never need a tolerance."""
+        written = models.write_runnable(model, self._home)
         return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
-        case = self.as_case(model, inputs)
+        case = self.runnable(model, inputs)
         try:
             return self.run_case(self._trusted, case)
         finally:
@@ -93,6 +97,10 @@ class Dissection:
         outcome = self._lab.runner.run_many([Request(cell, case, fresh=True, keep=False, timeout=timeout)])[0]
         self.missed_a_run |= outcome.state == "unavailable"
         return outcome
+
+
+def judgeable(case: Case, model: "pb.ModelProto") -> Case:
+    return replace(case, model=models.traced(case.model, model))
 
 
 def discard(case: Case) -> None:

@@ -10,7 +10,7 @@ from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis import onnx_core
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.inquiry import Inquiry
-from onnx_matrix.diagnosis.parts import Dissection, Part, discard
+from onnx_matrix.diagnosis.parts import Dissection, Part, discard, judgeable
 from onnx_matrix.diagnosis.records import Node
 from onnx_matrix.diagnosis.subsets import smallest_subgraph
 from onnx_matrix.diagnosis.surgery import Style
@@ -134,18 +134,21 @@ class _Reducer:
         )
 
     def _shows_the_fault(self, part: Part) -> bool:
-        case = self._as_case(part)
+        case = self.dissection.runnable(part.model, part.inputs, part.outputs)
         try:
-            return self._fails_alike(case, part) and self._is_cured(case) and self._is_valid(part)
+            outcome = self.dissection.run_case(self._bad, case, self._patience(part))
+            if outcome.state == "ok" and outcome.outputs == (part.outputs,):
+                return False
+            case = replace(judgeable(case, part.model), tolerance=self._tolerance)
+            return self._fails_alike(case, outcome) and self._is_cured(case) and self._is_valid(part)
         finally:
             discard(case)
 
     def _is_valid(self, part: Part) -> bool:
         return not self._must_be_valid or onnx_core.is_valid(part.model)
 
-    def _fails_alike(self, case: Case, part: Part) -> bool:
+    def _fails_alike(self, case: Case, outcome: Outcome) -> bool:
         first = self._first.outcome
-        outcome = self.dissection.run_case(self._bad, case, self._patience(part))
         if first.state != "ok" or outcome.state != "ok":
             return _wording(outcome) == _wording(first)
         found = self._differences(case, outcome)

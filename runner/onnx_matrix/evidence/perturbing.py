@@ -72,7 +72,9 @@ def perturbed(case: Case, proto: "pb.ModelProto", seed: int) -> Case:
         replace(data, inputs={name: move(name, value) for name, value in data.inputs.items()}, expected=None)
         for data in case.data_sets
     )
-    return replace(case, model=models.write(copy, case.model) if changed else case.model, data_sets=data_sets)
+    return replace(
+        case, model=models.write_runnable(copy, case.model) if changed else case.model, data_sets=data_sets
+    )
 
 
 def _cast_to(node: "pb.NodeProto") -> str:

@@ -65,6 +65,10 @@ class LocalRunner:
     def is_prepared(self, cell: Cell) -> bool:
         return was_prepared(cell)
 
+    def warm(self, cells: Sequence[Cell]) -> None:
+        for cell in list({setup_of(cell): cell for cell in cells}.values())[: self.jobs]:
+            self.workers.warm(cell)
+
     def close(self) -> None:
         self.workers.close()
 

@@ -96,4 +96,7 @@ class Runner(Protocol):
     def is_prepared(self, cell: Cell) -> bool:
         """Whether the cell would run with nothing to install."""
 
+    def warm(self, cells: Sequence[Cell]) -> None:
+        """A hint that these cells will run soon. It returns at once, and installs nothing."""
+
     def close(self) -> None: ...

@@ -1,11 +1,12 @@
 """Environments made ready once, and started workers kept warm between requests."""
 
+import contextlib
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import platforms, runtimes, storage
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import Cell, host_arch
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import store
 from onnx_matrix.execution.conversation import Worker
@@ -52,6 +53,7 @@ class Workers:
         self._prepared: dict[Setup, Prepared | Unavailable] = {}
         self._idle: list[tuple[str, Worker]] = []
         self._all: set[Worker] = set()
+        self._warming: dict[Setup, threading.Thread] = {}
         self._killed = False
 
     def prepare(self, setup: Setup) -> Prepared:
@@ -75,13 +77,33 @@ class Workers:
         """Look at each environment again when it is next asked for."""
         self._prepared.clear()
 
+    def warm(self, cell: Cell) -> None:
+        """Start a native worker in the background, where its environment is ready, for `take` to find."""
+
+        def start() -> None:
+            with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
+                prepared = self.prepare(setup)
+                self.give_back(prepared, self._started(prepared, cell))
+
+        setup = setup_of(cell)
+        # Any other platform has more to make ready, and to clean up should the run never start.
+        if setup[1] == Target(host_arch()) and not cell.build and was_prepared(cell):
+            storage.scratch()  # made here, so that two threads do not each make one
+            self._warming[setup] = threading.Thread(target=start, daemon=True)
+            self._warming[setup].start()
+
     def take(self, prepared: Prepared, cell: Cell) -> Worker:
         """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
+        if warming := self._warming.pop(setup_of(cell), None):
+            warming.join()
         with self._lock:
             for entry in self._idle:
                 if entry[0] == prepared.key and entry[1].environment == prepared.environment:
                     self._idle.remove(entry)
                     return entry[1]
+        return self._started(prepared, cell)
+
+    def _started(self, prepared: Prepared, cell: Cell) -> Worker:
         worker = Worker(prepared.environment, self._memory)
         with self._lock:
             self._all.add(worker)
@@ -121,6 +143,10 @@ class Workers:
             worker.kill()
 
     def close(self) -> None:
+        if self._warming:
+            self.kill()
+        while self._warming:
+            self._warming.popitem()[1].join()
         with self._lock:
             idle, self._idle = self._idle, []
         for _, worker in idle:

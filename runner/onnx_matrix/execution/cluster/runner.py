@@ -186,6 +186,9 @@ class ClusterRunner:
     def is_prepared(self, cell: Cell) -> bool:
         return bool(self._homes.get(_environment(cell)))
 
+    def warm(self, cells: Sequence[Cell]) -> None:
+        """Which worker gets a cell is not known until it runs."""
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._client.close(timeout=2)
