@@ -24,6 +24,8 @@ class Part:
     inputs: Values
     outputs: Values
     seconds: float
+    beside: Outcome | None = None
+    """What a second cell gave, where one ran at the same time."""
 
 
 class Dissection:
@@ -51,17 +53,19 @@ class Dissection:
         }
         return [Style(), Style(named)] if named else [Style()]
 
-    def part(self, nodes: Collection[int], outputs: list[str], style: Style) -> Part | None:
-        """None unless the trusted cell runs it."""
+    def part(
+        self, nodes: Collection[int], outputs: list[str], style: Style, beside: Cell | None = None
+    ) -> Part | None:
+        """None unless the trusted cell runs it. `beside` runs it too, before its outputs have types."""
         cuts = self.graph.cuts(nodes)
         if not outputs or not self.learn(cuts):
             return None
         model, inputs = self.graph.extract(nodes, outputs, self.known, style, self._lab.blobs)
-        outcome = self.run_trusted(model, inputs)
+        outcome, *others = self._run_model([self._trusted, *filter(None, [beside])], model, inputs)
         if outcome.state != "ok":
             return None
         surgery.declare(model, outcome.outputs[0])
-        return Part(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds)
+        return Part(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
 
     def learn(self, tensors: Iterable[str]) -> bool:
         """Have the trusted cell compute these tensors, from the nearest ones that are known."""
@@ -87,16 +91,23 @@ class Dissection:
         return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
+        return self._run_model([self._trusted], model, inputs)[0]
+
+    def run_case(self, cell: Cell, case: Case, timeout: float | None = None) -> Outcome:
+        return self._run([cell], case, timeout)[0]
+
+    def _run_model(self, cells: list[Cell], model: "pb.ModelProto", inputs: Values) -> list[Outcome]:
         case = self.runnable(model, inputs)
         try:
-            return self.run_case(self._trusted, case)
+            return self._run(cells, case)
         finally:
             discard(case)
 
-    def run_case(self, cell: Cell, case: Case, timeout: float | None = None) -> Outcome:
-        outcome = self._lab.runner.run_many([Request(cell, case, fresh=True, keep=False, timeout=timeout)])[0]
-        self.missed_a_run |= outcome.state == "unavailable"
-        return outcome
+    def _run(self, cells: list[Cell], case: Case, timeout: float | None = None) -> list[Outcome]:
+        requests = [Request(cell, case, fresh=True, keep=False, timeout=timeout) for cell in cells]
+        outcomes = self._lab.runner.run_many(requests)
+        self.missed_a_run |= any(outcome.state == "unavailable" for outcome in outcomes)
+        return outcomes
 
 
 def judgeable(case: Case, model: "pb.ModelProto") -> Case:

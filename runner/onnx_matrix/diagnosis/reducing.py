@@ -68,6 +68,10 @@ def _wording(outcome: Outcome) -> tuple[str, str, str]:
     return outcome.state, outcome.reason, "" if outcome.state == "timeout" else words
 
 
+def _gave_the_same(outcome: Outcome, part: Part) -> bool:
+    return outcome.state == "ok" and outcome.outputs == (part.outputs,)
+
+
 def reduce(inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
     """`cured` is the bad cell with the guilty optimizers off: a part that it fails shows some other fault.
 
@@ -87,6 +91,13 @@ class _Reducer:
     def __init__(self, inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> None:
         self._inquiry, self._bad, self._cured = inquiry, bad, cured
         self._first = inquiry.seen[bad]
+        # One release takes a part alike at every level, so both sides can run it at once. Other runtimes
+        # may need the output types that the good side's run gives, and a hang needs that run's time.
+        at_once = (
+            bad.with_options(opt=None) == good.with_options(opt=None) and self._first.status != "timeout"
+        )
+        self._beside = bad if at_once else None
+        inquiry.lab.runner.warm([bad] * at_once)
         case = inquiry.subject.case
         self.dissection = Dissection(
             inquiry.lab, case, failing_data_set(self._first, len(case.data_sets)), good
@@ -121,7 +132,7 @@ class _Reducer:
         self._probes += 1
         graph = self.dissection.graph
         for style in self._styles if graph.cuts(nodes) else self._styles[:1]:
-            part = self.dissection.part(nodes, graph.ends(nodes), style)
+            part = self.dissection.part(nodes, graph.ends(nodes), style, self._beside)
             if part and self._shows_the_fault(part):
                 if self._best is None or len(nodes) <= len(self._best[0].nodes):
                     self._best = part, style
@@ -134,10 +145,12 @@ class _Reducer:
         )
 
     def _shows_the_fault(self, part: Part) -> bool:
+        if part.beside and _gave_the_same(part.beside, part):
+            return False
         case = self.dissection.runnable(part.model, part.inputs, part.outputs)
         try:
-            outcome = self.dissection.run_case(self._bad, case, self._patience(part))
-            if outcome.state == "ok" and outcome.outputs == (part.outputs,):
+            outcome = part.beside or self.dissection.run_case(self._bad, case, self._patience(part))
+            if _gave_the_same(outcome, part):
                 return False
             case = replace(judgeable(case, part.model), tolerance=self._tolerance)
             return self._fails_alike(case, outcome) and self._is_cured(case) and self._is_valid(part)

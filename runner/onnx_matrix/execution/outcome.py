@@ -97,6 +97,6 @@ class Runner(Protocol):
         """Whether the cell would run with nothing to install."""
 
     def warm(self, cells: Sequence[Cell]) -> None:
-        """A hint that these cells will run soon. It returns at once, and installs nothing."""
+        """A hint that these cells will soon need a worker more. It returns at once, and installs nothing."""
 
     def close(self) -> None: ...

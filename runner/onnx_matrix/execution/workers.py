@@ -88,20 +88,27 @@ class Workers:
         setup = setup_of(cell)
         # Any other platform has more to make ready, and to clean up should the run never start.
         if setup[1] == Target(host_arch()) and not cell.build and was_prepared(cell):
+            if earlier := self._warming.get(setup):
+                earlier.join()
             storage.scratch()  # made here, so that two threads do not each make one
             self._warming[setup] = threading.Thread(target=start, daemon=True)
             self._warming[setup].start()
 
     def take(self, prepared: Prepared, cell: Cell) -> Worker:
         """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
-        if warming := self._warming.pop(setup_of(cell), None):
+        worker = self._take_idle(prepared)
+        if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
             warming.join()
+            worker = self._take_idle(prepared)
+        return worker or self._started(prepared, cell)
+
+    def _take_idle(self, prepared: Prepared) -> Worker | None:
         with self._lock:
             for entry in self._idle:
                 if entry[0] == prepared.key and entry[1].environment == prepared.environment:
                     self._idle.remove(entry)
                     return entry[1]
-        return self._started(prepared, cell)
+        return None
 
     def _started(self, prepared: Prepared, cell: Cell) -> Worker:
         worker = Worker(prepared.environment, self._memory)
