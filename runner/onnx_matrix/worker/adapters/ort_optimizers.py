@@ -41,19 +41,18 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
     level = job["options"].get("opt", "all")
     ort.set_default_logger_severity(1)
     # A model that fails to load has logged up to the failure, and in a child a crash or a hang keeps that.
-    child = None
-    if sys.platform == "linux":
-        child = os.fork()
-    if child == 0:
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_REAL, job["timeout"] / 2)
-    if not child:
+    if sys.platform != "linux":
         with contextlib.suppress(Exception):
             create(job, level, log_severity_level=1)
-    if child == 0:
-        os._exit(0)
-    if child:
+    elif child := os.fork():
         os.waitpid(child, 0)
+    else:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, job["timeout"] / 2)
+            create(job, level, log_severity_level=1)
+        finally:
+            os._exit(0)
     with open(os.path.join(job["scratch"], "job.log"), errors="replace") as log:
         lines = _LOGGED.findall(log.read())
     others = _class_names(os.path.dirname(ort.__file__)) | set(_KNOWN.split()) | set(_ACCEPTED_AS.values())
