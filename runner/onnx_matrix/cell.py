@@ -57,6 +57,11 @@ class Cell:
         return [*place, *["cuda"] * self.cuda, *(f"{key}={value}" for key, value in self.options)]
 
     @property
+    def series(self) -> str:
+        """What is left of the cell without its version."""
+        return "/".join([self.runtime, *self.qualifiers()])
+
+    @property
     def real_arch(self) -> str:
         return self.arch or host_arch()
 

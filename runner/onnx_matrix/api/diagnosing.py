@@ -62,7 +62,7 @@ def _one_series(on: tuple[Cell, ...], ends: list[Cell], catalogue: Catalogue) ->
     """An end that is written as a cell says where to search, and what it names must agree with the rest."""
     cells = on or sorted(ends, key=lambda end: not end.qualifiers())[:1] or catalogue.cells("ort")
     telling = [end for end in ends if end.qualifiers() or end.runtime != cells[0].runtime]
-    series = list(dict.fromkeys("/".join([cell.runtime, *cell.qualifiers()]) for cell in (*cells, *telling)))
+    series = list(dict.fromkeys(cell.series for cell in (*cells, *telling)))
     if len(series) > 1:
         raise UsageError(
             f"bisect follows one runtime on one platform, and these cells have {series[0]} and {series[1]}.",

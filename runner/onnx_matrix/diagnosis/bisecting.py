@@ -118,7 +118,7 @@ class _Search:
         first, subject = self._cells[0], self._inquiry.subject
         return Bisection(
             subject.case.name,
-            "/".join([first.runtime, *first.qualifiers()]),
+            first.series,
             tuple(releases),
             tuple(self._window(edges, releases) for edges in found),
             len(answers),

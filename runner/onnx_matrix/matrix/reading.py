@@ -200,9 +200,7 @@ class _Reader:
                         raise UsageError(f"The matrix passes the limit of {MOST_CELLS:,} cells.", "Split it.")
         for parts, cell in itertools.product(itertools.product(*axes), placed):
             with self._at("runtimes", number):
-                options = syntax.parse(
-                    "/".join([cell.runtime, *cell.qualifiers(), *filter(None, parts)])
-                ).options
+                options = syntax.parse("/".join([cell.series, *filter(None, parts)])).options
             yield replace(cell, options=options)
 
     def _pattern(self, text: str, cells: list[Cell], *place: str | int) -> Pattern:

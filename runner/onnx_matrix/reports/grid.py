@@ -12,7 +12,7 @@ from itertools import groupby, zip_longest
 from tabulate import tabulate
 
 from onnx_matrix.collector import Result, Run
-from onnx_matrix.reports.text import Screen, clean, counted, ordered, series_of, shorten
+from onnx_matrix.reports.text import Screen, clean, counted, ordered, shorten
 
 _MOST_ROWS = 30
 _LABEL = 30
@@ -71,9 +71,9 @@ def render(run: Run, screen: Screen) -> str:
     emulated = {result.cell for result in run.results if result.outcome.emulated}
     for cell in run.plan.cells:
         sections = by_runtime.setdefault(cell.runtime, {})
-        section = sections.setdefault(series_of(cell), _Section(series_of(cell), {}))
-        section.title = f"{series_of(cell)} (emulated)" if cell in emulated else section.title
-    homes = {cell: by_runtime[cell.runtime][series_of(cell)] for cell in run.plan.cells}
+        section = sections.setdefault(cell.series, _Section(cell.series, {}))
+        section.title = f"{cell.series} (emulated)" if cell in emulated else section.title
+    homes = {cell: by_runtime[cell.runtime][cell.series] for cell in run.plan.cells}
     for result in (*run.results, *run.golden_cells):
         homes[result.cell].marks.setdefault(result.case, {})[result.cell.version] = _mark(result)
     tables: list[str] = []

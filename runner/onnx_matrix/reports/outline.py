@@ -15,7 +15,6 @@ from onnx_matrix.reports.text import (
     fold_names,
     ordered,
     plain_message,
-    series_of,
     shorten,
 )
 
@@ -144,8 +143,8 @@ class Outline:
 
     def _failure(self, group: list[Result]) -> Failure:
         first = group[0]
-        series = series_of(first.cell)
-        alike = {r.cell: r for r in group if r.case == first.case and series_of(r.cell) == series}
+        series = first.cell.series
+        alike = {r.cell: r for r in group if r.case == first.case and r.cell.series == series}
         example = alike[ordered(alike)[-1]]
         explainable = example.status in FAILING or example.verdict.reason in _ADVISORY
         return Failure(

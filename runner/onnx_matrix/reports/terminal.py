@@ -15,7 +15,6 @@ from onnx_matrix.reports.text import (
     fold_names,
     ordered,
     plain_message,
-    series_of,
     shorten,
 )
 
@@ -86,7 +85,7 @@ def _failure(group: list[Result], run: Run, screen: Screen) -> str:
 def _example(group: list[Result]) -> Result:
     """The newest release of the first series."""
     first = [result for result in group if result.case == group[0].case]
-    by_cell = {result.cell: result for result in first if series_of(result.cell) == series_of(first[0].cell)}
+    by_cell = {result.cell: result for result in first if result.cell.series == first[0].cell.series}
     return by_cell[ordered(by_cell)[-1]]
 
 

@@ -85,11 +85,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def series_of(cell: Cell) -> str:
-    """What is left of a cell without its version."""
-    return "/".join([cell.runtime, *cell.qualifiers()])
-
-
 def ordered(cells: Iterable[Cell]) -> list[Cell]:
     """Releases oldest first, then builds as they were given."""
 
@@ -105,7 +100,7 @@ def fold_cells(chosen: Iterable[Cell], everything: Sequence[Cell]) -> list[str]:
     wanted = set(chosen)
     series: dict[str, list[Cell]] = {}
     for cell in everything:
-        series.setdefault(series_of(cell), []).append(cell)
+        series.setdefault(cell.series, []).append(cell)
     names = []
     for cells in series.values():
         runs: list[list[Cell]] = []

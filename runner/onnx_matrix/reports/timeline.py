@@ -6,7 +6,7 @@ from itertools import groupby
 from onnx_matrix.collector import Result
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.outline import Outline, urgency, worst
-from onnx_matrix.reports.text import ordered, series_of
+from onnx_matrix.reports.text import ordered
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Line:
 def lines(outline: Outline) -> list[Line]:
     """One for each series in which something fails and two releases were judged, the most urgent first."""
     run = outline.run
-    places = {cell: (series_of(cell), place) for place, cell in enumerate(ordered(run.plan.cells))}
+    places = {cell: (cell.series, place) for place, cell in enumerate(ordered(run.plan.cells))}
     failing = {(r.case, places[r.cell][0]) for r in run.results if r.status in FAILING}
     tracks: dict[tuple[str, str], list[Result]] = {}
     for result in run.results:

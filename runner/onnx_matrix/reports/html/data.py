@@ -12,7 +12,7 @@ from onnx_matrix.reports.document import legible, tail
 from onnx_matrix.reports.html import error_maps
 from onnx_matrix.reports.html.marks import Mark, mark_of
 from onnx_matrix.reports.outline import Outline, operator, urgency
-from onnx_matrix.reports.text import ordered, series_of, shorten
+from onnx_matrix.reports.text import ordered, shorten
 
 T = TypeVar("T", bound=Hashable)
 
@@ -34,8 +34,8 @@ class _Numbered(dict[T, int], Generic[T]):
 
 def of_run(outline: Outline) -> dict[str, Any]:
     run = outline.run
-    series = {name: place for place, name in enumerate(dict.fromkeys(map(series_of, run.plan.cells)))}
-    cells = sorted(ordered(run.plan.cells), key=lambda cell: series[series_of(cell)])
+    series = {name: place for place, name in enumerate(dict.fromkeys(c.series for c in run.plan.cells))}
+    cells = sorted(ordered(run.plan.cells), key=lambda cell: series[cell.series])
     columns = {cell: number for number, cell in enumerate(cells)}
     # The most urgent come first: to the top of the grid, and to the room for pictures and logs.
     results = sorted((*run.results, *run.golden_cells), key=lambda result: urgency(outline.tone(result)))
@@ -47,7 +47,7 @@ def of_run(outline: Outline) -> dict[str, Any]:
     emulated = {result.cell for result in results if result.outcome.emulated}
     return {
         "cases": [packer.case(outline.subjects[name]) for name in rows],
-        "cells": [[legible(str(c)), legible(series_of(c)), legible(c.version), c in emulated] for c in cells],
+        "cells": [[legible(str(c)), legible(c.series), legible(c.version), c in emulated] for c in cells],
         "grid": list(rows.values()),
         "entries": list(packer.entries),
         "marks": list(packer.marks),
