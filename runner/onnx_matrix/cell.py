@@ -1,27 +1,12 @@
 """A cell: one runtime, version, platform and set of options."""
 
-import functools
-import platform
 from dataclasses import dataclass, replace
 
-ARCHITECTURES = {
-    "x86_64": "x86_64",
-    "x86-64": "x86_64",
-    "x86": "x86_64",
-    "x64": "x86_64",
-    "amd64": "x86_64",
-    "arm64": "arm64",
-    "aarch64": "arm64",
-}
+from onnx_matrix.host import host_arch
+
 # These choose where a cell runs; every other option goes to the runtime.
 PLATFORM_OPTIONS = ("cpu", "python", "via")
 DEFAULT_ARM_CPU = "neoverse-n1"
-
-
-@functools.cache
-def host_arch() -> str:
-    machine = platform.machine().lower()
-    return ARCHITECTURES.get(machine, machine)
 
 
 @dataclass(frozen=True)

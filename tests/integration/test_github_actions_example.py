@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from onnx_matrix.cell import host_arch
+from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import conda, system
 from support import CASES, ROOT
 

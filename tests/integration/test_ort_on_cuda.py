@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
 from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Target
 from onnx_matrix.platforms import native
 from support import CASES, read_case, text_model, write_case

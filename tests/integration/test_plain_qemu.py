@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from onnx_matrix import platforms, runtimes
-from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
+from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import emulators
 from support import CASES, read_case, text_model, write_case
 from support.native_code import case_that_runs

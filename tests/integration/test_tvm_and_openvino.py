@@ -11,7 +11,8 @@ import pytest
 from onnx import numpy_helper
 
 from onnx_matrix import arrays, runtimes
-from onnx_matrix.cell import Build, Cell, host_arch
+from onnx_matrix.cell import Build, Cell
+from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import pythons, wheels
 from support import CASES, read_case, text_model, write_case
 from support.runtime_checks import (

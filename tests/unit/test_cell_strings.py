@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onnx_matrix.cell import ARCHITECTURES, Build, Cell
+from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError
+from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.index import Release
 from onnx_matrix.matrix import Catalogue, patterns, syntax
 from support.releases import CATALOGUE, ORT, ORT_GPU

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix import platforms
-from onnx_matrix.cell import host_arch
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import debian, docker, emulators, gpu, native, qemu, system
 from onnx_matrix.worker.isolation import emulator_failure

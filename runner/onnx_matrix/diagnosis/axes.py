@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import DEFAULT_ARM_CPU, Cell, host_arch
+from onnx_matrix.cell import DEFAULT_ARM_CPU, Cell
 from onnx_matrix.diagnosis.inquiry import Inquiry
 from onnx_matrix.diagnosis.records import Platforms, Sighting
+from onnx_matrix.host import host_arch
 
 # Each takes other kernels than its architecture's usual CPU: no float16 arithmetic, and no AVX.
 _OLDER_CPUS = {"arm64": "cortex-a72", "x86_64": "Nehalem"}

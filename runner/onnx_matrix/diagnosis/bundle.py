@@ -8,12 +8,13 @@ from pathlib import Path
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case, layout, models
 from onnx_matrix.cases.proto import all_tensors, pb
-from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.collector.lab import Lab
 from onnx_matrix.diagnosis import onnx_core, repro
 from onnx_matrix.diagnosis.reducing import Reduced
 from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.host import host_arch
 from onnx_matrix.judging import FAILING
 
 TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"

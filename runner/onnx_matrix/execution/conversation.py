@@ -14,10 +14,10 @@ from typing import Any
 import msgspec
 
 from onnx_matrix import platforms, runtimes, storage
-from onnx_matrix.cell import ARCHITECTURES
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
 from onnx_matrix.execution.outcome import Outcome, Request
+from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.platforms import Environment
 from onnx_matrix.values import blob_names
 

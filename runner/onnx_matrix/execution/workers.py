@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import platforms, runtimes, storage
-from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import store
 from onnx_matrix.execution.conversation import Worker
 from onnx_matrix.execution.proof import prove
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import Environment, Say
 from onnx_matrix.platforms.system import Stopped

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import ARCHITECTURES, Cell
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.host import ARCHITECTURES
 
 _PLATFORM_WORDS = ("x86_64", "arm64", "cuda")
 

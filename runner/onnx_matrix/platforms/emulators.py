@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from onnx_matrix.cell import DEFAULT_ARM_CPU, host_arch
+from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Target
 from onnx_matrix.platforms import conda, debian, system
 from onnx_matrix.platforms.base import Say

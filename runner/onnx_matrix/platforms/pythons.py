@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnx_matrix.cell import host_arch
+from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import system
 from onnx_matrix.platforms.base import Say
 

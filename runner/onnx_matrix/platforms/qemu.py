@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.cell import host_arch
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import conda, emulators, native, pythons, system, wheels
 from onnx_matrix.platforms.base import Environment, Link, Say

@@ -1,6 +1,7 @@
 """What the host knows of each runtime. A new one is a module here and a line in `RUNTIMES`."""
 
-from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, Cell, host_arch
+from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, Cell
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell

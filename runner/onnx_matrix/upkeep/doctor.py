@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 from onnx_matrix import index, platforms, storage
-from onnx_matrix.cell import host_arch
 from onnx_matrix.errors import PackageIndexError, Unavailable
+from onnx_matrix.host import host_arch
 from onnx_matrix.index import pages
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import conda, emulators, gpu, pythons, system

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from onnx_matrix import __version__, platforms
-from onnx_matrix.cell import Cell, host_arch
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
+from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import gpu
 

@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from onnx_matrix.cell import host_arch
+from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import system
 from onnx_matrix.platforms.docker.archives import EMULATOR
 from onnx_matrix.platforms.docker.engine import Engine

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix.cell import ARCHITECTURES
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import ARCHITECTURES
 
 LABEL = "onnx-matrix"
 DEFAULT_SOCKET = r"\\.\pipe\docker_engine" if sys.platform == "win32" else "/var/run/docker.sock"

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from onnx_matrix import storage
-from onnx_matrix.cell import ARCHITECTURES
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.needs import Target
 from onnx_matrix.platforms import emulators, system
 from onnx_matrix.platforms.base import Say
