@@ -8,7 +8,7 @@ from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from onnx_matrix.cases.proto import in_order, pb, subgraphs
+from onnx_matrix.cases.proto import in_order, pb, subgraphs, weights
 from onnx_matrix.cases.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPES, bit_width, is_float
 
@@ -58,7 +58,7 @@ def output_traits(
 ) -> dict[str, dict[str, object]]:
     """`precision`, `random` and `quantised` for each output. `fed_zero` says which fed inputs are zero."""
     graph, fed = model.graph, fed_zero or {}
-    stored = {tensor.name for tensor in graph.initializer}
+    stored = weights(graph)
     inputs = {
         entry.name: _Trail(_element_type(entry.type), frozenset({"fed"}), fed.get(entry.name, False))
         for entry in graph.input
@@ -104,7 +104,7 @@ class _Walk:
     def graph(
         self, graph: "pb.GraphProto", inputs: _Scope, outer: _Scope, bound: _Attributes
     ) -> list[_Trail]:
-        own = {tensor.name: _stored(tensor) for tensor in graph.initializer} | dict(inputs)
+        own = {name: _stored(tensor) for name, tensor in weights(graph).items()} | dict(inputs)
         scope = ChainMap(own, outer) if outer else own
         self._nodes(graph.node, scope, bound)
         return [scope.get(entry.name, _Trail()) for entry in graph.output]

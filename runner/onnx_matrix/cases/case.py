@@ -45,6 +45,8 @@ class Model:
     """Files of external data, relative to the model's folder."""
     ops: tuple[str, ...] = ()
     nodes: int = 0
+    sparse: bool = False
+    """Whether it has sparse initializers."""
 
 
 @dataclass(frozen=True, slots=True)

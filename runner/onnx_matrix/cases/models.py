@@ -4,20 +4,21 @@ import hashlib
 import math
 import os
 import shutil
+import warnings
 from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from google.protobuf.message import DecodeError
 
 from onnx_matrix import storage
+from onnx_matrix.cases import file_kinds
 from onnx_matrix.cases.ancestry import output_traits
 from onnx_matrix.cases.case import Model, Port
 from onnx_matrix.cases.pb_files import LFS_POINTER
-from onnx_matrix.cases.proto import all_nodes, all_tensors, nested_nodes, pb
+from onnx_matrix.cases.proto import all_graphs, all_nodes, all_tensors, nested_nodes, pb, weights
 from onnx_matrix.errors import ModelError
 from onnx_matrix.values import DTYPES, bit_width
 
-TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 _PROTOBUF_LIMIT = 2**31
 _COPY_UP_TO = 1 << 30
 
@@ -30,25 +31,53 @@ def parse(path: Path) -> "pb.ModelProto":
 def _parse(path: Path) -> tuple["pb.ModelProto", bytes]:
     try:
         if path.stat().st_size >= _PROTOBUF_LIMIT:
+            with path.open("rb") as file:
+                _refuse_other_formats(path, file.read(storage.CHUNK))
             raise ModelError(f"{path} is over protobuf's limit of 2 GiB.", "Save it with external data.")
         data = path.read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     refuse_pointer(path, data)
-    if path.suffix.lower() in TEXT_SUFFIXES:
-        data = _from_text(path)
+    _refuse_other_formats(path, data)
+    if text_format := _text_format(path):
+        data = _from_text(path, text_format)
     model = pb.ModelProto()
     try:
         model.ParseFromString(data)
     except DecodeError:
-        raise ModelError(
-            f"{path} is truncated or is not an ONNX model.", "Export or download it again."
-        ) from None
+        raise _no_model(path) from None
     if lacks := _lacking(model):
-        raise ModelError(
-            f"{path} is truncated or is not an ONNX model: it has no {lacks}.", "Export or download it again."
-        )
+        raise _no_model(path, f": it has no {lacks}")
     return model, data
+
+
+def _refuse_other_formats(path: Path, data: bytes) -> None:
+    """Say what a sound file of another kind is, so that it is not called a damaged model."""
+    if data[2:8] == b"\0\0ORTM":  # after a small offset; a producer's name can start at byte 4 too
+        raise ModelError(
+            f"{path} is in ONNX Runtime's own .ort format, which onnx-matrix does not read.",
+            "Give the .onnx model that it was converted from.",
+        )
+    archive = file_kinds.archive_format(data)
+    suffix = path.suffix.lower()
+    # numpy, PyTorch and Keras save zip files, and unpacking those would not help.
+    if archive and suffix not in (*file_kinds.ARRAY_SUFFIXES, *file_kinds.FOREIGN_MODEL_SUFFIXES):
+        raise ModelError(
+            f"{path} is packed as a {archive} archive.", "Unpack it, and name the model or folder inside."
+        )
+
+
+def _no_model(path: Path, evidence: str = "") -> ModelError:
+    suffix = path.suffix.lower()
+    if suffix in file_kinds.ARRAY_SUFFIXES:
+        return ModelError(f"{path} is not an ONNX model.", "If it holds inputs, give it with --inputs.")
+    if suffix in file_kinds.FOREIGN_MODEL_SUFFIXES:
+        return ModelError(f"{path} is not an ONNX model.", "Export the model to ONNX, and name that file.")
+    if file_kinds.is_litter(path):
+        return ModelError(f"{path} is not an ONNX model.", "Name a model file or a case folder.")
+    return ModelError(
+        f"{path} is truncated or is not an ONNX model{evidence}.", "Export or download it again."
+    )
 
 
 def _lacking(model: "pb.ModelProto") -> str:
@@ -71,16 +100,36 @@ def refuse_pointer(path: Path, head: bytes) -> None:
         raise ModelError(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
 
 
-def _from_text(path: Path) -> bytes:
-    import onnx.parser
+def _text_format(path: Path) -> str | None:
+    """onnx's name for the text format that the suffix stands for; None for a binary file."""
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":  # without the second that `import onnx` takes
+        return None
+    if suffix == ".txt":
+        return "onnxtxt"
+    from onnx.serialization import registry
 
+    name = registry.get_format_from_file_extension(suffix)
+    return None if name == "protobuf" else name
+
+
+def _from_text(path: Path, text_format: str) -> bytes:
+    import onnx
+    from google.protobuf import json_format
+    from google.protobuf.text_format import ParseError
+
+    serializer = onnx.serialization.registry.get(text_format)
     try:
-        return onnx.parser.parse_model(storage.read_text(path)).SerializeToString()
-    except (onnx.parser.ParseError, ValueError) as error:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The onnxtxt format is experimental")
+            model = serializer.deserialize_proto(storage.read_text(path), onnx.ModelProto())
+    except (onnx.parser.ParseError, json_format.ParseError, ParseError, ValueError, RecursionError) as error:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise ModelError(
-            f"{path} is not valid ONNX text: {' '.join(said.split())}", "Mend that line."
+            f"{path} is not an ONNX model in the {text_format} format: {' '.join(said.split())[:300]}",
+            "Mend that line, or name a model file.",
         ) from None
+    return model.SerializeToString()
 
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
@@ -95,6 +144,8 @@ def traced(model: Model, proto: "pb.ModelProto") -> Model:
 
 
 def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
+    """Everything that the model records about its graph comes from one reading of the file."""
+    file_kinds.require_text(path.absolute())
     proto, data = _parse(path)
     external = _external_files(proto, path)
     hashes = [storage.file_digest(path.parent / name) for name in external]
@@ -102,7 +153,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     size = len(data) + sum((path.parent / name).stat().st_size for name in external)
     if path.suffix.lower() != ".onnx" or (external and _is_linked(path, external)):
         path = _staged(data, path.parent, external, digest)
-    defaults = {tensor.name for tensor in proto.graph.initializer}
+    defaults = weights(proto.graph)
     model = Model(
         path=str(path.absolute()),
         digest=digest,
@@ -112,6 +163,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
         external=external,
         ops=tuple(sorted({node.op_type for node in all_nodes(proto)})),
         nodes=len(proto.graph.node),
+        sparse=any(graph.sparse_initializer for graph in all_graphs(proto)),
     )
     return model, proto
 

@@ -50,6 +50,7 @@ __all__ = [
     "nested_nodes",
     "pb",
     "subgraphs",
+    "weights",
 ]
 
 
@@ -63,6 +64,15 @@ def subgraphs(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
+
+
+def weights(graph: "pb.GraphProto") -> dict[str, "pb.TensorProto"]:
+    """A graph's initializers by name. A sparse one has its type and its dense shape, and no data."""
+    found = {tensor.name: tensor for tensor in graph.initializer}
+    for sparse in graph.sparse_initializer:
+        values = sparse.values
+        found[values.name] = pb.TensorProto(name=values.name, data_type=values.data_type, dims=sparse.dims)
+    return found
 
 
 def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from onnx_matrix.cases.models import port
-from onnx_matrix.cases.proto import all_graphs, in_order, nested_nodes, pb
+from onnx_matrix.cases.proto import all_graphs, in_order, nested_nodes, pb, weights
 from onnx_matrix.cases.tensors import constant_of, few_numbers
 
 Shape = tuple[int, ...]
@@ -33,7 +33,9 @@ class Flow:
         self.nodes = [inner for node in ordered for inner in nested_nodes(node) if inner.output]
         self.users: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
         self._makers = {name: node for node in self.nodes for name in node.output}
-        self._constants = {t.name: t for graph in all_graphs(self.model) for t in graph.initializer}
+        self._constants: dict[str, pb.TensorProto] = {}
+        for graph in all_graphs(self.model):
+            self._constants |= weights(graph)
         for node in self.nodes:
             for position, name in enumerate(node.input):
                 self.users[name].append((node, position))
@@ -98,6 +100,9 @@ def _inferred(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, tup
             light.graph.input.append(declared)
         else:
             light.graph.initializer.append(tensor)
+    for sparse in model.graph.sparse_initializer:
+        values = sparse.values
+        light.graph.input.append(helper.make_tensor_value_info(values.name, values.data_type, sparse.dims))
     try:
         light = shape_inference.infer_shapes(light, data_prop=True)
     except Exception:  # as in _inlined

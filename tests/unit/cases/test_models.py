@@ -1,0 +1,96 @@
+import bz2
+import gzip
+import lzma
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+
+from onnx_matrix.cases import file_kinds, models
+from onnx_matrix.errors import ModelError, UsageError
+from support import read_case, text_model, write_case
+from support.sparse_weights import sparse_model
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+MODEL = text_model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+SUFFIXES = [*file_kinds.MODEL_SUFFIXES, *file_kinds.SHARED_SUFFIXES]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_every_format_that_onnx_saves_is_read(tmp_path, suffix):
+    path = tmp_path / f"net{suffix}"
+    onnx.save(MODEL, path)
+    assert file_kinds.is_model(path)
+    assert onnx.load(models.read(path)[0].path).graph.node == MODEL.graph.node
+
+
+@pytest.mark.parametrize("suffix", [".json", ".textproto"])
+def test_text_models_are_read_as_windows_saves_them(tmp_path, suffix):
+    path = tmp_path / f"net{suffix}"
+    onnx.save(MODEL, path)
+    digest = models.read(path)[0].digest
+    path.write_text(path.read_text(), encoding="utf-16", newline="\r\n")
+    assert file_kinds.is_model(path) and models.read(path)[0].digest == digest
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("config.json", '{"layers": 2}'), ("list.json", "[1]"), ("config.pbtxt", 'platform: "onnx"')],
+)
+def test_other_text_is_no_model(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert not file_kinds.is_model(tmp_path / name)
+    with pytest.raises(ModelError, match="is not an ONNX model in the"):
+        models.read(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_a_packed_case_is_called_an_archive(tmp_path, kind):
+    folder = write_case(tmp_path / "case", MODEL, [np.float32([1, 2])])
+    with pytest.raises(ModelError, match=r"archive\. Unpack it"):
+        read_case(shutil.make_archive(str(tmp_path / "packed"), kind, folder))
+
+
+@pytest.mark.parametrize("library", [gzip, bz2, lzma])
+def test_a_compressed_model_is_called_an_archive_under_any_name(tmp_path, library):
+    (tmp_path / "net.onnx").write_bytes(library.compress(MODEL.SerializeToString()))
+    with pytest.raises(ModelError, match=r"archive\. Unpack it"):
+        models.read(tmp_path / "net.onnx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("net.ort", b"\x14\0\0\0ORTM\0\0", r"\.ort format"),
+        ("batch.npz", b"PK\x03\x04rest", "--inputs"),
+        ("net.pt", b"PK\x03\x04rest", "Export the model to ONNX"),
+        ("README.md", b"# Cases\n", "Name a model file"),
+    ],
+)
+def test_sound_files_of_other_kinds_are_not_called_truncated(tmp_path, name, content, said):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ModelError, match=said) as refusal:
+        models.read(tmp_path / name)
+    assert "truncated" not in str(refusal.value)
+
+
+def test_a_path_that_is_not_text_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="not valid text"):
+        models.read(tmp_path / "caf\udce9.onnx")
+
+
+def test_a_sparse_initializer_is_neither_generated_nor_demanded(tmp_path):
+    onnx.save(sparse_model(5), tmp_path / "net.onnx")
+    np.save(tmp_path / "x.npy", np.ones((2, 2), np.float32))
+    generated = read_case(tmp_path / "net.onnx")
+    brought = read_case(tmp_path / "net.onnx", inputs=(str(tmp_path / "x.npy"),))
+    assert list(generated.data_sets[0].inputs) == list(brought.data_sets[0].inputs) == ["x"]
+
+
+def test_a_producer_whose_name_starts_like_the_mark_of_an_ort_file_is_no_such_file(tmp_path):
+    model = onnx.ModelProto(producer_name="ORTModule")
+    model.MergeFrom(MODEL)
+    onnx.save(model, tmp_path / "net.onnx")
+    assert (tmp_path / "net.onnx").read_bytes()[4:8] == b"ORTM"
+    assert models.read(tmp_path / "net.onnx")[0].ops == ("Relu",)
