@@ -10,7 +10,7 @@ import numpy as np
 from onnx_matrix import arrays, runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.judging.scale import scale_of
+from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.verdicts import terms_for
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
@@ -30,7 +30,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 # Each name's array in data.npz; a list is a sequence, and None an empty optional.
 INPUTS = {inputs}
 EXPECTED = {expected}
-# Each float array's atol and rtol.
+# Each float array's atol and rtol. An atol that differs from value to value is an array in data.npz.
 TOLERANCES = {tolerances}
 
 
@@ -56,7 +56,11 @@ def same(got, key):
         return np.array_equal(got, expected)
     atol, rtol = TOLERANCES[key]
     wide = np.result_type(expected.dtype, np.float64)
-    return np.allclose(got.astype(wide), expected.astype(wide), rtol, atol, equal_nan=True)
+    got, expected = got.astype(wide), expected.astype(wide)
+    allowed = (load(atol) if isinstance(atol, str) else atol) + rtol * np.abs(expected)
+    with np.errstate(all="ignore"):
+        close = np.isfinite(expected) & (np.abs(got - expected) <= allowed)
+    return np.all(close | (got == expected) | (np.isnan(got) & np.isnan(expected)))
 
 
 def main():
@@ -88,7 +92,16 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
     """Write the script for this cell, and its data, into the folder that holds the case's model."""
     terms = terms_for(case, Tolerance(), blobs)
     stored: dict[str, Any] = {}
-    tolerances: dict[str, tuple[float, float]] = {}
+    tolerances: dict[str, tuple[float | str, float]] = {}
+
+    def default_rule(key: str, value: Value, output: str) -> tuple[float | str, float]:
+        """Put |got - golden| <= limit * (|golden| + scale) in numpy's terms."""
+        limit = terms.limit(output, value.dtype)
+        atol = limit * scales_of(value, blobs, None, limit, value.dtype).at(0, stored[key].reshape(-1))
+        if not atol.ndim:
+            return float(f"{atol:.4g}"), limit
+        stored[f"atol_{key}"] = atol.reshape(value.shape)
+        return f"atol_{key}", limit
 
     def keys(value: Value, side: str, output: str | None) -> Any:
         if value.kind != "tensor":
@@ -97,10 +110,7 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
         array = arrays.load_tensor(value, blobs)
         stored[key] = array.astype(str) if value.dtype == "string" else array
         if output is not None and is_float(value.dtype):
-            # The default rule, |got - golden| <= limit * (|golden| + scale), in numpy's terms.
-            limit = terms.limit(output, value.dtype)
-            scale = 0.0 if "complex" in value.dtype else scale_of(value, blobs, None)
-            tolerances[key] = case.tolerance or (float(f"{limit * scale:.4g}"), limit)
+            tolerances[key] = case.tolerance or default_rule(key, value, output)
         return key
 
     data = case.data_sets[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.records import Difference
 from onnx_matrix.judging.scale import Keep, scale_of
 from onnx_matrix.storage import Blobs
@@ -57,15 +58,13 @@ def _paired(got: Value, want: Value, blobs: Blobs) -> Iterator[tuple[int, Array,
 
 def compare_floats(got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep) -> Found:
     """`limit` serves unless the rule has bounds."""
-    scale = scale_of(want, blobs, keep)
-    if got.dtype == "float16":
-        # Below its smallest normal number, float16 has steps of one size whatever the value.
-        scale = max(scale, float(np.finfo(np.float16).smallest_normal))
+    scales = scales_of(want, blobs, keep, limit, got.dtype)
     wide = np.complex128 if "complex" in want.dtype else np.float64
     finite, special = _Tally(), _Tally()
     largest = gap = at_zeros = 0.0
     with np.errstate(all="ignore"):
         for start, ours, theirs in _paired(got, want, blobs):
+            scale = scales.at(start, theirs)
             if keep is None and (quick := _plainly_close(ours, theirs, scale, rule, limit)):
                 largest, gap = max(largest, quick[0]), max(gap, quick[1])
                 continue
@@ -107,10 +106,10 @@ def compare_floats(got: Value, want: Value, blobs: Blobs, rule: Rule, limit: flo
 
 
 def _plainly_close(
-    got: Array, want: Array, scale: float, rule: Rule, limit: float
+    got: Array, want: Array, scale: Array, rule: Rule, limit: float
 ) -> tuple[float, float] | None:
     """The largest relative and absolute error of a float32 chunk that passes with room to spare."""
-    if not got.dtype == want.dtype == np.float32 or not 1e-30 < scale < 1e30:
+    if not got.dtype == want.dtype == np.float32 or not 1e-30 < scale.min() <= scale.max() < 1e30:
         return None
     distance = np.abs(got - want)
     gap = float(distance.max())
@@ -119,7 +118,7 @@ def _plainly_close(
     size = np.abs(want)
     if rule.has_bounds and not (distance <= 0.99 * (rule.atol or 0) + 0.99 * (rule.rtol or 0) * size).all():
         return None
-    size += np.float32(scale)
+    size += scale.astype(np.float32)
     error = float(np.divide(distance, size, out=distance).max())
     # The subtraction was rounded, perhaps down.
     return (error, gap * (1 + 2**-23)) if rule.has_bounds or error < 0.99 * limit else None

@@ -5,7 +5,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.judging.elements import fits_float32, is_narrow_integer
-from onnx_matrix.judging.scale import scale_of
+from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float
 
@@ -25,7 +25,11 @@ def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: boo
         finite = np.isfinite(theirs)
         if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
             return ""
-        slack = limit * (np.abs(theirs) + scale_of(want, blobs, None)) if floats else np.zeros(want.shape)
+        slack = np.zeros(want.shape)
+        if floats:
+            flat = theirs.reshape(-1)
+            scales = scales_of(want, blobs, None, limit, got.dtype).at(0, flat)
+            slack = limit * (np.abs(flat) + scales).reshape(want.shape)
         wrong = finite & (np.abs(ours - theirs) > slack)
         if not wrong.any():
             return ""

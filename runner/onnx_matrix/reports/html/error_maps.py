@@ -11,7 +11,8 @@ from onnx_matrix.arrays import Array
 from onnx_matrix.judging import Difference
 from onnx_matrix.judging.comparison import Terms
 from onnx_matrix.judging.elements import CHUNK
-from onnx_matrix.judging.scale import Keep, scale_of
+from onnx_matrix.judging.kinds import Scales, scales_of
+from onnx_matrix.judging.scale import Keep
 from onnx_matrix.tolerance import Rule
 from onnx_matrix.values import Value, Values, is_float
 
@@ -106,9 +107,7 @@ def _errors(
     got: Value, want: Value, terms: Terms, rule: Rule, limit: float, keep: Keep
 ) -> Iterator[tuple[int, Array, Array, Array]]:
     """For each chunk: its start, each error (NaN where there is no distance), which fail, and which count."""
-    scale = scale_of(want, terms.blobs, keep) if is_float(want.dtype) else 0.0
-    if got.dtype == "float16":
-        scale = max(scale, float(np.finfo(np.float16).smallest_normal))
+    scales = scales_of(want, terms.blobs, keep, limit, got.dtype) if is_float(want.dtype) else Scales(0.0)
     wide = np.complex128 if "complex" in want.dtype else np.float64
     sides = (arrays.chunks(side, terms.blobs, CHUNK) for side in (got, want))
     for start, ours, theirs in zip(range(0, want.count, CHUNK), *sides, strict=True):
@@ -124,6 +123,7 @@ def _errors(
         if rule.has_bounds:
             allowed = (rule.atol or 0) + (rule.rtol or 0) * size
         elif is_float(want.dtype):
+            scale = scales.at(start, theirs)
             unscaled = (size == 0) & (scale == 0)
             larger = np.where(unscaled, 1, np.maximum(size, scale))
             error = error / larger / (1 + np.minimum(size, scale) / larger)

@@ -1,0 +1,198 @@
+"""The kinds of value in one tensor, such as scores beside pixels, and the scale that each is held to."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnx_matrix import arrays
+from onnx_matrix.arrays import Array
+from onnx_matrix.judging.scale import MASKED_BELOW, Keep, Sizes, real_values, sizes_of
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Value
+
+# A kind is at least this many times smaller than the tensor's median.
+_APART = 10
+# The values of a kind are set beside those up to this many times their size.
+_NEIGHBOURHOOD = 32
+_LONGEST_AXIS = 1 << 16
+_SAMPLE = 1 << 16
+# Fewer values may all be positive by chance.
+_FEW = 8
+_READ = 1 << 18
+# From this limit on, the precision is 16 bits or so.
+_COARSE = 1e-3
+
+
+@dataclass(frozen=True)
+class _Axis:
+    stride: int
+    scales: Array
+    """One for each index."""
+
+    def spread(self, start: int, count: int) -> Array:
+        """Give the scale of each of `count` elements from `start` on."""
+        first, last = start // self.stride, (start + count - 1) // self.stride
+        begin = first % self.scales.size
+        end = begin + last - first + 1
+        scales = np.tile(self.scales, math.ceil(end / self.scales.size))[begin:end]
+        if self.stride == 1:
+            return scales
+        edges = np.clip(np.arange(first, last + 2) * self.stride, start, start + count)
+        return np.repeat(scales, np.diff(edges))
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The default rule's scale for every element of a golden tensor. None is above the whole tensor's."""
+
+    whole: float
+    axes: tuple[_Axis, ...] = ()
+    fractions: float | None = None
+    """For values of magnitude 1 or less, wherever they lie, if they are a kind."""
+
+    def at(self, start: int, golden: Array) -> Array:
+        """Give the scales of a flat run of the golden's elements: one for each, or one for all."""
+        scales = np.asarray(self.whole)
+        for axis in self.axes:
+            scales = np.minimum(scales, axis.spread(start, golden.size))
+        if self.fractions is not None:
+            scales = np.where(np.abs(golden) <= 1, np.minimum(scales, self.fractions), scales)
+        return scales
+
+
+def scales_of(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str) -> Scales:
+    """Find the scales by which a tensor of type `dtype` is compared with `golden` under `limit`."""
+    sizes = sizes_of(golden, blobs, keep)
+    # Below its smallest normal number, float16 has steps of one size whatever the value.
+    least = float(np.finfo(np.float16).smallest_normal) if dtype == "float16" else 0.0
+    if sizes.scale <= least:
+        return Scales(least)
+    floors = _floors(sizes.large, limit, "complex" in dtype, least)
+    if min(floors.general, floors.scores) >= sizes.scale:
+        return Scales(sizes.scale)
+    axes = []
+    with np.errstate(all="ignore"):
+        for axis, slices in _sample_slices(golden, blobs, keep).items():
+            scales = _slice_scales(slices, sizes, floors)
+            if scales.min() < sizes.scale:
+                axes.append(_Axis(math.prod(golden.shape[axis + 1 :]), scales))
+    return Scales(sizes.scale, tuple(axes), _fraction_scale(sizes, floors))
+
+
+@dataclass(frozen=True)
+class _Floors:
+    """The least scale of a kind, which may be small only because large values cancelled."""
+
+    general: float
+    scores: float
+
+    def of(self, count: Array | int, lowest: Array, highest: Array) -> Array:
+        """Give each kind's floor. What cancellation leaves has either sign, or zeros; scores have neither."""
+        are_scores = (count >= _FEW) & (lowest > 0) & (lowest < highest) & (highest <= 1)
+        return np.where(are_scores, self.scores, self.general)
+
+
+def _floors(large: float, limit: float, is_complex: bool, least: float) -> _Floors:
+    """Leave room for the rounding of values of size `large`, but never enough to hide an error in a score."""
+    if limit >= _COARSE:
+        # One step of a 16-bit pixel is as large as a score, so there is room only for values up to 1.
+        general, scores = min(large, 1.0), 1 / 8
+    else:
+        general = min(large / 32, _COARSE / limit)
+        # Kernels such as Sigmoid are exact to a step of 1, however small the result.
+        scores = max(general, 1 / 32) / 8
+    general = max(general, least)
+    return _Floors(general, general if is_complex else scores)
+
+
+def _stand_out(count: Array | int, neighbours: Array | int, share: Array | float) -> Array:
+    """Say whether `count` small values are too many to be the `share` of their neighbours that chance gives.
+
+    Values of one kind that pass through zero are evenly spread near it.
+    """
+    by_chance = neighbours * share
+    return np.asarray(count >= 2 * (by_chance + np.sqrt(by_chance)))
+
+
+def _fraction_scale(sizes: Sizes, floors: _Floors) -> float | None:
+    """Find scores that no axis sets apart, as in a single row or a flattened table."""
+    if sizes.median < _APART:
+        return None
+    magnitudes = np.abs(sizes.sample)
+    fractions = sizes.sample[magnitudes <= 1]
+    reach = min(_NEIGHBOURHOOD, sizes.median)
+    neighbours = int(np.count_nonzero(magnitudes <= reach))
+    if not fractions.size or not _stand_out(fractions.size, neighbours, 1 / reach):
+        return None
+    floor = floors.of(fractions.size, fractions.min(), fractions.max())
+    scale = max(float(np.median(np.abs(fractions))), float(floor))
+    return scale if scale < sizes.scale else None
+
+
+def _slice_scales(slices: Array, sizes: Sizes, floors: _Floors) -> Array:
+    """Give each index of an axis a scale. `slices` has a row of values for each, with NaN for none."""
+    zeros = np.count_nonzero(slices == 0, axis=1)
+    magnitudes = np.sort(np.where(slices == 0, np.nan, np.abs(slices)), axis=1)
+    counts = np.count_nonzero(~np.isnan(magnitudes), axis=1)
+    medians = magnitudes[np.arange(counts.size), counts // 2]
+    # One value alone is often near zero by chance.
+    telling = (counts > 1) | (medians * 100 * counts.size <= sizes.median)
+    apart = telling & (medians <= _largest_apart(medians[counts > 0], sizes.median))
+    # Zeros that fill their slices are a kind. Those strewn about, as after a Relu, are not.
+    blank = (counts == 0) & (zeros > 1)
+    if zeros[blank].sum() >= 0.9 * zeros.sum():
+        apart |= blank
+    if not apart.any():
+        return np.full(counts.size, sizes.scale)
+    floor = floors.of(counts, np.fmin.reduce(slices, axis=1), np.fmax.reduce(slices, axis=1))
+    return np.where(apart, np.fmax(medians, floor), sizes.scale)
+
+
+def _largest_apart(medians: Array, typical: float) -> float:
+    """Give the largest of the slices' medians that belongs to a smaller kind, or 0."""
+    ranked = np.sort(medians)
+    small = ranked[ranked <= typical / _APART]
+    reach = np.minimum(small * _NEIGHBOURHOOD, typical / 2)
+    neighbours = np.searchsorted(ranked, reach, side="right")
+    apart = _stand_out(np.arange(1, small.size + 1), neighbours, small / reach)
+    return float(small[apart].max(initial=0))
+
+
+def _sample_slices(value: Value, blobs: Blobs, keep: Keep) -> dict[int, Array]:
+    """Read, for each axis, a row of values for each of its indices. What gives no size is NaN."""
+    places = {}
+    for axis, length in enumerate(value.shape):
+        if 1 < length <= _LONGEST_AXIS:
+            places[axis] = _places(value, axis)
+    found = {axis: np.empty(flat.size) for axis, flat in places.items()}
+    orders = {axis: np.argsort(flat, kind="stable") for axis, flat in places.items()}
+    ranked = {axis: places[axis][order] for axis, order in orders.items()}
+    for start in range(0, value.count if places else 0, _READ):
+        count = min(_READ, value.count - start)
+        part = arrays.window(value, blobs, start, count)
+        kept = keep(start, count) if keep else None
+        for axis, order in orders.items():
+            low, high = np.searchsorted(ranked[axis], [start, start + count])
+            offsets = ranked[axis][low:high] - start
+            values = real_values(part[offsets])
+            values[np.isinf(values) | (values <= MASKED_BELOW)] = np.nan
+            if kept is not None:
+                values[~kept[offsets]] = np.nan
+            found[axis][order[low:high]] = values
+    return {axis: values.reshape(value.shape[axis], -1) for axis, values in found.items()}
+
+
+def _places(value: Value, axis: int) -> Array:
+    """Choose the flat positions that stand for each index of an axis, one index after another."""
+    length, stride = value.shape[axis], math.prod(value.shape[axis + 1 :])
+    available, wanted = value.count // length, max(_FEW, _SAMPLE // length)
+    if available <= wanted:
+        chosen = np.arange(available)
+    else:
+        # Steps of the golden ratio spread evenly, and fall in with the period of no other axis.
+        fractions = np.arange(wanted) * (math.sqrt(5) - 1) / 2 % 1
+        chosen = np.sort((fractions * available).astype(np.int64))
+    firsts = chosen // stride * (stride * length) + chosen % stride
+    places: Array = np.add.outer(np.arange(length) * stride, firsts)
+    return places.reshape(-1)
