@@ -33,7 +33,8 @@ class Rule:
     def over(self, weaker: "Rule") -> "Rule":
         """Limits are taken whole from one rule, so that an omitted atol or rtol is 0 and not inherited."""
         limits = self if self.is_stated else weaker
-        return replace(limits, ignore=self.ignore or weaker.ignore, mask=self.mask or weaker.mask)
+        ignore = self.ignore or (weaker.ignore and not self.is_stated)
+        return replace(limits, ignore=ignore, mask=self.mask or weaker.mask)
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,24 @@ class Tolerance:
     outputs: dict[str, Rule] = field(default_factory=dict)
 
     def rule(self, output: str) -> Rule:
-        return self.outputs.get(output, Rule()).over(self.default)
+        """An output that has an entry is ignored only if that entry says so."""
+        if output not in self.outputs:
+            return self.default
+        own = self.outputs[output]
+        return replace(own.over(self.default), ignore=own.ignore)
 
     def over(self, weaker: "Tolerance") -> "Tolerance":
-        names = {*self.outputs, *weaker.outputs}
+        """A general limit replaces all of `weaker`'s limits. What `weaker` ignores by name stays ignored."""
         outputs = {}
-        for name in sorted(names):
+        for name in sorted({*self.outputs, *weaker.outputs}):
             theirs = weaker.outputs.get(name, Rule())
             if self.default.is_stated:
                 theirs = Rule(ignore=theirs.ignore, mask=theirs.mask)
-            outputs[name] = self.outputs.get(name, Rule()).over(theirs)
+            if name in self.outputs:
+                own = self.outputs[name]
+                outputs[name] = replace(own.over(theirs), ignore=own.ignore)
+            else:
+                outputs[name] = replace(theirs, ignore=theirs.ignore or self.default.ignore)
         return Tolerance(self.default.over(weaker.default), outputs)
 
     def names_limits_for(self, output: str) -> bool:

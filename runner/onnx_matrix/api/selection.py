@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.api.options import Options
-from onnx_matrix.cases import CaseSource, Generation, InputRule, finding
+from onnx_matrix.cases import CaseSource, Generation, InputRule, file_kinds, finding
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Plan, Subject, releases
 from onnx_matrix.errors import InputError, UsageError, nearest
@@ -31,7 +31,8 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     """Opens no model. With no target and no suite, the matrix is matrix.yaml."""
     check_numbers(options)
     words = listed(targets)
-    _check_text([*words, *listed(on), *options.words(), os.fspath(options.results), os.getcwd()])
+    for word in (*listed(on), *options.words(), os.fspath(options.results), os.getcwd()):
+        file_kinds.require_text(word)
     if not words and not options.suite:
         words = [name for name in DEFAULT_FILES if os.path.isfile(name)][:1]
         if not words:
@@ -40,6 +41,8 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
                 "Try `onnx-matrix run model.onnx --on ort@latest`, or `onnx-matrix init model.onnx`.",
             )
     files = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    if len(files) > 1:  # a shell can hand over the ._matrix.yaml that macOS leaves
+        files = [word for word in files if not Path(word).name.startswith("._")]
     if len(files) > 1:
         raise UsageError(f"{files[0]} and {files[1]} are both matrices.", "Run one at a time.")
     builds = {build.name: build for build in map(choices.build_from_flag, options.build)}
@@ -48,9 +51,10 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     if files:
         from onnx_matrix.matrix import reading
 
+        file_kinds.require_text(files[0])
         matrix = replace(reading.read(Path(files[0]), releases.catalogue_of(matrix)), latest=latest)
     catalogue = releases.catalogue_of(matrix)
-    paths = [path for word in words if word not in files for path in finding.expand(word, Path())]
+    paths, others = finding.search_words([word for word in words if word not in files])
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
     suites = _suites(options)
     cases = _entries([*paths, *suites], matrix) or matrix.cases
@@ -64,22 +68,17 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
         kept = {name for glob in options.case for name in patterns.select_cases(glob, names)}
         cases = tuple(entry for entry in cases if entry.source.name in kept)
     cells = tuple(dict.fromkeys(cell for text in listed(on) for cell in catalogue.cells(text)))
+    passed_over = tuple(map(str, others)) if paths or suites else matrix.passed_over
+    if options.case:
+        passed_over = ()
     return replace(
         matrix,
         cases=_overridden(cases, options, catalogue),
+        passed_over=(*passed_over, *_displaced_inputs(cases, options)),
         cells=cells or matrix.cells,
         optional=() if cells else matrix.optional,
         narrowed=cases != matrix.cases,
     )
-
-
-def _check_text(words: Sequence[str]) -> None:
-    """Results are JSON, which cannot hold a name whose bytes are not text."""
-    for word in words:
-        try:
-            word.encode()
-        except UnicodeEncodeError:
-            raise UsageError(f"{word!a} is not valid text.", "Rename it, or set a UTF-8 locale.") from None
 
 
 def check_numbers(options: Options) -> None:
@@ -120,9 +119,9 @@ def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
         distinct.pop(os.path.abspath(entry.source.path), None)
     # A stranger must not take a listed case's name, and with it what the matrix expects of that case.
     taken = {entry.source.name for entry in matrix.cases}
-    for name, path in zip(finding.unique_names(list(distinct.values())), distinct.values(), strict=True):
-        source = CaseSource(f"{name}#2" if name in taken else name, str(path))
-        entries.append(CaseEntry(source, matrix.tolerance, matrix.golden))
+    strangers = list(distinct.values())
+    for name, path in zip(finding.unique_names(strangers, taken), strangers, strict=True):
+        entries.append(CaseEntry(CaseSource(name, str(path)), matrix.tolerance, matrix.golden))
     return tuple(entries)
 
 
@@ -142,9 +141,21 @@ def _overridden(
     )
 
 
+def _displaced_inputs(cases: tuple[CaseEntry, ...], options: Options) -> Iterator[str]:
+    """The matrix's files of inputs, where a flag that generates inputs takes their place."""
+    if _generates(options):
+        for entry in cases:
+            for spec in entry.source.inputs:
+                yield spec if os.path.exists(spec) else spec.partition("=")[2]
+
+
+def _generates(options: Options) -> bool:
+    return bool(options.shape or options.dim or options.range or options.samples) or options.seed is not None
+
+
 def _source(source: CaseSource, options: Options) -> CaseSource:
     generation, inputs = source.generation, tuple(listed(options.inputs)) or source.inputs
-    if options.shape or options.dim or options.range or options.samples or options.seed is not None:
+    if _generates(options):
         if options.inputs:
             raise UsageError(
                 "Inputs cannot be both read and generated.", "Drop --inputs, or the flags that generate."
@@ -190,9 +201,60 @@ def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
         named = ("--suite", entry.suite, "--case", source.name) if entry.suite else named
         words = (*filter(None, [matrix.path]), *named, *flags)
         subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, words))
-    # Where only some of the file's cases are read, its own tolerance may name outputs of the others.
-    check_names(subjects, elsewhere=matrix.tolerance.outputs if matrix.narrowed else ())
-    return tuple(subjects)
+    check_names(subjects, elsewhere=_names_for_other_cases(matrix, subjects))
+    return _with_leftovers(subjects, matrix, options)
+
+
+def _names_for_other_cases(matrix: Matrix, subjects: Sequence[Subject]) -> set[str]:
+    """Names in tolerances that may be outputs of cases that are not read now.
+
+    A name in one entry's own tolerance is refused if none of that entry's cases has such an output.
+    """
+    outputs = {os.path.abspath(s.case.source): [port.name for port in s.case.model.outputs] for s in subjects}
+    names = set(matrix.tolerance.outputs) if matrix.narrowed else set()
+    for limits in matrix.own_limits:
+        paths = [os.path.abspath(path) for path in limits.paths]
+        if not all(path in outputs for path in paths):
+            names.update(limits.outputs)
+            continue
+        known = dict.fromkeys(name for path in paths for name in outputs[path])
+        for name in limits.outputs:
+            if name not in known:
+                raise InputError(
+                    f"There is no output '{name}' in {limits.paths[0]} to set a tolerance for.",
+                    nearest(name, known),
+                )
+    return names
+
+
+def _with_leftovers(subjects: Sequence[Subject], matrix: Matrix, options: Options) -> tuple[Subject, ...]:
+    """The subjects, with notes on what the user brought and nothing uses. The first gets those of no case."""
+    from onnx_matrix.cases.leftovers import Leftovers
+
+    leftovers = Leftovers([Path(options.results), storage.cache_root()])
+    pairs = list(zip(matrix.cases, subjects, strict=True))
+    for entry, subject in pairs:
+        if not entry.suite:
+            leftovers.use_case(entry.source, subject.case)
+        if entry.golden.path:
+            leftovers.use([Path(entry.golden.path)])
+    general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_idle_tolerances(subjects)]
+    noted = []
+    for entry, subject in pairs:
+        own = [] if entry.suite else leftovers.around(entry.source, subject.case)
+        case = replace(subject.case, notes=(*subject.case.notes, *own, *general))
+        noted.append(replace(subject, case=case))
+        general = []
+    return tuple(noted)
+
+
+def _idle_tolerances(subjects: Sequence[Subject]) -> list[str]:
+    """A note on names in tolerances that fit none of the cases that were picked from a matrix."""
+    named = {name for subject in subjects for name in subject.tolerance.outputs}
+    outputs = {port.name for subject in subjects for port in subject.case.model.outputs}
+    if idle := sorted(named - outputs):
+        return [f"The matrix has a tolerance for {', '.join(idle)}, and no case here has such an output."]
+    return []
 
 
 def check_names(

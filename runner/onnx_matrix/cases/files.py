@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix.cases import layout, pb_files
+from onnx_matrix.cases import file_kinds, layout, pb_files
 from onnx_matrix.cases.case import DataSet, Model, Port
 from onnx_matrix.cases.fitting import Fitter, expectation, find_port
 from onnx_matrix.errors import InputError, nearest
@@ -29,17 +29,22 @@ def read_inputs(
     parts: list[DataSet] = []
     for spec in specs:
         name, path = split(spec, [port.name for port in model.inputs])
-        if not name and (folders := _data_set_folders(path, "input")):
+        if not name and (folders := data_set_folders(path, "input")):
             parts += [layout.read_data_set(folder, model, blobs, notes) for folder in folders]
             continue
-        samples = _samples(path, name, Fitter(str(path), "input", model.inputs, blobs, notes), allow_pickle)
-        labels = [f"{path.name}[{n}]" for n in range(len(samples))] if len(samples) > 1 else [path.name]
+        fitter = Fitter(str(path), "input", model.inputs, blobs, notes)
+        members = loose_inputs(path, model) if path.is_dir() and not name else []
+        samples = []
+        for file in members or [path]:
+            samples += _samples(file, name, fitter, allow_pickle)
+        label = file_kinds.legible(path.name)
+        labels = [f"{label}[{n}]" for n in range(len(samples))] if len(samples) > 1 else [label]
         parts += map(DataSet, labels, samples)
     data_sets = _joined(parts, model.inputs, "input", ", ".join(specs))
     with_outputs = sum(data_set.expected is not None for data_set in data_sets)
     if with_outputs == len(data_sets):
         notes.append("The outputs beside the input files are taken as expected.")
-    elif with_outputs:
+    elif any(part.expected is not None for part in parts):
         notes.append("Only some of the inputs come with expected outputs, so those are not used.")
     repeated = len({data_set.name for data_set in data_sets}) < len(data_sets)
     return tuple(
@@ -55,17 +60,34 @@ def read_inputs(
 def read_outputs(path: Path | str, model: Model, blobs: Blobs, allow_pickle: bool) -> tuple[Values, ...]:
     """Every output for each sample, in the type and shape that it was saved in."""
     path = Path(path)
-    if folders := _data_set_folders(path, "output"):
+    if folders := data_set_folders(path, "output"):
         return tuple(layout.read_side(folder, "output", model.outputs, blobs) for folder in folders)
     samples = _samples(path, "", Fitter(str(path), "output", model.outputs, blobs, []), allow_pickle)
     parts = [DataSet(path.name, sample) for sample in samples]
     return tuple(part.inputs for part in _joined(parts, model.outputs, "output", str(path)))
 
 
-def _data_set_folders(path: Path, side: str) -> list[Path]:
+def data_set_folders(path: Path, side: str) -> list[Path]:
+    """The data sets that a path stands for: itself, those in it, or none."""
     if not path.is_dir():
         return []
-    return [path] if layout.side_files(path, side) else layout.data_set_folders(path)
+    numbered = layout.side_files(path, side).values()
+    # Without outputs, input_0.npy and input_1.npy can be two samples of one input.
+    if numbered and (layout.side_files(path, "output") or any(f.suffix.lower() == ".pb" for f in numbered)):
+        return [path]
+    return layout.data_set_folders(path)
+
+
+def loose_inputs(folder: Path, model: Model) -> list[Path]:
+    """The `.npy` and `.pb` files of a folder that is no data set, but for those named as outputs."""
+    members = [path for path in file_kinds.entries(folder) if path.suffix.lower() in (".npy", ".pb")]
+    return [path for path in members if not _is_named_as_output(path, model)]
+
+
+def _is_named_as_output(path: Path, model: Model) -> bool:
+    if find_port(path.stem, model.inputs):
+        return False
+    return bool(find_port(path.stem, model.outputs) or re.fullmatch(r"output(_\d+)?", path.stem.lower()))
 
 
 def _joined(parts: list[DataSet], ports: Sequence[Port], side: str, origin: str) -> list[DataSet]:
@@ -102,10 +124,7 @@ def _samples(path: Path, name: str, fitter: Fitter, allow_pickle: bool) -> list[
         )
     chosen = fitter.port(name) if name else None
     if path.is_dir():
-        members = sorted(file for file in path.iterdir() if file.suffix.lower() in (".npy", ".pb"))
-        if chosen or not members:
-            raise InputError(f"{path} is a folder with no data set in it.", "Name the files themselves.")
-        return [sample for file in members for sample in _samples(file, "", fitter, allow_pickle)]
+        raise InputError(f"{path} is a folder with no data set in it.", "Name the files themselves.")
     if path.suffix.lower() == ".pb":
         likely = chosen or _port_of(path, fitter)
         saved_as, value = pb_files.read(path, likely.kind if likely else "tensor", fitter.blobs)

@@ -83,7 +83,8 @@ class _Reader:
 
     def _npz(self, file: IO[bytes]) -> dict[str, Any]:
         with zipfile.ZipFile(file) as archive:
-            names = [name for name in archive.namelist() if not name.endswith("/")]
+            names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store"))]
+            names = [name for name in names if not name.startswith("__MACOSX/")]
             found = []
             for name in names:
                 with archive.open(name) as member:

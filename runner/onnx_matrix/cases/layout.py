@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.cases import pb_files
+from onnx_matrix.cases import file_kinds, pb_files
 from onnx_matrix.cases.case import Case, DataSet, Model, Port
+from onnx_matrix.cases.finding import DATA_SET, is_data_set
 from onnx_matrix.cases.fitting import Fitter, expectation
 from onnx_matrix.errors import InputError
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 
-_DATA_SET = "test_data_set_"
+# ONNX's own test runner writes these beside the limits.
+_OTHER_KEYS = ("model_name", "url")
 
 
 def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
@@ -29,15 +31,14 @@ def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
 
 def data_set_folders(folder: Path) -> list[Path]:
     """In the order of their numbers; those with another ending follow."""
-    found = [
-        entry for entry in folder.iterdir() if entry.name.lower().startswith(_DATA_SET) and entry.is_dir()
-    ]
-    ends = {entry: entry.name[len(_DATA_SET) :] for entry in found}
+    found = list(filter(is_data_set, folder.iterdir()))
+    ends = {entry: entry.name[len(DATA_SET) :] for entry in found}
     return sorted(found, key=lambda e: (int(ends[e]) if ends[e].isdecimal() else math.inf, e.name))
 
 
 def side_files(folder: Path, side: str) -> dict[int, Path]:
-    return _numbered(folder, rf"{side}_(\d+)\.pb")
+    """A data set's inputs or outputs by number: its `.pb` files, or else its `.npy` files."""
+    return _numbered(folder, rf"{side}_(\d+)\.pb") or _numbered(folder, rf"{side}_(\d+)\.npy")
 
 
 def read_data_sets(
@@ -58,7 +59,7 @@ def read_data_set(folder: Path, model: Model, blobs: Blobs, notes: list[str] | N
     expected = (
         read_side(folder, "output", model.outputs, blobs, notes) if side_files(folder, "output") else None
     )
-    return DataSet(folder.name, inputs, expected)
+    return DataSet(file_kinds.legible(folder.name), inputs, expected)
 
 
 def read_side(
@@ -77,18 +78,29 @@ def read_side(
     values: Values = {}
     for file, by_number in zip(files.values(), numbered, strict=False):
         fitter = Fitter(str(file), side, ports, blobs, [] if notes is None else notes)
-        name, value = pb_files.read(file, by_number.kind, blobs)
+        name, value = _read_file(file, by_number.kind, blobs)
         port = fitter.port(name) if name else by_number
-        # A graph may list one output twice.
-        if port.name in values and [p.name for p in ports].count(port.name) == 1:
+        fitted = fitter.fit(value, port)
+        is_listed_twice = [p.name for p in ports].count(port.name) > 1
+        if port.name in values and not (is_listed_twice and values[port.name] == fitted):
             raise InputError(f"{folder} has two files for '{port.name}'.", expectation(ports, side))
-        values[port.name] = fitter.fit(value, port)
+        values[port.name] = fitted
     if missing := [port.name for port in needed if port.name not in values]:
         raise InputError(f"{folder} has no file for '{missing[0]}'.", expectation(ports, side))
     return {port.name: values[port.name] for port in ports if port.name in values}
 
 
-def read_tolerance(folder: Path) -> tuple[float, float] | None:
+def _read_file(file: Path, kind: str, blobs: Blobs) -> tuple[str, object]:
+    """The name in the file, if it has one, and its value."""
+    if file.suffix.lower() == ".pb":
+        return pb_files.read(file, kind, blobs)
+    from onnx_matrix.cases import formats
+
+    return "", formats.read(file, blobs, allow_pickle=False)
+
+
+def read_tolerance(folder: Path, notes: list[str] | None = None) -> tuple[float, float] | None:
+    """atol and rtol from the folder's data.json. Its other keys are named in `notes`."""
     path = next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == "data.json"), None)
     if path is None:
         return None
@@ -103,6 +115,9 @@ def read_tolerance(folder: Path) -> tuple[float, float] | None:
     except (ValueError, OSError, RecursionError) as error:
         raise InputError(f"{path} is not valid: {error}.", remedy) from None
     limits = dict(given)
+    unknown = [key for key, _ in named if key not in (*limits, *_OTHER_KEYS)]
+    if unknown and notes is not None:
+        notes.append(f"Warning: only atol and rtol are read from data.json, not {', '.join(unknown)}.")
     if len(limits) < len(given) or not all(0 <= limit < math.inf for limit in limits.values()):
         raise InputError(f"{path} repeats a tolerance, or has one that is negative or not finite.", remedy)
     return (limits.get("atol", 0.0), limits.get("rtol", 0.0)) if limits else None

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix.cases import ancestry, files, layout, models, pb_files
+from onnx_matrix.cases import ancestry, file_kinds, files, layout, models, pb_files
 from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model
 from onnx_matrix.cases.finding import model_in
 from onnx_matrix.cases.proto import pb
@@ -30,8 +30,8 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         raise ModelError(f"{path} holds no model.", "Put model.onnx in it.")
     model, proto = models.read(model_path)
     libraries = tuple(map(_library, source.libraries))
-    tolerance = layout.read_tolerance(path) if is_folder else None
     notes: list[str] = []
+    tolerance = layout.read_tolerance(path, notes) if is_folder else None
     if source.inputs:
         data_sets = files.read_inputs(source.inputs, model, blobs, source.allow_pickle, notes)
     else:
@@ -52,13 +52,14 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         libraries,
         tolerance,
         generated,
-        tuple(dict.fromkeys(notes)),
+        tuple(dict.fromkeys(map(file_kinds.legible, notes))),
     )
 
 
 def _library(name: str) -> str:
     """Absolute, because a worker has its own folder and a bare name is looked up on the system's path."""
     path = Path(os.path.expanduser(name)).absolute()
+    file_kinds.require_text(path)
     try:
         with path.open("rb") as file:
             models.refuse_pointer(path, file.read(len(pb_files.LFS_POINTER)))

@@ -23,6 +23,7 @@ _RAW_DATA = 9
 # The packed fields float_data and double_data hold the same bytes as raw_data would.
 _BULK_FIELDS = {_RAW_DATA: None, 4: ("float32", "complex64"), 10: ("float64", "complex128")}
 _STREAM_ABOVE = 8 << 20
+_MOST_WITHOUT_DATA = 1 << 16
 # A container's elem_type for each kind of member.
 _MEMBER_TYPES = {"tensor": 1, "sequence": 3, "map": 4, "optional": 5}
 
@@ -46,6 +47,17 @@ def read(path: Path, kind: str, blobs: Blobs) -> tuple[str, Value]:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except (DecodeError, ValueError, TypeError, KeyError, IndexError):
         raise InputError(f"{path} is truncated or is not an ONNX {kind}.", "Save it again.") from None
+
+
+def external_files(path: Path) -> list[Path]:
+    """Where a tensor's file says that its data lies, if it is not in the file."""
+    if path.stat().st_size > _MOST_WITHOUT_DATA:
+        return []
+    try:
+        tensor = pb.TensorProto.FromString(path.read_bytes())
+    except DecodeError:
+        return []
+    return [path.parent / str(entry.value) for entry in tensor.external_data if entry.key == "location"]
 
 
 def _message_class(kind: str) -> Any:

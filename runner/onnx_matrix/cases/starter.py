@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from onnx_matrix.cases import files, models
+from onnx_matrix.cases import files, layout, models
 from onnx_matrix.cases.case import Model
 from onnx_matrix.cases.finding import model_in
 from onnx_matrix.cases.proto import pb
@@ -36,7 +36,7 @@ def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequ
         parts = [files.split(spec, [port.name for port in model.inputs]) for spec in inputs]
         specs = [f"{name}={_relative(path, home)}" if name else _relative(path, home) for name, path in parts]
         lines.append(f"    inputs: [{', '.join(map(_quoted, specs))}]")
-    elif not (given.is_dir() and any(given.glob("test_data_set_*"))):
+    elif not (given.is_dir() and layout.data_set_folders(given)):
         lines += _generation(model, proto)
     lines += _tolerance(model)
     lines += [

@@ -25,12 +25,20 @@ def checked_goldens(cases: Sequence[Case], bench: Bench) -> list[Golden]:
     if not cases:
         return []
     reference, ort = bench.cell(REFERENCE), bench.cell(UNOPTIMISED)
-    firsts = bench.run_briefly([(reference, case) for case in cases])
+    firsts = bench.run_briefly([(reference, _for_reference(case)) for case in cases])
     seconds = bench.run([(ort, case) for case in cases])
     return [
         _decide(case, (reference, first), (ort, second), bench)
         for case, first, second in zip(cases, firsts, seconds, strict=True)
     ]
+
+
+def _for_reference(case: Case) -> Case:
+    if not case.model.sparse:
+        return case
+    from onnx_matrix.cases.sparse import densified
+
+    return densified(case)
 
 
 def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
@@ -91,12 +99,13 @@ def _settle(
                 "disputed", f"{both}, which differ within the model's rounding noise.", reference, ort
             )
     bench.say(f"{case.name}: {both} disagree; asking further witnesses")
+    dense = _for_reference(case)
 
     def siding(texts: Sequence[str]) -> dict[str, Witness]:
         """Each witness that agrees with exactly one side, and that side."""
         cells = [bench.cell(text) for text in texts]
         votes = {}
-        for cell, outcome in zip(cells, bench.run_briefly([(cell, case) for cell in cells]), strict=True):
+        for cell, outcome in zip(cells, bench.run_briefly([(cell, dense) for cell in cells]), strict=True):
             if third := witness_of(cell, outcome):
                 agreeing = [side for side in (reference, ort) if not _differences(case, third, side)]
                 votes.update({third.label: agreeing[0]} if len(agreeing) == 1 else {})

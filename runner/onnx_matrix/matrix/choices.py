@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from onnx_matrix import runtimes
-from onnx_matrix.cases.finding import MODEL_SUFFIXES, model_in
+from onnx_matrix.cases import file_kinds
+from onnx_matrix.cases.finding import model_in
 from onnx_matrix.cell import Build
 from onnx_matrix.errors import UsageError
 from onnx_matrix.index.sources import index_url
@@ -58,13 +59,14 @@ def golden(text: str, base: Path, catalogue: Catalogue) -> GoldenChoice:
     if text.strip().lower() == "auto":
         return GoldenChoice()
     path = base / os.path.expanduser(text)
+    file_kinds.require_text(path)
     if os.path.isdir(path):
         if (path / RECORDED_GOLDEN).is_file() or any(path.glob(f"*/{RECORDED_GOLDEN}")):
             return GoldenChoice("recorded", path=str(path), insist=True)
         if model := model_in(path):
             return GoldenChoice("model", path=str(model), insist=True)
     elif os.path.isfile(path):
-        kind = "model" if path.suffix.lower() in MODEL_SUFFIXES else "outputs"
+        kind = "model" if file_kinds.is_model(path) or path.suffix.lower() == ".ort" else "outputs"
         return GoldenChoice(kind, path=str(path), insist=True)  # type: ignore[arg-type]
     if "@" in text or text.partition("/")[0].strip().lower() in runtimes.runtime_names():
         return GoldenChoice("cell", catalogue.cell(text))

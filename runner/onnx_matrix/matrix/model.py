@@ -30,6 +30,14 @@ class CaseEntry:
 
 
 @dataclass(frozen=True)
+class OwnLimits:
+    """The outputs that one entry of the file gives a tolerance, and the cases that the entry finds."""
+
+    outputs: tuple[str, ...]
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Expectation:
     cases: tuple[str, ...]
     cells: Pattern
@@ -54,3 +62,6 @@ class Matrix:
     """The command line chose other cases than all of the file's."""
     latest: dict[str, str] = field(default_factory=dict)
     """By package, the release that counts as the newest, where an earlier plan has fixed it."""
+    own_limits: tuple[OwnLimits, ...] = ()
+    passed_over: tuple[str, ...] = ()
+    """Paths that the user gave, or that a folder or a glob covered, and that are no cases."""

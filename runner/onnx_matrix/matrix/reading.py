@@ -16,7 +16,7 @@ from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import choices, patterns, schema, syntax
 from onnx_matrix.matrix.document import Document
-from onnx_matrix.matrix.model import CaseEntry, Expectation, GoldenChoice, Matrix
+from onnx_matrix.matrix.model import CaseEntry, Expectation, GoldenChoice, Matrix, OwnLimits
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.matrix.versions import Catalogue
 from onnx_matrix.tolerance import Rule, Tolerance
@@ -66,6 +66,8 @@ class _Reader:
         self._file = file
         self._base = document.path.parent
         self._catalogue = replace(catalogue, builds=self._builds(catalogue) | dict(catalogue.builds))
+        self._own_limits: list[OwnLimits] = []
+        self._passed_over: list[Path] = []
 
     @contextlib.contextmanager
     def _at(self, *place: str | int) -> Iterator[None]:
@@ -95,7 +97,10 @@ class _Reader:
         optional = tuple(cell for cell in cells if not required[cell])
         expect = self._expectations([entry.source.name for entry in cases], full)
         builds, path = dict(self._catalogue.builds), str(self._document.path)
-        return Matrix(cases, cells, optional, expect, builds, path, plain.tolerance, golden)
+        matrix = Matrix(cases, cells, optional, expect, builds, path, plain.tolerance, golden)
+        return replace(
+            matrix, own_limits=tuple(self._own_limits), passed_over=tuple(map(str, self._passed_over))
+        )
 
     def _builds(self, catalogue: Catalogue) -> dict[str, Build]:
         builds = {}
@@ -136,14 +141,16 @@ class _Reader:
             with self._at("cases", number, "inputs"):
                 source = replace(self._source(section), libraries=libraries)
             with self._at("cases", number, "model"):
-                paths = finding.expand(self._portable(section.model), self._base)
+                paths, others = finding.search(self._portable(section.model), self._base)
                 if section.name and (len(paths) > 1 or any(section.name == e.source.name for _, e in found)):
                     raise UsageError(
                         f"The name '{section.name}' would belong to several cases.", "Give each its own."
                     )
-            tolerance = (
-                _tolerance(section.tolerance).over(plain.tolerance) if section.tolerance else plain.tolerance
-            )
+            self._passed_over += others
+            tolerance = plain.tolerance
+            if section.tolerance:
+                tolerance = _own_tolerance(section.tolerance, plain.tolerance)
+                self._own_limits.append(OwnLimits(tuple(section.tolerance.outputs), tuple(map(str, paths))))
             golden = replace(own, insist=own.kind != "auto") if own else plain.golden
             found += [(path, CaseEntry(source, tolerance, golden, listed=True)) for path in paths]
         return _named(found, plain)
@@ -237,13 +244,20 @@ def _named(found: list[tuple[Path, CaseEntry]], plain: CaseEntry) -> tuple[CaseE
         if entry != plain or os.path.abspath(path) not in detailed:
             kept.setdefault((os.path.abspath(path), repr(entry)), (path, entry))
     taken = {entry.source.name for _, entry in kept.values()}
-    unnamed = iter(finding.unique_names([path for path, entry in kept.values() if not entry.source.name]))
+    nameless = [path for path, entry in kept.values() if not entry.source.name]
+    unnamed = iter(finding.unique_names(nameless, taken))
     entries = []
     for path, entry in kept.values():
         name = entry.source.name or next(unnamed)
-        name += "#2" if not entry.source.name and name in taken else ""
         entries.append(replace(entry, source=replace(entry.source, name=name, path=str(path))))
     return tuple(entries)
+
+
+def _own_tolerance(section: schema.Tolerances, shared: Tolerance) -> Tolerance:
+    """A case's tolerance over the file's. `ignore: false` counts, which a rule cannot tell from silence."""
+    if section.default and "ignore" in section.default.model_fields_set:
+        shared = replace(shared, default=replace(shared.default, ignore=False))
+    return _tolerance(section).over(shared)
 
 
 def _tolerance(section: schema.Tolerances | None) -> Tolerance:

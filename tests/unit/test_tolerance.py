@@ -1,0 +1,26 @@
+from onnx_matrix.tolerance import Rule, Tolerance
+
+IGNORED, TIGHT = Rule(ignore=True), Rule(atol=1e-3)
+
+
+def test_a_stronger_entry_brings_an_ignored_output_back():
+    shared = Tolerance(outputs={"y": IGNORED})
+    for own in (TIGHT, Rule(mask="m"), Rule()):
+        assert Tolerance(outputs={"y": own}).over(shared).rule("y") == own
+
+
+def test_an_outputs_own_entry_wins_over_ignoring_all():
+    tolerance = Tolerance(IGNORED, {"y": TIGHT})
+    for terms in (tolerance, Tolerance().over(tolerance), tolerance.over(Tolerance(Rule(1, 1)))):
+        assert terms.rule("y") == TIGHT and terms.rule("z").ignore
+
+
+def test_a_general_limit_wins_over_ignoring_all_and_not_over_ignoring_by_name():
+    merged = Tolerance(TIGHT).over(Tolerance(IGNORED, {"y": IGNORED}))
+    assert merged.rule("y").ignore and merged.rule("z") == TIGHT
+
+
+def test_a_stronger_ignore_wins_over_a_limit():
+    shared = Tolerance(outputs={"y": TIGHT})
+    assert Tolerance(outputs={"y": IGNORED}).over(shared).rule("y").ignore
+    assert Tolerance(IGNORED).over(shared).rule("y").ignore
