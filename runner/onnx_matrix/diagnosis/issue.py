@@ -7,6 +7,7 @@ from onnx_matrix import runtimes, storage
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis import bundle, repro
 from onnx_matrix.diagnosis.records import Explanation, Window
+from onnx_matrix.printable import legible
 from onnx_matrix.runtimes import BugFacts
 
 _WHAT = {"error": "raises an error", "crash": "crashes", "timeout": "hangs"}
@@ -19,8 +20,13 @@ _MOST_TEXT = 4000
 
 def _fenced(text: str, language: str = "") -> str:
     """Text from a model cannot close a fence that is longer than any run of backticks in it."""
+    text = legible(text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.strip()}\n{fence}"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(legible(text).split())
 
 
 def span(window: Window) -> str:
@@ -63,7 +69,7 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool, reason: 
         else f"{subject} {what}:"
     )
     description = "\n\n".join(
-        [opening, _fenced(result.verdict.detail), "\n".join(f"- {point}" for point in points)]
+        [opening, _fenced(result.verdict.detail), "\n".join(f"- {_one_line(point)}" for point in points)]
     )
     facts = BugFacts(
         result.cell,
@@ -77,7 +83,8 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool, reason: 
         others=f"The expected outputs come from {bundle.GOLDEN_MODEL if pair else found.good}.",
     )
     sections = [f"### {heading}\n\n{text.strip()}" for heading, text in runtime.issue(facts)]
-    storage.write_atomically(folder / "issue.md", "\n\n".join([f"# {title}", *sections]).encode() + b"\n")
+    page = "\n\n".join([f"# {_one_line(title)}", *sections])
+    storage.write_atomically(folder / "issue.md", f"{legible(page)}\n".encode())
 
 
 def _latest(found: Explanation, result: Result) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnx_matrix.cases.proto import pb
+from onnx_matrix.printable import spelt_out
 
 _NAME = "onnx.onnx_cpp2py_export"
 _MOST_PRINTED = 1024
@@ -37,10 +38,14 @@ def is_valid(model: "pb.ModelProto") -> bool:
 
 
 def to_text(model: "pb.ModelProto") -> str:
-    """For reading: a large weight is shown as an input."""
+    """For reading: a large weight is shown as an input, and a control character as its escape."""
     short = _as_inputs(model, lambda tensor: tensor.ByteSize() > _MOST_PRINTED)
     remark = "" if short is model else "# Large weights are shown as inputs; model.onnx holds their values.\n"
-    return f"{remark}{_compiled().printer.model_to_text(short.SerializeToString()).strip()}\n"
+    try:
+        text = _compiled().printer.model_to_text(short.SerializeToString())
+    except UnicodeDecodeError as error:  # a string in the model is not UTF-8
+        text = error.object.decode(errors="backslashreplace")
+    return f"{remark}{spelt_out(text.strip())}\n"
 
 
 def _as_inputs(model: "pb.ModelProto", chosen: Callable[["pb.TensorProto"], bool]) -> "pb.ModelProto":

@@ -68,7 +68,7 @@ def main():
     outputs = run(os.path.join(HERE, model), {{name: load(key) for name, key in INPUTS.items()}})
     wrong = [name for name, key in EXPECTED.items() if name not in outputs or not same(outputs[name], key)]
     for name in wrong:
-        print("%s is wrong\\ngot:\\n%r\\nexpected:\\n%r" % (name, outputs.get(name), load(EXPECTED[name])))
+        print("%r is wrong\\ngot:\\n%r\\nexpected:\\n%r" % (name, outputs.get(name), load(EXPECTED[name])))
     print("FAIL" if wrong else "PASS")
     return 1 if wrong else 0
 

@@ -1,23 +1,12 @@
 """The parts that a report file is made of. They hold plain text, which each format escapes in its own way."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from onnx_matrix.storage import without_passwords
+from onnx_matrix.printable import legible as legible
 
 Tone = Literal["good", "bad", "unknown", "known", "quiet"]
 """`known` is a failure that decides nothing, such as an expected one."""
-
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# What XML forbids, what is not UTF-8, and what reorders or breaks the text around it.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def legible(text: str) -> str:
-    """Names and logs with their control characters spelt out, and no login left in an address."""
-    plain = _COLOUR.sub("", without_passwords(text)).replace("\r\n", "\n")
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
 
 
 def tail(log: str, length: int) -> str:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.matrix.versions import numbers
+from onnx_matrix.printable import COLOUR, UNPRINTABLE, spelt_out
 
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(rf"{COLOUR.pattern}|\n|{UNPRINTABLE.pattern}")
 _PREAMBLE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : (FAIL : |RUNTIME_EXCEPTION : )?|Load model from the model failed:"
     r"|\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\]"
@@ -25,6 +26,7 @@ _SOURCE = re.compile(r"(?:\b[A-Z]:)?[/\\][\w./\\+-]{1,300}\.(?:cc|cpp|cu|cuh|h|h
 _FUNCTION = re.compile(r"(?:[\w:*&]+(?:<[^()]*>[\w:*&]*)? ){0,4}[\w:~]+(?:<[^()]*>[\w:~]*)?\(")
 _QUALIFIERS = re.compile(r"^( const\b| noexcept\b)*( \[with .*?\](?= |$))?")
 _COLOURS = {"red": "31", "green": "32", "yellow": "33", "dim": "2", "bold": "1", "alarm": "1;31"}
+_PAINT = re.compile(rf"(\x1b\[(?:0|{'|'.join(_COLOURS.values())})m)")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Screen:
 
     def paint(self, text: str, colour: str) -> str:
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if self.colour else text
+
+    def safe(self, page: str) -> str:
+        """Spell out every control character in a finished page, but for the colours of `paint`."""
+        if not self.colour:
+            return spelt_out(page)
+        parts = _PAINT.split(page)
+        parts[::2] = map(spelt_out, parts[::2])
+        return "".join(parts)
 
     def wrap(self, text: str, indent: str = "", first: str | None = None) -> str:
         start = indent if first is None else first
