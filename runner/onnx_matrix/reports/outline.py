@@ -8,12 +8,11 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run, Subject
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.document import Decision, Diagnosis, Table, Tone
-from onnx_matrix.reports.terminal import distinct_failures
+from onnx_matrix.reports.grouping import Group, distinct_failures, most_telling
 from onnx_matrix.reports.text import (
     counted,
     fold_cells,
     fold_names,
-    ordered,
     plain_message,
     shorten,
 )
@@ -37,6 +36,7 @@ class Failure:
     example: Result
     said: str
     command: str
+    log_title: str
 
 
 class Outline:
@@ -131,31 +131,23 @@ class Outline:
         """The most urgent distinct failures, and how many more there are."""
         if self.qualifying:  # its tables of changes say it
             return [], 0
-        alike: dict[object, list[Result]] = {}
-        for number, group in enumerate(distinct_failures(self.run.results)):
-            # An old release refuses hundreds of cases for one reason, which is worth one line.
-            refusal = group[0].status == "unsupported" and not group[0].expectation
-            key = (group[0].verdict.reason, frozenset(r.cell for r in group)) if refusal else number
-            for result in group:
-                alike.setdefault((key, self.label(result)), []).append(result)
-        groups = sorted(alike.values(), key=lambda group: urgency(self.tone(group[0])))
-        return [self._failure(group) for group in groups[:most]], max(0, len(groups) - most)
+        groups = distinct_failures(self.run.results)
+        failures = [self._failure(group) for group in most_telling(groups, most)]
+        return sorted(failures, key=lambda failure: urgency(failure.tone)), len(groups) - len(failures)
 
-    def _failure(self, group: list[Result]) -> Failure:
-        first = group[0]
-        series = first.cell.series
-        alike = {r.cell: r for r in group if r.case == first.case and r.cell.series == series}
-        example = alike[ordered(alike)[-1]]
+    def _failure(self, group: Group) -> Failure:
+        example = group.example
         explainable = example.status in FAILING or example.verdict.reason in _ADVISORY
         return Failure(
             self.tone(example),
             self.label(example),
-            fold_names(list(dict.fromkeys(result.case for result in group))),
-            fold_names(fold_cells((result.cell for result in group), self.run.plan.cells), 4),
-            len(group),
+            fold_names(group.cases),
+            fold_names(fold_cells((result.cell for result in group.results), self.run.plan.cells), 4),
+            len(group.results),
             example,
-            f"{self.remark(example)} {brief(example.verdict.detail)}".strip(),
+            f"{self.remark(example)} {group.attribution}{brief(example.verdict.detail)}".strip(),
             self.subjects[example.case].command("explain", "--on", example.cell) if explainable else "",
+            "Log" if group.shares_log else f"Log of {example.cell}",
         )
 
     def warnings(self) -> list[str]:

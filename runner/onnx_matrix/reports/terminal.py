@@ -1,19 +1,18 @@
 """A run on one screen: the grid, each distinct failure once, and what to type next."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector import Run
 from onnx_matrix.judging import FAILING
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports import grid
+from onnx_matrix.reports.grouping import Group, distinct_failures, message, most_telling
 from onnx_matrix.reports.text import (
     Screen,
     clean,
     counted,
     fold_cells,
     fold_names,
-    ordered,
     plain_message,
     shorten,
 )
@@ -26,7 +25,8 @@ _RUN_AGAIN = ("not-run", "model-changed")
 
 def of_run(run: Run, screen: Screen) -> str:
     groups = distinct_failures(run.results)
-    blocks = [grid.render(run, screen), *(_failure(group, run, screen) for group in groups[:_MOST_FAILURES])]
+    blocks = [grid.render(run, screen)]
+    blocks += [_failure(group, run, screen) for group in most_telling(groups, _MOST_FAILURES)]
     if len(groups) > _MOST_FAILURES:
         blocks.append(f"And {len(groups) - _MOST_FAILURES:,} more; --json and --html have them all.")
     blocks += [
@@ -36,31 +36,12 @@ def of_run(run: Run, screen: Screen) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def distinct_failures(results: Sequence[Result]) -> list[list[Result]]:
-    """Results that did not go well, grouped by what went wrong, the most urgent first."""
-    groups: dict[object, list[Result]] = {}
-    for result in results:
-        if result.status == "pass" and result.expected:
-            continue
-        verdict = result.verdict
-        if result.status == "unavailable":  # a matter of the cell, whatever the case
-            what: object = verdict.reason if result.excused else verdict.detail
-        elif result.status == "unsupported":
-            what = None if len(results) > 1000 else result.case
-        else:
-            what = result.case, tuple((d.output, d.kind) for d in verdict.differences[:1])
-        groups.setdefault((result.status, verdict.reason, result.expected, what), []).append(result)
-    return sorted(
-        groups.values(), key=lambda g: (not g[0].is_finding, g[0].expected, g[0].status not in FAILING)
-    )
-
-
-def _failure(group: list[Result], run: Run, screen: Screen) -> str:
-    example = _example(group)
-    cases = list(dict.fromkeys(result.case for result in group))
-    cells = fold_names(fold_cells((result.cell for result in group), run.plan.cells), 4)
+def _failure(group: Group, run: Run, screen: Screen) -> str:
+    example, cases = group.example, group.cases
+    cells = fold_names(fold_cells((result.cell for result in group.results), run.plan.cells), 4)
     if example.status == "unavailable":
-        title = f"not run{' (optional)' if example.excused else ''}: {cells}"
+        place = cells if len(cases) == len(run.plan.subjects) else f"{fold_names(cases)} on {cells}"
+        title = f"not run{' (optional)' if example.excused else ''}: {place}"
     else:
         word = example.status.upper() if example.is_finding else example.status
         title = f"{word}: {fold_names(cases)} on {cells}"
@@ -72,21 +53,26 @@ def _failure(group: list[Result], run: Run, screen: Screen) -> str:
     elif expectation:
         why = f" ({expectation.why})" if expectation.why else ""
         lines.append(screen.wrap(f"The matrix expects {expectation.status} here{why}.", "  "))
-    if detail := example.verdict.detail:
-        theirs = example.status in ("error", "crash", "unsupported") or example.verdict.reason == "bad-inputs"
+    if detail := message(example):
         most = 230 if example.status == "unsupported" else 600
-        lines.append(screen.wrap(shorten(plain_message(detail) if theirs else detail, most), "  "))
+        lines.append(screen.wrap(group.attribution + shorten(detail, most), "  "))
     if example.status in ("crash", "timeout") and not example.expected:
-        said = list(filter(None, map(plain_message, example.outcome.log.splitlines())))[-_LOG_LINES:]
-        lines += [screen.wrap(shorten(line, 2 * screen.width - 20), "  |   ", "  | ") for line in said]
+        lines += _log(group, screen)
     return "\n".join(lines)
 
 
-def _example(group: list[Result]) -> Result:
-    """The newest release of the first series."""
-    first = [result for result in group if result.case == group[0].case]
-    by_cell = {result.cell: result for result in first if result.cell.series == first[0].cell.series}
-    return by_cell[ordered(by_cell)[-1]]
+def _log(group: Group, screen: Screen) -> list[str]:
+    """Give the end of the example's log, and say whose it is unless all end alike."""
+    said = _ending(group.example.outcome.log)
+    lines = [screen.wrap(shorten(line, 2 * screen.width - 20), "  |   ", "  | ") for line in said]
+    logs = {result.outcome.log for result in group.results}
+    if said and any(_ending(log) != said for log in logs):
+        lines.insert(0, screen.wrap(f"The log of {group.example.cell}:", "  "))
+    return lines
+
+
+def _ending(log: str) -> list[str]:
+    return list(filter(None, map(plain_message, log.splitlines())))[-_LOG_LINES:]
 
 
 def _notes(run: Run, screen: Screen) -> str:
@@ -145,11 +131,11 @@ def _summary(run: Run, screen: Screen) -> str:
     return screen.paint(screen.wrap(f"{decision}: {counts}." if counts else f"{decision}."), colour)
 
 
-def _next_steps(run: Run, groups: list[list[Result]]) -> list[str]:
+def _next_steps(run: Run, groups: list[Group]) -> list[str]:
     """Commands are never wrapped, so that they can be pasted."""
     lines = [clean(f"Results: {run.folder}")] if run.folder else []
     for group in groups:
-        result = _example(group)
+        result = group.example
         if result.status in FAILING or result.verdict.reason in ("within-noise", "golden-disputed"):
             return [
                 *lines,
