@@ -1,10 +1,8 @@
 """The command line: parse, call, print."""
 
-import contextlib
 import errno
 import gc
 import importlib
-import io
 import os
 import signal
 import sys
@@ -14,11 +12,14 @@ from typing import NoReturn
 import click
 
 from onnx_matrix import __version__
+from onnx_matrix.cli import streams
+from onnx_matrix.cli.output import print_json, say
 from onnx_matrix.errors import MatrixError, OwnFault, SystemRefused, UsageError, nearest
 
 INTERRUPTED = 130
 # git bisect reads 1 to 127 as "bad", and stops at anything higher.
 _ABORT_GIT_BISECT = 128
+_ONLY_PRINTING = ("plan", "schema")
 # Each command's module in this package, imported when the command is asked for.
 COMMANDS = {
     "run": "running",
@@ -75,20 +76,29 @@ def execute(words: Sequence[str]) -> int:
         if os.environ.get("ONNX_MATRIX_TRACEBACK"):
             raise
         known = _explained(error)
-    from onnx_matrix.reports.text import clean
-
-    print(
-        clean(f"Error: {known.message}"),
-        *[clean(known.remedy)] * bool(known.remedy),
-        sep="\n",
-        file=sys.stderr,
-    )
+    say(f"Error: {known.message}")
+    if known.remedy:
+        say(known.remedy)
     if "--json" in words:
-        from onnx_matrix.cli.output import print_json
         from onnx_matrix.reports import as_json
 
         print_json(as_json.of_error(known))
-    return _ABORT_GIT_BISECT if "--git-bisect" in words else known.exit_code
+    return _failing(known.exit_code, words)
+
+
+def _failing(code: int, words: Sequence[str]) -> int:
+    return _ABORT_GIT_BISECT if "--git-bisect" in words else code
+
+
+def _after_lost_output(error: OSError, code: int, words: Sequence[str]) -> int:
+    """Give the exit code of a command whose standard output could not be written."""
+    if isinstance(error, BrokenPipeError):  # as after `| head`: the reader has all that it wants
+        return code
+    say(f"Cannot write to standard output: {error.strerror}. Send it elsewhere, or free some space.")
+    is_the_answer = "--json" in words or any(word in _ONLY_PRINTING for word in words[:1])
+    if code == 0 and is_the_answer:
+        return _failing(SystemRefused.exit_code, words)
+    return code
 
 
 def _explained(error: Exception) -> MatrixError:
@@ -113,15 +123,14 @@ def _explained(error: Exception) -> MatrixError:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    outlet = streams.protect()
     # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
     code = execute(sys.argv[1:])
-    with contextlib.suppress(BrokenPipeError):
-        sys.stdout.flush()
+    sys.stdout.flush()
+    if outlet.error:
+        code = _after_lost_output(outlet.error, code, sys.argv[1:])
     gc.freeze()  # or the interpreter would look through them all once more as it ends
     sys.exit(code)

@@ -1,11 +1,11 @@
 """`worker`."""
 
 import contextlib
-import sys
 
 import click
 
 from onnx_matrix.cli import flags
+from onnx_matrix.cli.output import say
 
 
 @click.command()
@@ -27,9 +27,6 @@ def worker(
     """Run cells for a Dask scheduler, until interrupted."""
     from onnx_matrix.execution.cluster.access import Access
     from onnx_matrix.execution.cluster.station import serve
-
-    def say(line: str) -> None:
-        print(line, file=sys.stderr, flush=True)
 
     with contextlib.suppress(KeyboardInterrupt):
         serve(Access(address, tls_ca, tls_cert, tls_key, insecure), jobs, not no_emulation, say)

@@ -42,7 +42,7 @@ def bisect(
 
     reports = _reports(rest)
     found, run = bisect_with_run(targets, on, flags.options(rest), good, bad)
-    write_reports(run, *reports)
+    write_reports(run, *reports, exit_code=found.exit_code)
     show(json_wanted, lambda: bisection.as_json(found), lambda screen: bisection.render(found, screen))
     return found.exit_code
 
@@ -79,6 +79,6 @@ def explain(
     chosen = STEPS if steps is None else steps.lower().replace(",", " ").split()
     seconds = DEFAULT_BUDGET if budget is None else budget
     found, run = explain_with_run(targets, on, flags.options(rest), good, chosen, seconds)
-    write_reports(run, *reports)
+    write_reports(run, *reports, exit_code=found.exit_code)
     show(json_wanted, lambda: explanation.as_json(found), lambda screen: explanation.render(found, screen))
     return found.exit_code

@@ -1,9 +1,8 @@
-"""Printing an answer."""
+"""Printing an answer, or a remark beside it."""
 
-import contextlib
-import os
+import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,11 +10,14 @@ if TYPE_CHECKING:
 
 
 def print_json(answer: dict[str, Any]) -> None:
+    """Print one line of JSON, with escapes also for the control characters that JSON would allow."""
+    from onnx_matrix.printable import UNPRINTABLE
     from onnx_matrix.reports import as_json
 
-    with _even_if_unread():
-        sys.stdout.flush()
-        sys.stdout.buffer.write(as_json.encode(answer))
+    escaped = UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], as_json.encode(answer).decode())
+    sys.stdout.flush()
+    sys.stdout.buffer.write(escaped.encode())
+    sys.stdout.flush()
 
 
 def show(json_wanted: bool, answer: Callable[[], dict[str, Any]], text: Callable[["Screen"], str]) -> None:
@@ -24,16 +26,13 @@ def show(json_wanted: bool, answer: Callable[[], dict[str, Any]], text: Callable
     if json_wanted:
         print_json(answer())
     else:
-        page = text(this_screen())
-        with _even_if_unread():
-            print(page)
+        screen = this_screen()
+        print(screen.safe(text(screen)), flush=True)
 
 
-@contextlib.contextmanager
-def _even_if_unread() -> Iterator[None]:
-    """`| head` closes the pipe, which must not change the exit code."""
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def say(line: str) -> None:
+    """Print one line on standard error."""
+    from onnx_matrix.reports.text import clean
+
+    sys.stderr.write(f"{clean(line)}\n")
+    sys.stderr.flush()

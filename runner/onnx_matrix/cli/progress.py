@@ -1,6 +1,5 @@
 """Progress on standard error: a bar on a terminal, plain lines anywhere else."""
 
-import contextlib
 import os
 import sys
 import threading
@@ -9,6 +8,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from onnx_matrix.cell import Cell
+from onnx_matrix.cli import output
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.execution import Outcome, Request
 from onnx_matrix.reports.text import clean
@@ -30,9 +30,7 @@ def for_stderr() -> Progress:
 
 class _Lines(Progress):
     def say(self, line: str) -> None:
-        with contextlib.suppress(OSError):  # a reader that has gone must not cost an install
-            sys.stderr.write(f"{clean(line)}\n")
-            sys.stderr.flush()
+        output.say(line)
 
     def begin(self, requests: list[Request]) -> None:
         self._left: Counter[Cell] = Counter(request.cell for request in requests)

@@ -39,10 +39,10 @@ def qualify(
     from onnx_matrix.reports import qualification
 
     found, run = qualifying.qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
+    write_reports(run, html, junit, markdown, exit_code=found.exit_code)
     show(
         json_wanted,
         lambda: qualification.as_json(found),
         lambda screen: qualification.render(found, run, screen),
     )
-    write_reports(run, html, junit, markdown)
     return found.exit_code

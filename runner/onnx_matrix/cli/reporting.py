@@ -1,14 +1,14 @@
 """The report files that every judging command can write."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from onnx_matrix.errors import UsageError
+from onnx_matrix.cli.output import say
+from onnx_matrix.errors import SystemRefused, UsageError
 
 if TYPE_CHECKING:
     from onnx_matrix.collector import Run
@@ -70,17 +70,41 @@ def _try_writing(path: Path) -> None:
 
 
 def write_reports(
-    run: "Run", html: Path | None, junit: Path | None, markdown: Path | None, *, part: bool = False
+    run: "Run",
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    *,
+    part: bool = False,
+    exit_code: int | None = None,
 ) -> None:
-    """Write the reports that were asked for, and GitHub's step summary unless the run is only a `part`."""
+    """Write the reports that were asked for, and GitHub's step summary unless the run is only a `part`.
+
+    A report that cannot be written is an error where the command would succeed, and a remark beside any
+    other verdict. `exit_code` is the command's, if that is not the run's.
+    """
     summary = None if part else os.environ.get("GITHUB_STEP_SUMMARY")
     if not (html or junit or markdown or summary):
         return
     from onnx_matrix.reports import files
 
-    files.write(run, html=html, junit=junit, markdown=markdown)
+    lost = []
+    for path, data in files.rendered(run, html=html, junit=junit, markdown=markdown):
+        try:
+            files.put(path, data)
+        except BrokenPipeError:
+            say(f"The reader of {path} left before the end of the report.")
+        except OSError as error:
+            lost.append(f"Cannot write {path}: {error.strerror}.")
     if summary and not (markdown and os.path.realpath(markdown) == os.path.realpath(summary)):
         try:
             files.append_step_summary(run, Path(summary))
         except OSError as error:  # nobody asked for it, so it must not cost the run its answer
-            print(f"Could not add to the step summary {summary}: {error.strerror}.", file=sys.stderr)
+            say(f"Could not add to the step summary {summary}: {error.strerror}.")
+    if not lost:
+        return
+    refusal = SystemRefused(" ".join(lost), "Free some space, or name another file.")
+    code = run.exit_code if exit_code is None else exit_code
+    if code == 0 or (part and code == 3):  # a part of optional cells ends with 0
+        raise refusal
+    say(f"Error: {refusal}")

@@ -1,5 +1,6 @@
 """Writing reports to files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -32,19 +33,27 @@ def write(
     run: Run, *, html: Path | None = None, junit: Path | None = None, markdown: Path | None = None
 ) -> None:
     """Write the reports that have a path, each with any diagnosis that lies in the run's folder."""
+    for path, data in rendered(run, html=html, junit=junit, markdown=markdown):
+        put(path, data)
+
+
+def rendered(
+    run: Run, *, html: Path | None, junit: Path | None, markdown: Path | None
+) -> Iterator[tuple[Path, bytes]]:
+    """Give the path and the content of each report that has a path."""
     outline = outline_of(run)
     if junit:
         from onnx_matrix.reports.junit import render as as_junit
 
-        _put(junit, as_junit(outline))
+        yield junit, as_junit(outline)
     if markdown:
         from onnx_matrix.reports.markdown import render as as_markdown
 
-        _put(markdown, as_markdown(outline).encode())
+        yield markdown, as_markdown(outline).encode()
     if html:
         from onnx_matrix.reports.html import render as as_html
 
-        _put(html, as_html(outline).encode())
+        yield html, as_html(outline).encode()
 
 
 def append_step_summary(run: Run, path: Path) -> None:
@@ -58,7 +67,7 @@ def append_step_summary(run: Run, path: Path) -> None:
             file.write(f"{gap}{text}".encode())
 
 
-def _put(path: Path, data: bytes) -> None:
+def put(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # a pipe or a device, which a rename would replace
         path.write_bytes(data)
     else:
