@@ -1,11 +1,14 @@
 """A cell: one runtime, version, platform and set of options."""
 
 from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 from onnx_matrix.host import host_arch
 
 # These choose where a cell runs; every other option goes to the runtime.
 PLATFORM_OPTIONS = ("cpu", "python", "via")
+# An option whose key starts so sets an environment variable.
+VARIABLE_PREFIX = "env."
 DEFAULT_ARM_CPU = "neoverse-n1"
 
 
@@ -52,6 +55,11 @@ class Cell:
 
     def option(self, key: str) -> str | None:
         return dict(self.options).get(key)
+
+    def variables(self) -> dict[str, str]:
+        """What the `env.NAME=VALUE` options set, with the escapes in the values undone."""
+        named = (option for option in self.options if option[0].startswith(VARIABLE_PREFIX))
+        return {key.removeprefix(VARIABLE_PREFIX): unquote(value) for key, value in named}
 
     def with_options(self, **changes: str | None) -> "Cell":
         """A copy with these options set, or removed where None."""

@@ -48,3 +48,5 @@ class Target:
     cpu: str | None = None
     via: str | None = None
     cuda: bool = False
+    variables: tuple[tuple[str, str], ...] = ()
+    """Environment variables that the cell sets for its worker."""

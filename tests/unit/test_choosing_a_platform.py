@@ -23,11 +23,15 @@ def raising(reason):
     return fail
 
 
+def providing(via):
+    return lambda needs, target, say: platforms.Environment(needs, target, via, "python", None, (), {})
+
+
 @pytest.fixture(autouse=True)
 def nothing_is_installed(monkeypatch, empty_cache):
     """Each platform answers with its name, and there is no engine."""
     for module, name in ((native, "native"), (docker, "docker"), (qemu, "qemu")):
-        monkeypatch.setattr(module, "provide", lambda *arguments, name=name: name)
+        monkeypatch.setattr(module, "provide", providing(name))
     monkeypatch.setattr(docker, "connect", raising("no-engine"))
     monkeypatch.setattr(debian, "usable", lambda: True)
 
@@ -38,7 +42,7 @@ def engine(monkeypatch):
 
 
 def chosen(target, needs=NEEDS):
-    return platforms.provide(needs, target, print)
+    return platforms.provide(needs, target, print).via
 
 
 def refusal(target, needs=NEEDS):

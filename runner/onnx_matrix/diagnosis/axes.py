@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import DEFAULT_ARM_CPU, Cell
+from onnx_matrix.cell import DEFAULT_ARM_CPU, VARIABLE_PREFIX, Cell
 from onnx_matrix.diagnosis.inquiry import Inquiry
 from onnx_matrix.diagnosis.records import Platforms, Sighting
 from onnx_matrix.host import host_arch
@@ -19,13 +19,15 @@ def _place(cell: Cell) -> str:
     return "/".join([cell.real_arch, *["cuda"] * cell.cuda, *[f"cpu={cpu}"] * (not usual)])
 
 
+def _holds_on_any_device(key: str) -> bool:
+    return key in ("opt", "threads", "disable") or key.startswith(VARIABLE_PREFIX)
+
+
 def _moved(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
     """GPU options mean nothing on a CPU, and `via=` may not serve elsewhere."""
-    kept = (
-        cell.options
-        if cuda == cell.cuda
-        else tuple(o for o in cell.options if o[0] in ("opt", "threads", "disable"))
-    )
+    kept = cell.options
+    if cuda != cell.cuda:
+        kept = tuple(option for option in kept if _holds_on_any_device(option[0]))
     return replace(cell, arch=arch, cuda=cuda, options=kept).with_options(cpu=cpu, via=None)
 
 

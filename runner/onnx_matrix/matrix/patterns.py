@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.matrix.versions import Catalogue, NoSuchVersion, numbers, plain_version
@@ -30,7 +30,12 @@ class Pattern:
         if (named.cuda and not cell.cuda) or not self._has_version_of(cell, named.version):
             return False
         options = runtimes.resolved_options(cell) if named.options else {}
-        return all(options.get(key, "").lower() == value.lower() for key, value in named.options)
+        for key, value in named.options:
+            if key.startswith(VARIABLE_PREFIX) and options.get(key) != value:
+                return False
+            if options.get(key, "").lower() != value.lower():
+                return False
+        return True
 
     def _has_version_of(self, cell: Cell, typed: str) -> bool:
         if self.versions is None or cell.version in (self.cuda_versions if cell.cuda else self.versions):

@@ -2,13 +2,21 @@
 
 import re
 from dataclasses import replace
+from urllib.parse import unquote
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.host import ARCHITECTURES
 
 _PLATFORM_WORDS = ("x86_64", "arm64", "cuda")
+# An adapter sets these itself, so a cell that named one would not get what it says.
+_RESERVED_VARIABLES = {
+    "NVIDIA_TF32_OVERRIDE": "Use tf32=on or tf32=off.",
+    "TVM_NUM_THREADS": "Use threads=.",
+    "TVM_BIND_THREADS": "Leave it out.",
+    "ORT_DISABLE_TELEMETRY": "Leave it out: telemetry is always off.",
+}
 
 
 def parse(text: str) -> Cell:
@@ -41,18 +49,43 @@ def parse_parts(text: str) -> Cell:
 
 def _with_part(cell: Cell, part: str) -> Cell:
     key, equals, value = (word.strip() for word in part.partition("="))
-    key = key.lower()
     if equals:
+        key, value = _option(cell.runtime, key, value)
         if cell.option(key) is not None:
             raise UsageError(f"{key}= is given twice in one cell.", "Keep one, or list two cells.")
-        return cell.with_options(**{key: option_value(cell.runtime, key, value)})
+        return cell.with_options(**{key: value})
+    key = key.lower()
     if key == "cuda":
         return replace(cell, cuda=True)
+    if key.startswith(VARIABLE_PREFIX):
+        raise UsageError(f"'{part}' gives the variable no value.", f"Write it like {part}=1.")
+    if key not in ARCHITECTURES and cell.variables():
+        remedy = f"{nearest(part, _PLATFORM_WORDS)} In a variable's value, write a slash as %2F."
+        raise UsageError(f"'{part}' is not a platform or a key=value option.", remedy)
     if key not in ARCHITECTURES:
         raise UsageError(f"'{part}' is not a platform or a key=value option.", nearest(part, _PLATFORM_WORDS))
     if cell.arch not in (None, ARCHITECTURES[key]):
         raise UsageError("One cell has two architectures.", "List a cell for each.")
     return replace(cell, arch=ARCHITECTURES[key])
+
+
+def _option(runtime: str, key: str, value: str) -> tuple[str, str]:
+    """An option's key and value, each in its one spelling."""
+    if key.lower().startswith(VARIABLE_PREFIX):
+        name = key[len(VARIABLE_PREFIX) :]
+        return VARIABLE_PREFIX + name, _variable_value(name, value)
+    return key.lower(), option_value(runtime, key.lower(), value)
+
+
+def _variable_value(name: str, value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise UsageError(f"'{name}' is not a variable's name.", "Write it like env.OMP_NUM_THREADS=2.")
+    if name in _RESERVED_VARIABLES:
+        raise UsageError(f"onnx-matrix sets {name} itself.", _RESERVED_VARIABLES[name])
+    if re.search(r"%(?!2[Ff]|25)", value) or not value.isprintable():
+        remedy = "Use printable characters, and write a slash as %2F and a percent sign as %25."
+        raise UsageError(f"{value!r} cannot be the value of {name}.", remedy)
+    return unquote(value).replace("%", "%25").replace("/", "%2F")
 
 
 def option_value(runtime: str, key: str, value: str) -> str:

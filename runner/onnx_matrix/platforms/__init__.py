@@ -6,7 +6,7 @@ from typing import cast
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import gpu
+from onnx_matrix.platforms import gpu, variables
 from onnx_matrix.platforms.base import Ending, Environment, Link, Platform, Say
 
 __all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "Say", "platform_named", "provide"]
@@ -27,6 +27,10 @@ def platform_named(via: str) -> Platform:
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
     """The environment from the first platform that can serve, or from the one that `via=` forces."""
+    return variables.applied(_from_first_platform(needs, target, say))
+
+
+def _from_first_platform(needs: Needs, target: Target, say: Say) -> Environment:
     if needs.gpu or target.cuda:
         try:
             gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing

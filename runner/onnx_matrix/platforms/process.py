@@ -1,7 +1,6 @@
 """A worker that is a child process of the host."""
 
 import contextlib
-import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,8 +9,8 @@ from typing import IO
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import system
-from onnx_matrix.platforms.base import QUIET_LIBRARIES, Ending, Environment, worker_arguments
+from onnx_matrix.platforms import system, variables
+from onnx_matrix.platforms.base import Ending, Environment, worker_arguments
 
 _LAST_WORDS = 8000
 
@@ -25,7 +24,6 @@ class ProcessLink:
         self._scratch = storage.scratch_path()
         self._scratch.mkdir()
         arguments = worker_arguments(environment, str(program), environment.site, str(self._scratch))
-        variables = {**os.environ, **QUIET_LIBRARIES, **dict(environment.needs.env), **env}
         with (self._scratch / "worker.log").open("wb") as log:
             try:
                 self._process = system.spawn(
@@ -33,7 +31,7 @@ class ProcessLink:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env=variables,
+                    env=variables.for_process(environment) | dict(env),
                     cwd=self._scratch,
                 )
             except OSError as error:

@@ -64,14 +64,16 @@ def command(environment: Environment) -> list[str]:
     arch = environment.target.arch
     words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
     prefix = environment.launch.get("prefix")
-    if prefix or system.glibc() < (2, 35):
+    named = dict(environment.target.variables)
+    if "GLIBC_TUNABLES" not in named and (prefix or system.glibc() < (2, 35)):
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         words += ["-U", "GLIBC_TUNABLES"]
     if prefix:
         root = Path(prefix, f"{emulators.QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
+        libraries = ":".join(filter(None, [named.get("LD_LIBRARY_PATH"), f"{prefix}/lib", f"{root}/lib64"]))
         # The loader is given the path itself, since QEMU's -E splits a value at each comma.
-        loader = [str(root / "lib64" / _LOADERS[arch]), "--library-path", f"{prefix}/lib:{root}/lib64"]
-        words += ["-L", str(root), "-U", "LD_PRELOAD", *loader]
+        loader = [str(root / "lib64" / _LOADERS[arch]), "--library-path", libraries]
+        words += ["-L", str(root), *loader]
     return [*words, environment.python]
 
 

@@ -1,6 +1,6 @@
 """What the host knows of each runtime. A new one is a module here and a line in `RUNTIMES`."""
 
-from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, Cell
+from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
@@ -52,7 +52,9 @@ def resolved_options(cell: Cell) -> dict[str, str]:
 
 def job_options(cell: Cell) -> dict[str, str]:
     """The options that the adapter sees."""
-    return {key: value for key, value in resolved_options(cell).items() if key not in PLATFORM_OPTIONS}
+    options = resolved_options(cell)
+    own = (key for key in options if key not in PLATFORM_OPTIONS and not key.startswith(VARIABLE_PREFIX))
+    return {key: options[key] for key in own}
 
 
 def same_cell(one: Cell, other: Cell) -> bool:
@@ -68,4 +70,5 @@ def needs_of(cell: Cell) -> Needs:
 
 
 def target_of(cell: Cell) -> Target:
-    return Target(cell.real_arch, cell.option("cpu"), cell.option("via"), cell.cuda)
+    variables = tuple(cell.variables().items())
+    return Target(cell.real_arch, cell.option("cpu"), cell.option("via"), cell.cuda, variables)

@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-from onnx_matrix.cell import PLATFORM_OPTIONS, Cell
+from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ClusterError, Unavailable
 from onnx_matrix.execution.cluster import station
 from onnx_matrix.execution.cluster.abilities import Abilities, fittest
@@ -201,4 +202,5 @@ def _cause(error: BaseException) -> str:
 
 def _environment(cell: Cell) -> Cell:
     """The cell without the options that only its runtime sees."""
-    return replace(cell, options=tuple(option for option in cell.options if option[0] in PLATFORM_OPTIONS))
+    own = runtimes.job_options(cell)
+    return replace(cell, options=tuple(option for option in cell.options if option[0] not in own))
