@@ -9,7 +9,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.labs import open_lab
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.collector import Part, Run, Subject, collecting, releases, shards
+from onnx_matrix.collector import Part, Run, Subject, collecting, releases, shards, stored_runs
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.running import carry_out
 from onnx_matrix.errors import InputError, UsageError, nearest
@@ -72,10 +72,10 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
     options = options or Options()
     selection.check_numbers(options)
-    runs = collecting.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
-    subjects = [subject for _, header in runs for subject in header.plan.subjects]
+    found = stored_runs.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
+    subjects = [subject for run in found.runs for subject in run.header.plan.subjects]
     selection.check_names(subjects, options.tolerance())
-    done = collecting.collect(runs, options.tolerance())
+    done = collecting.collect(found, options.tolerance())
     renamed = tuple(replace(s, words=_on_new_terms(s.words, options)) for s in done.plan.subjects)
     return replace(done, plan=replace(done.plan, subjects=renamed))
 

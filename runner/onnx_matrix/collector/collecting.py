@@ -1,169 +1,182 @@
-"""Judging stored runs again, and merging several into one."""
+"""Judging stored runs again, and merging several into one.
 
-import hashlib
-import re
+Runs are merged only where their terms are the same. Each outcome is judged by the golden and the
+expectations of its own run, so that no run can excuse another's failure.
+"""
+
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from onnx_matrix import storage
-from onnx_matrix.cell import Cell
-from onnx_matrix.collector.folder import EVIDENCE, OUTCOMES, RUN, TENSORS, Header, Line
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.plan import Plan, Subject
-from onnx_matrix.collector.results import ABSENT_HARDWARE, Run, assemble, judged
-from onnx_matrix.errors import StoredFileError, UsageError
+from onnx_matrix.collector.results import ABSENT_HARDWARE, Result, Run, assemble, judged
+from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
+from onnx_matrix.errors import StoredFileError
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import Evidence
+from onnx_matrix.judging import FAILING, Evidence, Golden
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.values import Values
 
 _NOT_RUN = Outcome(
     "unavailable",
     reason="not-run",
     detail="No outcome is stored: its part of the run is missing or was interrupted. Run it again.",
 )
-Stored = tuple[Path, Header]
+_SEPARATELY = "Collect these runs separately."
 
 
-class _Gathered(Blobs):
-    """The tensors of several runs, read where they lie."""
+@dataclass(frozen=True)
+class _Entry:
+    """What one run holds for one case on one cell."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        super().__init__(folders[0] / TENSORS)
-        self._all = [Blobs(folder / TENSORS) for folder in folders]
-        self._checked: dict[str, Path] = {}
-
-    def has(self, name: str) -> bool:
-        return any(blobs.has(name) for blobs in self._all)
-
-    def path(self, name: str) -> Path:
-        """Each is checked against its name when it is first read: these files have travelled."""
-        if name not in self._checked:
-            holder = next((blobs for blobs in self._all if name.isalnum() and blobs.has(name)), None)
-            remedy = "Copy the whole results folder again, or run again."
-            if holder is None:
-                raise StoredFileError(f"{self.folder / name} is missing.", remedy)
-            with holder.path(name).open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != name:
-                    raise StoredFileError(f"{holder.path(name)} is damaged.", remedy)
-            self._checked[name] = holder.path(name)
-        return self._checked[name]
+    run: StoredRun
+    evidence: Evidence
+    outcomes: Sequence[Outcome]
 
 
-def find_runs(paths: Sequence[Path]) -> list[Stored]:
-    """A path is a run's folder, or a folder of them. Of those, the newest counts, with all its parts."""
-    found: dict[Path, Stored] = {}
-    for path in paths:
-        named = [(path, storage.load(path / RUN, Header))] if (path / RUN).is_file() else _newest_in(path)
-        found |= {run[0].resolve(): run for run in named}
-    return sorted(found.values(), key=lambda run: run[1].started)
+def collect(found: FoundRuns, override: Tolerance) -> Run:
+    runs = found.runs
+    plan = _merged_plan(runs, override)
+    blobs = StoredBlobs(runs)
+    outcomes = {run: run.outcomes() for run in runs}
+    stored_evidence = {run: run.evidence() for run in runs}
+    runs_of: dict[str, list[StoredRun]] = defaultdict(list)
+    for run in runs:
+        for subject in run.header.plan.subjects:
+            runs_of[subject.case.name].append(run)
 
-
-def _newest_in(root: Path) -> list[Stored]:
-    # Downloaded CI artifacts put each part one level further down.
-    folders = [file.parent for pattern in (f"*/{RUN}", f"*/*/{RUN}") for file in root.glob(pattern)]
-    if not folders:
-        raise UsageError(f"{root} holds no run.", "Make one with `onnx-matrix run`, or name its folder.")
-    runs, unreadable = [], {}
-    for folder in folders:
-        try:
-            runs.append((folder, storage.load(folder / RUN, Header)))
-        except StoredFileError as error:
-            unreadable[folder.name] = error
-    runs.sort(key=lambda run: run[1].started)
-    chosen = runs[-1:]
-    if chosen and chosen[0][1].part:
-        chosen = [run for run in runs if run[1].part and run[1].fingerprint == chosen[0][1].fingerprint]
-    for name, failure in unreadable.items():
-        # Only a run whose name dates it before a whole run that is sound can be passed over.
-        if not (
-            chosen and not chosen[0][1].part and _stamp(name) and _stamp(name) < _stamp(chosen[0][0].name)
-        ):
-            raise failure
-    return chosen
-
-
-def _stamp(folder_name: str) -> str:
-    found = re.match(r"\d{8}-\d{6}", folder_name)
-    return found[0] if found else ""
-
-
-def collect(runs: Sequence[Stored], override: Tolerance) -> Run:
-    plan = _merged_plan(runs)
-    outcomes: dict[tuple[str, str], list[Outcome]] = {}
-    evidence: dict[str, Evidence] = {}
-    wanted: dict[str, dict[Cell, None]] = defaultdict(dict)
-    for folder, header in runs:
-        for key, later in _outcomes(folder).items():
-            outcomes[key] = _merged(outcomes[key], later) if key in outcomes else later
-        for subject in header.plan.subjects:
-            wanted[subject.case.name] |= dict.fromkeys(header.plan.cells)
-        stored = storage.load(folder / EVIDENCE, dict[str, Evidence]) if (folder / EVIDENCE).exists() else {}
-        for name, entry in stored.items():
-            earlier = evidence.get(name)
-            golden = earlier.golden if earlier and not entry.golden.witness else entry.golden
-            evidence[name] = Evidence(golden, entry.noise or (earlier and earlier.noise) or None)
-    plan = replace(
-        plan, subjects=tuple(replace(s, tolerance=override.over(s.tolerance)) for s in plan.subjects)
-    )
-    blobs = _Gathered([folder for folder, _ in runs])
-    found = []
+    notes = list(found.notes)
+    shown_evidence: dict[str, Evidence] = {}
+    results: list[tuple[StoredRun, Result]] = []
     for subject in plan.subjects:
         name = subject.case.name
-        own = subject.case.has_expected and not subject.golden.insist
-        evidence.setdefault(name, Evidence(goldens.own_golden(subject.case) if own else goldens.NOT_MADE))
-        by_cell = {cell: _with_repeats(outcomes.get((name, str(cell)), []), plan) for cell in wanted[name]}
-        found += judged(subject, evidence[name], by_cell, blobs)
-    return assemble(plan, found, evidence, blobs, runs[0][0] if len(runs) == 1 else None)
+        evidence = _evidence_by_run(subject, {run: stored_evidence[run].get(name) for run in runs_of[name]})
+        entries: dict[Cell, _Entry] = {}
+        for run in runs_of[name]:
+            for cell in run.header.plan.cells:
+                entry = _Entry(run, evidence[run], outcomes[run].get((name, str(cell)), ()))
+                if cell in entries:
+                    entry = _merged(subject, cell, entries[cell], entry, blobs, notes)
+                entries[cell] = entry
+        by_cell = _judge(subject, entries, blobs)
+        results += [(entry.run, by_cell[cell]) for cell, entry in entries.items()]
+        failing = [entries[cell].evidence for cell, result in by_cell.items() if result.status in FAILING]
+        shown_evidence[name] = failing[0] if failing else evidence[runs_of[name][-1]]
+
+    folder = runs[0].folder if len(runs) == 1 else None
+    held = _held_to_own_expectations(results, plan, blobs)
+    merged = assemble(replace(plan, expect=()), held, shown_evidence, blobs, folder)
+    return replace(merged, plan=plan)
 
 
-def _merged(earlier: list[Outcome], later: list[Outcome]) -> list[Outcome]:
-    """The later run of one case on one cell counts, unless it only shows that the hardware differs."""
-    if later[0].reason in ABSENT_HARDWARE:
+def _evidence_by_run(subject: Subject, stored: dict[StoredRun, Evidence | None]) -> dict[StoredRun, Evidence]:
+    """Each run's own evidence for a case. Only what a run lacks is taken from the others."""
+    entries = {run: entry for run, entry in stored.items() if entry}
+    with_outputs = {run: entry.golden for run, entry in entries.items() if entry.golden.witness}
+    _require_one_golden(subject, with_outputs)
+    spare_golden = goldens.own_golden(subject.case) if _has_own_golden(subject) else goldens.NOT_MADE
+    spare_noise = None
+    for entry in entries.values():
+        if entry.golden.witness or not spare_golden.witness:
+            spare_golden = entry.golden
+        spare_noise = entry.noise or spare_noise
+    evidence = {}
+    for run, own in stored.items():
+        noise = own.noise if own else None
+        evidence[run] = Evidence(with_outputs.get(run, spare_golden), noise or spare_noise)
+    return evidence
+
+
+def _has_own_golden(subject: Subject) -> bool:
+    return subject.case.has_expected and not subject.golden.insist
+
+
+def _outputs(golden: Golden) -> list[tuple[Values, ...]]:
+    return [side.outputs for side in (golden.witness, golden.rival) if side]
+
+
+def _require_one_golden(subject: Subject, by_run: dict[StoredRun, Golden]) -> None:
+    """A golden that is computed can differ from machine to machine. One that is read from a file may not."""
+    if subject.golden.kind not in ("recorded", "outputs") or not by_run:
+        return
+    first = next(iter(by_run))
+    for run, golden in by_run.items():
+        if _outputs(golden) != _outputs(by_run[first]):
+            raise _unlike(subject, "another golden", run, first, _SEPARATELY)
+
+
+def _merged(
+    subject: Subject, cell: Cell, earlier: _Entry, later: _Entry, blobs: Blobs, notes: list[str]
+) -> _Entry:
+    """What counts where two runs have the same case and cell. A failure that gives way is noted."""
+    if not later.outcomes or not earlier.outcomes:
+        return later if later.outcomes else earlier
+    if later.outcomes[0].reason in ABSENT_HARDWARE:
         return earlier
-    hardware = [(side[0].ran.get("cpu"), side[0].ran.get("gpu")) for side in (earlier, later)]
-    # As repeats, a pass on one machine cannot hide a fault on another.
-    return [*later, *earlier] if earlier[0].ran and later[0].ran and hardware[0] != hardware[1] else later
+    before = _judge(subject, {cell: earlier}, blobs)[cell].status
+    if before in FAILING and _outputs(earlier.evidence.golden) != _outputs(later.evidence.golden):
+        return earlier
+    both_ran = earlier.outcomes[0].ran and later.outcomes[0].ran
+    if both_ran and _conditions(earlier.outcomes[0]) != _conditions(later.outcomes[0]):
+        # As repeats, a pass on one machine cannot hide a fault on another.
+        return replace(later, outcomes=[*later.outcomes, *earlier.outcomes])
+    if before in FAILING and _judge(subject, {cell: later}, blobs)[cell].status != before:
+        notes.append(
+            f"{subject.case.name} on {cell}: the {before} in {earlier.run.folder} gives way to "
+            f"the later run in {later.run.folder}."
+        )
+    return later
 
 
-def _with_repeats(stored: list[Outcome], plan: Plan) -> list[Outcome]:
-    return stored if len(stored) >= plan.repeat else [_NOT_RUN]
+def _conditions(outcome: Outcome) -> dict[str, str]:
+    """The hardware and the variables that it ran under."""
+    ran = outcome.ran
+    return {key: ran[key] for key in ran if key in ("cpu", "gpu") or key.startswith(VARIABLE_PREFIX)}
 
 
-def _outcomes(folder: Path) -> dict[tuple[str, str], list[Outcome]]:
-    found: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-    if (folder / OUTCOMES).exists():
-        with (folder / OUTCOMES).open("rb") as lines:
-            # A last line with no end was being written when the run was killed.
-            for number, text in enumerate(lines, 1):
-                if text.endswith(b"\n"):
-                    line = storage.decode(text, Line, f"{folder / OUTCOMES}:{number}")
-                    found[line.case, line.cell].append(line.outcome)
-    return found
+def _judge(subject: Subject, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Cell, Result]:
+    """Cells with equal evidence are judged together, so that equal outputs are compared once."""
+    distinct: list[Evidence] = []
+    groups: dict[int, dict[Cell, Sequence[Outcome]]] = defaultdict(dict)
+    for cell, entry in entries.items():
+        if entry.evidence not in distinct:
+            distinct.append(entry.evidence)
+        is_complete = len(entry.outcomes) >= entry.run.header.plan.repeat
+        groups[distinct.index(entry.evidence)][cell] = entry.outcomes if is_complete else [_NOT_RUN]
+    results = {}
+    for number, outcomes in groups.items():
+        for result in judged(subject, distinct[number], outcomes, blobs):
+            results[result.cell] = result
+    return results
 
 
-def _merged_plan(runs: Sequence[Stored]) -> Plan:
-    parts = [run for run in runs if run[1].part]
-    for folder, header in parts:
-        if header.fingerprint != parts[0][1].fingerprint:
-            difference = _difference(header.plan, parts[0][1].plan)
-            raise StoredFileError(
-                f"{folder} and {parts[0][0]} are parts of different runs: {difference}.",
-                "Run every part from the same matrix, models and inputs.",
-            )
-    subjects: dict[str, tuple[Path, Subject]] = {}
-    for folder, header in runs:
-        for subject in header.plan.subjects:
-            first, known = subjects.get(subject.case.name, (folder, subject))
-            if known.content() != subject.content():
-                raise StoredFileError(
-                    f"'{subject.case.name}' has another model or other data in {folder} than in {first}.",
-                    "Collect these runs separately.",
-                )
-            subjects[subject.case.name] = (folder, subject)
-    plans = list({header.fingerprint: header.plan for _, header in runs}.values())
+def _held_to_own_expectations(
+    results: Sequence[tuple[StoredRun, Result]], plan: Plan, blobs: Blobs
+) -> list[Result]:
+    """The results in the same order, each with what the `expect` of its own run says of it."""
+    plans = {run.header.fingerprint: run.header.plan for run, _ in results}
+    held = {}
+    for fingerprint, own_plan in plans.items():
+        own = [result for run, result in results if run.header.fingerprint == fingerprint]
+        assembled = assemble(replace(own_plan, optional=plan.optional), own, {}, blobs, None)
+        for result in (*assembled.results, *assembled.golden_cells):
+            held[result.case, result.cell] = result
+    return [held[result.case, result.cell] for _, result in results]
+
+
+def _merged_plan(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
+    _require_parts_of_one_run([run for run in runs if run.header.part])
+    subjects: dict[str, tuple[StoredRun, Subject]] = {}
+    for run in runs:
+        for stored in run.header.plan.subjects:
+            subject = replace(stored, tolerance=override.over(stored.tolerance))
+            if subject.case.name in subjects:
+                _require_same_terms(subject, run, *subjects[subject.case.name])
+            subjects[subject.case.name] = (run, subject)
+    plans = {run.header.fingerprint: run.header.plan for run in runs}.values()
     required = {cell for plan in plans for cell in set(plan.cells) - set(plan.optional)}
     cells = tuple(dict.fromkeys(cell for plan in plans for cell in plan.cells))
     return Plan(
@@ -175,10 +188,54 @@ def _merged_plan(runs: Sequence[Stored]) -> Plan:
     )
 
 
+def _require_same_terms(subject: Subject, run: StoredRun, other_run: StoredRun, other: Subject) -> None:
+    if subject.content() != other.content():
+        raise _unlike(subject, "another model or other data", run, other_run, _SEPARATELY)
+    if _rules(subject) != _rules(other):
+        remedy = "Collect these runs separately, or give them one tolerance with --atol and --rtol."
+        raise _unlike(subject, "another tolerance", run, other_run, remedy)
+    if _golden_choice(subject) != _golden_choice(other):
+        raise _unlike(subject, "another golden", run, other_run, _SEPARATELY)
+
+
+def _rules(subject: Subject) -> list[object]:
+    """What each output is held to. A data.json counts only where no limit is stated."""
+    rules = [subject.tolerance.rule(port.name) for port in subject.case.model.outputs]
+    own_limits = [subject.tolerance.names_limits_for(port.name) for port in subject.case.model.outputs]
+    needs_data_json = not all(rule.is_stated for rule in rules)
+    return [rules, own_limits, subject.case.tolerance if needs_data_json else None]
+
+
+def _golden_choice(subject: Subject) -> tuple[str, str]:
+    """The same on every machine, so it holds no path."""
+    if _has_own_golden(subject):
+        return "expected", ""
+    return subject.golden.kind, str(subject.golden.cell)
+
+
+def _unlike(subject: Subject, what: str, run: StoredRun, other: StoredRun, remedy: str) -> StoredFileError:
+    return StoredFileError(
+        f"'{subject.case.name}' has {what} in {run.folder} than in {other.folder}.", remedy
+    )
+
+
+def _require_parts_of_one_run(parts: Sequence[StoredRun]) -> None:
+    for part in parts:
+        if part.header.fingerprint != parts[0].header.fingerprint:
+            difference = _difference(part.header.plan, parts[0].header.plan)
+            raise StoredFileError(
+                f"{part.folder} and {parts[0].folder} are parts of different runs: {difference}.",
+                "Run every part from the same matrix, models and inputs.",
+            )
+
+
 def _difference(one: Plan, other: Plan) -> str:
     if odd := set(map(str, one.cells)) ^ set(map(str, other.cells)):
         return f"only one has {min(odd)}"
-    contents = [{(s.case.name, s.content()) for s in plan.subjects} for plan in (one, other)]
-    if changed := contents[0] ^ contents[1]:
+    if changed := _contents(one) ^ _contents(other):
         return f"the model or the data of '{min(changed)[0]}' differs"
     return "their tolerances, goldens, builds or expectations differ"
+
+
+def _contents(plan: Plan) -> set[tuple[str, str]]:
+    return {(subject.case.name, subject.content()) for subject in plan.subjects}
