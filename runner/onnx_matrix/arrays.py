@@ -83,14 +83,16 @@ def load(value: Value, blobs: Blobs) -> Any:
 
 def load_tensor(value: Value, blobs: Blobs) -> Array:
     if value.dtype == "string":
-        return np.array(json.loads(blobs.path(value.blob).read_bytes()), dtype=object).reshape(value.shape)
+        texts = json.loads(blobs.checked_path(value.blob).read_bytes())
+        return np.array(texts, dtype=object).reshape(value.shape)
     return window(value, blobs, 0, value.count).reshape(value.shape)
 
 
 def window(value: Value, blobs: Blobs, start: int, count: int) -> Array:
     """`count` elements of a tensor of numbers, flat, from `start` on."""
     dtype = numpy_dtype(value.dtype)
-    raw = np.fromfile(blobs.path(value.blob), np.uint8, count * dtype.itemsize, offset=start * dtype.itemsize)
+    path = blobs.checked_path(value.blob)
+    raw = np.fromfile(path, np.uint8, count * dtype.itemsize, offset=start * dtype.itemsize)
     if raw.size != count * dtype.itemsize:
         raise _cut_short(value, blobs)
     return raw.view(dtype)
@@ -104,7 +106,7 @@ def chunks(value: Value, blobs: Blobs, size: int) -> Iterator[Array]:
         return
     dtype = numpy_dtype(value.dtype)
     buffer = np.empty(min(size, value.count) * dtype.itemsize, np.uint8)
-    with blobs.path(value.blob).open("rb") as file:
+    with blobs.checked_path(value.blob).open("rb") as file:
         for start in range(0, value.count, size):
             part = buffer[: min(size, value.count - start) * dtype.itemsize]
             if file.readinto(part.data) != part.size:

@@ -6,22 +6,28 @@ import contextlib
 import errno
 import functools
 import hashlib
-import json
 import os
 import re
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from onnx_matrix.errors import StoredFileError
+from onnx_matrix.errors import InputError, StoredFileError
 
 FORMAT = 1
 CHUNK = 1 << 20
-_WORTH_REMEMBERING = 16 << 20
+UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
+"""Encodings that need no guess: UTF-8, or a byte-order mark."""
+_EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932")
+# A file's hash is remembered by this process from the first size on, and in the cache from the second.
+_WORTH_REMEMBERING = 1 << 20
+_WORTH_STORING = 16 << 20
+_SECOND_NS = 10**9
 # A linked file shares any later damage with its source, so only large ones are linked.
 _WORTH_LINKING = 1 << 20
 
@@ -137,20 +143,53 @@ def read_chunks(path: Path, offset: int = 0, size: int | None = None) -> Iterato
             yield chunk
 
 
+class Stamp(NamedTuple):
+    """What the system says of a file. No write leaves it the same: `changed_ns` cannot be set back."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def stamp(path: Path) -> Stamp:
+    status = os.stat(path)
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file. A large one is read again only when the system says that it changed."""
-    stat = path.stat()
-    if stat.st_size < _WORTH_REMEMBERING:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    stamp = digest(str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_root() / "digests" / stamp
-    known = recall(memo, str)
-    if known is None:
-        with path.open("rb") as file:
-            known = hashlib.file_digest(file, "sha256").hexdigest()
+    before = stamp(path)
+    if before.size < _WORTH_REMEMBERING:
+        return _hash_file(path)
+    return _large_file_digest(path.resolve(), before)
+
+
+@functools.lru_cache(maxsize=4096)
+def _large_file_digest(path: Path, before: Stamp) -> str:
+    memo = cache_root() / "digests" / digest(str(path), *before)
+    if known := recall(memo, str):
+        return known
+    _wait_for_next_tick(before)
+    hashed = _hash_file(path)
+    if before.size >= _WORTH_STORING and stamp(path) == before:
         with contextlib.suppress(OSError):
-            save(memo, known)
-    return known
+            save(memo, hashed)
+    return hashed
+
+
+def _wait_for_next_tick(last: Stamp) -> None:
+    """A second write within one tick of the file system's clock would get the same stamp."""
+    whole_seconds = last.changed_ns % _SECOND_NS == 0
+    tick = 2.0 if whole_seconds else 0.02
+    age = (time.time_ns() - last.changed_ns) / _SECOND_NS
+    if 0 <= age < tick:
+        time.sleep(tick - age)
+
+
+def _hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def encode(record: object) -> bytes:
@@ -202,39 +241,53 @@ def recall(path: Path, kind: type[T]) -> T | None:
         return None
 
 
-def read_text(path: Path) -> str:
-    """A text file however it was saved: UTF-8, 16 or 32, with or without a byte-order mark."""
-    data = path.read_bytes()
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: Path, encodings: Sequence[str] = _EDITORS_SAVE) -> str:
+    """A text file in one of `encodings`, with Unix line ends.
+
+    Choosing among code pages is a guess, so a file whose strings are data takes `UNICODE`.
+    """
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(path.read_bytes(), cp_isolation=list(encodings), preemptive_behaviour=False).best()
+    if text is None:
+        raise InputError(f"{path} is not text, or its encoding cannot be told.", "Save it as UTF-8.")
+    return str(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 class Blobs:
-    """A folder of files, each named by the SHA-256 of its bytes."""
+    """A folder of files, each named by the SHA-256 of its bytes. One that does not match counts as absent."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Never stored: a power cut can fill a file with zeros and leave its stamp as it was.
+        self._sound: dict[str, Stamp] = {}
 
     def path(self, name: str) -> Path:
         return self.folder / name
 
     def has(self, name: str) -> bool:
-        return os.path.exists(os.path.join(self.folder, name))
-
-    def size(self, name: str) -> int | None:
-        """None if it is absent. A power cut can leave a file that is there and cut short."""
+        """Whether the blob is there and undamaged. It is hashed again whenever its stamp changes."""
         try:
-            return os.stat(os.path.join(self.folder, name)).st_size
+            now = stamp(self.path(name))
+            if self._sound.get(name) != now and _hash_file(self.path(name)) != name:
+                return False
         except OSError:
-            return None
+            return False
+        self._sound[name] = now
+        return True
+
+    def checked_path(self, name: str) -> Path:
+        """The path to read a blob from. Raises `StoredFileError` if it is missing or damaged."""
+        if not self.has(name):
+            problem = f"{self.path(name)} was damaged or deleted during the run."
+            raise StoredFileError(problem, "Run again, which mends it.")
+        return self.path(name)
 
     def put(self, data: bytes | memoryview) -> str:
         name = hashlib.sha256(data).hexdigest()
-        if self.size(name) != memoryview(data).nbytes:
+        if not self.has(name):
             write_atomically(self.path(name), data)
+            self._trust(name)
         return name
 
     def put_chunks(self, chunks: Iterable[bytes]) -> str:
@@ -246,21 +299,34 @@ class Blobs:
                 for chunk in chunks:
                     hasher.update(chunk)
                     file.write(chunk)
-            if self.size(hasher.hexdigest()) != draft.stat().st_size:
-                os.replace(draft, self.path(hasher.hexdigest()))
+            name = hasher.hexdigest()
+            if not self.has(name):
+                os.replace(draft, self.path(name))
+                self._trust(name)
         finally:
             draft.unlink(missing_ok=True)
-        return hasher.hexdigest()
+        return name
 
     def take(self, source: "Blobs", name: str) -> None:
+        """Copy a blob from `source`, or link to it if it is large."""
         if self.has(name):
             return
-        if (source.size(name) or 0) < _WORTH_LINKING:
-            write_atomically(self.path(name), source.path(name).read_bytes())
-        else:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            link_or_copy(source.path(name), self.path(name))
+        origin = source.checked_path(name)
+        if origin.stat().st_size < _WORTH_LINKING:
+            write_atomically(self.path(name), origin.read_bytes())
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        link_or_copy(origin, self.path(name))
+        source._trust(name)  # a new link changes the stamp
+
+    def _trust(self, name: str) -> None:
+        self._sound[name] = stamp(self.path(name))
 
 
 def cached_blobs() -> Blobs:
-    return Blobs(cache_root() / "blobs")
+    return _blobs_in(cache_root())
+
+
+@functools.cache
+def _blobs_in(root: Path) -> Blobs:
+    return Blobs(root / "blobs")

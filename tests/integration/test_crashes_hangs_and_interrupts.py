@@ -122,7 +122,7 @@ def test_a_missing_input_file_is_not_the_runtimes_error(tmp_path, runner, blobs)
     request = request_for(tmp_path / "case")
     blobs.path(request.case.data_sets[0].inputs["x"].blob).unlink()
     outcome = runner.run_many([request])[0]
-    assert (outcome.state, outcome.reason) == ("unavailable", "system-error")
+    assert (outcome.state, outcome.reason) == ("unavailable", "cache-damaged")
 
 
 def raising(error):

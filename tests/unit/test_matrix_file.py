@@ -133,7 +133,7 @@ REFUSED = {
     "limit of 10,000 cells": f"runtimes: {{name: ort, versions: '..', threads: {THREADS}}}",
     "limit of 10,000 entries": f"exclude: {['ort'] * 10_001}",
     "is empty": "# nothing\n",
-    "not a text file": b"\x08\x07\x12\x00\x01\x02",
+    "not a text file": bytes(range(256)),
     "should be keys with values": "- a.onnx",
 }
 

@@ -122,7 +122,7 @@ def _from_text(path: Path, text_format: str) -> bytes:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The onnxtxt format is experimental")
-            model = serializer.deserialize_proto(storage.read_text(path), onnx.ModelProto())
+            model = serializer.deserialize_proto(storage.read_text(path, storage.UNICODE), onnx.ModelProto())
     except (onnx.parser.ParseError, json_format.ParseError, ParseError, ValueError, RecursionError) as error:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise ModelError(
@@ -255,7 +255,9 @@ def _stays_home(model: Path, file: Path) -> bool:
 
 def _staged(data: bytes, source: Path, external: tuple[str, ...], digest: str) -> Path:
     """A plain copy for runtimes, which go by the suffix and refuse external data behind a symlink."""
-    folder = storage.scratch() / digest
+    # With the stamps in its name, a copy that was made while the weights were being replaced is not reused.
+    stamps = [storage.stamp(source / name) for name in external]
+    folder = storage.scratch() / storage.digest(digest, stamps)
     if not folder.exists():
         draft = storage.scratch_path()
         draft.mkdir()

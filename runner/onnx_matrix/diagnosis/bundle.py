@@ -1,5 +1,6 @@
 """A folder that is ready to attach to a bug report."""
 
+import os
 import shlex
 import shutil
 from dataclasses import replace
@@ -8,12 +9,12 @@ from pathlib import Path
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case, layout, models
 from onnx_matrix.cases.proto import all_tensors, pb
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.collector.lab import Lab
 from onnx_matrix.diagnosis import onnx_core, repro
 from onnx_matrix.diagnosis.reducing import Reduced
-from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.host import host_arch
 from onnx_matrix.judging import FAILING
 
@@ -26,6 +27,7 @@ def write_case(reduced: Reduced, folder: Path, lab: Lab) -> Case:
     """The reduced case in ONNX's test layout, and its text form."""
     case = _self_contained(reduced.case)
     layout.write_case(case, folder, lab.blobs)
+    integrity.require_unchanged(reduced.case.model)
     if reduced.golden:
         golden = _self_contained(reduced.golden).model
         shutil.copyfile(golden.path, folder / GOLDEN_MODEL)
@@ -78,16 +80,31 @@ def commands(result: Result) -> list[str]:
     # The list is complete, and some dependencies are left out on purpose, such as telemetry.
     install = "pip install --no-deps -r requirements.txt"
     cpu = runtimes.resolved_options(cell).get("cpu")
+    variables = _variables(result)
     if cell.real_arch == host_arch():
         emulator = (
             f'qemu-{"aarch64" if cell.real_arch == "arm64" else "x86_64"} -cpu {cpu} "$(command -v python)"'
         )
-        return [install, f"{emulator if cpu else 'python'} repro.py"]
+        settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+        return [install, " ".join([*settings, emulator if cpu else "python", "repro.py"])]
     minor = ".".join(ran.get("python", "3.11").split(".")[:2])
     platform = f"linux/{'arm64' if cell.real_arch == 'arm64' else 'amd64'}"
     words = ["docker", "run", "--rm", "--platform", platform, *(["-e", f"QEMU_CPU={cpu}"] if cpu else [])]
+    for name, value in variables.items():
+        words += ["-e", f"{name}={value}"]
     inside = [f"python:{minor}-slim-bookworm", "sh", "-c", f"{install} && python repro.py"]
     return [f'{shlex.join(words)} -v "$PWD":/bundle -w /bundle {shlex.join(inside)}']
+
+
+def _variables(result: Result) -> dict[str, str]:
+    """The variables that the cell ran under. The shell's locale and paths mean nothing elsewhere."""
+    shared = {}
+    for key, value in result.outcome.ran.items():
+        name = key.removeprefix(VARIABLE_PREFIX)
+        is_local = name.startswith(("LANG", "LC_")) or os.sep in value
+        if key.startswith(VARIABLE_PREFIX) and not is_local:
+            shared[name] = value
+    return shared | result.cell.variables()
 
 
 def write_and_check_script(case: Case, result: Result, good: Cell, pair: bool, folder: Path, lab: Lab) -> str:
@@ -100,8 +117,9 @@ def write_and_check_script(case: Case, result: Result, good: Cell, pair: bool, f
     repro.write(case, good, folder, lab.blobs, _CONTROL)
     repro.write(case, result.cell, folder, lab.blobs)
     files = (repro.SCRIPT, _CONTROL, repro.DATA, *[GOLDEN_MODEL] * pair)
-    digest = storage.digest(case.model.digest, [storage.file_digest(folder / name) for name in files])
-    packed = replace(case, model=replace(case.model, external=(*case.model.external, *files), digest=digest))
+    external = (*case.model.external, *files)
+    digest = integrity.model_digest(Path(case.model.path), external)
+    packed = replace(case, model=replace(case.model, external=external, digest=digest))
     asks = ((result.cell, f"script {repro.SCRIPT}"), (good, f"script {_CONTROL} {GOLDEN_MODEL * pair}"))
     try:
         ours, theirs = lab.run([Request(cell, packed, fresh=True, keep=False, ask=ask) for cell, ask in asks])

@@ -11,7 +11,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.lab import Lab
 from onnx_matrix.diagnosis import surgery
 from onnx_matrix.diagnosis.surgery import Graph, Style
-from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.values import Values
 
 
@@ -37,6 +37,7 @@ class Dissection:
         self.known: Values = dict(case.data_sets[data_set].inputs)
         # Every part links to this copy of the external data.
         self._home = models.write(self.graph.model, case.model) if case.model.external else case.model
+        integrity.require_unchanged(case.model)
         self.missed_a_run = False
         """A cell was unavailable for some part, so what a search passed over may yet fail."""
         self._lab = lab

@@ -8,11 +8,13 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
+from onnx_matrix.errors import ModelError, SystemRefused
 from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench, note_path
-from onnx_matrix.execution import Outcome, Request
+from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.judging.comparison import LIMITS, Terms, compare
 from onnx_matrix.judging.records import Noise
 from onnx_matrix.judging.verdicts import NOISE_FACTOR, terms_for
+from onnx_matrix.platforms import variables
 from onnx_matrix.tolerance import Rule, Tolerance
 
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
@@ -61,6 +63,7 @@ def _measure_on(cell: Cell | None, cases: Sequence[Wanted], bench: Bench) -> lis
     missing = [number for number, noise in enumerate(found) if noise is None]
     run = bench.run_briefly if cell.runtime == "reference" else bench.run
     for number, plain in zip(missing, run([(cell, cases[n][0]) for n in missing]), strict=True):
+        _stop_if_disturbed(plain)
         if plain.state == "ok":
             found[number] = _draw(*cases[number], cell, plain, bench)
         elif plain.state == "timeout" and cell.runtime != "reference":
@@ -71,6 +74,14 @@ def _measure_on(cell: Cell | None, cases: Sequence[Wanted], bench: Bench) -> lis
     return [noise or None for noise in found]
 
 
+def _stop_if_disturbed(outcome: Outcome) -> None:
+    """With its noise unmeasured, a model's mere rounding would be reported as a mismatch."""
+    if outcome.reason == "model-changed":
+        raise ModelError(outcome.detail)
+    if outcome.reason in ("cache-damaged", "disk-full"):
+        raise SystemRefused(outcome.detail)
+
+
 def _masks(tolerance: Tolerance) -> Tolerance:
     outputs = {name: Rule(mask=rule.mask) for name, rule in tolerance.outputs.items() if rule.mask}
     return Tolerance(Rule(mask=tolerance.default.mask), outputs)
@@ -78,8 +89,9 @@ def _masks(tolerance: Tolerance) -> Tolerance:
 
 def _path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
     inputs = [data_set.inputs for data_set in case.data_sets]
-    libraries = [storage.file_digest(Path(library)) for library in case.libraries]
-    return note_path(_METHOD, str(cell), case.model.digest, inputs, libraries, _masks(tolerance))
+    libraries = integrity.library_digests(case)
+    shell = ascii(variables.from_shell())
+    return note_path(_METHOD, str(cell), case.model.digest, inputs, libraries, _masks(tolerance), shell)
 
 
 def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: Bench) -> Noise | None:
@@ -87,13 +99,17 @@ def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: B
     from onnx_matrix.evidence.perturbing import perturbed
 
     proto = models.parse(Path(case.model.path))
+    integrity.require_unchanged(case.model)
     draws = [perturbed(case, proto, seed) for seed in range(DRAWS)]
     unmoved = (case.model, [data.inputs for data in case.data_sets])
     moved = [draw for draw in draws if (draw.model, [data.inputs for data in draw.data_sets]) != unmoved]
     outcomes = bench.runner.run_many([Request(cell, draw, fresh=True, keep=False) for draw in moved])
+    integrity.require_unchanged(case.model)
     for draw in draws:
         if draw.model.path != case.model.path:
             shutil.rmtree(Path(draw.model.path).parent, ignore_errors=True)
+    for outcome in outcomes:
+        _stop_if_disturbed(outcome)
     ran = [outcome for outcome in outcomes if outcome.state == "ok"]
     if any(outcome.state == "unavailable" for outcome in outcomes):
         return None

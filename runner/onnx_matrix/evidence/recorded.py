@@ -39,7 +39,7 @@ def write(root: Path, case: Case, golden: Golden) -> Path:
     folder = root / folder_name(case.name)
     tensors, names = Blobs(folder / "tensors"), _blob_names(golden)
     for name in names:
-        tensors.put_chunks(storage.read_chunks(storage.cached_blobs().path(name)))
+        tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
     inputs = tuple(data_set.inputs for data_set in case.data_sets)
     today = datetime.date.today().isoformat()
     storage.save(

@@ -73,6 +73,10 @@ class Worker:
         outcome = msgspec.convert(reply, Outcome) if reply else self._death()
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
 
+    def forget_sent_files(self) -> None:
+        """Send each file again when it is next needed, since a copy may have been made from a wrong one."""
+        self._sent.clear()
+
     def kill(self) -> None:
         self._link.kill()
 

@@ -8,11 +8,12 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
-from onnx_matrix.execution import program, store
+from onnx_matrix.execution import integrity, program, store
 from onnx_matrix.execution.conversation import EMULATION_ALLOWANCE, Worker
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
 from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
@@ -22,6 +23,8 @@ from onnx_matrix.values import byte_size
 _INSTALLS_AT_ONCE = 4
 _WORKER_MEMORY = 200 << 20
 _STOP_WITHIN = 1.0
+# A job whose files were touched while it ran is run again, this many times in all.
+_MAX_ATTEMPTS = 3
 
 
 class LocalRunner:
@@ -32,8 +35,8 @@ class LocalRunner:
         self._say = say
         program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_workers()
-        self.stamps: dict[tuple[object, ...], list[object]] = {}
-        """Each case's files as they stood when it was first asked for."""
+        self.libraries: dict[tuple[str, ...], tuple[str, ...]] = {}
+        """The hashes of each list of custom-operator libraries, from when it was first asked for."""
 
     def _new_workers(self) -> Workers:
         return Workers(self.limits.memory or self._budget, max(4, self.jobs), self._say)
@@ -73,10 +76,6 @@ class LocalRunner:
         self.workers.close()
 
 
-def _files_of(request: Request) -> tuple[object, ...]:
-    return request.case.model.path, request.case.model.digest, request.case.libraries
-
-
 @dataclass
 class _Lane:
     """The requests that are still to run in one environment."""
@@ -114,8 +113,8 @@ class _Batch:
         by_cell: dict[Cell, list[int]] = defaultdict(list)
         for number, request in enumerate(self.requests):
             by_cell[request.cell].append(number)
-            if _files_of(request) not in self.runner.stamps:
-                self.runner.stamps[_files_of(request)] = store.file_stamps(request.case)
+            if request.case.libraries not in self.runner.libraries:
+                self.runner.libraries[request.case.libraries] = integrity.library_digests(request.case)
         groups: dict[Setup, list[int]] = defaultdict(list)
         for cell, numbers in by_cell.items():
             groups[setup_of(cell)] += numbers
@@ -185,10 +184,11 @@ class _Batch:
                 waiting.append(number)
         return _Lane(prepared, waiting) if waiting else None
 
-    def _store_key(self, prepared: Prepared) -> str:
-        """What fitted in all the memory says nothing of a limit that the user sets."""
+    def _store_path(self, prepared: Prepared, request: Request) -> Path:
         limit = self.runner.limits.memory
-        return f"{prepared.key}/{limit}" if limit else prepared.key
+        # What fitted in all the memory says nothing of a limit that the user sets.
+        environment = f"{prepared.key}/{limit}" if limit else prepared.key
+        return store.path_for(environment, request, self.runner.libraries[request.case.libraries])
 
     def _timeout(self, request: Request) -> float:
         return request.timeout or self.runner.limits.timeout
@@ -196,7 +196,7 @@ class _Batch:
     def _recall(self, prepared: Prepared, request: Request) -> Outcome | None:
         if request.fresh or not prepared.environment.cacheable:
             return None
-        stored = store.recall(self._store_key(prepared), request)
+        stored = store.recall(self._store_path(prepared, request))
         allowed = self._timeout(request) * (EMULATION_ALLOWANCE if prepared.environment.emulated else 1)
         return stored if stored and stored.seconds <= allowed else None
 
@@ -256,18 +256,34 @@ class _Batch:
         gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
         try:
             with self._memory_for(request), gpu:
-                outcome = worker.run(request, self._timeout(request))
+                outcome = self._run_on_intact_files(worker, request)
         except (Unavailable, OSError) as error:
             with contextlib.suppress(Unavailable, OSError):
                 worker.close()  # it may be in the middle of a message
             return _not_had(error)
-        if store.file_stamps(request.case) != self.runner.stamps[_files_of(request)]:
-            # Stored under the old model's digest, this outcome would mislead every later run.
-            detail = f"{request.case.model.path} or a file that it needs changed during the run. Run again."
-            return unavailable(Unavailable("model-changed", detail))
         if request.keep and prepared.environment.cacheable:
-            store.keep(self._store_key(prepared), request, outcome)
+            store.keep(self._store_path(prepared, request), request, outcome)
         return outcome
+
+    def _run_on_intact_files(self, worker: Worker, request: Request) -> Outcome:
+        """Run the job, and make sure that it read the very files that its outcome will stand for."""
+        case = request.case
+        libraries = self.runner.libraries[case.libraries]
+        try:
+            for _ in range(_MAX_ATTEMPTS):
+                before = integrity.stamps(case)
+                integrity.check(case, libraries)
+                outcome = worker.run(request, self._timeout(request))
+                integrity.check(case, libraries)
+                if integrity.stamps(case) == before:
+                    return outcome
+                if not worker.alive:
+                    break
+                worker.forget_sent_files()
+            raise integrity.model_changed(case)
+        except integrity.Changed as cause:
+            worker.forget_sent_files()
+            return unavailable(cause)
 
     @contextlib.contextmanager
     def _memory_for(self, request: Request) -> Iterator[None]:

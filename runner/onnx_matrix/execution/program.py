@@ -4,35 +4,36 @@ import functools
 import glob
 import hashlib
 import os
-import shutil
 from pathlib import Path
 
 from onnx_matrix import storage
 
 _SOURCE = Path(__file__).parents[1] / "worker"
-_MAIN = "from matrix_worker.serve import main\n\nmain()\n"
+_MAIN = b"from matrix_worker.serve import main\n\nmain()\n"
+
+
+@functools.cache
+def _files() -> dict[str, bytes]:
+    """The content of each file in the worker's folder, by its relative path."""
+    files = {"__main__.py": _MAIN}
+    for name in sorted(glob.glob("**/*.py", root_dir=_SOURCE, recursive=True)):
+        files[f"matrix_worker/{name.replace(os.sep, '/')}"] = (_SOURCE / name).read_bytes()
+    return files
 
 
 @functools.cache
 def code_digest() -> str:
     hasher = hashlib.sha256()
-    for name in sorted(glob.glob("**/*.py", root_dir=_SOURCE, recursive=True)):
-        with open(os.path.join(_SOURCE, name), "rb") as file:
-            hasher.update(name.replace(os.sep, "/").encode() + b"\0" + file.read())
+    for name, content in _files().items():
+        hasher.update(name.encode() + b"\0" + content)
     return hasher.hexdigest()[:16]
 
 
 def folder() -> Path:
-    """A folder that Python can run, holding nothing of the host's but the worker."""
+    """A folder that Python can run, holding nothing of the host's but the worker. Damage is mended."""
     target = storage.cache_root() / "workers" / code_digest()
-    if not target.exists():
-        draft = storage.scratch_path()
-        shutil.copytree(_SOURCE, draft / "matrix_worker", ignore=shutil.ignore_patterns("__pycache__"))
-        (draft / "__main__.py").write_text(_MAIN)
-        target.parent.mkdir(exist_ok=True)
-        try:
-            draft.rename(target)
-        except OSError:
-            if not target.exists():  # otherwise another run was first
-                raise
+    for name, content in _files().items():
+        file = target / name
+        if not file.is_file() or file.read_bytes() != content:
+            storage.write_atomically(file, content)
     return target

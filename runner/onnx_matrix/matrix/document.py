@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from onnx_matrix import storage
-from onnx_matrix.errors import MatrixFileError
+from onnx_matrix.errors import InputError, MatrixFileError
 
 MOST_BYTES = 2 << 20
 MOST_VALUES = 500_000
@@ -50,10 +50,9 @@ class Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             remedy = "Indent with spaces, and quote text that starts with * or holds ': '."
             raise self._at(line, f"This is not valid YAML: {error.problem}.", remedy) from None
-        except yaml.YAMLError:
-            raise MatrixFileError(
-                f"{path} is not a text file.", "Name a YAML matrix, a model or a case."
-            ) from None
+        except (yaml.YAMLError, InputError):
+            remedy = "Name a YAML matrix, a model or a case. If it is a matrix, save it as UTF-8."
+            raise MatrixFileError(f"{path} is not a text file.", remedy) from None
         filled = [root for root in roots if root.value is not None]
         if len(filled) > 1:
             raise self._at(

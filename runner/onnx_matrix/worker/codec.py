@@ -12,6 +12,7 @@ import numpy as np
 
 from .adapter import Message, Unsupported
 
+_CHUNK = 1 << 20
 _NUMPY_HAS = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
 
 
@@ -77,7 +78,7 @@ def _tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Messa
 def put(data: Any, folder: str) -> str:
     name = hashlib.sha256(data).hexdigest()
     path = os.path.join(folder, name)
-    if not os.path.exists(path) or os.path.getsize(path) != len(data):
+    if not _holds(path, data):
         draft = os.path.join(folder, f".{os.urandom(8).hex()}.part")
         try:
             with open(draft, "wb") as file:
@@ -87,6 +88,18 @@ def put(data: Any, folder: str) -> str:
             if os.path.exists(draft):
                 os.unlink(draft)
     return name
+
+
+def _holds(path: str, data: Any) -> bool:
+    """Whether the file has exactly these bytes. A power cut can leave it at full size and wrong."""
+    try:
+        with open(path, "rb") as file:
+            for start in range(0, len(data), _CHUNK):
+                if file.read(_CHUNK) != bytes(data[start : start + _CHUNK]):
+                    return False
+            return not file.read(1)
+    except OSError:
+        return False
 
 
 def blob_names(value: Message) -> list[str]:

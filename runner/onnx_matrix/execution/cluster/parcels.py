@@ -35,7 +35,7 @@ def pack(requests: Sequence[Request], limits: Limits) -> tuple[Parcel, dict[str,
         for name in case.model.external:
             add(model.parent / name, f"{case.model.digest}/{name}")
         inputs = [data_set.inputs for data_set in case.data_sets]
-        sources |= {name: storage.cached_blobs().path(name) for name in blob_names(*inputs)}
+        sources |= {name: storage.cached_blobs().checked_path(name) for name in blob_names(*inputs)}
         case = replace(
             case,
             model=replace(case.model, path=add(model, f"{case.model.digest}/model.onnx")),
@@ -53,6 +53,8 @@ def unpack(parcel: Parcel, home: Path) -> list[Request]:
     """Lay the files out under `home`, from the blobs that have arrived."""
     for name, digest in parcel.files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
+        if (home / name).exists() and storage.file_digest(home / name) != digest:
+            (home / name).unlink()  # an earlier client's model was replaced while it was sent
         storage.link_or_copy(storage.cached_blobs().path(digest), home / name)
     requests = []
     for request in parcel.requests:
