@@ -3,6 +3,9 @@
 # The context's root/ holds the release's wheels, installed in opt/onnx-matrix/site for the base's Python
 # and architecture, and bytecode for the base's standard library. Nothing is run, so building for another
 # architecture needs no emulator and no network.
+#
+# onnx-matrix applies each recipe by committing a container, so only ENV, USER, ENTRYPOINT and CMD may
+# follow the COPY, each on one line.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 

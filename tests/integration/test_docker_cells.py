@@ -1,6 +1,7 @@
 """Cells in real containers, built from images/ on bases that are made here."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -22,7 +23,7 @@ from onnx_matrix.execution.outcome import Limits
 from onnx_matrix.execution.workers import setup_of
 from onnx_matrix.platforms import docker, pythons, wheels
 from onnx_matrix.platforms.docker import archives, building, pulling, surveying
-from support import CASES, ROOT, base_images, read_case, text_model, write_case
+from support import CASES, ROOT, base_images, command, read_case, text_model, write_case
 from support.containers import containers_of, eventually, in_docker, named_engine
 
 pytestmark = pytest.mark.docker
@@ -161,9 +162,45 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
     built = building.provide(
         engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print
     )
-    assert "NVIDIA_VISIBLE_DEVICES=all" in engine.api.inspect_image(built.id)["Config"]["Env"]
+    config = engine.api.inspect_image(built.id)["Config"]
+    assert "NVIDIA_VISIBLE_DEVICES=all" in config["Env"]
+    assert (config["User"], config["Cmd"], config["OpenStdin"]) == ("65534:65534", ["python3"], False)
+    assert config["Labels"] == {"onnx-matrix": "onnxruntime 1.15.0"}
     with started(replace(environment, facts={"image": built.id})) as worker:
         assert is_right(worker.run(Request(NATIVE, conv), 60), conv)
+
+
+def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(engine, environment, tmp_path):
+    name = own_image(engine, environment, "libraries", 'ENV LD_LIBRARY_PATH=/theirs\nENTRYPOINT ["server"]')
+    base = pulling.find(engine, name, engine.arch)
+    found = surveying.survey(engine, base, environment.target, False, print)
+    (tmp_path / "site").mkdir()
+    site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
+    needs = replace(environment.needs, recipe="tensorrt")
+    built = building.provide(engine, needs, base, found.inside, site, print)
+    variables = engine.api.inspect_image(built.id)["Config"]["Env"]
+    assert f"LD_LIBRARY_PATH={archives.SITE}/tensorrt_libs:/theirs" in variables
+    assert built.entry_point == ()
+
+
+def test_a_missing_credential_helper_does_not_stop_a_build(engine, tmp_path):
+    bare = base_images.base_image(engine.api, engine.arch)
+    base = base_images.derived_image(engine.api, "unseen", f"FROM {bare}\nENV A={os.urandom(8).hex()}", {})
+    (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
+    env = {"DOCKER_CONFIG": str(tmp_path), "ONNX_MATRIX_BASE_IMAGE": base}
+    done = command("run", CASES / "fp16-conv-bias", "--on", NATIVE, cwd=tmp_path, env=env)
+    assert done.returncode == 0, done.stderr
+    assert "Building the image" in done.stderr
+
+
+def test_a_container_gets_the_cells_variables_and_none_of_the_shells(engine, environment, monkeypatch):
+    for name in ("OPENBLAS_CORETYPE", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "HTTPS_PROXY"):
+        monkeypatch.setenv(name, "from the shell")
+    needs = replace(environment.needs, env=(*environment.needs.env, ("Own_Name", "a b=c/$d")))
+    with started(replace(environment, needs=needs)):
+        variables = json.loads(inside(engine, "import json, os; print(json.dumps(dict(os.environ)))"))
+    assert variables["Own_Name"] == "a b=c/$d"
+    assert "from the shell" not in variables.values()
 
 
 def test_imports_use_bytecode_that_was_compiled_outside(engine, environment):

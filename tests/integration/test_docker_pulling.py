@@ -1,20 +1,22 @@
 """Pulls by a real engine, from registries that the tests run on loopback."""
 
 import socket
+from dataclasses import replace
 
+import docker
 import pytest
 
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms.docker import pulling
-from support.containers import named_engine
+from support.containers import containerd_engine, named_engine
 from support.registry import registry
 
 pytestmark = pytest.mark.docker
 
 
-@pytest.fixture
-def engine(monkeypatch):
-    found = named_engine()
+@pytest.fixture(params=["named", "containerd"])
+def engine(request, monkeypatch):
+    found = named_engine() if request.param == "named" else containerd_engine(monkeypatch)
     if not found.local:
         pytest.skip("an engine on another machine cannot reach a registry on loopback")
     monkeypatch.delenv("ONNX_MATRIX_PULL", raising=False)
@@ -34,11 +36,14 @@ def test_each_architecture_is_pulled_once_and_the_name_keeps_the_engines_own(eng
     try:
         assert (obtain(engine, name, engine.arch, said), obtain(engine, name, foreign, said)) == (own, other)
         assert len(said) == 2
-        assert engine.api.inspect_image(other.id)["Architecture"] == pulling.DOCKER_ARCH[foreign]
-        assert engine.api.inspect_image(name)["Id"] == own.id != other.id
+        for image, arch in ((own, engine.arch), (other, foreign)):
+            assert image.platform == f"linux/{pulling.DOCKER_ARCH[arch]}"
+            assert image.path.endswith(pulling.DOCKER_ARCH[arch])
+        named = engine.api.inspect_image(name)
+        assert (named["Id"], named["Architecture"]) == (own.id, pulling.DOCKER_ARCH[engine.arch])
     finally:
-        for image in (own, other):
-            engine.api.remove_image(image.id, force=True)
+        for image_id in {own.id, other.id}:
+            engine.api.remove_image(image_id, force=True)
 
 
 def test_a_foreign_image_is_not_left_under_the_users_name(engine):
@@ -81,3 +86,13 @@ def test_a_malformed_name_is_refused(engine):
     with pytest.raises(Unavailable, match="Cannot use the image 'Not A Name'") as caught:
         obtain(engine, "Not A Name", engine.arch, [])
     assert caught.value.reason == "no-image"
+
+
+def test_a_missing_credential_helper_is_named(engine, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    configured = replace(engine, api=docker.from_env().api)
+    with registry() as address, pytest.raises(Unavailable, match="docker-credential-absent") as caught:
+        obtain(configured, f"{address}/tiny:1", engine.arch, [])
+    assert caught.value.reason == "no-image"
+    assert "credsStore" in caught.value.detail

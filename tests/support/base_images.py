@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from onnx_matrix import storage
+from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.platforms import conda, system
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH
 
@@ -30,6 +31,13 @@ def base_image(api, arch, label=None):
                 _write_root(layer, arch)
                 _load(api, name, DOCKER_ARCH[label or arch], layer)
     return name
+
+
+def base_layer(docker_arch):
+    """The files of `base_image`, for a registry to serve."""
+    layer = io.BytesIO()
+    _write_root(layer, ARCHITECTURES[docker_arch])
+    return layer.getvalue()
 
 
 def derived_image(api, name, dockerfile, files):
@@ -80,6 +88,7 @@ def _load(api, name, arch, layer):
         "architecture": arch,
         "os": "linux",
         "config": {"Env": ["PATH=/usr/local/sbin:/usr/local/bin:/usr/bin"]},
+        "history": [{"created_by": "a test"}],
         "rootfs": {
             "type": "layers",
             "diff_ids": [f"sha256:{hashlib.file_digest(layer, 'sha256').hexdigest()}"],

@@ -16,6 +16,17 @@ def named_engine():
     return connect()
 
 
+def containerd_engine(patch):
+    """Point DOCKER_HOST at the engine that has the containerd image store."""
+    address = os.environ.get("TEST_CONTAINERD_HOST")
+    if not address:
+        pytest.skip("needs the containerd image store: set TEST_CONTAINERD_HOST, or source .ci/docker.sh")
+    patch.setenv("DOCKER_HOST", address)
+    engine = connect()
+    assert engine.multi_platform, f"{address} does not have the containerd image store"
+    return engine
+
+
 def in_docker(version, arch=None, image=None, **options):
     build = Build(version, image=image) if image else None
     return Cell("ort", version, arch, build=build).with_options(via="docker", **options)

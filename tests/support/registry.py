@@ -1,4 +1,4 @@
-"""An image registry on loopback that holds one tiny image, `tiny:1`, for two architectures."""
+"""An image registry on loopback that holds one image, `tiny:1`, for two architectures."""
 
 import contextlib
 import gzip
@@ -16,7 +16,14 @@ def _digest(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
-def _contents():
+def _tiny_layer(arch):
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w") as archive:
+        archive.addfile(tarfile.TarInfo(arch))
+    return layer.getvalue()
+
+
+def _contents(layer_for):
     served = {}
 
     def offer(folder, kind, content):
@@ -28,15 +35,15 @@ def _contents():
         kind = f"distribution.{kind}.v2+json"
         return offer("manifests", kind, {"schemaVersion": 2, "mediaType": _TYPE + kind, **fields})
 
-    layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("empty"))
-    layers = [offer("blobs", "image.rootfs.diff.tar.gzip", gzip.compress(layer.getvalue()))]
-    root = {"type": "layers", "diff_ids": [_digest(layer.getvalue())]}
     images = []
     for arch in ("amd64", "arm64"):
+        layer = layer_for(arch)
+        layers = [offer("blobs", "image.rootfs.diff.tar.gzip", gzip.compress(layer, compresslevel=0))]
+        root = {"type": "layers", "diff_ids": [_digest(layer)]}
         platform = {"architecture": arch, "os": "linux"}
-        config = offer("blobs", "container.image.v1+json", {**platform, "config": {}, "rootfs": root})
+        settings = {"Env": [f"PATH=/usr/local/bin:/{arch}"]}
+        description = {**platform, "config": settings, "rootfs": root, "history": [{"created_by": "a test"}]}
+        config = offer("blobs", "container.image.v1+json", description)
         images.append({**manifest("manifest", config=config, layers=layers), "platform": platform})
     listing = manifest("manifest.list", manifests=images)
     served["/v2/tiny/manifests/1"] = served[f"/v2/tiny/manifests/{listing['digest']}"]
@@ -44,14 +51,16 @@ def _contents():
 
 
 @contextlib.contextmanager
-def registry():
-    """Gives the registry's address."""
-    served = _contents()
+def registry(layer_for=_tiny_layer):
+    """Gives the registry's address. `layer_for` gives the files of `amd64` or `arm64` as a tar archive."""
+    served = _contents(layer_for)
 
     class Handler(BaseHTTPRequestHandler):
         def handle(self):
-            # An engine tries TLS first; hanging up sends it straight on to plain HTTP.
-            if self.rfile.peek(1)[:1] != b"\x16":
+            # An engine tries TLS first; an answer in plain HTTP sends it on to that.
+            if self.rfile.peek(1)[:1] == b"\x16":
+                self.wfile.write(b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n")
+            else:
                 super().handle()
 
         def do_GET(self):

@@ -8,12 +8,15 @@ from dataclasses import replace
 
 import pytest
 
+from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import docker
-from onnx_matrix.platforms.docker import building, engine
+from onnx_matrix.platforms import Ending, docker, gpu
+from onnx_matrix.platforms.docker import building, engine, gpus
 from onnx_matrix.platforms.docker.container import Plan, request
+from onnx_matrix.platforms.docker.pulling import Image
 from onnx_matrix.platforms.docker.streams import Streams
 from onnx_matrix.platforms.docker.surveying import Way, by_the_engine
+from support import ROOT
 
 NEEDS = Needs("ort", "onnxruntime", "1.20.1")
 ARM64 = Target("arm64")
@@ -60,6 +63,39 @@ def test_the_gpu_is_passed_in_only_when_asked_for(monkeypatch):
     assert devices == {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
     with_gpu["Env"].remove("CUDA_VISIBLE_DEVICES=2")
     assert with_gpu == without
+
+
+def test_podman_is_asked_for_its_gpus_by_their_cdi_name():
+    asked = request(Plan("image", ("python3",), gpu=True), cdi=True)
+    assert asked["HostConfig"]["DeviceRequests"] == [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=all"]}]
+
+
+@pytest.mark.parametrize(("version", "reason"), [("4.3.1", "gpu-failed"), ("5.4.0", None)])
+def test_a_podman_that_would_drop_the_request_is_not_taken_for_absent_hardware(monkeypatch, version, reason):
+    podman = engine.Engine(None, "", version, "x86_64", local=True, offers_gpus=False, podman=True, cdi=True)
+    monkeypatch.setattr(docker, "connect", lambda: podman)
+    monkeypatch.setattr(gpu, "probe", lambda: {"gpu": "A100"})
+    obstacle = docker.obstacle(NEEDS, Target("x86_64", cuda=True))
+    assert (obstacle and obstacle.reason) == reason
+
+
+@pytest.mark.parametrize(("local", "reason"), [(True, "gpu-failed"), (False, "no-gpu")])
+def test_a_gpu_that_is_here_and_does_not_reach_the_container_is_not_absent(monkeypatch, local, reason):
+    monkeypatch.setattr(gpu, "probe", lambda: {"gpu": "A100"})
+    monkeypatch.setattr(gpus, "output_of", lambda *arguments: ('{"error": null}', Ending(0, "")))
+    found = engine.Engine(None, "", "28.0", "x86_64", local=local, offers_gpus=True)
+    with pytest.raises(Unavailable, match="Container Toolkit") as caught:
+        gpus.facts(found, Image("base", "id", None, "", (), ""), WAY, ())
+    assert caught.value.reason == reason
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "cuda", "tensorrt"])
+def test_a_recipe_holds_only_what_a_commit_can_apply(recipe):
+    lines = (ROOT / "images" / recipe / "Dockerfile").read_text().splitlines()
+    instructions = [line for line in lines if line and not line.startswith("#")]
+    settings = building.recipe_settings(recipe)
+    assert instructions[1:] == ["FROM ${BASE_IMAGE}", "COPY root/ /", *settings]
+    assert {line.split()[0] for line in settings} <= {"ENV", "USER", "ENTRYPOINT", "CMD"}
 
 
 def test_an_engines_qemu_is_told_the_cpu_model():

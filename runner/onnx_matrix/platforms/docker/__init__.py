@@ -7,18 +7,20 @@ import msgspec
 
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import emulators, gpu, system, wheels
+from onnx_matrix.platforms import emulators, system, wheels
 from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Link, Say, worker_arguments
-from onnx_matrix.platforms.docker import archives, building, pulling
+from onnx_matrix.platforms.docker import archives, building, gpus, pulling
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
 from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.surveying import Survey, gpu_facts, survey
+from onnx_matrix.platforms.docker.surveying import Survey, survey
 
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
 # The C libraries that uv can install for, as 2.N.
 _MANYLINUX = (17, 28, *range(31, 40))
+# What old runtimes are given for glibc 2.41 and later. Any other tunable is the cell's own.
+_EXECSTACK = "glibc.rtld.execstack=2"
 
 
 def obstacle(needs: Needs, target: Target) -> Unavailable | None:
@@ -28,20 +30,10 @@ def obstacle(needs: Needs, target: Target) -> Unavailable | None:
     try:
         engine = connect()
         if target.cuda:
-            _check_gpu(engine, target)
+            gpus.check(engine, target)
     except Unavailable as cause:
         return cause
     return None
-
-
-def _check_gpu(engine: Engine, target: Target) -> None:
-    if engine.local:
-        gpu.probe()
-    elif not engine.offers_gpus:
-        remedy = "Install the NVIDIA Container Toolkit there, and register its runtime."
-        raise Unavailable("no-gpu", f"The container engine offers no NVIDIA GPU. {remedy}")
-    if engine.arch != target.arch or target.cpu:
-        raise Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
 
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
@@ -50,7 +42,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
     way, inside = found.way, found.inside
     facts = _cpu_facts(engine, found, target)
     if target.cuda:
-        facts |= gpu_facts(engine, base, way)  # before gigabytes of wheels are fetched
+        facts |= gpus.facts(engine, base, way, needs.env)  # before gigabytes of wheels are fetched
     image, path, packages = base, None, inside.packages
     if not needs.image:
         site = wheels.provide(needs, _machine(needs, target, base, found), say)
@@ -73,9 +65,9 @@ def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
     site = archives.SITE if environment.site else None
     found = msgspec.json.decode(launch["survey"], type=Survey)
     env = QUIET_LIBRARIES | dict(environment.needs.env)
-    if environment.emulated and found.inside.glibc_minor < 35:
+    if environment.emulated and found.inside.glibc_minor < 35 and env.get("GLIBC_TUNABLES") == _EXECSTACK:
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
-        env.pop("GLIBC_TUNABLES", None)
+        del env["GLIBC_TUNABLES"]
     plan = found.way.plan(
         environment.facts["image"],
         launch["labelled_as"] or None,

@@ -1,11 +1,13 @@
 """Our own images: a base, plus wheels that were installed on this machine."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
 import tarfile
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
@@ -33,10 +35,9 @@ def base_name(needs: Needs, arch: str, minor: str) -> str:
 
 def provide(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Site, say: Say) -> Image:
     """The tag stands for all that goes in, so an image that has it is never built again."""
-    recipe = storage.shipped("images") / needs.recipe / "Dockerfile"
-    arguments = dict(needs.recipe_args) | {_BASE: base.id}
+    settings = recipe_settings(needs.recipe)
     installed = Path(site.path).parent.name
-    key = storage.digest(storage.file_digest(recipe), arguments, installed, site.packages, site.facts)
+    key = storage.digest(settings, base.id, base.platform, installed, site.packages, site.facts)
     words = re.sub(r"[^\w.]+", "-", f"{needs.label} {site.arch}", flags=re.ASCII)
     tag = f"{LABEL}:{words[:100]}-{key[:16]}"
     with storage.locked(f"image-{installed}"):
@@ -44,38 +45,42 @@ def provide(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Sit
             return built
         say(f"Building the image of {needs.label} for {site.arch} on {base.name}")
         draft = storage.scratch_path()
-        # One tree, since the classic builder can lose its layer at a COPY that follows an empty one.
-        (draft / f"root{archives.HOME}").mkdir(parents=True)
+        (draft / "root").mkdir(parents=True)
         try:
             _precompile(engine, needs, base, inside, site, draft)
-            with (draft / "context.tar").open("w+b") as context, asking(f"build {tag}"):
-                contents = {
-                    "Dockerfile": recipe,
-                    "root": draft / "root",
-                    f"root{archives.SITE}": Path(site.path),
-                }
-                archives.write(context, contents)
-                context.seek(0)
-                settings = {"buildargs": arguments, "platform": base.platform, "labels": {LABEL: needs.label}}
-                news = list(
-                    engine.api.build(
-                        fileobj=context,
-                        custom_context=True,
-                        tag=tag,
-                        rm=True,
-                        forcerm=True,
-                        use_config_proxy=False,
-                        decode=True,
-                        **settings,
-                    )
-                )
+            contents = {archives.SITE: Path(site.path)}
+            for path in (draft / "root").rglob("*.pyc"):
+                contents[path.relative_to(draft / "root").as_posix()] = path
+            with (draft / "layer.tar").open("w+b") as layer:
+                archives.write(layer, contents)
+                layer.seek(0)
+                _commit(engine, base, layer, [*settings, f"LABEL {LABEL}={json.dumps(needs.label)}"], tag)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         if built := pulling.find(engine, tag, site.arch):
             return built
-    error = next((message["error"] for message in news if "error" in message), "it gave no reason")
-    log = "".join(message.get("stream", "") for message in news)
-    raise Unavailable("no-image", f"The container engine cannot build {tag}: {error}", log)
+    raise Unavailable("no-image", f"{tag} was removed as soon as it was built.")
+
+
+def recipe_settings(recipe: str) -> list[str]:
+    """The instructions that follow the recipe's one COPY. Each changes a setting and no file."""
+    text = (storage.shipped("images") / recipe / "Dockerfile").read_text()
+    lines = text.partition("\nCOPY root/ /\n")[2].splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _commit(engine: Engine, base: Image, layer: IO[bytes], settings: list[str], tag: str) -> None:
+    """Add a layer and settings to the base.
+
+    The API's builder is not used: with the containerd image store it takes the engine's own architecture
+    whatever is asked (github.com/moby/moby/issues/47823), and it calls every credential helper.
+    """
+    container = Container(engine, Plan(base.id, platform=base.platform))
+    with contextlib.closing(container), asking(f"build {tag}"):
+        engine.api.put_archive(container.id, "/", layer)
+        # The settings are applied to what is passed here, and may extend the base's variables.
+        config = engine.api.inspect_container(container.id)["Config"]
+        engine.api.commit(container.id, *tag.split(":"), changes="\n".join(settings), conf=config)
 
 
 def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Site, draft: Path) -> None:
@@ -87,12 +92,10 @@ def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site:
     if not inside.compiled:
         _copy_sources(engine, base, inside.stdlib, stdlib, draft / "stdlib.tar")
     precompile(python, stdlib, Path(site.path), needs.package)
-    for source in list(stdlib.rglob("*.py")):
-        source.unlink()
 
 
 def _copy_sources(engine: Engine, base: Image, folder: str, target: Path, spool: Path) -> None:
-    container = Container(engine, Plan(base.id, ("unused",), platform=base.platform))
+    container = Container(engine, Plan(base.id, platform=base.platform))
     try:
         with spool.open("wb") as sink, asking(f"read {base.name}"):
             sink.writelines(engine.api.get_archive(container.id, folder)[0])

@@ -20,6 +20,8 @@ from onnx_matrix.platforms.docker.streams import Streams
 
 NOBODY = "65534:65534"
 _CHOOSING_A_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+_GPUS_BY_DRIVER = {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
+_GPUS_BY_CDI = {"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=all"]}
 _KILLED = 137
 _REMOVAL_WITHIN = 10
 _EXIT_WITHIN = 2
@@ -29,8 +31,8 @@ _unremoved: set["Container"] = set()
 @dataclass(frozen=True)
 class Plan:
     image: str
-    command: tuple[str, ...]
-    """Takes the place of the image's entry point and of its command."""
+    command: tuple[str, ...] = ()
+    """Takes the place of the image's entry point and of its command. With none, it only holds files."""
     user: str = NOBODY
     platform: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
@@ -40,8 +42,18 @@ class Plan:
     gpu: bool = False
 
 
-def request(plan: Plan) -> dict[str, Any]:
-    """What the engine's API is asked to create."""
+def request(plan: Plan, cdi: bool = False) -> dict[str, Any]:
+    """What the engine's API is asked to create. `cdi` is the engine's."""
+    labels = {LABEL: str(os.getpid())}
+    if not plan.command:
+        # A commit copies the container's settings into the image, so it has as few as can be.
+        return {
+            "Image": plan.image,
+            "Entrypoint": [""],  # the API's way to drop the image's
+            "Cmd": ["unused"],
+            "Labels": labels,
+            "HostConfig": {"NetworkMode": "none"},
+        }
     host: dict[str, Any] = {
         "NetworkMode": "none",
         # Signals do not end a process 1 that has no handler, so a crashed QEMU would hang.
@@ -58,9 +70,7 @@ def request(plan: Plan) -> dict[str, Any]:
         host |= {"Memory": plan.memory, "MemorySwap": plan.memory}
     if plan.gpu:
         # CUDA_VISIBLE_DEVICES, where it is set, picks among them as it does outside a container.
-        host["DeviceRequests"] = [
-            {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
-        ]
+        host["DeviceRequests"] = [_GPUS_BY_CDI if cdi else _GPUS_BY_DRIVER]
         env |= {name: os.environ[name] for name in _CHOOSING_A_GPU if name in os.environ}
     return {
         "Image": plan.image,
@@ -69,7 +79,7 @@ def request(plan: Plan) -> dict[str, Any]:
         "User": plan.user,
         "WorkingDir": archives.SCRATCH,
         "Env": [f"{name}={value}" for name, value in {**env, **plan.env}.items()],
-        "Labels": {LABEL: str(os.getpid())},
+        "Labels": labels,
         "Healthcheck": {"Test": ["NONE"]},
         # With StdinOnce the worker reads an end of file when the host goes, however it goes.
         **dict.fromkeys(["OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"], True),
@@ -94,7 +104,8 @@ class Container:
         self._ending: Ending | None = None
         with asking("create a container"):
             name = f"{LABEL}-{os.urandom(6).hex()}"
-            self.id: str = self._api.create_container_from_config(request(plan), name, plan.platform)["Id"]
+            config = request(plan, engine.cdi)
+            self.id: str = self._api.create_container_from_config(config, name, plan.platform)["Id"]
         _unremoved.add(self)
 
     def start(self) -> "Container":

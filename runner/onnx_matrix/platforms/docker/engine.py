@@ -22,6 +22,8 @@ DEFAULT_SOCKET = r"\\.\pipe\docker_engine" if sys.platform == "win32" else "/var
 ANSWER_WITHIN = 5
 _PATIENCE = 300
 _ABANDONED_AFTER = 600
+_CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
+_NO_ROOM = re.compile("no space left on device|disk quota exceeded|file too large", re.IGNORECASE)
 _connecting = threading.Lock()
 
 
@@ -35,6 +37,12 @@ class Engine:
     local: bool
     """Whether its containers run on this machine's own kernel."""
     offers_gpus: bool
+    """Whether it lists NVIDIA's runtime or devices. Podman lists neither."""
+    podman: bool = False
+    cdi: bool = False
+    """Whether GPUs are asked for by their Container Device Interface name."""
+    multi_platform: bool = False
+    """Whether it has the containerd image store, where one image can hold several architectures."""
 
 
 def connect() -> Engine:
@@ -78,13 +86,19 @@ def _connect(address: str) -> Engine | str:
         _sweep(api, datetime.datetime.fromisoformat(info["SystemTime"]).timestamp())
     api.timeout = _PATIENCE
     devices = [device.get("ID", "") for device in info.get("DiscoveredDevices") or ()]
+    has_runtime = any(name.startswith("nvidia") for name in info.get("Runtimes") or ())
+    has_devices = any(name.startswith("nvidia") for name in devices)
+    podman = "BuildahVersion" in info
     return Engine(
         api,
         identity=f"{address} {info.get('ID')}",
         version=str(info.get("ServerVersion")),
         arch=arch,
         local=(info.get("Name"), info.get("KernelVersion")) == (platform.node(), platform.release()),
-        offers_gpus=any(name.startswith("nvidia") for name in [*(info.get("Runtimes") or ()), *devices]),
+        offers_gpus=has_runtime or has_devices,
+        podman=podman,
+        cdi=podman or (has_devices and not has_runtime),
+        multi_platform=_CONTAINERD_STORE in (info.get("DriverStatus") or ()),
     )
 
 
@@ -115,4 +129,6 @@ def asking(action: str) -> Iterator[None]:
     try:
         yield
     except (DockerException, RequestException, HTTPError, ConnectionError) as error:
-        raise Unavailable("engine-failed", f"The container engine cannot {action}: {gist(error)}.") from None
+        remedy = " Make room on its disk." if _NO_ROOM.search(str(error)) else ""
+        detail = f"The container engine cannot {action}: {gist(error)}.{remedy}"
+        raise Unavailable("engine-failed", detail) from error

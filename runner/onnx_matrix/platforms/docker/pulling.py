@@ -11,6 +11,7 @@ from typing import Any
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms.base import Say
+from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
 
 DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
@@ -25,7 +26,7 @@ class Image:
     name: str
     id: str
     platform: str | None
-    """Set where the label agrees with what is wanted: the engine refuses to be told anything else."""
+    """Set where the engine has it labelled as what is wanted: the engine refuses to be told anything else."""
     user: str
     entry_point: tuple[str, ...]
     path: str
@@ -42,15 +43,34 @@ def find(engine: Engine, name: str, arch: str, stored_as: str | None = None) -> 
                 return None
             raise Unavailable("no-image", f"Cannot use the image '{name}': {gist(error)}.") from None
     config = found.get("Config") or {}
+    platform = f"linux/{DOCKER_ARCH[arch]}"
+    suits = found.get("Architecture") == DOCKER_ARCH[arch]
+    # The containerd store describes only one of an image's platforms, and each has settings of its own.
+    if not suits and engine.multi_platform and (other := _config_for(engine, found["Id"], platform)):
+        suits, config = True, other
     env = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
     return Image(
         name,
         found["Id"],
-        f"linux/{DOCKER_ARCH[arch]}" if found.get("Architecture") == DOCKER_ARCH[arch] else None,
+        platform if suits else None,
         config.get("User") or "",
         tuple(config.get("Entrypoint") or ()),
         env.get("PATH", "/usr/local/bin:/usr/bin:/bin"),
     )
+
+
+def _config_for(engine: Engine, image_id: str, platform: str) -> dict[str, Any] | None:
+    """The image's settings for a platform, as a container gets them. None if the engine lacks that one."""
+    from docker.errors import NotFound
+
+    try:
+        container = Container(engine, Plan(image_id, platform=platform))
+    except Unavailable as cause:
+        if isinstance(cause.__cause__, NotFound):
+            return None
+        raise
+    with contextlib.closing(container), asking("read an image"):
+        return dict(engine.api.inspect_container(container.id)["Config"])
 
 
 def candidates(engine: Engine, name: str, arch: str, say: Say) -> Iterator[Image]:
@@ -111,7 +131,7 @@ def _download(engine: Engine, name: str, platform: str) -> str:
             for message in engine.api.pull(name, platform=platform, stream=True, decode=True):
                 news.put(message)
         except Exception as error:
-            news.put({"error": gist(error)})
+            news.put({"error": _why_not_pulled(error)})
         news.put(None)
 
     threading.Thread(target=follow, daemon=True).start()
@@ -124,3 +144,9 @@ def _download(engine: Engine, name: str, platform: str) -> str:
     except queue.Empty:
         return f"the registry did not answer in {patience:g} s"
     return ""
+
+
+def _why_not_pulled(error: Exception) -> str:
+    if "Credentials store error" in str(error):
+        return f"{error}. Install that helper, or take credsStore or credHelpers out of Docker's config.json"
+    return gist(error)

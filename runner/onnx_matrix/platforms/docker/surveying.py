@@ -1,11 +1,9 @@
 """What is inside an image, and how its Python can be started, both found by running it."""
 
-import functools
 import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import msgspec
 
@@ -22,15 +20,9 @@ from onnx_matrix.platforms.docker.pulling import Image
 
 _SCRIPT = Path(__file__).with_name("inside.py")
 _SCRIPT_INSIDE = f"{archives.HOME}/query.py"
-_TIMEOUT = 120
+TIMEOUT = 120
 # An older QEMU shows an arm64 program the real /proc/cpuinfo, on which newer runtimes crash.
 _RECENT_QEMU = (8, 2)
-_NO_DRIVER = (
-    "could not select device driver",
-    "driver not loaded",
-    "libnvidia-ml.so",
-    "no adapters were found",
-)
 
 
 @dataclass(frozen=True)
@@ -139,7 +131,7 @@ def _python_in(engine: Engine, image: Image) -> str:
     """QEMU does not search PATH, and the image may have no shell that could."""
     folders = [folder.rstrip("/") for folder in image.path.split(":") if folder.startswith("/")]
     paths = (f"{folder}/{name}" for name in ("python3", "python") for folder in folders)
-    container = Container(engine, Plan(image.id, ("unused",), platform=image.platform))
+    container = Container(engine, Plan(image.id, platform=image.platform))
     try:
         return next(filter(container.has_file, paths), "")
     finally:
@@ -151,7 +143,7 @@ def _emulated(engine: Engine, image: Image, target: Target, way: Way, say: Say) 
     if engine.arch != target.arch and way.python:
         # With this variable set, a QEMU that the kernel starts prints its version and nothing else.
         plan = way.plan(image.id, image.platform, "-I", "-S", "-c", "print('ran')")
-        printed = output_of(engine, replace(plan, env={"QEMU_VERSION": "1"}), _TIMEOUT)[0]
+        printed = output_of(engine, replace(plan, env={"QEMU_VERSION": "1"}), TIMEOUT)[0]
         if chosen := by_the_engine(printed, way, target, emulation.can_lend(engine)):
             return chosen
     if not emulation.can_lend(engine):
@@ -174,37 +166,15 @@ def by_the_engine(printed: str, way: Way, target: Target, can_lend: bool) -> Way
     return None
 
 
-def _script_plan(image: Image, way: Way, script: Path, *flags: str) -> Plan:
+def script_plan(image: Image, way: Way, script: Path, *flags: str) -> Plan:
     plan = way.plan(image.id, image.platform, *flags, _SCRIPT_INSIDE)
     return replace(plan, files={**plan.files, _SCRIPT_INSIDE: script})
 
 
 def _look(engine: Engine, image: Image, way: Way, own: bool) -> tuple[Inside | None, str]:
     flags = ("-B",) if own else ("-B", "-I", "-S")
-    printed, ending = output_of(engine, _script_plan(image, way, _SCRIPT, *flags), _TIMEOUT)
+    printed, ending = output_of(engine, script_plan(image, way, _SCRIPT, *flags), TIMEOUT)
     for line in printed.splitlines():
         if line.startswith('{"inside": '):
             return msgspec.convert(json.loads(line)["inside"], Inside), ""
     return None, ending.last_words or f"exit code {ending.code}"
-
-
-@functools.cache
-def gpu_facts(engine: Engine, image: Image, way: Way) -> dict[str, str]:
-    """The GPU and the driver as a container sees them. Raises `Unavailable`."""
-    remedy = "The engine's machine needs a GPU, its driver and the NVIDIA Container Toolkit."
-    plan = _script_plan(image, way, _SCRIPT.parents[1] / "gpu_query.py", "-I", "-S")
-    try:
-        printed, ending = output_of(engine, replace(plan, gpu=True), _TIMEOUT)
-    except Unavailable as cause:
-        if any(sign in cause.detail for sign in _NO_DRIVER):
-            raise Unavailable("no-gpu", f"The container engine has no GPU. {remedy}", cause.detail) from None
-        raise
-    last = printed.strip().rpartition("\n")[2]
-    silent = {"error": f"exit code {ending.code}"}
-    answer: dict[str, Any] = json.loads(last) if last.startswith('{"') else silent
-    if "facts" in answer:
-        return dict(answer["facts"])
-    if answer.get("error") in (None, "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):
-        raise Unavailable("no-gpu", f"A container sees no GPU. {remedy}")
-    detail = f"The NVIDIA driver does not work in a container ({answer['error']})."
-    raise Unavailable("gpu-failed", detail, ending.last_words)
