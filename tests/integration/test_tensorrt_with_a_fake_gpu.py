@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from onnx_matrix.platforms import gpu
+from support import read_case, text_model, write_case
 from support.fake_tensorrt import RELEASES, TOOLS, fake_gpu
 from support.runtime_checks import (
     PLAIN,
@@ -89,6 +90,20 @@ def test_a_quantised_model_builds(fake, runner, tmp_path):
     graph = "g (float[2] x) => (int8[2] y) <float s = {0.5}, int8 z = {0}> { y = QuantizeLinear(x, s, z) }"
     case = Sample(graph, [([floats(1, -2)], [np.array([2, -4], np.int8)])]).case(tmp_path)
     assert_exact(run(runner, fake.cell(), case), case)
+
+
+@pytest.mark.parametrize("installed", RELEASES[1:], indirect=True)
+def test_an_fp8_model_gets_a_strongly_typed_network_and_no_precision_flag(fake, runner, tmp_path):
+    graph = """g (float[2] x) => (float[2] y) <float s = {0.5}, float8e4m3fn z = {0}> {
+        q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"""
+    case = read_case(
+        write_case(tmp_path / "case", text_model(graph, 19, 9), [floats(1.01, -2)], [floats(1, -2)])
+    )
+    assert_exact(run(runner, fake.cell(), case), case)
+    assert run(runner, fake.cell(precision="fp16"), case).reason == "no-such-option"
+    assert [build["flags"] for build in fake.events("build")] == [[]]
+    fake.reset("script")
+    assert run_script([fake.python], fake.cell(), case, tmp_path) == case.data_sets[0].expected
 
 
 def test_int64_beyond_int32_is_refused_only_where_it_would_be_cut(fake, runner, tmp_path):

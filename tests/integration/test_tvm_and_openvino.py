@@ -101,14 +101,17 @@ def test_threads_start_after_the_fork_as_asked(runner, tmp_path, cell):
 
 
 @pytest.mark.parametrize("precision", [None, "fp16", "bf16", "auto"])
-def test_openvino_records_the_precision_that_shows_in_its_outputs(runner, blobs, tmp_path, precision):
+def test_openvino_computes_in_the_precision_named_or_not_at_all(runner, blobs, tmp_path, precision):
     x = np.random.default_rng(0).uniform(1, 2, (64, 64)).astype(np.float32)
     graph = "g (float[64, 64] x, float[64, 64] w) => (float[64, 64] y) { y = MatMul(x, w) }"
     case = Sample(graph, [([x, np.eye(64, dtype=np.float32)], [])]).case(tmp_path)
     outcome = run(runner, OPENVINO.with_options(precision=precision), case)
+    if precision in ("fp16", "bf16") and outcome.state == "unavailable":
+        assert (outcome.reason, outcome.outputs) == ("no-such-option", ())
+        return
     exact = np.array_equal(arrays.load(outcome.outputs[0]["y"], blobs), x)
     assert exact == (outcome.ran["precision"] == "float32")
-    assert exact or precision
+    assert precision == "auto" or exact == (precision is None)
     assert not any("telemetry" in package for package in outcome.packages)
 
 

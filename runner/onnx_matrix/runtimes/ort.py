@@ -88,7 +88,17 @@ def _cuda_lines(cell: Cell) -> list[str]:
     if not cell.cuda:
         return []
     exact = [] if cell.option("tf32") == "on" else ["os.environ['NVIDIA_TF32_OVERRIDE'] = '0'"]
+    if _preloads(cell):
+        return [*exact, "import onnxruntime", "onnxruntime.preload_dlls(directory='')"]
     return [*exact, *_LOAD_LIBRARIES.splitlines()]
+
+
+def _preloads(cell: Cell) -> bool:
+    """Whether the release finds NVIDIA's wheels itself. 1.27 looks for CUDA 13 in the folders of 12."""
+    release = release_numbers(cell)[:2]
+    if cell.build or cell.option("provider") == "tensorrt":
+        return False
+    return release >= (1, 21) and release != (1, 27)
 
 
 def _script(cell: Cell) -> str:

@@ -26,15 +26,29 @@ def run(model_path, feeds):
     logger = trt.Logger(trt.Logger.WARNING)
     trt.init_libnvinfer_plugins(logger, "")
     builder = trt.Builder(logger)
-    explicit_batch = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
-    network = builder.create_network(0 if explicit_batch is None else 1 << int(explicit_batch))
-    parser = trt.OnnxParser(network, logger)
-    need(parser.parse_from_file(str(model_path)), "parse the model")
+
+    def parse(flags):
+        network = builder.create_network(flags)
+        parser = trt.OnnxParser(network, logger)
+        return network, parser, parser.parse_from_file(str(model_path))
+
+    kinds = trt.NetworkDefinitionCreationFlag
+    weakly_typed = hasattr(kinds, "EXPLICIT_BATCH")
+    network, parser, parsed = parse(1 << int(kinds.EXPLICIT_BATCH) if weakly_typed else 0)
+    quantised = set()
+    for layer in map(network.get_layer, range(network.num_layers)):
+        if layer.type in (trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE):
+            quantised |= {{layer.get_input(0).dtype.name, layer.get_output(0).dtype.name}}
+    complaints = " ".join(parser.get_error(i).desc() for i in range(parser.num_errors))
+    needs_strong_types = quantised & {{"FP8", "FP4", "INT4"}} or "strongly" in complaints.lower()
+    if weakly_typed and needs_strong_types and hasattr(kinds, "STRONGLY_TYPED"):
+        weakly_typed = False
+        network, parser, parsed = parse(1 << int(kinds.STRONGLY_TYPED))
+    need(parsed, "parse the model")
 
     config = builder.create_builder_config()
 {settings}
-    layers = {{network.get_layer(i).type for i in range(network.num_layers)}}
-    if hasattr(trt.BuilderFlag, "INT8") and {{trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE}} & layers:
+    if weakly_typed and quantised:
         config.set_flag(trt.BuilderFlag.INT8)
     profile = builder.create_optimization_profile()
     inputs = {{}}

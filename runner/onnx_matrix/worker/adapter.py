@@ -36,6 +36,7 @@ class Adapter(Protocol):
 
     def open_model(self, job: Message) -> Session:
         """`job` has `model`, `options`, `cuda`, `libraries`, `inputs`, `outputs` and `scratch`.
+        Its `files` names a folder that the adapter may make, and that is removed after the job.
 
         An adapter may also define `answer(job) -> Message`, for jobs whose `ask` is set;
         and `warm_up()`, for work that every job would repeat, under the same rules as `load`.

@@ -12,11 +12,11 @@ import sys
 import time
 from typing import Callable
 
+from . import log, machine_faults
 from .adapter import Adapter, Message
-from .job import perform
+from .job import file_size_limit_kills, perform
 
 _POLL = 0.05
-_LAST_WORDS = 8000
 _IMPORT_TIMEOUT = 300
 _CANNOT_REPORT = 74
 # What QEMU prints of its own failures. "uncaught target signal" is its word for the program's.
@@ -45,12 +45,13 @@ def forks(config: Message) -> bool:
 
 def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> Message:
     """`host` is the descriptor that the host writes to; it is silent during a job unless it closes."""
-    log, report = (os.path.join(job["scratch"], name) for name in ("job.log", "job.jsonl"))
+    report = os.path.join(job["scratch"], "job.jsonl")
+    job["files"] = os.path.join(job["scratch"], "job-files")
     started = time.monotonic()
-    for path in (log, report):
+    for path in (log.path(job), report):
         with contextlib.suppress(OSError):
             os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
-    with open(log, "wb") as sink, open(report, "wb"):
+    with open(log.path(job), "wb") as sink, open(report, "wb"):
         if forks(config):
             code, stopped = _forked(adapter, job, report, sink.fileno(), host)
         else:
@@ -64,10 +65,15 @@ def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> 
                     reply["outputs"].append(message["output"])
                 else:
                     reply.update(message)
-    reply.update(log=_tail(log), seconds=time.monotonic() - started)
+    reply.update(log=log.tail(job), seconds=time.monotonic() - started)
     if stopped or code or "state" not in reply:
         blamed = config.get("emulated") and not stopped and emulator_failure(code, reply["log"])
         reply.update(blamed or _ending(job, code, stopped))
+    reply.update(machine_faults.behind(job, reply) or {})
+    if os.path.exists(job["files"]):  # only now: the room that they took is evidence
+        import shutil
+
+        shutil.rmtree(job["files"], ignore_errors=True)
     return reply
 
 
@@ -83,6 +89,7 @@ def work(adapter: Adapter, job: Message, report: str) -> None:
                 line = line[os.write(file, line) :]
 
         os.write(file, b"{}\n")  # the runtime is imported, and the job's time starts
+        file_size_limit_kills(True)
         perform(adapter, job, tell)
     except OSError:
         os._exit(_CANNOT_REPORT)
@@ -90,7 +97,7 @@ def work(adapter: Adapter, job: Message, report: str) -> None:
     sys.stderr.flush()
 
 
-def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) -> tuple[int, str]:
+def _forked(adapter: Adapter, job: Message, report: str, sink: int, host: int) -> tuple[int, str]:
     if sys.platform == "win32":
         raise NotImplementedError
     alive, held = os.pipe()
@@ -98,8 +105,8 @@ def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) ->
     if pid == 0:
         code = 70
         try:
-            os.dup2(log, 1)
-            os.dup2(log, 2)
+            os.dup2(sink, 1)
+            os.dup2(sink, 2)
             work(adapter, job, report)
             code = 0
         finally:
@@ -123,7 +130,7 @@ def _forked(adapter: Adapter, job: Message, report: str, log: int, host: int) ->
     return (-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)), stopped
 
 
-def _spawned(job: Message, config: Message, report: str, log: int, host: int) -> tuple[int, str]:
+def _spawned(job: Message, config: Message, report: str, sink: int, host: int) -> tuple[int, str]:
     import subprocess
 
     job_file = os.path.join(job["scratch"], "job.json")
@@ -131,7 +138,7 @@ def _spawned(job: Message, config: Message, report: str, log: int, host: int) ->
         json.dump(job, file)
     flags = ["-I", "-S"] if sys.flags.no_site else []
     command = [sys.executable, *flags, sys.argv[0], json.dumps(dict(config, job=job_file, report=report))]
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
 
     def ended() -> bool:
         if _is_closed(host):
@@ -193,9 +200,9 @@ def offer_to_the_oom_killer() -> None:
         file.write("1000")
 
 
-def emulator_failure(code: int, log: str) -> Message | None:
+def emulator_failure(code: int, printed: str) -> Message | None:
     """The ending of an emulated job, where it cannot be laid to the runtime."""
-    complaint = _EMULATOR_FAILED.search(log)
+    complaint = _EMULATOR_FAILED.search(printed)
     if complaint:
         detail = f"The emulator failed: {complaint.group()[:300]}"
     elif code == -signal.SIGILL:
@@ -220,16 +227,13 @@ def _ending(job: Message, code: int, stopped: str) -> Message:
         detail = "Killed by the system (SIGKILL), which is how it ends a process when memory runs out."
         return {"state": "crash", "reason": "out-of-memory", "detail": detail}
     if code == _CANNOT_REPORT:
-        return {"state": "unavailable", "reason": "disk-full", "detail": "Cannot write the job's result."}
+        return machine_faults.no_room("Cannot write the job's result.")
+    if sys.platform != "win32" and code == -signal.SIGXFSZ:
+        detail = "The job wrote a file beyond the limit on file size. Raise it (ulimit -f), and run again."
+        return {"state": "unavailable", "reason": "disk-full", "detail": detail}
     if code in _WINDOWS_FAULTS:
         return {"state": "crash", "reason": "signal", "detail": f"Died of {_WINDOWS_FAULTS[code]}."}
     if code < 0:
         names = {int(number): number.name for number in signal.Signals}
         return {"state": "crash", "reason": "signal", "detail": f"Died of {names.get(-code, -code)}."}
     return {"state": "crash", "reason": "exited", "detail": f"Ended its process with exit code {code}."}
-
-
-def _tail(path: str) -> str:
-    with open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - _LAST_WORDS))
-        return file.read().decode("utf-8", "replace")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import signal
+import sys
 import traceback
 from typing import Any, Callable, Iterator
 
@@ -40,14 +42,23 @@ def perform(adapter: Adapter, job: Message, tell: Callable[[Message], None]) -> 
         tell(_failure(error))
 
 
+def file_size_limit_kills(kills: bool) -> None:
+    """Python ignores the limit's signal, and a runtime then reports the failed write as anything at all."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if kills else signal.SIG_IGN)
+
+
 @contextlib.contextmanager
 def _our_files(task: str) -> Iterator[None]:
     """A failure here is not the runtime's, and must not be reported or cached as its error."""
+    file_size_limit_kills(False)  # so that a half-written output is removed
     try:
         yield
     except (OSError, ValueError) as error:
         reason = "disk-full" if _is_full(error) else "system-error"
         raise Unavailable(reason, f"Cannot {task}: {error}") from None
+    finally:
+        file_size_limit_kills(True)
 
 
 def _is_full(error: Exception) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..adapter import Message, Unsupported
+from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw
 from .model_file import refuse_overrides
 from .packing import packed, unpacked
@@ -80,6 +80,12 @@ class Session:
         self._core.set_property("CPU", config)
         with _reworded(job):
             self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
+        # A CPU that lacks the precision asked for uses float32 without a word.
+        self._precision = self._property("INFERENCE_PRECISION_HINT").get_type_name()
+        if hint and self._precision != hint:
+            asked = job["options"].get("precision", "fp32")
+            detail = f"On this CPU, OpenVINO would compute in {self._precision} and not in {asked}."
+            raise Unavailable("no-such-option", f"{detail} Leave precision= out, or use a CPU that has it.")
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
         inputs = _places([name for name in self._job["inputs"] if name in feeds], self._compiled.inputs)
@@ -94,11 +100,9 @@ class Session:
             return {name: _fetch(request.get_output_tensor(place)) for name, place in outputs.items()}
 
     def facts(self) -> dict[str, str]:
-        # A CPU that lacks the precision asked for uses float32 without a word.
-        used = self._property("INFERENCE_PRECISION_HINT").get_type_name()
         return {
             "provider": "CPU",
-            "precision": _LOWER_PRECISIONS.get(used, "float32"),
+            "precision": _LOWER_PRECISIONS.get(self._precision, "float32"),
             "threads": str(self._property("INFERENCE_NUM_THREADS")),
         }
 

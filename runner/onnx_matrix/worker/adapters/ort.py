@@ -11,7 +11,7 @@ import numpy as np
 
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw, bit_width, unpack
-from . import ort_cuda
+from . import ort_cuda, ort_names, ort_optimizers
 
 ort: Any = None
 
@@ -74,11 +74,10 @@ def warm_up() -> None:
 
 def open_model(job: Message) -> Session:
     level = job["options"].get("opt", "all")
+    ort_optimizers.refuse_unknown(_disabled(job), job, create, ort)
     try:
         if level == "offline":
-            saved = os.path.join(job["scratch"], "offline.onnx")
-            create(job, level, optimized_model_filepath=saved)
-            return Session(create(dict(job, model=saved), "disable"), job)
+            return Session(create(dict(job, model=_saved_optimised(job)), "disable"), job)
         return Session(create(job, level), job)
     except (Unavailable, Unsupported):
         raise
@@ -86,6 +85,25 @@ def open_model(job: Message) -> Session:
         if _REFUSAL.search(str(error)) and (level == "disable" or not _loads_unoptimised(job)):
             raise Unsupported(_without_paths(str(error), job)) from None
         raise RuntimeError(_without_paths(str(error), job)) from None
+
+
+def _disabled(job: Message) -> list[str]:
+    return [name for name in job["options"].get("disable", "").split("+") if name]
+
+
+def _saved_optimised(job: Message) -> str:
+    """Have the runtime save its optimised copy of the model, and give that file's path."""
+    os.makedirs(job["files"], exist_ok=True)
+    path = os.path.join(job["files"], "offline.onnx")
+    try:
+        create(job, "offline", optimized_model_filepath=path)
+    except Exception as error:
+        # Its words for a failed write. Another job may have made room again by now.
+        if "Protobuf serialization failed" in str(error):
+            detail = "ONNX Runtime cannot write the optimised model: the disk is full, or it exceeds 2 GiB."
+            raise Unavailable("disk-full", detail) from None
+        raise
+    return path
 
 
 def _without_paths(message: str, job: Message) -> str:
@@ -117,7 +135,7 @@ def create(job: Message, level: str, **settings: Any) -> Any:
             options.register_custom_ops_library(library)
         except Exception as error:
             raise Unavailable("custom-ops", f"Cannot load {os.path.basename(library)}: {error}") from None
-    disabled = [name for name in job["options"].get("disable", "").split("+") if name]
+    disabled = _disabled(job)
     extra = {"disabled_optimizers": disabled} if disabled else {}
     if job["cuda"]:
         return ort_cuda.session(ort, job, options, extra)
@@ -128,15 +146,19 @@ def create(job: Message, level: str, **settings: Any) -> Any:
 
 
 def answer(job: Message) -> Message:
-    from .ort_optimizers import optimizer_names
-
-    return optimizer_names(job, create, ort)
+    return ort_optimizers.optimizer_names(job, create, ort)
 
 
 class Session:
     def __init__(self, session: Any, job: Message) -> None:
         session.disable_fallback()
-        self._precision = {"precision": "tf32"} if job["options"].get("tf32") == "on" else {}
+        self._facts = {"provider": session.get_providers()[0]}
+        if job["options"].get("tf32") == "on":
+            self._facts["precision"] = "tf32"
+        still_on = ort_names.still_on(_disabled(job), ort.__version__)
+        if still_on:
+            self._facts["not_disabled"] = "+".join(still_on)
+        self._provider_unproven = bool(job["cuda"])
         self._session = session
         self._types = {output.name: output.type for output in session.get_outputs()}
 
@@ -151,6 +173,9 @@ class Session:
             if re.search("NOT_IMPLEMENTED|No corresponding Numpy type", str(error)):
                 raise Unsupported(str(error)) from None
             raise
+        if self._provider_unproven:
+            ort_cuda.require_nodes(ort, self._session)
+            self._provider_unproven = False
         return dict(zip(self._types, outputs))
 
     def _run_raw(self, feeds: dict[str, Any]) -> list[Any]:
@@ -165,7 +190,7 @@ class Session:
         return [_fetch(value, _raw_type(kind)) for value, kind in zip(outputs, self._types.values())]
 
     def facts(self) -> dict[str, str]:
-        return {"provider": self._session.get_providers()[0], **self._precision}
+        return self._facts
 
     def close(self) -> None:
         del self._session

@@ -10,7 +10,9 @@ import re
 import sys
 from typing import Any
 
+from .. import log
 from ..adapter import Message, Unavailable
+from .ort_names import release
 
 _CUDA, _TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 # Not nvblas, which takes over BLAS, nor TensorRT's resources, which are gigabytes that it opens itself.
@@ -23,6 +25,11 @@ _CAUSE = re.compile(
 )
 # The driver is too old for this CUDA, or the device is missing or taken.
 _NO_DEVICE = re.compile(r"CUDA failure (35|46|100|803|804): [^;\n]*")
+_PROVIDER = re.compile(r'"provider" ?: ?"(\w+)"')
+_COPY = re.compile(r'"op_name" ?: ?"Memcpy')
+_RECORDS_ASSIGNMENT = (1, 24)
+_COMPUTE_MAJOR = 75  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+_AMPERE = 8  # the first GPUs with TF32
 
 
 def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
@@ -34,14 +41,15 @@ def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
     os.environ.pop("NVIDIA_TF32_OVERRIDE", None)
     if not tf32:
         os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
-    load_libraries(os.path.dirname(os.path.dirname(ort.__file__)), tensorrt)
+    load_libraries(ort, tensorrt)
     _look_again()
     wanted = [_TENSORRT, _CUDA] if tensorrt else [_CUDA]
     if wanted[0] not in ort.get_available_providers():
         raise Unavailable("fell-back", f"This build of ONNX Runtime has no {wanted[0]}.")
-    has_switch = tuple(map(int, re.findall(r"\d+", ort.__version__)[:2])) >= (1, 18)
+    has_switch = release(ort.__version__) >= (1, 18)
     cuda = {"use_tf32": str(int(tf32))} if has_switch else {}
     providers = [(name, cuda if name == _CUDA else {}) for name in wanted]
+    _record_placement(ort, job, options)
     try:
         made = ort.InferenceSession(job["model"], options, providers=providers, **extra)
     except RuntimeError as error:
@@ -53,12 +61,65 @@ def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
     if active[: len(wanted)] != wanted:
         detail = f"Asked for {' and '.join(wanted)}, and ONNX Runtime fell back to {' and '.join(active)}"
         raise Unavailable("fell-back", f"{detail}{_cause(job)}.")
+    if tf32 and _compute_capability() < _AMPERE:
+        raise Unavailable("no-such-option", "tf32=on needs an Ampere GPU or a later one.")
     return made
 
 
-def load_libraries(site: str, tensorrt: bool) -> None:
+def _compute_capability() -> int:
+    """The major number of device 0, asked of a driver that the runtime has started."""
+    driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    device, major = ctypes.c_int(), ctypes.c_int()
+    driver.cuDeviceGet(ctypes.byref(device), 0)
+    driver.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_MAJOR, device)
+    return major.value
+
+
+def _record_placement(ort: Any, job: Message, options: Any) -> None:
+    """Have the session note each node's provider. Before 1.24 only a profile tells."""
+    if release(ort.__version__) >= _RECORDS_ASSIGNMENT:
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    else:
+        os.makedirs(job["files"], exist_ok=True)
+        options.enable_profiling = True
+        options.profile_file_prefix = os.path.join(job["files"], "profile")
+
+
+def require_nodes(ort: Any, made: Any) -> None:
+    """Raise `Unavailable` if the first provider took no node. Called once, after the session's first run.
+
+    `get_providers` lists what was registered, not what ran (github.com/microsoft/onnxruntime/issues/29913).
+    """
+    wanted, used = made.get_providers()[0], _providers_used(ort, made)
+    if wanted not in used:
+        where = f"It ran on {' and '.join(sorted(used))}." if used else "None was left after optimisation."
+        raise Unavailable("fell-back", f"{wanted} took no node of this model. {where}")
+
+
+def _providers_used(ort: Any, made: Any) -> set[str]:
+    if release(ort.__version__) >= _RECORDS_ASSIGNMENT:
+        return {part.ep_name for part in made.get_provider_graph_assignment_info()}
+    # Not parsed as JSON: the runtime writes the names of nodes into it unescaped.
+    with open(made.end_profiling(), errors="replace") as profile:
+        # A copy to or from the device is a node too, and is none of the model's work.
+        events = [line for line in profile if not _COPY.search(line)]
+    return set(_PROVIDER.findall("".join(events)))
+
+
+def load_libraries(ort: Any, tensorrt: bool) -> None:
     """NVIDIA's wheels lie where the loader does not look. A library that is loaded is found by name."""
-    patterns = ["nvidia/*/lib", "nvidia/*/bin", "nvidia/*/bin/x86_64"] + ["tensorrt_libs"] * tensorrt
+    # preload_dlls begins in 1.21, knows nothing of TensorRT, and in 1.27 looks where CUDA 13 is not.
+    numbers = release(ort.__version__)
+    if numbers >= (1, 21) and numbers != (1, 27) and not tensorrt:
+        ort.preload_dlls(directory="")
+    else:
+        _load_from_wheels(os.path.dirname(os.path.dirname(ort.__file__)), tensorrt)
+
+
+def _load_from_wheels(site: str, tensorrt: bool) -> None:
+    patterns = ["nvidia/*/lib", "nvidia/*/bin", "nvidia/*/bin/x86_64"]
+    if tensorrt:
+        patterns.append("tensorrt_libs")
     folders = [path for pattern in patterns for path in glob.glob(os.path.join(glob.escape(site), pattern))]
     if sys.platform == "win32":
         os.environ["PATH"] = os.pathsep.join([*folders, os.environ.get("PATH", "")])
@@ -98,6 +159,5 @@ def _loads(path: str) -> bool:
 def _cause(job: Message) -> str:
     """The runtime raises nothing; it only prints why."""
     sys.stdout.flush()
-    with open(os.path.join(job["scratch"], "job.log"), errors="replace") as log:
-        found = _CAUSE.search(log.read())
+    found = _CAUSE.search(log.read(job))
     return f": {found.group().strip()}" if found else ""

@@ -11,7 +11,9 @@ import signal
 import sys
 from typing import Any, Callable
 
-from ..adapter import Message
+from .. import log
+from ..adapter import Message, Unavailable
+from . import ort_names
 
 _LOGGED = re.compile(r"GraphTransformer (\S+) modified: (\d)")
 _CLASS = re.compile(rb"N11onnxruntime(\d+)([A-Z]\w+)|\.\?AV(\w+)@onnxruntime@@")
@@ -19,21 +21,29 @@ _LIKELY = re.compile(
     r"Fusion|Fuse[A-Z]|Eliminat|Transformer$|Optimizer$|Rewrite|Folding|Sharing|Propagation|Remover"
     r"|Approximation|Quantization$|Cleanup|Strip|Simplif"
 )
-# `disabled_optimizers` ignores these classes' own names.
-_ACCEPTED_AS = {
-    "PadFusion": "Pad_Fusion",
-    "MatmulBNFusion": "MatMul_BatchNormalization_Fusion",
-    "ClipQuantFusion": "ClipQuantRewrite",
-    "ReluQuantFusion": "ReluQuantRewrite",
-}
-# For binaries whose class names cannot be read. A name that a release lacks is ignored by it.
-_KNOWN = """
-    CastChainElimination CastElimination ConvAddFusion ConvBNFusion ConvMulFusion DivMulFusion
-    EliminateDropout EliminateIdentity EliminateSlice ExpandElimination FuseReluClip GemmSumFusion
-    GemmTransposeFusion LabelEncoderFusion NoopElimination NotWhereFusion PreShapeNodeElimination
-    UnsqueezeElimination TransposeOptimizer_CPUExecutionProvider
-    Level1_RuleBasedTransformer Level2_RuleBasedTransformer
-"""
+# Base classes and helpers, which match the above and are no optimizers.
+_UNLIKELY = re.compile(
+    r"(RuleBased)?GraphTransformer|SelectorActionTransformer|RewriteRule|.*(DataPropagation.*|Helper)"
+)
+# For releases that log nothing, these cannot be read from a class's name.
+_INSTANCES = (
+    "TransposeOptimizer_CPUExecutionProvider",
+    "Level1_RuleBasedTransformer",
+    "Level2_RuleBasedTransformer",
+)
+_WARNINGS = 2
+
+
+def refuse_unknown(names: list[str], job: Message, create: Callable[..., Any], ort: Any) -> None:
+    """Raise `Unavailable` for a name that neither this release nor any known one takes."""
+    if ort_names.KNOWN.issuperset(names):
+        return
+    plain = dict(job, options=dict(job["options"], opt="all", disable=""))
+    listed = optimizer_names(plain, create, ort)
+    accepted = ort_names.KNOWN.union(listed["logged"], listed["others"])
+    complaints = [ort_names.why_ignored(name, sorted(accepted)) for name in names if name not in accepted]
+    if complaints:
+        raise Unavailable("no-such-option", " ".join(complaints))
 
 
 def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Message:
@@ -53,9 +63,10 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
             create(job, level, log_severity_level=1)
         finally:
             os._exit(0)
-    with open(os.path.join(job["scratch"], "job.log"), errors="replace") as log:
-        lines = _LOGGED.findall(log.read())
-    others = _class_names(os.path.dirname(ort.__file__)) | set(_KNOWN.split()) | set(_ACCEPTED_AS.values())
+    ort.set_default_logger_severity(_WARNINGS)
+    lines = [line for line in _LOGGED.findall(log.read(job)) if line[0] not in ort_names.ALWAYS_RUN]
+    # The rules serve for binaries whose class names cannot be read. A release ignores those that it lacks.
+    others = _class_names(os.path.dirname(ort.__file__)).union(ort_names.RULES, _INSTANCES)
     return {
         "fired": list(dict.fromkeys(name for name, modified in lines if modified == "1")),
         "logged": list(dict.fromkeys(name for name, _ in lines)),
@@ -70,6 +81,6 @@ def _class_names(package: str) -> set[str]:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as binary:
             for length, mangled, windows in _CLASS.findall(binary):
                 name = (windows or mangled[: int(length)]).decode()
-                if _LIKELY.search(name):
-                    names.add(_ACCEPTED_AS.get(name, name))
-    return names
+                if _LIKELY.search(name) and not _UNLIKELY.fullmatch(name):
+                    names.add(ort_names.ACCEPTED_AS.get(name, name))
+    return names.difference(ort_names.ALWAYS_RUN)

@@ -23,6 +23,8 @@ _PRECISIONS = {"fp32": "float32", "tf32": "tf32", "fp16": "float16", "bf16": "bf
 _AMPERE = 8  # the first GPUs with TF32 and bfloat16
 # From 10 on, an operator that the parser lacks is an INVALID_NODE for which it found no plugin.
 _REFUSAL = re.compile(r"^UNSUPPORTED_|Plugin not found|No importer registered|does not support|not supported")
+# Quantised to these, a model gets their kernels only in a strongly typed network.
+_NEED_STRONG_TYPES = {"FP8", "FP4", "INT4"}
 _NOT_CONFIGURED = re.compile(r"(fp16|bf16) is not configured in the builder", re.IGNORECASE)
 
 
@@ -115,13 +117,17 @@ class Session:
             )
 
     def _parse(self) -> None:
-        explicit_batch = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
-        self._network = self._builder.create_network(
-            0 if explicit_batch is None else 1 << int(explicit_batch)
-        )
-        # The parser owns the weights, so it must outlive every build. Given a file, it finds external data.
-        self._parser = trt.OnnxParser(self._network, self._logger)
-        if not self._parser.parse_from_file(self._job["model"]):
+        flags = trt.NetworkDefinitionCreationFlag
+        # 8.6 has no strongly typed networks, 10 has both kinds, and 11, which lacks this flag, no other.
+        self._strongly_typed = not hasattr(flags, "EXPLICIT_BATCH")
+        parsed = self._parse_as(0 if self._strongly_typed else 1 << int(flags.EXPLICIT_BATCH))
+        if not self._strongly_typed and hasattr(flags, "STRONGLY_TYPED") and self._needs_strong_types():
+            self._strongly_typed = True
+            parsed = self._parse_as(1 << int(flags.STRONGLY_TYPED))
+        if self._strongly_typed and self._precision in ("fp16", "bf16"):
+            detail = "A model that is quantised to FP8, FP4 or INT4 is computed in its own types."
+            raise Unavailable("no-such-option", f"{detail} Leave out precision={self._precision}.")
+        if not parsed:
             errors = map(self._parser.get_error, range(self._parser.num_errors))
             # Unlike the other enums, this one has `name` as a method.
             codes = {int(code): name for name, code in trt.ErrorCode.__members__.items()}
@@ -134,6 +140,25 @@ class Session:
         for name, declared in self._declared.items():
             if declared == types.ONNX_DOUBLE:
                 raise Unsupported(f"TensorRT has no float64, and would give the output {name} as float32.")
+
+    def _parse_as(self, flags: int) -> bool:
+        self._errors.clear()
+        self._parser: Any = None  # before the network that it fills
+        self._network = self._builder.create_network(flags)
+        # The parser owns the weights, so it must outlive every build. Given a file, it finds external data.
+        self._parser = trt.OnnxParser(self._network, self._logger)
+        return bool(self._parser.parse_from_file(self._job["model"]))
+
+    def _quantising_layers(self) -> list[Any]:
+        layers = map(self._network.get_layer, range(self._network.num_layers))
+        return [layer for layer in layers if layer.type in (trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE)]
+
+    def _needs_strong_types(self) -> bool:
+        """Asked of a weakly typed network, whether or not the parser got to the model's end."""
+        for layer in self._quantising_layers():
+            if _NEED_STRONG_TYPES & {layer.get_input(0).dtype.name, layer.get_output(0).dtype.name}:
+                return True
+        return any("strongly" in message.lower() for message in self._errors)
 
     def _failure(self, what: str, lines: list[str], kind: type[Exception] = RuntimeError) -> Exception:
         # An outcome is stored by content, so it must not name where the model happened to lie.
@@ -197,9 +222,8 @@ class Session:
         config.clear_flag(flags.TF32)  # on by default, and it rounds float32 to 10 bits
         if self._precision != "fp32":
             config.set_flag(getattr(flags, self._precision.upper()))
-        # Before 11 the model's own quantisation needs this flag, which then quantises nothing else.
-        layers = {self._network.get_layer(index).type for index in range(self._network.num_layers)}
-        if hasattr(flags, "INT8") and layers & {trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE}:
+        # A weakly typed network needs this flag for the model's own quantisation, and quantises nothing else.
+        if not self._strongly_typed and self._quantising_layers():
             config.set_flag(flags.INT8)
         return config
 

@@ -40,12 +40,20 @@ def _engine_dtype(entry):
     return np.dtype(_declared_dtype(entry) if _kind(entry).name == "BF16" else real.nptype(_kind(entry)))
 
 
+def _has_fp8(model):
+    return any(tensor.data_type == onnx.TensorProto.FLOAT8E4M3FN for tensor in model.graph.initializer)
+
+
 class ITensor(Held):
     pass
 
 
 class ILayer(Held):
-    pass
+    def get_input(self, index):
+        return self._inputs[index]
+
+    def get_output(self, index):
+        return self._outputs[index]
 
 
 class INetworkDefinition(Held):
@@ -56,8 +64,13 @@ class INetworkDefinition(Held):
         return self._inputs[index]
 
     def get_layer(self, index):
-        quantises = self._model.graph.node[index].op_type == "QuantizeLinear"
-        return ILayer(type=real.LayerType.QUANTIZE if quantises else real.LayerType.IDENTITY)
+        node, real_numbers = self._model.graph.node[index], ITensor(dtype=real.DataType.FLOAT)
+        if "uantizeLinear" not in node.op_type:
+            return ILayer(type=real.LayerType.IDENTITY)
+        quantised = ITensor(dtype=real.DataType.FP8 if _has_fp8(self._model) else real.DataType.INT8)
+        if node.op_type == "QuantizeLinear":
+            return ILayer(type=real.LayerType.QUANTIZE, _inputs=[real_numbers], _outputs=[quantised])
+        return ILayer(type=real.LayerType.DEQUANTIZE, _inputs=[quantised], _outputs=[real_numbers])
 
 
 class ParserError(Held):
@@ -136,8 +149,8 @@ class Builder(Held):
 
     def create_network(self, flags):
         # On 11 the bit that was EXPLICIT_BATCH means STRONGLY_TYPED.
-        assert flags == (1 if _MAJOR < 11 else 0)
-        return INetworkDefinition(_inputs=[])
+        assert flags in {8: (1,), 10: (1, 2), 11: (0,)}[_MAJOR]
+        return INetworkDefinition(_inputs=[], _strongly_typed=flags != 1)
 
     def create_builder_config(self):
         profile = self.create_optimization_profile()
@@ -155,7 +168,12 @@ class Builder(Held):
                 return _complain(self._logger, f"{tensor.name} is dynamic and has no profile")
             if tensor.is_shape_tensor != (tensor.name in profile._values):
                 return _complain(self._logger, f"{tensor.name}: only and all shape tensors have values")
-        if _MAJOR < 11 and "INT8" not in config._flags and any("Quantize" in n.op_type for n in nodes):
+        if network._strongly_typed and config._flags - {"TF32"}:
+            return _complain(self._logger, "a strongly typed network takes no precision flag")
+        if _has_fp8(network._model) and not network._strongly_typed:
+            return _complain(self._logger, "FP8 needs a strongly typed network")
+        quantises = any("Quantize" in node.op_type for node in nodes)
+        if quantises and not network._strongly_typed and "INT8" not in config._flags:
             return _complain(self._logger, "int8 is not configured in the builder")
         if device.fault("half"):
             return _complain(self._logger, "fp16 is not configured in the builder")
