@@ -13,6 +13,8 @@ _OTHER_MODEL_SUFFIXES = (".ort", *file_kinds.ARCHIVE_SUFFIXES)
 _DATA_SUFFIXES = (*file_kinds.ARRAY_SUFFIXES, ".pb", ".pt", ".jsonl", ".bin", ".raw", ".csv", ".h5", ".mat")
 _DATA_NAMES = re.compile(r"input|output|expect|golden|toleran|test.?data|^data\.", re.IGNORECASE)
 _CODE_SUFFIXES = (".py", ".ipynb", ".sh", ".log")
+# What `explain` writes beside a case: the same model and data in other forms.
+_BUNDLE_MARK, _BUNDLE_COPIES = "issue.md", ("model.onnxtxt", "data.npz")
 _MOST_VISITED = 5_000
 _MOST_MODELS = 100
 
@@ -43,6 +45,8 @@ class Leftovers:
         if path.is_dir():
             self._case_folders.add(os.path.abspath(path))
             self.use(entry for entry in path.iterdir() if entry.name.lower() == "data.json")
+            if (path / _BUNDLE_MARK).is_file():
+                self.use(path / name for name in _BUNDLE_COPIES)
         for given in _given_inputs(source, case):
             self.use([given])
             if given.is_dir() and not files.data_set_folders(given, "input"):

@@ -181,16 +181,25 @@ def _rows(section: _Section, versions: list[str]) -> list[tuple[str, Sequence[Ma
                 (f"all {len(cases):,} cases" if len(alike) == 1 else counted(len(cases), "other case"), row)
             )
         elif few or len(cases) == 1:
-            rows += [(shorten(clean(case), _LABEL), row) for case in cases]
+            rows += [(_label(case, section, _LABEL), row) for case in cases]
         else:
             more = f" +{len(cases) - 1}"
-            rows.append((shorten(clean(cases[0]), _LABEL - len(more)) + more, row))
+            rows.append((_label(cases[0], section, _LABEL - len(more)) + more, row))
     if len(rows) > _MOST_ROWS:
         # The row of all that pass says the most, and findings come next.
         kept = sorted(rows, key=lambda e: (not _is_quiet(e[1]), not any(m.colour == "alarm" for m in e[1])))
         rest = (f"({len(rows) - _MOST_ROWS} more rows not shown)", [_BLANK] * len(versions))
         return [*sorted(kept[:_MOST_ROWS], key=lambda entry: _is_quiet(entry[1])), rest]
     return rows
+
+
+def _label(case: str, section: _Section, length: int) -> str:
+    """The case's name, shortened unless that would make it read as another's."""
+    short = shorten(clean(case), length)
+    if len(case) <= length:
+        return short
+    others = (other for other in section.marks if other != case)
+    return clean(case) if any(shorten(clean(other), length) == short for other in others) else short
 
 
 def _is_quiet(row: Sequence[Mark]) -> bool:

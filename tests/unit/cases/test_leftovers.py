@@ -76,6 +76,14 @@ def test_litter_code_and_installed_packages_are_not_named():
     assert warnings("all", results="all/out") == ""
 
 
+def test_a_bundles_copies_of_its_model_and_data_are_not_named():
+    put("all/net/model.onnxtxt")
+    put("all/net/data.npz")
+    assert "model.onnxtxt" in warnings("all/net")
+    put("all/net/issue.md")
+    assert warnings("all/net") == ""
+
+
 def test_what_is_used_another_way_is_not_named():
     for name in ("other.onnx", "golden.onnx", "test_data_set_0/outputs.npz"):
         put(f"all/net/{name}")
