@@ -12,6 +12,7 @@ from onnx_matrix.cases.case import Case, CaseSource
 _OTHER_MODEL_SUFFIXES = (".ort", *file_kinds.ARCHIVE_SUFFIXES)
 _DATA_SUFFIXES = (*file_kinds.ARRAY_SUFFIXES, ".pb", ".pt", ".jsonl", ".bin", ".raw", ".csv", ".h5", ".mat")
 _DATA_NAMES = re.compile(r"input|output|expect|golden|toleran|test.?data|^data\.", re.IGNORECASE)
+_PLAIN_FILE = re.compile(r"(in|out)put_[0-9]+\.pb")
 _CODE_SUFFIXES = (".py", ".ipynb", ".sh", ".log")
 # What `explain` writes beside a case: the same model and data in other forms.
 _BUNDLE_MARK, _BUNDLE_COPIES = "issue.md", ("model.onnxtxt", "data.npz")
@@ -31,6 +32,7 @@ class Leftovers:
         self._settled = set(map(os.path.abspath, own_folders))
         self._case_folders: set[str] = set()
         self._model_folders: set[Path] = set()
+        self._data_sets: dict[str, list[Path]] = {}
 
     def use(self, paths: Iterable[Path]) -> None:
         self._settled.update(map(os.path.abspath, paths))
@@ -44,27 +46,27 @@ class Leftovers:
         self.use(model.parent / name for name in case.model.external)
         if path.is_dir():
             self._case_folders.add(os.path.abspath(path))
-            self.use(entry for entry in path.iterdir() if entry.name.lower() == "data.json")
-            if (path / _BUNDLE_MARK).is_file():
+            names = os.listdir(path)
+            self.use(path / name for name in names if name.lower() == "data.json")
+            if _BUNDLE_MARK in names:
                 self.use(path / name for name in _BUNDLE_COPIES)
         for given in _given_inputs(source, case):
             self.use([given])
             if given.is_dir() and not files.data_set_folders(given, "input"):
                 self.use(files.loose_inputs(given, case.model))
-        for folder in _data_sets(source, case):
-            self.use([folder])
-            for side in ("input", "output"):
-                for file in layout.side_files(folder, side).values():
-                    self.use([file, *pb_files.external_files(file)])
+        self._data_sets[case.name] = _data_sets(source, case)
+        self.use(self._data_sets[case.name])
 
     def around(self, source: CaseSource, case: Case) -> list[str]:
         """Notes on what else lies in the case's folder, its data sets and its folders of inputs."""
         strays = []
-        for folder in _data_sets(source, case):
-            strays += file_kinds.entries(folder)
-        for folder in filter(Path.is_dir, _given_inputs(source, case)):
-            held = file_kinds.entries(folder)
-            strays += [path for path in held if _is_data(path) or path.suffix.lower() == ".json"]
+        data_sets = self._data_sets[case.name]
+        for folder in data_sets:
+            strays += _unread_in(folder)
+        for given in _given_inputs(source, case):
+            if given.is_dir() and given not in data_sets:
+                held = file_kinds.entries(given)
+                strays += [path for path in held if _is_data(path) or path.suffix.lower() == ".json"]
         strays = [path for path in strays if self._settle(path)]
         return _notes(self._unused(self._beside_model(Path(source.path))), strays)
 
@@ -120,6 +122,16 @@ def _data_sets(source: CaseSource, case: Case) -> list[Path]:
     for path in _given_inputs(source, case):
         folders += files.data_set_folders(path, "input")
     return folders
+
+
+def _unread_in(data_set: Path) -> list[Path]:
+    if all(map(_PLAIN_FILE.fullmatch, os.listdir(data_set))):  # as nearly always, and quickly told
+        return []
+    read = []
+    for side in ("input", "output"):
+        for file in layout.side_files(data_set, side).values():
+            read += [file, *pb_files.external_files(file)]
+    return [path for path in file_kinds.entries(data_set) if path not in read]
 
 
 def _notes(found: Iterable[Path], strays: list[Path]) -> list[str]:
