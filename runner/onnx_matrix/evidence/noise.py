@@ -20,7 +20,7 @@ from onnx_matrix.tolerance import Rule, Tolerance
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
 # Part of the cache key: raise it when the way of measuring changes.
-_METHOD = 3
+_METHOD = 4
 Wanted = tuple[Case, Tolerance]
 
 
