@@ -1,7 +1,6 @@
 """`init`, `doctor`, `cache` and `schema`."""
 
 import json
-import shlex
 from pathlib import Path
 
 import click
@@ -21,6 +20,8 @@ from onnx_matrix.errors import UsageError
 @flags.json_output
 def init(model: Path, inputs: tuple[str, ...], output: Path, force: bool, json_wanted: bool) -> None:
     """Write a commented starter matrix for a model."""
+    import oslex
+
     from onnx_matrix import storage
     from onnx_matrix.cases.starter import starter_matrix
 
@@ -29,7 +30,7 @@ def init(model: Path, inputs: tuple[str, ...], output: Path, force: bool, json_w
     if output.exists() and not force:
         raise UsageError(f"{output} exists.", "Name another file with --output, or replace it with --force.")
     storage.write_atomically(output, starter_matrix(model, output, inputs).encode())
-    following = shlex.join(["onnx-matrix", "run", str(output)])
+    following = oslex.join(["onnx-matrix", "run", str(output)])
     show(json_wanted, lambda: {"matrix": str(output)}, lambda screen: f"Wrote {output}.\nNext: {following}")
 
 

@@ -1,6 +1,5 @@
 """Everything that a run is to check, fixed before it starts."""
 
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +21,9 @@ class Subject:
     """What names this case, on these terms, on a command line."""
 
     def command(self, verb: str, *more: object) -> str:
-        return shlex.join(["onnx-matrix", verb, *self.words, *map(str, more)])
+        import oslex
+
+        return oslex.join(["onnx-matrix", verb, *self.words, *map(str, more)])
 
     def content(self) -> str:
         """A digest of the model, inputs and expected outputs, the same on every machine."""

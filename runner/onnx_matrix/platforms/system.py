@@ -15,6 +15,7 @@ from typing import Any
 
 IS_LINUX = sys.platform == "linux"
 _CLOCK_SLACK = 60
+_LAST_OUTPUT_WITHIN = 1
 
 # Python 3.11 fills these in with no lock, and a second thread that looks for uv reads them half done.
 sysconfig.get_config_vars()
@@ -47,13 +48,26 @@ def kill(process: "subprocess.Popen[bytes]") -> None:
         if process not in _children:
             return  # its id may be another process's by now
         _children.discard(process)
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(
-                ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False
-            )
-        else:
+    if sys.platform == "win32":
+        _kill_tree(process.pid)
+    else:
+        # A group also holds the processes whose parent has ended, which no tree shows.
+        with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        process.kill()  # callers wait for this one, whatever became of the rest
+
+
+def _kill_tree(pid: int) -> None:
+    import psutil
+
+    tree = []
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        tree = [root, *root.children(recursive=True)]
+    for member in tree:
+        with contextlib.suppress(psutil.Error):
+            member.kill()
 
 
 def stop_all() -> None:
@@ -91,12 +105,21 @@ def call(
         output = process.communicate(timeout=timeout)[0]
     except subprocess.TimeoutExpired:
         kill(process)
-        return 124, f"{process.communicate()[0].decode(errors='replace')}\nNo answer in {timeout:g} s."
+        return 124, f"{_last_output(process)}\nNo answer in {timeout:g} s."
     finally:
         kill(process)
     if _stopping.is_set():
         raise Stopped
     return process.returncode, output.decode(errors="replace")
+
+
+def _last_output(process: "subprocess.Popen[bytes]") -> str:
+    """What a killed tool printed. A process that escaped the kill can hold its pipe open for ever."""
+    try:
+        output = process.communicate(timeout=_LAST_OUTPUT_WITHIN)[0]
+    except subprocess.TimeoutExpired as expired:
+        output = expired.output or b""
+    return output.decode(errors="replace")
 
 
 def is_alive(pid: int, since: float | None = None) -> bool:
