@@ -16,6 +16,12 @@ class Needs:
     extras: tuple[str, ...] = ()
     also: tuple[str, ...] = ()
     """Further requirements, such as pins that the package should have declared."""
+    parts: tuple[str, ...] = ()
+    """Further distributions that are the runtime itself. A build's index must have them at its version."""
+    extra_index: str | None = None
+    """Where the runtime's makers keep what is not on the user's index."""
+    no_wheel_remedy: str = ""
+    """What to try when the release has no wheel for the machine."""
     dated: bool = True
     """Resolve dependencies as they stood on the day after the release."""
     without: tuple[str, ...] = ()
@@ -32,6 +38,7 @@ class Needs:
     recipe_args: tuple[tuple[str, str], ...] = ()
     wheel: str | None = None
     index: str | None = None
+    """A build's index: the only place that the runtime may come from."""
     interpreter: str | None = None
     image: str | None = None
 

@@ -4,7 +4,7 @@ import pytest
 
 from onnx_matrix import index
 from onnx_matrix.errors import PackageIndexError
-from onnx_matrix.index import Settings, sources
+from onnx_matrix.index import sources
 from support.package_index import served
 
 
@@ -41,7 +41,7 @@ def test_a_named_index_gets_its_login_and_an_explicit_one_is_left_out(tmp_path, 
     ]""")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_USERNAME", "me")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
-    assert index.settings() == Settings(sources.PYPI, ("https://me:p%40ss@own.test/simple",))
+    assert index.settings().places == (sources.PYPI, "https://me:p%40ss@own.test/simple")
 
 
 @pytest.mark.parametrize("text", ["index = [", "index = 3", "[[index]]\nname = 'x'"])
@@ -63,12 +63,13 @@ def versions():
 
 
 @pytest.mark.parametrize("as_json", [False, True])
-def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as_json):
+def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as_json, monkeypatch):
     with served(
         publish(tmp_path / "wheels", "1.10", "1.9", "2.0rc1", "no.version"), as_json=as_json
     ) as server:
         server.yanked = {"demo-1.9-cp311-cp311-linux_x86_64.whl"}
-        found = index.releases("demo", index=server.url)
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
+        found = index.releases("demo")
     marks = [(release.version, release.yanked, release.prerelease) for release in found]
     assert marks == [("1.9", True, False), ("1.10", False, False), ("2.0rc1", False, True)]
     assert found[0].wheels == ("cp311-cp311-linux_x86_64",)
@@ -100,7 +101,26 @@ def test_extra_indexes_add_releases_and_a_missing_one_is_passed_over(tmp_path, m
         assert versions() == ["1.0", "2.0"]
 
 
-def test_a_refused_login_is_told_without_the_password(tmp_path):
+def test_a_refused_login_is_told_without_the_password(tmp_path, monkeypatch):
     with served(tmp_path, login="me:right") as server, pytest.raises(PackageIndexError) as caught:
-        index.releases("demo", index=server.url.replace("right", "s3cret"))
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url.replace("right", "s3cret"))
+        index.releases("demo")
     assert "401" in str(caught.value) and "netrc" in caught.value.remedy and "s3cret" not in str(caught.value)
+
+
+def test_find_links_and_flat_indexes_add_releases(tmp_path, monkeypatch):
+    for name, version in (("pip", "1.0"), ("uv", "2.0"), ("links", "3.0"), ("flat", "4.0")):
+        publish(tmp_path / name, version)
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path / 'pip'} {tmp_path / 'absent'}")
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path / "uv"))
+    (tmp_path / "project/uv.toml").write_text("""
+        find-links = ["../links"]
+        index = [{url = "../flat", format = "flat", default = true}]
+    """)
+    assert versions() == ["1.0", "2.0", "3.0", "4.0"]
+
+
+def test_pips_no_index_leaves_only_the_links(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    assert index.settings().places == (tmp_path.as_uri(),)

@@ -94,7 +94,7 @@ def test_tensorrt_names_its_bindings_and_matching_libraries(cell, package, libra
     needs = runtimes.needs_of(cell)
     assert needs.package == package and package in runtimes.listed_packages(cell.at("latest"))
     assert [name for name in needs.also if "-libs" in name] == libraries
-    assert bool(needs.index) == from_nvidia
+    assert bool(needs.extra_index) == from_nvidia
 
 
 @pytest.mark.parametrize("cell", [trt("8.6.1"), trt("10.8.0.43", via="docker"), CELLS[1]], ids=str)

@@ -10,13 +10,18 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import store
 from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.execution.proof import prove
 from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import Environment, Say
+from onnx_matrix.platforms import Environment, Say, seals
 from onnx_matrix.platforms.system import Stopped
 
 Setup = tuple[Needs, Target]
+# A whole check of an environment takes as long as a small job, so such jobs share one.
+_CHECK_EVERY = 1.0
+# One for damaged packages, one for a damaged Python, and one that succeeds.
+_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,34 @@ def was_prepared(cell: Cell) -> bool:
     return site is not None and (not site or Path(site).exists())
 
 
+def _damaged(environment: Environment) -> Unavailable:
+    detail = f"The files of {environment.needs.label} changed while it was running."
+    return Unavailable("environment-changed", f"{detail} Run again: it is installed again by itself.")
+
+
+def _seals_of(environment: Environment) -> list[seals.Seal]:
+    return seals.covering([environment.python, environment.site or "", *environment.launch.values()])
+
+
+class GuardedWorker(Worker):
+    """A worker whose answers count only while its environment is as it was installed."""
+
+    def __init__(self, environment: Environment, memory: int) -> None:
+        self._seals = _seals_of(environment)
+        super().__init__(environment, memory)
+
+    def is_sound(self, *, lately: bool = False) -> bool:
+        """Whether all the files are as installed. With `lately`, a check of a moment ago mostly serves."""
+        return all(seal.holds(within=_CHECK_EVERY if lately else 0) for seal in self._seals)
+
+    def run(self, request: Request, timeout: float) -> Outcome:
+        """Raises `Unavailable` if the files changed before the job ended."""
+        outcome = super().run(request, timeout)
+        if not self.is_sound(lately=outcome.state == "ok"):
+            raise _damaged(self.environment)
+        return outcome
+
+
 class Workers:
     def __init__(self, memory: int, most_idle: int, say: Say) -> None:
         self._memory = memory
@@ -63,7 +96,7 @@ class Workers:
             try:
                 environment = platforms.provide(*setup, self._say)
                 self._prepared[setup] = Prepared(environment, store.environment_key(environment))
-                if not _prepared_mark(setup).exists():
+                if storage.recall(_prepared_mark(setup), str) != (environment.site or ""):
                     storage.save(_prepared_mark(setup), environment.site or "")
             except Unavailable as cause:
                 self._prepared[setup] = cause
@@ -101,6 +134,9 @@ class Workers:
         if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
             warming.join()
             worker = self._take_idle(prepared)
+        if isinstance(worker, GuardedWorker) and not worker.is_sound(lately=True):
+            self.discard(worker)
+            worker = None
         return worker or self._started(prepared, cell)
 
     def _take_idle(self, prepared: Prepared) -> Worker | None:
@@ -112,17 +148,43 @@ class Workers:
         return None
 
     def _started(self, prepared: Prepared, cell: Cell) -> Worker:
-        worker = Worker(prepared.environment, self._memory)
-        with self._lock:
-            self._all.add(worker)
+        """A new worker. Where the environment turns out damaged, it is installed again first."""
+        for _ in range(_STARTS):
+            if worker := self._started_if_sound(prepared, cell):
+                return worker
+            self._prepared.pop(setup_of(cell), None)
+            # Other dependencies may have come with it, and this run's outcomes are stored under the old key.
+            if self.prepare(setup_of(cell)) != prepared:
+                break
+        raise _damaged(prepared.environment)
+
+    def _started_if_sound(self, prepared: Prepared, cell: Cell) -> Worker | None:
+        """None if the worker may have read a damaged file."""
+        watched = _seals_of(prepared.environment)
+        removed = [seal.bytecode_removed for seal in watched]
+
+        def were_whole(thorough: bool) -> bool:
+            held = all(seal.holds(thorough=thorough) for seal in watched)
+            return held and removed == [seal.bytecode_removed for seal in watched]
+
         try:
-            if self._killed:
-                raise Stopped
-            worker.greet()
-            prove(worker, prepared.key, cell)
-        except BaseException:
-            self.discard(worker)
-            raise
+            with contextlib.ExitStack() as on_failure:
+                worker = GuardedWorker(prepared.environment, self._memory)
+                on_failure.callback(self.discard, worker)
+                with self._lock:
+                    self._all.add(worker)
+                if self._killed:
+                    raise Stopped
+                worker.greet()
+                if not were_whole(thorough=False):  # after the import, which is when most files are read
+                    return None
+                prove(worker, prepared.key, cell)
+                on_failure.pop_all()
+        except Unavailable:
+            # A failing disk or a power cut can alter a file and leave its times alone.
+            if self._killed or were_whole(thorough=True):
+                raise
+            return None
         return worker
 
     def give_back(self, prepared: Prepared, worker: Worker) -> None:

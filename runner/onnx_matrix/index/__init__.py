@@ -8,11 +8,12 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.errors import PackageIndexError
-from onnx_matrix.index.listed import Release
+from onnx_matrix.index.listed import File, Release
 from onnx_matrix.index.sources import Settings, settings
 
-__all__ = ["Release", "Settings", "release", "releases", "settings"]
+__all__ = ["File", "Release", "Settings", "release", "releases", "settings"]
 
+_LIST_FORMAT = 2
 FRESH_FOR = 6 * 3600
 _ASK_AGAIN_AFTER = 600
 _PATIENCE, _PATIENCE_WITH_A_LIST = 20, 5
@@ -31,11 +32,11 @@ _failed: dict[Settings, float] = {}
 _lock = threading.Lock()
 
 
-def releases(package: str, *, refresh: bool = False, index: str | None = None) -> tuple[Release, ...]:
+def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
     """Oldest first. A stale list serves when the index cannot be reached."""
-    indexes = Settings(index.rstrip("/"), ()) if index else settings()
+    indexes = settings()
     # A token that is renewed every day still names the same index.
-    key = storage.digest([storage.without_passwords(url) for url in (indexes.main, *indexes.extra)])
+    key = storage.digest(_LIST_FORMAT, [storage.without_passwords(url) for url in indexes.places])
     path = storage.cache_root() / "index" / f"{package}-{key[:12]}.json"
     with _lock:
         known = _listings.get(path) or storage.recall(path, _Listing)

@@ -1,6 +1,26 @@
-"""What an index says of one release."""
+"""What an index says of its files and releases."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class File:
+    """A wheel or a source archive whose name an installer would take."""
+
+    name: str
+    version: str
+    url: str
+    sha256: str = ""
+    """As the page states it; empty if it does not."""
+    requires_python: str = ""
+    uploaded: str = ""
+    """The day, in ISO 8601; empty if it is not known."""
+    yanked: bool = False
+
+    @property
+    def tags(self) -> str:
+        """A wheel's tags, as `python-abi-platform`; empty for a source archive."""
+        return wheel_tags(self.name) if self.name.endswith(".whl") else ""
 
 
 @dataclass(frozen=True)
@@ -12,3 +32,13 @@ class Release:
     last_upload: str = ""
     yanked: bool = False
     prerelease: bool = False
+    contents: str = ""
+    """A digest of its files, which differs where an index has other files under the same version."""
+
+    @property
+    def windows_only(self) -> bool:
+        return bool(self.wheels) and all("-win" in tags for tags in self.wheels)
+
+
+def wheel_tags(name: str) -> str:
+    return "-".join(name.removesuffix(".whl").split("-")[-3:])

@@ -1,145 +1,185 @@
-"""Reading a package's page on a simple index, in JSON (PEP 691) or HTML (PEP 503)."""
+"""Reading a package's files from an index: a page in JSON (PEP 691) or HTML (PEP 503), or a folder."""
 
-import base64
-import http.client
-import json
-import netrc
-import os
-import ssl
-import urllib.error
+import contextlib
+import datetime
+import re
 import urllib.parse
-import urllib.request
+import warnings
 from collections import defaultdict
-from html.parser import HTMLParser
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
+import msgspec
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
+from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage
 
+from onnx_matrix import storage
 from onnx_matrix.errors import NotOnIndex, PackageIndexError
-from onnx_matrix.index.listed import Release
-from onnx_matrix.index.sources import Settings
-from onnx_matrix.storage import without_passwords
+from onnx_matrix.index import session
+from onnx_matrix.index.listed import File, Release
+from onnx_matrix.index.sources import Settings, local_path
 
-_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+# These are about a page's style, or about a host that the user has chosen not to check.
+warnings.filterwarnings("ignore", module=r"(bs4|pypi_simple|onnx_matrix\.index\.pages)\b")
+warnings.filterwarnings("ignore", "Unverified HTTPS request")
 
-File = dict[str, Any]
+# A file as a page describes it, and its upload time as written. pypi-simple drops that time from
+# HTML, and in JSON refuses a whole page for one that it cannot read.
+Entry = tuple[DistributionPackage, object]
+
+
+class _JsonPage(msgspec.Struct):
+    files: list[dict[str, Any]]
 
 
 def fetch(package: str, indexes: Settings, timeout: float) -> tuple[Release, ...]:
-    """As with pip, an extra index that does not answer is passed over."""
+    """The releases on all the indexes. As with pip, an extra one that does not answer is passed over."""
     files: list[File] = []
     failures = []
-    for index in (indexes.main, *indexes.extra):
+    for index in indexes.places:
         try:
-            files += _files(f"{index}/{package}/", timeout)
-        except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
-            status = error.code if isinstance(error, urllib.error.HTTPError) else None
-            if status != 404 and not isinstance(error, FileNotFoundError):
-                failures.append(_failure(package, index, error, status))
-                if index == indexes.main:
-                    raise failures[0] from None
-    if found := _releases(files):
-        return found
+            files += files_on(index, package, indexes, timeout, flat=index in indexes.flat)
+        except PackageIndexError as failure:
+            if index == indexes.main:
+                raise
+            failures.append(failure)
+    if files:
+        return releases_of(files)
     if failures:
         raise failures[0]
-    raise NotOnIndex(f"{without_passwords(indexes.main)} lists no {package}.", "Check your index settings.")
+    main = storage.without_passwords(indexes.main)
+    raise NotOnIndex(f"{main} lists no {package}.", "Check your index settings.")
 
 
-def _failure(package: str, index: str, error: Exception, status: int | None) -> PackageIndexError:
-    cause = error if status else getattr(error, "reason", error)
-    return PackageIndexError(
-        without_passwords(f"Cannot list {package} on {index}: {cause}."),
-        "Put the login in the index's address, or in ~/.netrc."
-        if status in (401, 403)
-        else "Check the network, or name your index in UV_DEFAULT_INDEX or PIP_INDEX_URL.",
-    )
-
-
-def _files(url: str, timeout: float) -> list[File]:
-    parts = urllib.parse.urlsplit(url)
-    if parts.scheme not in ("http", "https"):
-        folder = Path(urllib.request.url2pathname(parts.path) if parts.scheme == "file" else url)
-        page = folder / "index.html"
-        if page.exists():
-            return _links(page.read_text(encoding="utf-8"))
-        return [{"filename": name} for name in os.listdir(folder)]
-    request = urllib.request.Request(without_passwords(url), headers={"Accept": _ACCEPT})
-    if login := _login(parts):
-        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
-    context = ssl.create_default_context()
-    if certificates := os.environ.get("PIP_CERT") or os.environ.get("REQUESTS_CA_BUNDLE"):
-        context.load_verify_locations(certificates)
-    with urllib.request.urlopen(request, timeout=timeout, context=context) as response:
-        body = response.read().decode()
-        if "json" in response.headers.get("Content-Type", ""):
-            return [file for file in json.loads(body)["files"] if isinstance(file["filename"], str)]
-    return _links(body)
-
-
-def _login(parts: urllib.parse.SplitResult) -> str | None:
-    if parts.username:
-        return f"{urllib.parse.unquote(parts.username)}:{urllib.parse.unquote(parts.password or '')}"
+def files_on(index: str, package: str, settings: Settings, timeout: float, *, flat: bool) -> list[File]:
+    """The package's files on one index, asked for now. Raises `PackageIndexError`."""
+    url = index if flat else f"{index}/{canonicalize_name(package)}/"
     try:
-        entry = netrc.netrc(os.environ.get("NETRC")).authenticators(parts.hostname or "")
-    except (OSError, netrc.NetrcParseError):
-        return None
-    return f"{entry[0]}:{entry[2]}" if entry else None
+        path = local_path(url)
+        entries = _local_entries(path, flat) if path else _served_entries(url, settings, timeout)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except Exception as error:  # a page can hold anything, and four libraries read it
+        if session.status_of(error) in (404, 410):
+            return []
+        raise session.failure(f"list {package} on {index}", error) from None
+    files = (_file(package, *entry) for entry in entries)
+    # A server's page has no say over this machine's own files.
+    return [file for file in files if file and (path or not file.url.startswith("file:"))]
 
 
-def _links(page: str) -> list[File]:
-    files: list[File] = []
-
-    class Anchors(HTMLParser):
-        def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-            found = dict(attrs)
-            if tag == "a":
-                path = urllib.parse.urlsplit(found.get("href") or "").path
-                files.append(
-                    {
-                        "filename": urllib.parse.unquote(path.rpartition("/")[2]),
-                        "yanked": "data-yanked" in found,
-                        "requires-python": found.get("data-requires-python"),
-                        "upload-time": found.get("data-upload-time"),
-                    }
-                )
-
-    Anchors().feed(page)
-    return files
+def _local_entries(path: Path, flat: bool) -> list[Entry]:
+    page = path if flat else path / "index.html"
+    if page.is_file():
+        return _html_entries(storage.read_text(page), page.as_uri())
+    described = ({"filename": file.name, "url": file.as_uri()} for file in sorted(path.iterdir()))
+    return _json_entries(described, "")
 
 
-def _releases(files: list[File]) -> tuple[Release, ...]:
-    grouped: dict[Version, list[File]] = defaultdict(list)
-    for file in files:
-        name = file["filename"]
+def _served_entries(url: str, settings: Settings, timeout: float) -> list[Entry]:
+    with session.get(url, url, settings, timeout, ACCEPT_JSON_PREFERRED) as response:
+        if "json" in response.headers.get("Content-Type", "").lower():
+            return _json_entries(msgspec.json.decode(response.content, type=_JsonPage).files, response.url)
+        return _html_entries(response.content.decode(errors="replace"), response.url)
+
+
+def _html_entries(html: str, url: str) -> list[Entry]:
+    entries: list[Entry] = []
+    for link in RepositoryPage.from_html(html, url).links:
+        package = DistributionPackage.from_link(link)
+        # Installers go by the address. A web server's own listing cuts the text short.
+        package.filename = urllib.parse.unquote(urllib.parse.urlsplit(link.url).path.rpartition("/")[2])
+        entries.append((package, link.attrs.get("data-upload-time")))
+    return entries
+
+
+def _json_entries(described: Iterable[dict[str, Any]], url: str) -> list[Entry]:
+    entries: list[Entry] = []
+    for file in described:
+        needed: dict[str, Any] = {"hashes": {}}
+        for key in ("filename", "url", "hashes", "requires-python", "yanked"):
+            if file.get(key) is not None:
+                needed[key] = file[key]
         try:
-            parse = parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename
-            grouped[parse(name)[1]].append(file)
+            package = DistributionPackage.from_json_data(needed, base_url=url)
         except ValueError:
-            continue  # an egg, or a name that no installer would take
-    return tuple(_release(version, grouped[version]) for version in sorted(grouped))
+            # To pass it over could make an older file the newest.
+            raise ValueError(f"its entry for {file.get('filename')!r} does not follow PEP 691") from None
+        entries.append((package, file.get("upload-time")))
+    return entries
 
 
-def _release(version: Version, files: list[File]) -> Release:
-    names = (file["filename"] for file in files)
-    return Release(
-        version=str(version),
-        wheels=tuple(
-            sorted({"-".join(name[:-4].split("-")[-3:]) for name in names if name.endswith(".whl")})
-        ),
-        requires_python=_specifier(files[-1].get("requires-python") or ""),
-        last_upload=max(file.get("upload-time") or "" for file in files),
-        yanked=all(file.get("yanked") for file in files),
-        prerelease=version.is_prerelease,
+def _file(package: str, listed: DistributionPackage, uploaded: object) -> File | None:
+    """None for another package's file, an egg, or a name that no installer would take."""
+    if not re.fullmatch(r"[\w.+!-]{1,255}", listed.filename, re.ASCII):
+        return None
+    parse = parse_wheel_filename if listed.filename.endswith(".whl") else parse_sdist_filename
+    try:
+        name, version = parse(listed.filename)[:2]
+    except ValueError:
+        return None
+    if name != canonicalize_name(package):
+        return None
+    sha256 = listed.digests.get("sha256", "").lower()
+    return File(
+        listed.filename,
+        str(version),
+        listed.url,
+        sha256 if re.fullmatch("[0-9a-f]{64}", sha256) else "",
+        _specifier(listed.requires_python or ""),
+        _day(uploaded),
+        listed.is_yanked,
     )
 
 
 def _specifier(text: str) -> str:
     """Installers ignore one that they cannot read."""
     try:
-        SpecifierSet(text)
-    except InvalidSpecifier:
+        SpecifierSet(text).contains("3.11")
+    except ValueError:
         return ""
     return text
+
+
+def _day(uploaded: object) -> str:
+    """The day of an upload, or nothing if the index gives none that can be believed."""
+    try:
+        day = datetime.date.fromisoformat(str(uploaded)[:10])
+    except ValueError:
+        return ""
+    return day.isoformat() if 2000 <= day.year < 3000 else ""
+
+
+def releases_of(files: Sequence[File]) -> tuple[Release, ...]:
+    """Oldest first."""
+    grouped: dict[Version, list[File]] = defaultdict(list)
+    for file in files:
+        grouped[Version(file.version)].append(file)
+    return tuple(_release(version, grouped[version]) for version in sorted(grouped))
+
+
+def _release(version: Version, files: list[File]) -> Release:
+    stated = [file.requires_python for file in files if file.requires_python]
+    return Release(
+        version=str(version),
+        wheels=tuple(sorted({file.tags for file in files if file.tags})),
+        requires_python=stated[-1] if stated else "",
+        last_upload=max(file.uploaded for file in files),
+        yanked=all(file.yanked for file in files),
+        prerelease=version.is_prerelease,
+        contents=storage.digest(sorted(set(map(_identity, files))))[:16],
+    )
+
+
+def _identity(file: File) -> str:
+    """What tells a file from another of the same name, without fetching it."""
+    if path := local_path(file.url):
+        with contextlib.suppress(OSError, ValueError):
+            status = path.stat()
+            return f"{file.url} {status.st_size} {status.st_mtime_ns}"
+    if file.sha256:
+        return f"{file.name} {file.sha256}"
+    return storage.without_passwords(file.url).partition("?")[0]  # a signature changes each time

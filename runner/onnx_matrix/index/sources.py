@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import urllib.parse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,12 @@ from onnx_matrix.errors import PackageIndexError
 PYPI = "https://pypi.org/simple"
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
 _EXTRA_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+_OTHER_VARIABLES = (
+    *("PIP_FIND_LINKS", "UV_FIND_LINKS", "PIP_NO_INDEX", "PIP_TRUSTED_HOST", "UV_INSECURE_HOST"),
+    *("PIP_CERT", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT"),
+)
+_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+_YES = ("1", "true", "yes", "on")
 _FILE_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "UV_NO_CONFIG", "XDG_CONFIG_HOME", "HOME")
 
 
@@ -22,24 +28,76 @@ _FILE_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "UV_NO_CONFIG", "XDG_CON
 class Settings:
     main: str
     extra: tuple[str, ...]
+    flat: tuple[str, ...] = ()
+    """Those of the above that list all their files in one place: find-links, and uv's flat indexes."""
+    insecure_hosts: tuple[str, ...] = ()
+    """Hosts, perhaps with a port, whose certificates are not checked."""
+    bundles: tuple[str, ...] = ()
+    """Files or folders of certificates to trust besides the system's."""
+    client_certificate: str = ""
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        return self.main, *self.extra
 
 
 def settings() -> Settings:
     """The indexes that the user has set for uv or pip: variables first, then their files."""
-    return _settings(os.getcwd(), *map(os.environ.get, _INDEX_VARIABLES + _EXTRA_VARIABLES + _FILE_VARIABLES))
+    names = _INDEX_VARIABLES + _EXTRA_VARIABLES + _OTHER_VARIABLES + _BUNDLE_VARIABLES + _FILE_VARIABLES
+    return _settings(os.getcwd(), *map(os.environ.get, names))
 
 
 @functools.cache
 def _settings(*what_they_depend_on: str | None) -> Settings:
-    found = _from_pip_files()
+    pip = _pip_options()
+    extra = _urls(pip.get("extra-index-url", "").split())
+    found = Settings(index_url(pip.get("index-url") or PYPI, Path()), extra)
+    links = _urls([*pip.get("find-links", "").split(), *os.environ.get("UV_FIND_LINKS", "").split(",")])
     for file in _uv_files():
-        found = _from_uv_file(file, found)
+        found, more_links = _from_uv_file(file, found)
+        links += more_links
+    found = _from_variables(found)
+    if links and pip.get("no-index", "").lower() in _YES:
+        found = replace(found, main=links[0], extra=())
+    others = [url for url in dict.fromkeys([*found.extra, *links]) if url != found.main]
+    hosts = f"{pip.get('trusted-host', '')} {os.environ.get('UV_INSECURE_HOST', '')}".split()
+    bundles = filter(None, [pip.get("cert"), *map(os.environ.get, _BUNDLE_VARIABLES)])
+    client = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
+    return Settings(
+        found.main,
+        tuple(others),
+        flat=(*found.flat, *links),
+        insecure_hosts=(*found.insecure_hosts, *hosts),
+        bundles=tuple(dict.fromkeys(map(_absolute, bundles))),
+        client_certificate=_absolute(client) if client else "",
+    )
+
+
+def _from_variables(weaker: Settings) -> Settings:
     main = next(filter(None, map(os.environ.get, _INDEX_VARIABLES)), None)
     extra = " ".join(os.environ.get(name, "") for name in _EXTRA_VARIABLES).split()
-    return Settings(
-        _named_url(main) if main else found.main,
-        tuple(dict.fromkeys(map(_named_url, extra) if extra else found.extra)),
+    return replace(
+        weaker,
+        main=_named_url(main) if main else weaker.main,
+        extra=tuple(map(_named_url, extra)) or weaker.extra,
     )
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _urls(entries: list[str], base: Path = Path()) -> tuple[str, ...]:
+    return tuple(index_url(entry.strip(), base) for entry in entries if entry.strip())
+
+
+def local_path(url: str) -> Path | None:
+    """The file or folder that an address names; None if it is on a server."""
+    if not url.startswith("file:"):
+        return None
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(re.sub("^file:(//[^/]*)?", "", url)))
 
 
 def index_url(entry: str, base: Path) -> str:
@@ -72,37 +130,51 @@ def _user_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or Path.home() / ".config")
 
 
-def _from_pip_files() -> Settings:
-    chosen = os.environ.get("PIP_CONFIG_FILE")
+def _pip_files() -> list[str]:
+    """Weakest first."""
+    chosen = os.environ.get("PIP_CONFIG_FILE", "")
+    if chosen == os.devnull:
+        return []
     name = "pip.ini" if os.name == "nt" else "pip.conf"
     own = (Path.home() / ".pip", Path.home() / "Library/Application Support/pip", _user_folder() / "pip")
-    folders = ("/etc/xdg/pip", "/etc", *(() if chosen and os.path.exists(chosen) else own), sys.prefix)
-    files = [*(os.path.join(folder, name) for folder in folders), chosen or ""]
-    main, extra = PYPI, ""
-    if chosen != os.devnull and (found := list(filter(os.path.isfile, files))):
-        import configparser
+    folders = ("/etc/xdg/pip", "/etc", *(() if os.path.exists(chosen) else own), sys.prefix)
+    files = [*(os.path.join(folder, name) for folder in folders), chosen]
+    return list(filter(os.path.isfile, files))
 
-        parser = configparser.RawConfigParser(strict=False)
-        parser.optionxform = lambda optionstr: optionstr.lower().replace("_", "-")  # type: ignore[method-assign]
-        for file in found:
-            try:
-                parser.read_string(storage.read_text(Path(file)), file)
-            except PermissionError:
-                continue  # as pip does
-            except configparser.Error as error:
-                message = storage.without_passwords(f"Cannot read pip's settings: {error}")
-                raise PackageIndexError(message, "Mend that file.") from None
-        for section in ("global", "install"):
-            main = parser.get(section, "index-url", fallback="") or main
-            extra = parser.get(section, "extra-index-url", fallback=extra)
-    return Settings(index_url(main, Path()), tuple(index_url(entry, Path()) for entry in extra.split()))
+
+def _pip_options() -> dict[str, str]:
+    """What `pip install` would take from its files, and from the variables that uv has no match for."""
+    options = _read_pip_files(files) if (files := _pip_files()) else {}
+    for name in ("find-links", "no-index", "trusted-host", "cert", "client-cert"):
+        if value := os.environ.get(f"PIP_{name.upper().replace('-', '_')}"):
+            options[name] = value
+    return options
+
+
+def _read_pip_files(files: list[str]) -> dict[str, str]:
+    import configparser
+
+    parser = configparser.RawConfigParser(strict=False)
+    parser.optionxform = lambda optionstr: optionstr.lower().replace("_", "-")  # type: ignore[method-assign]
+    for file in files:
+        try:
+            parser.read_string(storage.read_text(Path(file)), file)
+        except PermissionError:
+            continue  # as pip does
+        except configparser.Error as error:
+            message = storage.without_passwords(f"Cannot read pip's settings: {error}")
+            raise PackageIndexError(message, "Mend that file.") from None
+    options: dict[str, str] = {}
+    for section in filter(parser.has_section, ("global", "install")):
+        options.update(parser.items(section))
+    return options
 
 
 def _uv_files() -> list[Path]:
     """Weakest first: the system's, the user's, and the nearest project's."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         return [Path(chosen)]
-    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes"):
+    if os.environ.get("UV_NO_CONFIG", "").lower() in _YES:
         return []
     places = (Path.cwd(), *Path.cwd().parents)
     project = (place / name for place in places for name in ("uv.toml", "pyproject.toml"))
@@ -115,7 +187,8 @@ def _speaks_to_uv(file: Path) -> bool:
     return file.name == "uv.toml" or (os.access(file, os.R_OK) and b"tool.uv" in file.read_bytes())
 
 
-def _from_uv_file(file: Path, weaker: Settings) -> Settings:
+def _from_uv_file(file: Path, weaker: Settings) -> tuple[Settings, tuple[str, ...]]:
+    """`weaker` with this file's indexes put before its own, and the file's find-links."""
     import tomllib
 
     try:
@@ -123,16 +196,29 @@ def _from_uv_file(file: Path, weaker: Settings) -> Settings:
         if file.name == "pyproject.toml":
             table = table.get("tool", {}).get("uv", {})
         table |= table.get("pip", {})
-        entries = [
-            *(entry for entry in table.get("index", []) if not entry.get("explicit")),
-            *({"url": url, "default": True} for url in filter(None, [table.get("index-url")])),
-            *({"url": url} for url in table.get("extra-index-url", [])),
-        ]
-        urls = [
-            (_with_login(index_url(entry["url"], file.parent), entry.get("name", "")), entry.get("default"))
-            for entry in entries
-        ]
+        return _from_uv_table(table, file.parent, weaker), _urls(table.get("find-links", []), file.parent)
     except (OSError, tomllib.TOMLDecodeError, AttributeError, KeyError, TypeError) as error:
         raise PackageIndexError(f"Cannot read the indexes in {file}: {error}.", "Mend that file.") from None
-    main = next((url for url, default in urls if default), weaker.main)
-    return Settings(main, (*(url for url, default in urls if not default), *weaker.extra))
+
+
+def _from_uv_table(table: dict[str, Any], base: Path, weaker: Settings) -> Settings:
+    entries = [entry for entry in table.get("index", []) if not entry.get("explicit")]
+    if table.get("index-url"):
+        entries.append({"url": table["index-url"], "default": True})
+    entries += [{"url": url} for url in table.get("extra-index-url", [])]
+    defaults, extra, flat = [], [], []
+    for entry in entries:
+        url = _with_login(index_url(entry["url"], base), entry.get("name", ""))
+        if entry.get("default"):
+            defaults.append(url)
+        else:
+            extra.append(url)
+        if entry.get("format") == "flat":
+            flat.append(url)
+    hosts = [host.strip() for host in table.get("allow-insecure-host", [])]
+    return Settings(
+        defaults[0] if defaults else weaker.main,
+        (*extra, *weaker.extra),
+        flat=(*flat, *weaker.flat),
+        insecure_hosts=(*hosts, *weaker.insecure_hosts),
+    )

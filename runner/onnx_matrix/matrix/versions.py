@@ -1,6 +1,7 @@
 """From a version as typed to releases."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -86,7 +87,10 @@ class Catalogue:
             return found
         package = runtimes.listed_packages(typed)[-1]
         if wanted == "latest":
-            raise NoSuchVersion(f"{package} has only pre-releases and yanked ones.", "Name one exactly.")
+            raise NoSuchVersion(
+                f"{package} has only pre-releases, yanked ones and ones for another system.",
+                "Name one exactly.",
+            )
         if remedy := _foreign_notation(wanted):
             raise UsageError(f"'{word}' is not a version.", remedy)
         if not wanted[:1].isdigit():
@@ -119,7 +123,9 @@ def _foreign_notation(word: str) -> str:
 
 
 def _is_regular(release: Release) -> bool:
-    return not (release.yanked or release.prerelease)
+    """Whether a range, a prefix or `latest` can mean this release. Any other runs only when it is named."""
+    for_another_system = release.windows_only and sys.platform != "win32"
+    return not (release.yanked or release.prerelease or for_another_system)
 
 
 def numbers(version: str) -> tuple[int, ...]:

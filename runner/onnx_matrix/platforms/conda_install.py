@@ -14,7 +14,8 @@ async def _install(order: dict[str, Any]) -> None:
     cache = Path(order["cache"])
     subdir = rattler.Platform(order["subdir"])
     virtual: list[Any] = list(rattler.VirtualPackage.detect())
-    if order["subdir"] != str(rattler.Platform.current()):
+    # An Intel Python on Apple silicon installs for osx-arm64, where what it detects still holds.
+    if order["subdir"].startswith("linux") and order["subdir"] != str(rattler.Platform.current()):
         # Nothing can be detected of a foreign system; it gets the sysroot that the specs name.
         given = {"__glibc": "2.34", "__linux": "5.15", "__unix": "0"}
         build: Any = getattr(rattler, "BuildString", str)("0")  # older releases take a plain string
@@ -29,11 +30,11 @@ async def _install(order: dict[str, Any]) -> None:
         platforms=[subdir, rattler.Platform("noarch")],
         virtual_packages=virtual,
     )
+    listing = sorted(f"{record.name.normalized}=={record.version}" for record in records)
+    Path(order["listing"]).write_text(json.dumps(listing))
     await rattler.install(
         records, order["prefix"], cache_dir=cache / "packages", platform=subdir, show_progress=False
     )
-    listing = sorted(f"{record.name.normalized}=={record.version}" for record in records)
-    Path(order["listing"]).write_text(json.dumps(listing))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import system
+from onnx_matrix.platforms import seals, system
 from onnx_matrix.platforms.base import Say
 
 _TIMEOUT = 1800
@@ -27,17 +27,19 @@ def location(name: str) -> Path:
 def provide(name: str, sources: Sequence[tuple[str, str]], say: Say) -> Path:
     """`sources` are packages to try in turn, each with the program's path inside it."""
     program = location(name)
-    if program.exists():
+    if seals.is_whole(program.parent):
         return program
     with storage.locked(program.parent.name):
-        if not program.exists():
+        if not seals.is_whole(program.parent):
             say(f"Fetching {name} with apt-get, without installing it")
             draft = storage.scratch_path()
             (draft / "lists" / "partial").mkdir(parents=True)
             try:
                 found = _fetch(name, sources, draft)
                 program.parent.mkdir(parents=True, exist_ok=True)
-                found.replace(program)
+                with seals.changing(program.parent):
+                    found.replace(program)
+                    seals.keep(seals.take(program.parent))
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     return program

@@ -10,7 +10,7 @@ from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
 from onnx_matrix.needs import Target
-from onnx_matrix.platforms import conda, debian, system
+from onnx_matrix.platforms import conda, debian, seals, system
 from onnx_matrix.platforms.base import Say
 
 QEMU_ARCH = {"arm64": "aarch64", "x86_64": "x86_64"}
@@ -49,9 +49,11 @@ def at_hand(arch: str, *, static: bool = False) -> Path | None:
     """The emulator that `emulator` would give without fetching anything."""
     candidates = _on_path(arch, static)
     prefix = conda.location(*_FROM_CONDA)
-    if _conda_has(arch) and not static and conda.packages(prefix):
+    if _conda_has(arch) and not static and seals.is_whole(prefix):
         candidates.append(prefix / "bin" / "qemu-execve-aarch64")
-    candidates += filter(Path.exists, [debian.location(f"qemu-{QEMU_ARCH[arch]}")])
+    unpacked = debian.location(f"qemu-{QEMU_ARCH[arch]}")
+    if seals.is_whole(unpacked.parent):
+        candidates.append(unpacked)
     return next((path for path in candidates if _numbers(path) >= _OLDEST[arch]), None)
 
 

@@ -25,8 +25,9 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
     if needs.interpreter:
         packages = wheels.installed_beside(needs.interpreter)
         return Environment(needs, target, "native", needs.interpreter, None, packages, facts, cacheable=False)
-    site = wheels.provide(needs, wheels.Machine(target.arch), say)
-    python = pythons.provide(site.python, say)
+    # Each worker checks these files as it starts, so a run from stored outcomes need not.
+    site = wheels.provide(needs, wheels.Machine(target.arch), say, check=False)
+    python = pythons.provide(site.python, say, check=False)
     return Environment(needs, target, "native", str(python), site.path, site.packages, facts | site.facts)
 
 

@@ -2,12 +2,13 @@
 
 import functools
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import arch_named, host_arch
 from onnx_matrix.platforms import system
 from onnx_matrix.platforms.base import Say
 
@@ -16,7 +17,7 @@ PREFERRED = ("3.11", "3.12", "3.10", "3.13", "3.14", "3.9", "3.8")
 _PROBE = (
     "import ctypes, hashlib, platform, sys, sysconfig;"
     "print('%d.%d' % sys.version_info[:2], platform.python_implementation(),"
-    " bool(sysconfig.get_config_var('Py_GIL_DISABLED')))"
+    " bool(sysconfig.get_config_var('Py_GIL_DISABLED')), platform.machine())"
 )
 
 
@@ -39,18 +40,22 @@ def found(minor: str) -> Path | None:
     """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
     if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":
         return None
-    if minor == f"{sys.version_info.major}.{sys.version_info.minor}" and "t" not in getattr(
-        sys, "abiflags", ""
-    ):
+    if _is_our_own(minor):
         return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-    for python in _candidates(minor):
-        if system.call([str(python), "-I", "-S", "-c", _PROBE], timeout=30)[1].split() == [
-            minor,
-            "CPython",
-            "False",
-        ]:
-            return python
-    return None
+    return next((python for python in _candidates(minor) if _serves(python, minor)), None)
+
+
+def _is_our_own(minor: str) -> bool:
+    """Whether the interpreter that runs this code can run a native cell of that minor version."""
+    same_minor = minor == f"{sys.version_info.major}.{sys.version_info.minor}"
+    free_threaded = "t" in getattr(sys, "abiflags", "")
+    return same_minor and not free_threaded and arch_named(platform.machine()) == host_arch()
+
+
+def _serves(python: Path, minor: str) -> bool:
+    """Whether it starts, and is an ordinary CPython of that version for this machine's hardware."""
+    answer = system.call([str(python), "-I", "-S", "-c", _PROBE], timeout=30)[1].split()
+    return answer[:-1] == [minor, "CPython", "False"] and arch_named(answer[-1]) == host_arch()
 
 
 def by_preference(minors: list[str]) -> list[str]:
@@ -62,10 +67,11 @@ def by_preference(minors: list[str]) -> list[str]:
     return sorted(ranked, key=lambda minor: minor != at_hand)
 
 
-def provide(minor: str, say: Say) -> Path:
+def provide(minor: str, say: Say, *, check: bool = True) -> Path:
     if python := found(minor):
         return python
     from onnx_matrix.platforms import conda
 
-    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], system.conda_subdir(host_arch()), say)
+    subdir = system.conda_subdir(host_arch())
+    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], subdir, say, check=check)
     return system.python_in(prefix, minor)

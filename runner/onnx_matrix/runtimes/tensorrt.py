@@ -7,6 +7,8 @@ from onnx_matrix.runtimes.tensorrt_script import script
 
 LEVELS = ("0", "1", "2", "3", "4", "5")
 NVIDIA_INDEX = "https://pypi.nvidia.com"
+# From this release on, only the packages for CUDA 13 have wheels for arm64.
+_ARM_NEEDS_CUDA_13 = (10, 13, 2)
 
 
 def _toolkit(cell: Cell) -> int:
@@ -27,6 +29,19 @@ def _listed(cell: Cell) -> tuple[str, ...]:
     return ("tensorrt-bindings", current) if _toolkit(cell) == 12 else (current,)
 
 
+def _env(cell: Cell) -> tuple[tuple[str, str], ...]:
+    """Up to 10.8 the builder's library asks for an executable stack, which glibc refuses from 2.41 on."""
+    if stated_version(cell) and release_numbers(cell) >= (10, 9):
+        return ()
+    return (("GLIBC_TUNABLES", "glibc.rtld.execstack=2"),)
+
+
+def _no_wheel_remedy(cell: Cell) -> str:
+    if cell.real_arch == "arm64" and _toolkit(cell) == 12 and release_numbers(cell) >= _ARM_NEEDS_CUDA_13:
+        return "From 10.13.2 on, only the packages for CUDA 13 have one: add /toolkit=13 to the cell."
+    return ""
+
+
 def _needs(cell: Cell) -> Needs:
     old = release_numbers(cell) < (9,)
     toolkit = 12 if old else _toolkit(cell)
@@ -38,16 +53,25 @@ def _needs(cell: Cell) -> Needs:
     # The wheel in NVIDIA's tar and Debian packages uses the libraries that came with it.
     if not (cell.build and cell.build.wheel) or "_bindings-" in cell.build.wheel:
         also.append(f"{libraries}=={version}" if version else libraries)
+    without: tuple[str, ...] = ()
+    if toolkit == 13 and release_numbers(cell)[:2] == (10, 13):
+        # Its libraries ask for a name that NVIDIA has withdrawn (NVIDIA/TensorRT issue 4614).
+        without = ("nvidia-cuda-runtime-cu13",)
+        also.append("nvidia-cuda-runtime==13.*")
     return Needs(
         "tensorrt",
         _package(cell),
         cell.version,
         also=tuple(also),
+        parts=(libraries,),
+        no_wheel_remedy=_no_wheel_remedy(cell),
         # cuda-bindings is younger than most releases.
         dated=False,
+        without=without,
         # PyPI has a stub that fetches the libraries from NVIDIA's index, and for 8.6 it has nothing.
         sdists=() if old or cell.build else (libraries,),
-        index=NVIDIA_INDEX if old else None,
+        extra_index=NVIDIA_INDEX if old else None,
+        env=_env(cell),
         recipe="tensorrt",
     )
 

@@ -1,0 +1,233 @@
+"""Telling whether an installed folder is still as it was installed.
+
+A seal lists each file with its hash, and with the size and times that it had when it was hashed. A check
+reads only the files whose size or times have changed. The change time is among them, which no program can
+set back.
+"""
+
+import contextlib
+import hashlib
+import os
+import stat
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_matrix import storage
+
+NAME = "seal.json"
+# No job reads these, and they are half of the files.
+_UNUSED_FOLDERS = frozenset(("tests", "test", "idlelib", "terminfo", "zoneinfo", "man", "conda-meta"))
+# An added file of these kinds can change what is imported.
+_IMPORTED = (".py", ".pth", ".so", ".pyd")
+
+Stamp = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class _Record:
+    installation: str
+    """Drawn at random, to tell this installation from another that has taken its place."""
+    files: dict[str, tuple[Stamp, str]]
+
+
+# Environments share files through hard links, and each is read once.
+_hashes: dict[Stamp, str] = {}
+_seals: dict[Path, "Seal"] = {}
+
+
+class Seal:
+    """One installation in a folder. Once it is seen to be damaged, it stays so."""
+
+    def __init__(self, folder: Path, record: _Record) -> None:
+        self.folder = folder
+        self.damage = ""
+        """The first file that was found missing, altered or added."""
+        self.bytecode_removed = 0
+        """How many altered bytecode files have been removed, which mends them."""
+        self._record = record
+        self._libraries = [name for name in record.files if _is_library(name)]
+        self._checked = 0.0
+        self._lock = threading.Lock()
+
+    def holds(self, *, within: float = 0, thorough: bool = False) -> bool:
+        """Whether the folder is whole. A `thorough` check reads every file, whatever its times say.
+
+        After a check in the last `within` seconds, only the native libraries are looked at: a running
+        process goes on reading those from the disk.
+        """
+        with self._lock:
+            recent = time.monotonic() - self._checked < within
+            if not self.damage and not (recent and self._libraries_are_untouched()):
+                self.damage = self._inspect(thorough)
+                self._checked = time.monotonic()
+            return not self.damage
+
+    def hashes(self) -> dict[str, str]:
+        """Each sealed file's SHA-256."""
+        return {name: content.removesuffix("*") for name, (_, content) in self._record.files.items()}
+
+    def _libraries_are_untouched(self) -> bool:
+        files, prefix = self._record.files, os.path.join(self.folder, "")
+        try:
+            return all(_stamp(os.lstat(prefix + name)) == files[name][0] for name in self._libraries)
+        except OSError:
+            return False
+
+    def _inspect(self, thorough: bool) -> str:
+        known, present = self._record.files, _stamps(self.folder)
+        files = {}
+        for name, entry in known.items():
+            stamp = present.pop(name, None)
+            if stamp == entry[0] and not thorough:
+                files[name] = entry
+            elif stamp and _content(self.folder / name, stamp, thorough) == entry[1]:
+                files[name] = (stamp, entry[1])
+            elif not _is_bytecode(name) or not _removed(self.folder / name):
+                return name
+            elif stamp:
+                self.bytecode_removed += 1
+        for name, stamp in present.items():
+            if _is_bytecode(name):
+                files[name] = (stamp, _content(self.folder / name, stamp))
+            elif name.endswith(_IMPORTED):
+                return name
+        if files != known and not self._renew(files):
+            return NAME
+        return ""
+
+    def _renew(self, files: dict[str, tuple[Stamp, str]]) -> bool:
+        """Store the new times. False if another run has installed the folder again meanwhile."""
+        self._record = _Record(self._record.installation, files)
+        with contextlib.suppress(OSError), changing(self.folder):  # a full disk only costs time
+            stored = storage.recall(self.folder / NAME, _Record)
+            if stored is None or stored.installation != self._record.installation:
+                return False
+            storage.save(self.folder / NAME, self._record)
+        return True
+
+
+def changing(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """To be held while a sealed folder is removed or replaced."""
+    return storage.locked(f"seal-{storage.digest(str(folder))[:16]}")
+
+
+def take(folder: Path) -> Seal:
+    """A seal of the folder as it is now. It counts once it is given to `keep`."""
+    files = {}
+    for name, stamp in _stamps(folder).items():
+        files[name] = (stamp, _content(folder / name, stamp))
+    return Seal(folder, _Record(os.urandom(8).hex(), files))
+
+
+def keep(seal: Seal) -> None:
+    storage.save(seal.folder / NAME, seal._record)
+    _seals[seal.folder] = seal
+
+
+def of(folder: Path) -> Seal | None:
+    """The seal that the folder has now, if any."""
+    record = storage.recall(folder / NAME, _Record)
+    if record is None:
+        return None
+    known = _seals.get(folder)
+    if known is None or known._record.installation != record.installation:
+        known = _seals[folder] = Seal(folder, record)
+    return known
+
+
+def is_whole(folder: Path, *, check: bool = True) -> bool:
+    """Without `check`, only whether it is sealed and no earlier check has found damage."""
+    seal = of(folder)
+    if seal is None:
+        return False
+    return seal.holds() if check else not seal.damage
+
+
+def covering(paths: Iterable[str]) -> list[Seal]:
+    """The seals that were last checked on the folders that hold these paths."""
+    places = [Path(path) for path in paths]
+    return [seal for folder, seal in _seals.copy().items() if any(p.is_relative_to(folder) for p in places)]
+
+
+def unlike(seal: Seal, claims: dict[str, set[str]]) -> list[str]:
+    """The files that are missing, or that have none of the hashes which their packages claim for them."""
+    found = seal.hashes()
+    wrong = []
+    for name, hashes in claims.items():
+        if name not in found:
+            sound = _is_bytecode(name) or os.path.lexists(seal.folder / name) or _is_unused(name)
+        else:
+            sound = (
+                not hashes or found[name] in hashes or (_is_bytecode(name) and _removed(seal.folder / name))
+            )
+        if not sound:
+            wrong.append(name)
+    return wrong
+
+
+def _is_unused(name: str) -> bool:
+    return name.endswith(".pyi") or not _UNUSED_FOLDERS.isdisjoint(name.split("/")[:-1])
+
+
+def _is_bytecode(name: str) -> bool:
+    """Python writes these as it runs, and writes again any that is removed."""
+    return name.endswith(".pyc") and "__pycache__/" in name
+
+
+def _is_library(name: str) -> bool:
+    return name.endswith((".so", ".pyd", ".dll", ".dylib")) or ".so." in name
+
+
+def _removed(path: Path) -> bool:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _stamps(folder: Path) -> dict[str, Stamp]:
+    """Every file and link that a job could read, by its path in the folder."""
+    stamps = {}
+    waiting = [(str(folder), "")]
+    while waiting:
+        path, prefix = waiting.pop()
+        with contextlib.suppress(OSError), os.scandir(path) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in _UNUSED_FOLDERS:
+                        waiting.append((entry.path, f"{prefix}{entry.name}/"))
+                elif not entry.name.endswith((".pyi", ".part")):
+                    try:
+                        stamps[prefix + entry.name] = _stamp(os.lstat(entry.path))
+                    except FileNotFoundError:
+                        continue  # a temporary file of Python's
+    stamps.pop(NAME, None)
+    return stamps
+
+
+def _content(path: Path, stamp: Stamp, again: bool = False) -> str:
+    """A file's hash, with `*` if it is a program; where a link points; or nothing if it cannot be read."""
+    if stamp in _hashes and not again:
+        return _hashes[stamp]
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return f"-> {os.readlink(path)}"
+        if not stat.S_ISREG(mode):
+            return ""
+        with path.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
+    if mode & stat.S_IXUSR:
+        content += "*"
+    _hashes[stamp] = content
+    return content
