@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import onnx
+
 from onnx_matrix import storage
 from onnx_matrix.diagnosis.qualify import FILE, Qualification
 from support import CASES, ask, command, statuses
@@ -39,6 +41,47 @@ def test_a_checked_golden_tells_a_bare_models_fix_from_its_regression(tmp_path):
     for old, new, kind, exit_code in (("1.19.2", "1.21.0", "fixed", 0), ("1.21.0", "1.19.2", "regressed", 1)):
         code, answer = ask("qualify", "pool.onnx", "--from", f"ort@{old}", "--to", f"ort@{new}", cwd=tmp_path)
         assert (code, changes(answer["candidates"][0])) == (exit_code, {"pool": kind})
+
+
+def test_a_limit_of_the_users_leaves_a_true_fix_a_fix(tmp_path):
+    words = ("--from", "ort@1.19.2", "--to", "ort@1.21.0", "--atol", "1e-3")
+    code, answer = ask("qualify", PAD / "model.onnx", *words, cwd=tmp_path)
+    assert (code, answer["candidates"][0]["counts"]) == (0, {"fixed": 1})
+
+
+def test_one_quantisation_step_towards_the_golden_is_no_fix(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        quantised (float[1,4,64,64] x) => (float[1,2,64,64] y)
+        <uint8[2,4,1,1] w = {130, 125, 129, 131, 127, 126, 131, 125}, float[2] bias = {0.11, -0.37},
+         float fine = {0.0625}, float half = {0.5}, float step = {0.125}, uint8 zero = {128}> {
+            small = QuantizeLinear(x, fine, zero)
+            data = DequantizeLinear(small, fine, zero)
+            weights = DequantizeLinear(w, half, zero)
+            sums = Conv(data, weights, bias)
+            steps = QuantizeLinear(sums, step, zero)
+            y = DequantizeLinear(steps, step, zero)
+        }""")
+    onnx.save(model, tmp_path / "quantised.onnx")
+    words = ("--from", "ort@1.21.0", "--to", "ort@1.21.0/opt=disable", "--atol", "1e-3")
+    code, answer = ask("qualify", "quantised.onnx", *words, cwd=tmp_path)
+    assert (code, changes(answer["candidates"][0])) == (3, {"quantised": "unsettled"})
+    assert "beyond your limit" in answer["candidates"][0]["changes"][0]["detail"]
+
+
+def test_a_model_that_finds_nothing_in_generated_inputs_never_exits_0(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        nothing (float[4] x) => (int64[1,n] y) { never = Less(x, x)  y = NonZero(never) }""")
+    onnx.save(model, tmp_path / "nothing.onnx")
+    for name, *words in (
+        ("run", "--on", "ort@1.21.0"),
+        ("bisect", "--on", "ort@1.20.1..1.21.0"),
+        ("qualify", PAD, "--from", "ort@1.20.1", "--to", "ort@1.21.0"),
+    ):
+        done = command(name, "nothing.onnx", *words, cwd=tmp_path)
+        assert done.returncode == 3
+        assert "y (empty on generated inputs)" in " ".join(done.stdout.split())
 
 
 def test_a_required_gpu_that_is_absent_allows_no_go(tmp_path):

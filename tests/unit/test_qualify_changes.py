@@ -1,7 +1,5 @@
 """What becomes of one case, from the outcomes of the baseline and the candidate."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -70,11 +68,17 @@ def change(tmp_path):
         (WRONG, NOISY, "unsettled"),
         (WRONG, WRONG, "still-failing"),
         (WORSE, WRONG, "still-failing"),
+        (WRONG, WORSE, "regressed"),
         *((value, failure, "regressed") for value in (RIGHT, WRONG, NOISY) for failure in FAILURES),
         *((failure, RIGHT, "fixed") for failure in FAILURES),
-        *((*failures, "still-failing") for failures in itertools.product(FAILURES, repeat=2)),
-        ("unsupported", WRONG, "still-failing"),
-        ("timeout", WRONG, "unsettled"),
+        *((failure, failure, "still-failing") for failure in FAILURES),
+        *(("error", after, "regressed") for after in (WRONG, "crash", "timeout")),
+        ("error", "unsupported", "still-failing"),
+        *(("crash", after, "regressed") for after in (WRONG, "timeout")),
+        *(("crash", after, "still-failing") for after in ("error", "unsupported")),
+        *(("timeout", after, "unsettled") for after in (WRONG, "error", "crash", "unsupported")),
+        *(("unsupported", after, "regressed") for after in ("crash", "timeout")),
+        *(("unsupported", after, "unsettled") for after in (WRONG, "error")),
         *(("unavailable", after, "unsettled") for after in (RIGHT, WRONG, "crash", "unavailable")),
         (RIGHT, "unavailable", "unsettled"),
     ],
@@ -117,11 +121,6 @@ def test_inputs_that_the_golden_refuses_do_not_hide_a_regression(change):
     assert change("error", "error", "bad-inputs") == "unsettled"
 
 
-def test_a_bare_model_may_not_get_much_more_wrong(change):
-    assert change(WRONG, WORSE, "checked") == "regressed"
-    assert change(WRONG, WORSE, "expected") == "still-failing"
-
-
 def test_an_old_fault_does_not_hide_one_in_another_output(change):
     assert change((WRONG, RIGHT), (WRONG, WRONG), right=(RIGHT, RIGHT)) == "regressed"
     assert change((WRONG, RIGHT), (RIGHT, WRONG), right=(RIGHT, RIGHT)) == "regressed"
@@ -137,7 +136,7 @@ def test_an_old_fault_does_not_hide_one_in_another_output(change):
         ([RIGHT, "error"], ["error"], "regressed"),
         ([RIGHT, "error"], [WRONG, "error"], "regressed"),
         ([RIGHT, "error"], [WRONG, RIGHT], "regressed"),
-        ([RIGHT, "error"], [RIGHT, WRONG], "still-failing"),
+        ([RIGHT, "error"], [RIGHT, WRONG], "regressed"),
         ([RIGHT, "error"], [RIGHT, RIGHT], "fixed"),
     ],
 )

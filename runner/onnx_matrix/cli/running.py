@@ -54,12 +54,11 @@ def run(
     from onnx_matrix.api import running
 
     done = running.run(targets, on, flags.options(rest), cell=cell, shard=shard)
-    part = bool(cell or shard)
-    write_reports(done, html, junit, markdown, part=part)
+    write_reports(done, html, junit, markdown, part=done.is_part)
     _show_run(done, json_wanted)
-    if part and done.exit_code == 3 and all(result.expected for result in done.results):
-        return 0  # a part may hold only optional cells; `collect` decides whether the whole compared anything
-    return _GIT_SKIP if git_bisect and done.exit_code == 3 else done.exit_code
+    if git_bisect and done.exit_code != 1 and (done.exit_code == 3 or not done.compared):
+        return _GIT_SKIP
+    return done.exit_code
 
 
 @click.command()

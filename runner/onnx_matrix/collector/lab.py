@@ -94,7 +94,7 @@ class Lab:
             if subject.case.name not in self._measured
             and any(needs_noise(result.verdict) for result in results[subject.case.name])
         ]
-        self._measure(doubtful)
+        self.measure_noise(doubtful)
         results |= {subject.case.name: self._judged(subject, runs[subject.case.name]) for subject in doubtful}
         return [result for subject in subjects for result in results[subject.case.name]]
 
@@ -139,7 +139,9 @@ class Lab:
     def _judged(self, subject: Subject, runs: dict[Cell, tuple[Outcome, ...]]) -> list[Result]:
         return judged(subject, self.evidence_for(subject), runs, self.blobs)
 
-    def _measure(self, subjects: Sequence[Subject]) -> None:
+    def measure_noise(self, subjects: Sequence[Subject]) -> None:
+        """Add each subject's rounding noise to its evidence, unless that was done before."""
+        subjects = [subject for subject in subjects if subject.case.name not in self._measured]
         measured = noise.measure([(subject.case, subject.tolerance) for subject in subjects], self._bench)
         for subject, found in zip(subjects, measured, strict=True):
             self._measured.add(subject.case.name)

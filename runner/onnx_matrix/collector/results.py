@@ -28,6 +28,8 @@ class Result:
     expectation: Expectation | None = None
     excused: bool = False
     """An optional cell whose hardware is absent."""
+    repeats: tuple[Outcome, ...] = ()
+    """Further runs of the cell."""
 
     @property
     def status(self) -> Status:
@@ -36,6 +38,8 @@ class Result:
     @property
     def expected(self) -> bool:
         if self.verdict.reason == "not-run":  # no `expect` stands for an outcome that is missing
+            return False
+        if self.verdict.other_failures:  # an `expect` names one status
             return False
         return self.excused or self.status == (self.expectation.status if self.expectation else "pass")
 
@@ -56,6 +60,8 @@ class Run:
     blobs: Blobs
     """Holds every tensor that the plan, the outcomes and the evidence name."""
     folder: Path | None = None
+    is_part: bool = False
+    """One cell or shard of a matrix, for `collect` to merge."""
 
     @property
     def compared(self) -> int:
@@ -70,7 +76,10 @@ class Run:
     def exit_code(self) -> int:
         if any(result.is_finding for result in self.results):
             return 1
-        return 0 if self.compared and all(result.expected for result in self.results) else 3
+        if not all(result.expected for result in self.results):
+            return 3
+        # A part may hold only optional cells; `collect` decides whether the whole compared anything.
+        return 0 if self.compared or self.is_part else 3
 
     def subject(self, case: str) -> Subject:
         return next(subject for subject in self.plan.subjects if subject.case.name == case)
@@ -88,7 +97,7 @@ def judged(
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == "nothing-compared"
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)
-        results.append(Result(subject.case.name, cell, first, verdict, is_golden))
+        results.append(Result(subject.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats)))
     return results
 
 

@@ -26,4 +26,5 @@ def carry_out(plan: Plan, lab: Lab, results: Path, part: Part | None = None) -> 
     ):
         name, entry = next(iter(evidence.items()))
         raise InputError(f"{name}: {entry.golden.description}")
-    return assemble(replace(plan, cells=cells), found, evidence, lab.blobs, recorder.folder)
+    run = assemble(replace(plan, cells=cells), found, evidence, lab.blobs, recorder.folder)
+    return replace(run, is_part=part is not None)

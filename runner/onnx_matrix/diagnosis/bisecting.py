@@ -1,14 +1,16 @@
 """The windows of bad releases."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis import histories
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.inquiry import Inquiry
 from onnx_matrix.diagnosis.records import Answer, Bisection, Release, Stretch, Window
+from onnx_matrix.judging import Unchecked
 
 
 def in_order(cells: Iterable[Cell]) -> list[Cell]:
@@ -115,6 +117,8 @@ class _Search:
             else Release(cell.version, histories.inferred(answers, at) if found else None, False)
             for at, cell in enumerate(self._cells)
         ]
+        if not found:
+            self._note_doubts(releases)
         first, subject = self._cells[0], self._inquiry.subject
         return Bisection(
             subject.case.name,
@@ -125,7 +129,28 @@ class _Search:
             tuple(flaky),
             tuple(self.notes),
             subject.command("explain", "--on", self._cells[found[-1].last_bad]) if found else "",
+            self._unchecked(),
         )
+
+    def _results(self) -> list[Result]:
+        return [self._inquiry.seen[cell] for cell in self._cells if cell in self._inquiry.seen]
+
+    def _unchecked(self) -> tuple[Unchecked, ...]:
+        found: list[Unchecked] = []
+        for result in self._results():
+            found += result.verdict.unchecked
+        return tuple(dict.fromkeys(found))
+
+    def _note_doubts(self, releases: list[Release]) -> None:
+        """Add a note for each reason why a range in which nothing fails is not shown to be sound."""
+        passing = [result for result in self._results() if result.status == "pass"]
+        if passing and all(result.is_golden for result in passing):
+            self.notes.append(f"{passing[0].cell.version} is itself the golden, so nothing was compared.")
+        from_first_good = list(dropwhile(lambda release: release.answer != "good", releases))
+        if refusing := [release for release in from_first_good if release.status == "unsupported"]:
+            self.notes.append(
+                f"{refusing[0].version} refuses the model, though {from_first_good[0].version} runs it."
+            )
 
     def _window(self, edges: histories.Edges, releases: list[Release]) -> Window:
         before = releases[0 if edges.last_good is None else edges.last_good + 1 : edges.first_bad]

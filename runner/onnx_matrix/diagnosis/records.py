@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from onnx_matrix.judging import FAILING
+from onnx_matrix.judging import FAILING, Unchecked
 
 BISECTION, EXPLANATION = "bisection.json", "explanation.json"
 STEPS = ("releases", "platforms", "optimizer", "reduce")
@@ -57,6 +57,8 @@ class Bisection:
     flaky: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     next_command: str = ""
+    not_compared: tuple[Unchecked, ...] = ()
+    """Outputs whose values played no part."""
 
     @property
     def exit_code(self) -> int:
@@ -64,7 +66,7 @@ class Bisection:
             return 3 if self.flaky else 1
         judged = [release for release in self.releases if release.status != "unsupported"]
         all_good = judged and all(release.ran and release.answer == "good" for release in judged)
-        # With no window, a note says that a version is not what the user took it for.
+        # With no window, a note says why the good releases do not settle it.
         return 0 if all_good and not self.notes else 3
 
 

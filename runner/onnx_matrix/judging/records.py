@@ -82,6 +82,14 @@ class Difference:
 
 
 @dataclass(frozen=True, slots=True)
+class Unchecked:
+    """An output whose values were not compared."""
+
+    output: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
     reason: str = ""
@@ -91,3 +99,6 @@ class Verdict:
     largest: float = 0.0
     """The largest relative error among the outputs that passed."""
     noise: float | None = None
+    unchecked: tuple[Unchecked, ...] = ()
+    other_failures: tuple[Status, ...] = ()
+    """How repeats failed, where that was not as `status` says."""

@@ -5,8 +5,18 @@ from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import blanks
 from onnx_matrix.judging.comparison import Comparison, Terms, compare
-from onnx_matrix.judging.records import FAILING, Difference, Evidence, Golden, Noise, Status, Verdict
+from onnx_matrix.judging.records import (
+    FAILING,
+    Difference,
+    Evidence,
+    Golden,
+    Noise,
+    Status,
+    Unchecked,
+    Verdict,
+)
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import is_float
@@ -51,12 +61,21 @@ class Judge:
         if set(statuses) == {"pass"}:
             varies = f"Varies within tolerance over {len(verdicts)} runs."
             largest = max(verdict.largest for verdict in verdicts)
-            return Verdict("pass", "varies", f"{first.detail} {varies}".strip(), largest=largest)
+            detail = f"{first.detail} {varies}".strip()
+            return Verdict("pass", "varies", detail, largest=largest, unchecked=first.unchecked)
         if set(statuses) <= FAILING:
-            return replace(first, detail=f"Varies from run to run: {tally}. In the first: {first.detail}")
+            detail = f"Varies from run to run: {tally}. In the first: {first.detail}"
+            others = tuple(status for status in dict.fromkeys(statuses) if status != first.status)
+            return replace(first, detail=detail, other_failures=others)
         worst = max(verdicts, key=lambda verdict: (verdict.status in FAILING, verdict.status != "pass"))
         detail = f"Varies from run to run: {tally}. {worst.detail}"
-        return Verdict("inconclusive", "repeats-disagree", detail, differences=worst.differences)
+        return Verdict(
+            "inconclusive",
+            "repeats-disagree",
+            detail,
+            differences=worst.differences,
+            unchecked=worst.unchecked,
+        )
 
     def _watched(self, outcome: Outcome) -> object:
         """What ought to be the same in every run."""
@@ -93,16 +112,20 @@ class Judge:
             compare(outcome.outputs, side.outputs, terms) for side in (golden.witness, golden.rival) if side
         ]
         ours = sides[0]
+        blank = blanks.blank_outputs(self._case, golden.witness.outputs, terms.blobs)
+        unchecked = _unchecked(ours, blank)
         if any(side.differences for side in sides):
-            return self._differing(sides, outcome)
-        unchecked = ", ".join(
-            f"{name} ({why})" for name, why in ours.unchecked.items() if name not in ours.compared
-        )
-        note = f"Not compared by value: {unchecked}." if unchecked else ""
-        if not ours.compared:
-            return Verdict("inconclusive", "nothing-compared", note or "There are no outputs.")
+            return replace(self._differing(sides, outcome), unchecked=unchecked)
+        note = unchecked_note(unchecked)
+        if not ours.compared - blank.keys():
+            if lacks_real_inputs(unchecked):
+                note += " Give real inputs with --inputs, or set --range."
+            return Verdict(
+                "inconclusive", "nothing-compared", note or "There are no outputs.", unchecked=unchecked
+            )
         largest = max((error for errors in ours.errors for error in errors.values()), default=0.0)
-        return Verdict("pass", "", note, outcome.outputs == golden.witness.outputs, largest=largest)
+        identical = outcome.outputs == golden.witness.outputs
+        return Verdict("pass", "", note, identical, largest=largest, unchecked=unchecked)
 
     def _differing(self, sides: list[Comparison], outcome: Outcome) -> Verdict:
         """An output is wrong only if it is beyond the noise against each side of a dispute."""
@@ -164,6 +187,26 @@ class Judge:
         if (floats or integers) and len(failing) <= _MOST_NAMED:
             return " and ".join(f"atol={atol:g} for '{name}'" for name, atol in failing.items())
         return f"atol={max(atols.values()):g}" if floats else ""
+
+
+def _unchecked(comparison: Comparison, blank: dict[str, str]) -> tuple[Unchecked, ...]:
+    reasons = {name: why for name, why in comparison.unchecked.items() if name not in comparison.compared}
+    differing = {difference.output for difference in comparison.differences}
+    for name, why in blank.items():
+        if name in comparison.compared and name not in differing:
+            reasons[name] = why
+    return tuple(Unchecked(name, why) for name, why in reasons.items())
+
+
+def unchecked_note(unchecked: Sequence[Unchecked]) -> str:
+    """Return the sentence that names these outputs, or nothing if there are none."""
+    names = ", ".join(f"{each.output} ({each.why})" for each in unchecked)
+    return f"Not compared by value: {names}." if names else ""
+
+
+def lacks_real_inputs(unchecked: Sequence[Unchecked]) -> bool:
+    """Whether generated inputs are why one of these outputs was not compared."""
+    return any(each.why in (blanks.EMPTY, blanks.ALL_NAN) for each in unchecked)
 
 
 def _beside_noise(difference: Difference, measured: float) -> str:

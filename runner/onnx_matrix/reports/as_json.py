@@ -11,7 +11,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import MatrixError
-from onnx_matrix.judging import Difference, Evidence, Status
+from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
 from onnx_matrix.judging.records import Noise
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.storage import FORMAT
@@ -60,6 +60,7 @@ class ResultEntry(Place):
     reason: str
     detail: str
     differences: tuple[Difference, ...]
+    not_compared: tuple[Unchecked, ...]
     largest_error: float
     noise: float | None
     via: str | None
@@ -174,6 +175,7 @@ def of_result(result: Result) -> ResultEntry:
         "reason": verdict.reason,
         "detail": verdict.detail,
         "differences": verdict.differences,
+        "not_compared": verdict.unchecked,
         "largest_error": verdict.largest,
         "noise": verdict.noise,
         "via": outcome.ran.get("via"),

@@ -5,10 +5,13 @@ from itertools import groupby
 import msgspec
 
 from onnx_matrix.diagnosis.records import Bisection, Release, Window
+from onnx_matrix.judging.verdicts import unchecked_note
 from onnx_matrix.reports.as_json import Json
 from onnx_matrix.reports.text import Screen, clean, counted, fold_names, shorten
 
 _COLOURS = {"good": "green", "bad": "red", "skipped": "yellow", None: "dim"}
+_MOST_VERSIONS = 40
+NO_FAULT = "No release that could be judged fails"
 
 
 def as_json(found: Bisection) -> Json:
@@ -30,10 +33,24 @@ def render(found: Bisection, screen: Screen) -> str:
         )
     blocks += [_window(window, found, screen) for window in found.windows]
     if not found.windows and not found.flaky:
-        blocks.append("No release that was run fails." if found.exit_code == 0 else _undecided(found, screen))
-    closing = [screen.wrap(note) for note in found.notes]
+        blocks.append(f"{NO_FAULT}." if found.exit_code == 0 else _undecided(found, screen))
+    closing = [screen.wrap(note) for note in (*gaps(found), *found.notes)]
     closing += [clean(f"Next: {found.next_command}")] if found.next_command and not found.flaky else []
     return "\n\n".join(filter(None, [*blocks, "\n".join(closing)]))
+
+
+def gaps(found: Bisection) -> list[str]:
+    """Return the sentences that name the releases and the outputs that were not compared."""
+    versions: dict[str, list[str]] = {}
+    for release in found.releases:
+        if release.answer == "skipped":
+            versions.setdefault(release.status, []).append(release.version)
+    sentences = [
+        f"Not judged ({status}): {fold_names(names, _MOST_VERSIONS)}." for status, names in versions.items()
+    ]
+    if found.not_compared:
+        sentences.append(unchecked_note(found.not_compared))
+    return sentences
 
 
 def _undecided(found: Bisection, screen: Screen) -> str:

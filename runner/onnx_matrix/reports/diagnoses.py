@@ -8,9 +8,10 @@ from onnx_matrix.collector import Run
 from onnx_matrix.diagnosis import qualify, records
 from onnx_matrix.diagnosis.qualify import Change, Kind, Qualification
 from onnx_matrix.diagnosis.records import Bisection, Explanation, Reduction
+from onnx_matrix.reports import bisection
 from onnx_matrix.reports.document import Block, Code, Decision, Diagnosis, Graph, Node, Section, Table, Tone
 from onnx_matrix.reports.outline import brief
-from onnx_matrix.reports.qualification import conclusion
+from onnx_matrix.reports.qualification import conclusion, not_covered
 from onnx_matrix.reports.text import counted, fold_cells, fold_names
 
 _BY_EXIT_CODE: dict[int, Tone] = {0: "good", 1: "bad", 3: "unknown"}
@@ -44,11 +45,13 @@ def _of_bisection(found: Bisection) -> Diagnosis:
     elif found.windows:
         headline = f"Fails in {fold_names([_span(w.first_bad, w.last_bad) for w in found.windows])}"
     else:
-        headline = "No release that was run fails" if found.exit_code == 0 else "Could not tell"
+        headline = bisection.NO_FAULT if found.exit_code == 0 else "Could not tell"
     scope = (
         f"{found.case} on {found.series}: ran {found.probes} of {counted(len(found.releases), 'release')}."
     )
-    decision = Decision(_BY_EXIT_CODE[found.exit_code], headline, (scope, *found.notes))
+    decision = Decision(
+        _BY_EXIT_CODE[found.exit_code], headline, (scope, *bisection.gaps(found), *found.notes)
+    )
     blocks = [
         *_windows(found),
         *([Code(found.next_command)] if found.next_command and not found.flaky else []),
@@ -86,7 +89,9 @@ def _windows(found: Bisection) -> Iterator[Block]:
 
 def _of_explanation(found: Explanation) -> Diagnosis:
     status = f"flaky {found.status}" if found.flaky else found.status
-    said = "There is no fault here to explain." if found.exit_code == 0 else brief(found.detail)
+    said = brief(found.detail)
+    if found.exit_code == 0:
+        said = f"There is no fault here to explain. {said}".strip()
     decision = Decision(_BY_EXIT_CODE[found.exit_code], f"{found.case} on {found.cell}: {status}", (said,))
     sections = (Section(title, blocks) for title, blocks in _explained(found).items() if blocks)
     return Diagnosis("explain", decision, tuple(sections))
@@ -178,7 +183,7 @@ def _of_qualification(found: Qualification, run: Run) -> Diagnosis:
         sections.append(Section(f"Why {each.case} fails on {each.cell}", (brief(each.detail), *blocks)))
     return Diagnosis(
         "qualify",
-        Decision(_BY_EXIT_CODE[found.exit_code], headline, (conclusion(found),)),
+        Decision(_BY_EXIT_CODE[found.exit_code], headline, (conclusion(found), *not_covered(found))),
         tuple(sections),
         {(change.case, change.cell): (change.change, change.detail) for change in changes},
         _operators(found),

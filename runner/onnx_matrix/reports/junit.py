@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
+from onnx_matrix.judging.verdicts import unchecked_note
 from onnx_matrix.reports.document import legible, tail
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import shorten
@@ -53,6 +54,8 @@ def _test(suite: Element, cell: str, result: Result, outline: Outline) -> None:
     test = SubElement(suite, "testcase", classname=cell, name=legible(result.case), time=seconds)
     tone = outline.tone(result)
     if tone == "good":
+        if result.verdict.unchecked:
+            SubElement(test, "system-out").text = legible(unchecked_note(result.verdict.unchecked))
         return
     said = " ".join(filter(None, [outline.remark(result), result.verdict.detail]))
     message = legible(shorten(f"{outline.label(result)}: {said}", 600))

@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run
-from onnx_matrix.diagnosis.qualify import Candidate, Change, Gap, Kind, Qualification
+from onnx_matrix.diagnosis.qualify import Candidate, Gap, Kind, Qualification
 from onnx_matrix.reports import explanation
 from onnx_matrix.reports.text import Screen, clean, counted, fold_cells, fold_names, shorten
 
@@ -15,6 +15,11 @@ _MOST_BLOCKS = 12
 _MOST_NAMES = 6
 _MOST_OPERATORS = 25
 _COLOURS = {"go": "green", "no-go": "alarm", "incomplete": "yellow"}
+_TITLES: dict[Kind, str] = {
+    "fixed": "Fixed",
+    "still-failing": "Still failing",
+    "within-tolerance": "Changed within tolerance",
+}
 _HEADS: dict[Kind, str] = {
     "regressed": "regressed",
     "unsettled": "unsettled",
@@ -44,19 +49,58 @@ def conclusion(found: Qualification) -> str:
         answer = f"The newest that qualifies is {newest.cell}."
     else:
         answer = "No candidate qualifies." if found.exit_code == 1 else "No candidate could be qualified."
-    places: dict[str, None] = {}
-    for candidate in [newest] if newest else found.candidates:
+    sentences = [answer]
+    if unsettled := _unsettled_cases(found):
+        sentences.append(f"Unsettled: {fold_names(unsettled)}.")
+    if places := _uncovered_places(found):
+        sentences.append(f"Not covered: {fold_names(places, 4)}.")
+    if not unsettled and not places:
+        sentences.append("Every case was checked on every platform.")
+    return " ".join(sentences)
+
+
+def not_covered(found: Qualification) -> list[str]:
+    """Return a sentence for each gap that the conclusion speaks of, with the names of its cases."""
+    sentences = []
+    for candidate in _concluded_on(found):
+        for gap in candidate.not_covered:
+            cases = f"{fold_names(gap.cases, _MOST_NAMES)} on " if gap.cases else ""
+            sentences.append(f"{cases}{gap.cell}: {shorten(gap.detail, 1000)}")
+    if len(sentences) > _MOST_BLOCKS:
+        sentences[_MOST_BLOCKS:] = [_more_gaps(len(sentences) - _MOST_BLOCKS)]
+    return sentences
+
+
+def _more_gaps(number: int) -> str:
+    return f"And {number:,} more not covered; --json has them all."
+
+
+def _concluded_on(found: Qualification) -> Sequence[Candidate]:
+    return [found.newest] if found.newest else found.candidates
+
+
+def _unsettled_cases(found: Qualification) -> list[str]:
+    """Leave out those whose cell could not be had: a gap names them."""
+    cases = []
+    for candidate in _concluded_on(found):
+        cases += [change.case for change in candidate.only("unsettled") if change.ran]
+    return list(dict.fromkeys(cases))
+
+
+def _uncovered_places(found: Qualification) -> list[str]:
+    candidates = _concluded_on(found)
+    places = []
+    for candidate in candidates:
         for gap in candidate.not_covered:
             # One candidate's gap is named in full; a platform that all of them lack is named once.
-            shared = newest is None and len(found.candidates) > 1 and _all_lack(found.candidates, gap)
-            where = _platform(gap.cell) if shared else gap.cell
-            cases = f"{counted(len(gap.cases), 'case')} on " if gap.cases else ""
-            places[f"{cases}{where} ({gap.reason})"] = None
-    return (
-        f"{answer} Not covered: {fold_names(list(places), 4)}."
-        if places
-        else f"{answer} Every case was checked on every platform."
-    )
+            common = len(candidates) > 1 and _all_lack(candidates, gap)
+            place = _platform(gap.cell) if common else gap.cell
+            if gap.outputs:
+                place = f"{fold_names(gap.outputs)} of {fold_names(gap.cases, 1)} on {place}"
+            elif gap.cases:
+                place = f"{counted(len(gap.cases), 'case')} on {place}"
+            places.append(f"{place} ({gap.reason})")
+    return list(dict.fromkeys(places))
 
 
 def _platform(cell: str) -> str:
@@ -77,7 +121,7 @@ def render(found: Qualification, run: Run, screen: Screen) -> str:
         _decisions(found, run, screen),
         *_in_detail(found, "regressed", cells, screen),
         *_in_detail(found, "unsettled", cells, screen),
-        *(_in_brief(found, kind, cells, screen) for kind in ("fixed", "still-failing", "within-tolerance")),
+        *(_in_brief(found, kind, cells, screen) for kind in _TITLES),
         _operators(found, screen),
         _gaps(found, cells, screen),
         _warnings(run, screen),
@@ -131,24 +175,17 @@ def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen:
     return blocks
 
 
-def _title(change: Change) -> str:
-    if change.change != "still-failing":
-        return "Fixed" if change.change == "fixed" else "Changed within tolerance"
-    # It does not block, but a loud failure that became a silent one should be seen.
-    silent = change.after == "mismatch" and change.before != "mismatch"
-    return "Now runs, with wrong values," if silent else "Still failing"
-
-
 def _in_brief(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> str:
-    places: dict[tuple[str, str], list[str]] = {}
-    for change in (change for candidate in found.candidates for change in candidate.only(kind)):
-        places.setdefault((_title(change), change.case), []).append(change.cell)
-    alike: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    for title, case in sorted(places, key=lambda place: place[0]):
-        alike.setdefault((title, tuple(places[title, case])), []).append(case)
+    places: dict[str, list[str]] = {}
+    for candidate in found.candidates:
+        for change in candidate.only(kind):
+            places.setdefault(change.case, []).append(change.cell)
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for case, names in places.items():
+        alike.setdefault(tuple(names), []).append(case)
     lines = [
-        screen.wrap(f"{title} on {_named(where, cells)}: {fold_names(cases, _MOST_NAMES)}", "  ", "")
-        for (title, where), cases in list(alike.items())[:_MOST_BLOCKS]
+        screen.wrap(f"{_TITLES[kind]} on {_named(where, cells)}: {fold_names(cases, _MOST_NAMES)}", "  ", "")
+        for where, cases in list(alike.items())[:_MOST_BLOCKS]
     ]
     rest = sum(map(len, list(alike.values())[_MOST_BLOCKS:]))
     return "\n".join(lines + [f"And {counted(rest, 'more case')}, in --json."] * bool(rest))
@@ -191,8 +228,10 @@ def _gaps(found: Qualification, cells: dict[str, Cell], screen: Screen) -> str:
         )
         lines += [
             screen.paint(title, "yellow" if blocking else "dim"),
-            screen.wrap(shorten(detail, 430), "  "),
+            screen.wrap(shorten(detail, 1000), "  "),
         ]
+    if len(groups) > _MOST_BLOCKS:
+        lines.append(_more_gaps(len(groups) - _MOST_BLOCKS))
     return "\n".join(lines)
 
 

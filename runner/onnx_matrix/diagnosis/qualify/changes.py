@@ -6,6 +6,8 @@ from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.qualify.records import Kind
 from onnx_matrix.judging import FAILING, Verdict
 
+# A miss counts as a new fault when it has grown more than this many times.
+FURTHER = 2
 _VERBS = {"error": "raises an error", "crash": "crashes", "timeout": "times out", "unsupported": "refuses it"}
 
 
@@ -20,11 +22,20 @@ class Pair:
     checked: bool = True
     """The golden of `before` and `after` can say which of the two is right."""
     worsened: str = ""
-    """Where the baseline does not pass: an output that the candidate newly gets wrong."""
+    """Where the baseline does not pass: an output that the candidate gets more wrong, or in a new way."""
+    doubt: str = ""
+    """Something that is not shown to be worse, and still rules out a `go`."""
 
 
 def classify(pair: Pair) -> tuple[Kind, str]:
-    """The kind of change, and a sentence on it."""
+    """Return the kind of change, and a sentence on it."""
+    kind, detail = _by_verdicts(pair)
+    if pair.doubt and kind not in ("regressed", "unsettled"):
+        return "unsettled", pair.doubt
+    return kind, detail
+
+
+def _by_verdicts(pair: Pair) -> tuple[Kind, str]:
     before, after = pair.before, pair.after
     old, new = before.verdict, after.verdict
     if old.status == "unavailable":
@@ -49,21 +60,48 @@ def _failure(result: Result) -> str:
 
 
 def _where_the_baseline_failed(pair: Pair) -> tuple[Kind, str]:
-    old, new = pair.before.verdict, pair.after.verdict
+    new = pair.after.verdict
     was = f"The baseline {_VERBS[pair.before.outcome.state]}"
     if new.reason == "nothing-compared":
         return "not-compared", new.detail
     if new.status == "inconclusive":
         return "unsettled", f"{was}. {new.detail}"
     if pair.after.outcome.state != "ok":
-        return "still-failing", new.detail
+        return _where_both_failed(pair)
     if new.status == "pass" and (pair.checked or not pair.after.is_golden):
         return "fixed", f"The baseline {_failure(pair.before)}"
     if not pair.checked:
         return "unsettled", f"{was}, and no checked golden says whether the candidate is right."
-    if old.status == "timeout" or old.reason == "out-of-memory":  # given more, it might have been right
-        return "unsettled", f"{was}, and the candidate is wrong. {new.detail}"
-    return "still-failing", f"{was}, and the candidate is wrong. {new.detail}"
+    kind: Kind = "unsettled" if _never_answered(pair.before) else "regressed"
+    return kind, f"{was}, and the candidate silently gives wrong outputs. {new.detail}"
+
+
+def _where_both_failed(pair: Pair) -> tuple[Kind, str]:
+    old, new = pair.before, pair.after
+    if _way_of_failing(old) == _way_of_failing(new):
+        return "still-failing", new.verdict.detail
+    detail = f"The baseline {_VERBS[old.outcome.state]}; the candidate {_failure(new)}"
+    if _was_cut_short(old):
+        return "unsettled", detail
+    if _way_of_failing(new) in ("crash", "timeout", "out-of-memory"):
+        return "regressed", detail
+    if old.status == "unsupported":
+        return "unsettled", detail
+    return "still-failing", detail  # an error in place of a crash, or a refusal in place of either
+
+
+def _way_of_failing(result: Result) -> str:
+    return "out-of-memory" if result.outcome.reason == "out-of-memory" else result.outcome.state
+
+
+def _was_cut_short(result: Result) -> bool:
+    """Whether more time or memory might have given outputs."""
+    return _way_of_failing(result) in ("timeout", "out-of-memory")
+
+
+def _never_answered(result: Result) -> bool:
+    """Whether the run shows nothing of how well the release computes the model."""
+    return result.status == "unsupported" or _was_cut_short(result)
 
 
 def _where_both_ran(pair: Pair, drift: Verdict) -> tuple[Kind, str]:
@@ -79,7 +117,8 @@ def _where_both_ran(pair: Pair, drift: Verdict) -> tuple[Kind, str]:
     if drift.status == "pass" and (pair.bare or new.status in (old.status, "pass")):
         if drift.identical:
             return "identical", ""
-        return "within-tolerance", f"Moved by a relative {drift.largest:.2g}." if drift.largest else "Moved."
+        moved = f"Moved by a relative {drift.largest:.2g}." if drift.largest else "Moved."
+        return "within-tolerance", f"{moved} {drift.detail}".strip()
     if new.status == "pass" and (pair.checked or old.status == "pass"):
         return (
             "within-tolerance",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from onnx_matrix.diagnosis.records import Explanation
-from onnx_matrix.judging import Status
+from onnx_matrix.judging import Status, Unchecked
 
 FILE = "qualification.json"
 
@@ -28,6 +28,7 @@ class Change:
     detail: str = ""
     operator: str = ""
     """The operator that a suite's case tests."""
+    not_compared: tuple[Unchecked, ...] = ()
 
     @property
     def ran(self) -> bool:
@@ -46,6 +47,8 @@ class Gap:
     """It keeps the candidate from `go`."""
     cases: tuple[str, ...] = ()
     """Empty where it is the whole platform."""
+    outputs: tuple[str, ...] = ()
+    """The outputs of those cases whose values were not compared, where that is the gap."""
 
 
 @dataclass(frozen=True)

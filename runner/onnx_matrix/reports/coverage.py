@@ -1,0 +1,24 @@
+"""The sentences that name outputs whose values a run did not compare."""
+
+from onnx_matrix.collector import Run
+from onnx_matrix.judging import Unchecked
+from onnx_matrix.judging.verdicts import unchecked_note
+from onnx_matrix.reports.text import counted, fold_names
+
+_MOST_SENTENCES = 20
+_MOST_CASES = 6
+
+
+def not_compared(run: Run) -> list[str]:
+    """Return one sentence for each set of outputs that was left out, with the cases that have it."""
+    cases: dict[tuple[Unchecked, ...], dict[str, None]] = {}
+    for result in run.results:
+        if result.verdict.unchecked:
+            cases.setdefault(result.verdict.unchecked, {})[result.case] = None
+    groups = list(cases.items())
+    sentences = []
+    for unchecked, names in groups[:_MOST_SENTENCES]:
+        sentences.append(f"{fold_names(list(names), _MOST_CASES)}: {unchecked_note(unchecked)}")
+    if rest := sum(len(names) for _, names in groups[_MOST_SENTENCES:]):
+        sentences.append(f"Outputs of {counted(rest, 'more case')} were not compared; --json names them.")
+    return sentences
