@@ -52,7 +52,7 @@ def test_a_limit_of_the_users_leaves_a_true_fix_a_fix(tmp_path):
 def test_one_quantisation_step_towards_the_golden_is_no_fix(tmp_path):
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["": 17]>
-        quantised (float[1,4,64,64] x) => (float[1,2,64,64] y)
+        quantised (float[1,4,256,256] x) => (float[1,2,256,256] y)
         <uint8[2,4,1,1] w = {130, 125, 129, 131, 127, 126, 131, 125}, float[2] bias = {0.11, -0.37},
          float fine = {0.0625}, float half = {0.5}, float step = {0.125}, uint8 zero = {128}> {
             small = QuantizeLinear(x, fine, zero)
@@ -63,6 +63,8 @@ def test_one_quantisation_step_towards_the_golden_is_no_fix(tmp_path):
             y = DequantizeLinear(steps, step, zero)
         }""")
     onnx.save(model, tmp_path / "quantised.onnx")
+    (baseline,) = ask("run", "quantised.onnx", "--on", "ort@1.21.0", cwd=tmp_path)[1]["results"]
+    assert baseline["reason"] == "within-noise"
     words = ("--from", "ort@1.21.0", "--to", "ort@1.21.0/opt=disable", "--atol", "1e-3")
     code, answer = ask("qualify", "quantised.onnx", *words, cwd=tmp_path)
     assert (code, changes(answer["candidates"][0])) == (3, {"quantised": "unsettled"})

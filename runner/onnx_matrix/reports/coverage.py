@@ -13,7 +13,8 @@ def not_compared(run: Run) -> list[str]:
     """Return one sentence for each set of outputs that was left out, with the cases that have it."""
     cases: dict[tuple[Unchecked, ...], dict[str, None]] = {}
     for result in run.results:
-        if result.verdict.unchecked:
+        # A result that compared nothing is listed among those that did not pass.
+        if result.verdict.unchecked and result.verdict.reason != "nothing-compared":
             cases.setdefault(result.verdict.unchecked, {})[result.case] = None
     groups = list(cases.items())
     sentences = []

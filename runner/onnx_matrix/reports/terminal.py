@@ -4,8 +4,9 @@ from collections import Counter
 
 from onnx_matrix.collector import Run
 from onnx_matrix.judging import FAILING
+from onnx_matrix.judging.verdicts import unchecked_note
 from onnx_matrix.matrix import Matrix
-from onnx_matrix.reports import grid
+from onnx_matrix.reports import coverage, grid
 from onnx_matrix.reports.grouping import Group, distinct_failures, message, most_telling
 from onnx_matrix.reports.text import (
     Screen,
@@ -31,6 +32,7 @@ def of_run(run: Run, screen: Screen) -> str:
         blocks.append(f"And {len(groups) - _MOST_FAILURES:,} more; --json and --html have them all.")
     blocks += [
         _notes(run, screen),
+        "\n".join(screen.wrap(sentence, "  ", "") for sentence in coverage.not_compared(run)),
         "\n".join(filter(None, [_summary(run, screen), *_next_steps(run, groups)])),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -91,8 +93,9 @@ def _notes(run: Run, screen: Screen) -> str:
         for note in (*source, *subject.case.notes, *(f"Warning: {warning}" for warning in golden.warnings)):
             said.setdefault(note, []).append(subject.case.name)
     for result in run.results:
-        if result.status == "pass" and result.verdict.detail:
-            cases = said.setdefault(result.verdict.detail, [])
+        if result.verdict.reason == "varies":
+            remark = result.verdict.detail.removeprefix(unchecked_note(result.verdict.unchecked))
+            cases = said.setdefault(remark.strip(), [])
             cases += [] if result.case in cases[-1:] else [result.case]
     single = len(run.plan.subjects) == 1
     ranked = sorted(
