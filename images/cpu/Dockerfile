@@ -5,12 +5,13 @@
 # architecture needs no emulator and no network.
 #
 # onnx-matrix applies each recipe by committing a container, so only ENV, USER, ENTRYPOINT and CMD may
-# follow the COPY, each on one line.
+# follow the COPY, each on one line. Podman reads one variable from each ENV.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 
 COPY root/ /
-ENV PYTHONPATH=/opt/onnx-matrix/site ORT_DISABLE_TELEMETRY=1
+ENV PYTHONPATH=/opt/onnx-matrix/site
+ENV ORT_DISABLE_TELEMETRY=1
 
 USER 65534:65534
 ENTRYPOINT []

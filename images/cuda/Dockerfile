@@ -6,10 +6,12 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 
 COPY root/ /
-ENV PYTHONPATH=/opt/onnx-matrix/site ORT_DISABLE_TELEMETRY=1
+ENV PYTHONPATH=/opt/onnx-matrix/site
+ENV ORT_DISABLE_TELEMETRY=1
 
 # Asks NVIDIA's container toolkit for libcuda and for the management library.
-ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_VISIBLE_DEVICES=all
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 USER 65534:65534
 ENTRYPOINT []

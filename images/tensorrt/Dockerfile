@@ -6,12 +6,14 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 
 COPY root/ /
-ENV PYTHONPATH=/opt/onnx-matrix/site ORT_DISABLE_TELEMETRY=1
+ENV PYTHONPATH=/opt/onnx-matrix/site
+ENV ORT_DISABLE_TELEMETRY=1
 
 # Asks NVIDIA's container toolkit for libcuda and for the management library.
-ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_VISIBLE_DEVICES=all
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # The builder opens its resource libraries by name, so the wheel's folder comes before any in the base.
-ENV LD_LIBRARY_PATH=/opt/onnx-matrix/site/tensorrt_libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+ENV LD_LIBRARY_PATH=/opt/onnx-matrix/site/tensorrt_libs:${LD_LIBRARY_PATH:-/usr/lib}
 
 USER 65534:65534
 ENTRYPOINT []

@@ -193,11 +193,11 @@ def test_a_missing_credential_helper_does_not_stop_a_build(engine, tmp_path):
     assert "Building the image" in done.stderr
 
 
-def test_a_container_gets_the_cells_variables_and_none_of_the_shells(engine, environment, monkeypatch):
-    for name in ("OPENBLAS_CORETYPE", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "HTTPS_PROXY"):
+def test_a_container_gets_the_cells_variables_and_none_of_the_shells(engine, monkeypatch):
+    for name in ("OPENBLAS_CORETYPE", "ORT_ANY", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "HTTPS_PROXY"):
         monkeypatch.setenv(name, "from the shell")
-    needs = replace(environment.needs, env=(*environment.needs.env, ("Own_Name", "a b=c/$d")))
-    with started(replace(environment, needs=needs)):
+    cell = NATIVE.with_options(**{"env.Own_Name": "a b=c/$d"})
+    with started(platforms.provide(*setup_of(cell), print)):
         variables = json.loads(inside(engine, "import json, os; print(json.dumps(dict(os.environ)))"))
     assert variables["Own_Name"] == "a b=c/$d"
     assert "from the shell" not in variables.values()
@@ -259,6 +259,24 @@ def test_external_data_and_large_tensors_travel_and_do_not_pile_up(
         assert int(inside(engine, used)) < MIB
     came_back = storage.cached_blobs().path(large.data_sets[0].expected["y"].blob).read_bytes()
     assert came_back == (x + weights).tobytes()
+
+
+def test_a_job_with_no_room_in_its_container_is_unavailable(environment, tmp_path, monkeypatch):
+    plain_request = docker.container.request
+
+    def with_a_small_disk(*arguments):
+        config = plain_request(*arguments)
+        config["HostConfig"]["Tmpfs"] = {archives.SCRATCH: "size=6m,mode=1777"}
+        return config
+
+    monkeypatch.setattr(docker.container, "request", with_a_small_disk)
+    model = text_model("g (float[1] x) => (float[1] y) { all = Mul(x, w) y = ReduceMax(all) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(MIB, np.float32), "w"))
+    case = read_case(write_case(tmp_path / "heavy", model, [np.float32([2])], [np.float32([2])]))
+    with started(environment) as worker:
+        outcome = worker.run(Request(NATIVE.with_options(opt="offline"), case), 60)
+        assert (outcome.state, outcome.reason) == ("unavailable", "disk-full")
+        assert is_right(worker.run(Request(NATIVE, case), 60), case)
 
 
 def test_a_hung_job_times_out_and_the_next_one_runs(endless, conv):

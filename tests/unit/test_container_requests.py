@@ -96,6 +96,7 @@ def test_a_recipe_holds_only_what_a_commit_can_apply(recipe):
     settings = building.recipe_settings(recipe)
     assert instructions[1:] == ["FROM ${BASE_IMAGE}", "COPY root/ /", *settings]
     assert {line.split()[0] for line in settings} <= {"ENV", "USER", "ENTRYPOINT", "CMD"}
+    assert all(line.count("=") == 1 for line in settings if line.startswith("ENV")), "Podman reads only one"
 
 
 def test_an_engines_qemu_is_told_the_cpu_model():

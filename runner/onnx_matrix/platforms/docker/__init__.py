@@ -42,7 +42,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
     way, inside = found.way, found.inside
     facts = _cpu_facts(engine, found, target)
     if target.cuda:
-        facts |= gpus.facts(engine, base, way, needs.env)  # before gigabytes of wheels are fetched
+        facts |= gpus.facts(engine, base, way, target.variables)  # before gigabytes of wheels are fetched
     image, path, packages = base, None, inside.packages
     if not needs.image:
         site = wheels.provide(needs, _machine(needs, target, base, found), say)

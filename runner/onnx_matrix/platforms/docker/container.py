@@ -51,6 +51,7 @@ def request(plan: Plan, cdi: bool = False) -> dict[str, Any]:
             "Image": plan.image,
             "Entrypoint": [""],  # the API's way to drop the image's
             "Cmd": ["unused"],
+            "User": "0:0",  # Podman gives the files that are copied in to this user
             "Labels": labels,
             "HostConfig": {"NetworkMode": "none"},
         }
