@@ -69,6 +69,21 @@ def test_a_build_that_its_index_lacks_is_not_taken_from_elsewhere(tmp_path):
         assert refusal(needs).reason == "no-wheel"
 
 
+def test_a_wheel_that_only_depends_on_the_release_is_no_build(tmp_path):
+    wheel = write_wheel(tmp_path / "own", "wrapper", "1.0", {}, requires=["demo"])
+    assert "released demo" in refusal(replace(RELEASE, wheel=str(wheel))).detail
+
+
+def test_a_runtimes_other_parts_come_from_the_builds_index_too(tmp_path):
+    write_wheel(tmp_path / "public", "libs", "1.0", {"libs.py": "public"})
+    publish(tmp_path / "own", "own")
+    needs = replace(build(tmp_path / "own"), also=("libs",), parts=("libs",))
+    assert refusal(needs).reason == "no-wheel"
+    for text in ("own", "again"):
+        write_wheel(tmp_path / "own", "libs", "1.0", {"libs.py": text})
+        assert Path(provide(needs).path, "libs.py").read_text() == text
+
+
 def test_an_override_of_the_users_cannot_put_the_release_in_a_builds_place(tmp_path, monkeypatch):
     publish(tmp_path / "own", "own")
     (tmp_path / "uv.toml").write_text('override-dependencies = ["demo==1.0"]')
@@ -145,7 +160,6 @@ def test_find_links_alone_can_serve_a_release(tmp_path, monkeypatch):
     assert installed(RELEASE) == "public"
 
 
-@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
 @pytest.mark.parametrize("name", ["REQUESTS_CA_BUNDLE", "PIP_TRUSTED_HOST"])
 def test_the_installer_trusts_what_pip_would(tmp_path, monkeypatch, name):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -116,7 +116,7 @@ def collect(
 @flags.common
 def golden(targets: tuple[str, ...], into: str, on: str | None, json_wanted: bool, **rest: Any) -> int:
     """Record a golden, with its provenance, to commit and reuse."""
-    import shlex
+    import oslex
 
     from onnx_matrix.api import running
 
@@ -125,7 +125,7 @@ def golden(targets: tuple[str, ...], into: str, on: str | None, json_wanted: boo
     def text(screen: "Screen") -> str:
         notes = {folder: [entry.description, *entry.warnings] for folder, entry in made.items()}
         lines = [screen.wrap(f"{folder}: {' '.join(said)}", "  ", "") for folder, said in notes.items()]
-        return "\n".join([*lines, f"Use it with --golden {shlex.quote(into)}"])
+        return "\n".join([*lines, f"Use it with --golden {oslex.quote(into)}"])
 
     listed = [{"folder": str(f), "origin": g.origin, "description": g.description} for f, g in made.items()]
     show(json_wanted, lambda: {"goldens": listed}, text)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.matrix import Expectation, GoldenChoice
@@ -54,7 +54,19 @@ class Plan:
         files += [library for subject in self.subjects for library in subject.case.libraries]
         files += [s.golden.path for s in self.subjects if s.golden.kind in ("model", "outputs")]
         built = [storage.file_digest(Path(file)) for file in dict.fromkeys(files)]
+        built += _index_builds(self.cells)
         return storage.digest(subjects, cells, expect, built, self.repeat)[:16]
+
+
+def _index_builds(cells: tuple[Cell, ...]) -> list[str]:
+    """For each build from another index, a digest of the wheels that it has there now."""
+    wanted = [runtimes.needs_of(cell) for cell in cells if cell.build and cell.build.index]
+    if not wanted:
+        return []
+    from onnx_matrix.platforms import builds
+
+    distinct = {(needs.index, needs.package, needs.version): needs for needs in wanted}
+    return [builds.listing_digest(needs) for needs in distinct.values()]
 
 
 @dataclass(frozen=True)

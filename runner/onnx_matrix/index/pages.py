@@ -22,9 +22,8 @@ from onnx_matrix.index import session
 from onnx_matrix.index.listed import File, Release
 from onnx_matrix.index.sources import Settings, local_path
 
-# These are about a page's style, or about a host that the user has chosen not to check.
-warnings.filterwarnings("ignore", module=r"(bs4|pypi_simple|onnx_matrix\.index\.pages)\b")
-warnings.filterwarnings("ignore", "Unverified HTTPS request")
+# These are about a page's style, or about a newer minor version of the format.
+warnings.filterwarnings("ignore", module=r"(pypi_simple|onnx_matrix\.index\.pages)\b")
 
 # A file as a page describes it, and its upload time as written. pypi-simple drops that time from
 # HTML, and in JSON refuses a whole page for one that it cannot read.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import index, storage
-from onnx_matrix.errors import Unavailable
+from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.index import File, Release
 from onnx_matrix.index.listed import wheel_tags
 from onnx_matrix.index.sources import local_path
@@ -61,6 +61,17 @@ def choose(needs: Needs, machine: Machine) -> Choice:
     return choice
 
 
+def listing_digest(needs: Needs) -> str:
+    """Of the build's wheels for every machine, as far as can be told with no download; empty on failure."""
+    listed = []
+    try:
+        for file in _wheels_of(needs.package, needs.version, needs):
+            listed.append((file.name, _hashed(file, needs).sha256 if local_path(file.url) else file.sha256))
+    except (PackageIndexError, Unavailable):
+        return ""
+    return storage.digest(sorted(listed))
+
+
 def _given_as_a_file(path: Path, needs: Needs, machine: Machine) -> Choice:
     from packaging.utils import parse_wheel_filename
 
@@ -105,7 +116,9 @@ def _wheels_of(package: str, version: str | None, needs: Needs) -> list[File]:
         files = [file for file in files if Version(file.version) == newest]
     wheels = [file for file in files if file.tags]
     if not wheels:
-        wanted = f"{package} {version or (files[0].version if files else '')}".strip()
+        if files:
+            version = files[0].version
+        wanted = f"{package} {version}" if version else package
         detail = f"{storage.without_passwords(place)} lists no wheel of {wanted}."
         raise Unavailable("no-wheel", f"{detail} Check the build's index and version.")
     return wheels

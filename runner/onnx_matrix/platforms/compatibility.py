@@ -97,7 +97,8 @@ def choose_python(needs: Needs, machine: Machine, release: Release) -> str:
     if not minors:
         offered = ", ".join(sorted({wheel.rpartition("-")[2] for wheel in release.wheels})) or "none"
         detail = f"{needs.label} has no wheel for this system on {machine.arch}."
-        raise Unavailable("no-wheel", f"{detail} {needs.no_wheel_remedy or f'It has: {offered}.'}")
+        remedy = needs.no_wheel_remedy or f"It has wheels for: {offered}."
+        raise Unavailable("no-wheel", f"{detail} {remedy}")
     asked = needs.python or machine.python
     if asked and asked not in minors:
         raise Unavailable(

@@ -54,10 +54,12 @@ def install(order: Order, site: Path, say: Say) -> None:
         seal = seals.take(site)
     if code:
         reason = "disk-full" if re.search("No space left|quota exceeded", output) else "install-failed"
-        why = _gist(output) or f"uv ended with code {code}, and gave no reason."
+        # The copies of a build's wheels are in a temporary folder, whose name would tell the user nothing.
+        said = re.sub(r"[^\s`]*[/\\]wheels[/\\]", "", output) if order.wheels else output
+        why = _gist(said) or f"uv ended with code {code}, and gave no reason."
         raise Unavailable(reason, f"Cannot install {order.needs.label}: {why}", output)
-    for wheel in order.wheels:
-        _check_origin(wheel, site)
+    if order.wheels:
+        _check_origins(order, site)
     seals.keep(seal)
 
 
@@ -202,9 +204,14 @@ def _hex_hashes(claim: str) -> list[str]:
     return [base64.urlsafe_b64decode(match[1] + "=").hex()] if match else []
 
 
-def _check_origin(wheel: Path, site: Path) -> None:
-    """An override in uv's own settings can put a release in the place of the wheel that it was given."""
+def _check_origins(order: Order, site: Path) -> None:
+    """Raises `Unavailable` if a release would run in the place of the build's own wheels."""
+    installed = {_distribution(folder.name) for folder in site.glob("*.dist-info")}
     from_files = {_distribution(note.parent.name) for note in site.glob("*.dist-info/direct_url.json")}
-    if _distribution(wheel.name) not in from_files:
-        remedy = "Remove `override-dependencies` or `exclude-dependencies` for it from uv's settings."
-        raise Unavailable("install-failed", f"uv did not install {wheel.name}. {remedy}")
+    for wheel in order.wheels:
+        if _distribution(wheel.name) not in from_files:
+            remedy = "Remove `override-dependencies` or `exclude-dependencies` for it from uv's settings."
+            raise Unavailable("install-failed", f"uv did not install {wheel.name}. {remedy}")
+    if order.needs.package in installed - from_files:
+        detail = f"{order.wheels[0].name} depends on the released {order.needs.package}, which would run."
+        raise Unavailable("install-failed", f"{detail} Give the runtime's own wheel as the build.")

@@ -75,7 +75,6 @@ def test_an_authority_is_trusted_wherever_pip_or_uv_would_find_it(private, tmp_p
     assert (tmp_path / "ca.pem").read_text() in session.trusted_certificates(index.settings())
 
 
-@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
 @pytest.mark.parametrize("name", ["PIP_TRUSTED_HOST", "UV_INSECURE_HOST"])
 def test_an_unknown_certificate_is_refused_unless_that_host_is_named(private, monkeypatch, name):
     monkeypatch.setenv(name, "127.0.0.1:1 other.test")
