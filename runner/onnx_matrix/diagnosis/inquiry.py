@@ -40,6 +40,8 @@ class Inquiry:
     def is_clear(self, cell: Cell, of: Cell) -> bool:
         """Whether `cell` lacks the fault that `of` has. It may still be inconclusive for another cause."""
         result, fault = self.results([cell])[0], self.seen[of].verdict
+        if fault.status in FAILING and result.verdict.reason == "nothing-compared":
+            return True
         if fault.status not in FAILING or result.verdict.reason not in ("golden-disputed", "within-noise"):
             return result.status == "pass"
         errors = {(d.data_set, d.output): d.error or math.inf for d in fault.differences}
@@ -51,5 +53,11 @@ class Inquiry:
     def answer(self, result: Result) -> Answer:
         if result.status == "pass":
             return "good"
+        # With no value to compare, a run still shows that it lacks another's crash or wrong shape.
+        if result.verdict.reason == "nothing-compared" and self._has_seen_a_fault():
+            return "good"
         doubtful = self.doubts_count and bool(result.verdict.differences)
         return "bad" if result.status in FAILING or doubtful else "skipped"
+
+    def _has_seen_a_fault(self) -> bool:
+        return any(result.status in FAILING for result in self.seen.values())

@@ -89,7 +89,9 @@ class Dissection:
     def runnable(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
         """Quicker than `as_case`, for a case that may never need a tolerance."""
         written = models.write_runnable(model, self._home)
-        return replace(self.case, model=written, data_sets=(DataSet("test_data_set_0", inputs, outputs),))
+        data_set = DataSet("test_data_set_0", inputs, outputs)
+        # These inputs are the part's own, so an output that they leave empty is compared by its shape.
+        return replace(self.case, model=written, data_sets=(data_set,), generated=False)
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
         return self._run_model([self._trusted], model, inputs)[0]

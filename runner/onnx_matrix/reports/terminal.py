@@ -129,8 +129,10 @@ def _summary(run: Run, screen: Screen) -> str:
     decision, colour = {
         0: ("All as expected", "green"),
         1: (counted(findings, "finding"), "alarm"),
-        3: ("Nothing was compared" if run.is_blank else f"Incomplete, {unchecked:,} unsettled", "yellow"),
+        3: (f"Incomplete, {unchecked:,} unsettled", "yellow"),
     }[run.exit_code]
+    if run.is_blank and not findings:
+        decision, colour = "Nothing was compared", "yellow"
     return screen.paint(screen.wrap(f"{decision}: {counts}." if counts else f"{decision}."), colour)
 
 

@@ -31,6 +31,11 @@ def test_probes_that_compare_nothing_cannot_tell():
     assert bisected(Y, Y, Y, ignore=True).exit_code == 3
 
 
+def test_a_crash_has_edges_even_where_no_value_is_compared():
+    (window,) = bisected(Y[:0], Y[:0], "crash", Y[:0], origin="checked", generated=True).windows
+    assert (window.last_good, window.first_bad, window.first_fixed) == ("1.0", "1.1", "1.2")
+
+
 def test_the_golden_alone_clears_nothing():
     golden = Cell("ort", "1.1")
     assert bisected(Y, "unsupported", Y, itself=golden).exit_code == 3

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.qualify.records import Kind
 from onnx_matrix.judging import FAILING, Verdict
+from onnx_matrix.values import Values
 
 # A miss counts as a new fault when it has grown more than this many times.
 FURTHER = 2
@@ -104,6 +105,14 @@ def _never_answered(result: Result) -> bool:
     return result.status == "unsupported" or _was_cut_short(result)
 
 
+def _compared_outputs(result: Result, drift: Verdict) -> list[Values]:
+    left_out = {each.output for each in drift.unchecked}
+    compared = []
+    for outputs in result.outcome.outputs:
+        compared.append({name: value for name, value in outputs.items() if name not in left_out})
+    return compared
+
+
 def _where_both_ran(pair: Pair, drift: Verdict) -> tuple[Kind, str]:
     old, new = pair.before.verdict, pair.after.verdict
     if pair.checked and old.status in FAILING:
@@ -115,10 +124,9 @@ def _where_both_ran(pair: Pair, drift: Verdict) -> tuple[Kind, str]:
     if drift.reason == "nothing-compared":
         return "not-compared", drift.detail
     if drift.status == "pass" and (pair.bare or new.status in (old.status, "pass")):
-        if drift.identical:
+        if _compared_outputs(pair.before, drift) == _compared_outputs(pair.after, drift):
             return "identical", ""
-        moved = f"Moved by a relative {drift.largest:.2g}." if drift.largest else "Moved."
-        return "within-tolerance", f"{moved} {drift.detail}".strip()
+        return "within-tolerance", f"Moved by a relative {drift.largest:.2g}." if drift.largest else "Moved."
     if new.status == "pass" and (pair.checked or old.status == "pass"):
         return (
             "within-tolerance",

@@ -62,6 +62,11 @@ def test_an_old_fault_does_not_excuse_a_worse_repeat():
     assert decision(Y, Y + 1, Y + 1, repeats=[Y + 1.1]) == "go"
 
 
+def test_another_draw_of_a_random_output_is_no_change():
+    found, _ = qualified({"y": Y, "z": Y}, {"y": Y, "z": Y}, {"y": Y, "z": -Y}, random=["z"])
+    assert found.candidates[0].counts == {"identical": 1}
+
+
 def test_running_out_of_memory_is_a_new_way_to_fail():
     assert decision(Y, "error", Outcome("error", reason="out-of-memory")) == "no-go"
 
