@@ -115,6 +115,11 @@ def test_openvino_computes_in_the_precision_named_or_not_at_all(runner, blobs, t
     assert not any("telemetry" in package for package in outcome.packages)
 
 
+def test_a_precision_that_an_old_openvino_lacks_is_not_its_error(runner, tmp_path):
+    outcome = run(runner, OLD_OPENVINO.with_options(precision="fp16"), PLAIN.case(tmp_path))
+    assert (outcome.state, outcome.reason) == ("unavailable", "no-such-option")
+
+
 @pytest.mark.skipif(os.name != "posix", reason="the interpreter is a shell script")
 def test_openvino_never_imports_the_telemetry_of_someones_own_interpreter(runner, tmp_path):
     python, site = python_of(OPENVINO)

@@ -67,6 +67,11 @@ def _reworded(job: Message) -> Iterator[None]:
         raise (Unsupported if _REFUSAL.search(message) else RuntimeError)(message or str(error)) from None
 
 
+def _no_precision(job: Message, subject: str) -> Unavailable:
+    asked = job["options"].get("precision", "fp32")
+    return Unavailable("no-such-option", f"{subject} has no precision={asked}. Leave that out or change it.")
+
+
 class Session:
     def __init__(self, job: Message) -> None:
         refuse_overrides(job, "OpenVINO")
@@ -78,14 +83,18 @@ class Session:
             config.update(INFERENCE_PRECISION_HINT=hint, EXECUTION_MODE_HINT="ACCURACY")
         self._core = ov.Core()
         self._core.set_property("CPU", config)
-        with _reworded(job):
-            self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
+        try:
+            with _reworded(job):
+                self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
+        except (RuntimeError, Unsupported) as error:
+            if "Wrong value for property key INFERENCE_PRECISION_HINT" in str(error):  # 2023.0 lacks f16
+                raise _no_precision(job, "This release of OpenVINO") from None
+            raise
         # A CPU that lacks the precision asked for uses float32 without a word.
-        self._precision = self._property("INFERENCE_PRECISION_HINT").get_type_name()
-        if hint and self._precision != hint:
-            asked = job["options"].get("precision", "fp32")
-            detail = f"On this CPU, OpenVINO would compute in {self._precision} and not in {asked}."
-            raise Unavailable("no-such-option", f"{detail} Leave precision= out, or use a CPU that has it.")
+        used = self._property("INFERENCE_PRECISION_HINT").get_type_name()
+        self._precision = _LOWER_PRECISIONS.get(used, "float32")
+        if hint and self._precision != _LOWER_PRECISIONS.get(hint, "float32"):
+            raise _no_precision(job, f"OpenVINO would compute in {self._precision}: this CPU")
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
         inputs = _places([name for name in self._job["inputs"] if name in feeds], self._compiled.inputs)
@@ -102,7 +111,7 @@ class Session:
     def facts(self) -> dict[str, str]:
         return {
             "provider": "CPU",
-            "precision": _LOWER_PRECISIONS.get(self._precision, "float32"),
+            "precision": self._precision,
             "threads": str(self._property("INFERENCE_NUM_THREADS")),
         }
 
