@@ -54,7 +54,7 @@ def fake_gpu(version, folder):
     # What the cell would install, less the libraries, which are gigabytes and on NVIDIA's own index.
     needs = runtimes.needs_of(Cell("tensorrt", version, cuda=True))
     also = [name for name in needs.also if "-libs" not in name and "cudnn" not in name]
-    needs = replace(needs, also=(*also, "onnx"), sdists=(), index=None)
+    needs = replace(needs, also=(*also, "onnx"), sdists=(), extra_index=None)
     site = wheels.provide(needs, wheels.Machine(host_arch()), print)
     _stand_ins(Path(site.path, "tensorrt_bindings", "tensorrt.so"), folder)
     fake = FakeGpu(version, folder / "python", folder / "state")

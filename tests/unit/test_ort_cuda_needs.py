@@ -23,6 +23,12 @@ def test_each_release_gets_the_libraries_that_it_is_linked_against(version, cudn
     assert runtimes.needs_of(cell.with_options(tf32="on")) == needs
 
 
+@pytest.mark.parametrize(("provider", "allowed"), [("tensorrt", True), ("cuda", False)])
+def test_tensorrts_libraries_may_have_an_executable_stack(provider, allowed):
+    needs = runtimes.needs_of(Cell("ort", "1.20.1", cuda=True).with_options(provider=provider))
+    assert (("GLIBC_TUNABLES", "glibc.rtld.execstack=2") in needs.env) == allowed
+
+
 def test_a_cpu_cell_gets_nothing_of_the_gpus():
     cell = Cell("ort", "1.20.1")
     assert runtimes.needs_of(cell).also == ()

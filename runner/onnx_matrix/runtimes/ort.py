@@ -53,8 +53,8 @@ def _package(cell: Cell) -> str:
 def _needs(cell: Cell) -> Needs:
     release = release_numbers(cell)
     env = [("ORT_DISABLE_TELEMETRY", "1")]
-    if release < (1, 17):
-        # These wheels ask for an executable stack, which glibc refuses from 2.41 on.
+    if release < (1, 17) or cell.option("provider") == "tensorrt":
+        # These wheels, and TensorRT's up to 10.8, ask for an executable stack. glibc refuses from 2.41 on.
         env.append(("GLIBC_TUNABLES", "glibc.rtld.execstack=2"))
     # Before 1.19 the wheels are built for numpy 1, do not say so, and crash with numpy 2.
     also = ("numpy<2",) if release < (1, 19) else ()
