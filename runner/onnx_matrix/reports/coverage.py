@@ -1,12 +1,24 @@
 """The sentences that name outputs whose values a run did not compare."""
 
+from dataclasses import replace
+
 from onnx_matrix.collector import Run
 from onnx_matrix.judging import Unchecked
 from onnx_matrix.judging.verdicts import unchecked_note
+from onnx_matrix.reports.document import Decision
+from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import counted, fold_names
 
 _MOST_SENTENCES = 20
 _MOST_CASES = 6
+
+
+def decision_with_gaps(outline: Outline) -> Decision:
+    """Return a report's decision, followed by what it does not cover. A diagnosis names its own gaps."""
+    decision = outline.decision()
+    if outline.diagnosis:
+        return decision
+    return replace(decision, lines=(*decision.lines, *not_compared(outline.run)))
 
 
 def not_compared(run: Run) -> list[str]:

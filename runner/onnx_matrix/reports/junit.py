@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.judging.verdicts import unchecked_note
+from onnx_matrix.reports import coverage
 from onnx_matrix.reports.document import legible, tail
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import shorten
@@ -39,7 +40,7 @@ def render(outline: Outline) -> bytes:
 
 def _decision(suite: Element, outline: Outline) -> None:
     """JUnit readers show skipped tests as green, so a run that could not tell needs one that is not."""
-    decision = outline.decision()
+    decision = coverage.decision_with_gaps(outline)
     test = SubElement(suite, "testcase", classname="onnx-matrix", name="decision", time="0")
     message = legible(decision.headline)
     if decision.tone == "good":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from onnx_matrix.reports import grid, timeline
+from onnx_matrix.reports import coverage, grid, timeline
 from onnx_matrix.reports.document import Block, Code, Graph, Table, legible, tail
 from onnx_matrix.reports.outline import Failure, Outline
 from onnx_matrix.reports.text import Screen, counted, fold_names, shorten
@@ -34,7 +34,7 @@ def render(outline: Outline, limit: int = STEP_SUMMARY_LIMIT) -> str:
 
 
 def _blocks(outline: Outline) -> Iterator[str]:
-    decision = outline.decision()
+    decision = coverage.decision_with_gaps(outline)
     yield f"## {_SIGNS[decision.tone]} onnx-matrix: {text(decision.headline)}"
     yield from map(text, decision.lines)
     tally = "; ".join(f"{count:,} {label}" for label, count in outline.tally())

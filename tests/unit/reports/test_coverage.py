@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from onnx_matrix.reports import as_json, terminal
+from onnx_matrix.reports import as_json, html, junit, markdown, terminal
+from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import Screen
 from support.judging import f32
 from support.qualifying import qualified
@@ -26,6 +27,15 @@ def test_the_terminal_names_it_once(run):
     assert NAMED in text
     assert text.count("waveform") == 1
     assert "Varies within tolerance" in text
+
+
+def test_each_report_file_opens_with_it(run):
+    outline = Outline(run)
+    assert NAMED in markdown.render(outline).partition("###")[0]
+    assert NAMED in html.render(outline).partition("</header>")[0]
+    decision, _, tests = junit.render(outline).decode().partition("</testsuite>")
+    assert NAMED in decision
+    assert "waveform (random)" in tests
 
 
 def test_json_has_it_for_each_result(run):

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from onnx_matrix import __version__, storage
 from onnx_matrix.collector.folder import RUN
-from onnx_matrix.reports import document, timeline
+from onnx_matrix.reports import coverage, document, timeline
 from onnx_matrix.reports.html import data, graph, marks
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import counted, fold_names, ordered, shorten
@@ -39,7 +39,7 @@ def render(outline: Outline) -> str:
     failures, more_failures = outline.failures(_MOST_FAILURES)
     return _template().render(
         outline=outline,
-        decision=outline.decision(),
+        decision=coverage.decision_with_gaps(outline),
         origin=storage.recall(run.folder / RUN, _Origin) if run.folder else None,
         version=__version__,
         failures=failures,
