@@ -1,5 +1,6 @@
 """A run in GitHub's Markdown, for a pull request or a step summary."""
 
+import html
 import re
 from collections.abc import Iterator
 
@@ -72,9 +73,9 @@ def _failure(failure: Failure) -> str:
         text(failure.said),
     ]
     if example.outcome.log.strip() and failure.tone in ("bad", "unknown"):
-        parts.append(
-            f"<details><summary>Log</summary>\n\n{code(tail(example.outcome.log, 2000))}\n\n</details>"
-        )
+        log = code(tail(example.outcome.log, 2000))
+        title = html.escape(" ".join(legible(failure.log_title).split()))
+        parts.append(f"<details><summary>{title}</summary>\n\n{log}\n\n</details>")
     if failure.command:
         parts.append(code(failure.command))
     return "\n\n".join(filter(None, parts))

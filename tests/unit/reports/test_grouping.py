@@ -83,6 +83,7 @@ def test_each_expectation_keeps_its_own_reason():
 def test_a_log_that_is_not_that_of_all_says_whose_it_is():
     crashes = [result("a", cell, "crash", "Died.", f"in {cell.version}") for cell in (OLD, NEW)]
     assert f"The log of {NEW}:\n  | in {NEW.version}" in screen(run_of(*crashes))
+    assert f"<summary>Log of {NEW}<" in markdown.render(Outline(run_of(*crashes)))
 
 
 def test_a_cell_that_missed_only_some_cases_names_them():
