@@ -167,7 +167,7 @@ class _Search:
             releases[edges.last_bad].version,
             None if edges.first_fixed is None else releases[edges.first_fixed].version,
             tuple(release.version for release in (*before, *after)),
-            tuple(Stretch(run[0].version, run[-1].version, run[-1].status, run[-1].detail) for run in runs),
+            tuple(map(_stretch, runs)),
             self._link(edges.last_good, edges.first_bad),
             self._link(edges.last_bad, edges.first_fixed),
         )
@@ -177,3 +177,12 @@ class _Search:
             return ""
         runtime = runtimes.RUNTIMES[self._cells[older].runtime]
         return runtime.compare_url(self._cells[older].version, self._cells[newer].version)
+
+
+def _stretch(releases: list[Release]) -> Stretch:
+    """Sum up releases that fail in one way. The newest one's message names it if the others differ."""
+    newest = releases[-1]
+    detail = newest.detail
+    if any(release.detail != detail for release in releases):
+        detail = f"In {newest.version}: {detail}"
+    return Stretch(releases[0].version, newest.version, newest.status, detail)

@@ -195,7 +195,8 @@ def _changes(changes: list[Change], kinds: Sequence[Kind], run: Run) -> tuple[Bl
     cells = {str(cell): cell for cell in run.plan.cells}
     alike: dict[object, list[Change]] = {}
     for change in (change for kind in kinds for change in changes if change.change == kind):
-        alike.setdefault((change.change, change.case, change.before, change.after), []).append(change)
+        shown = change.change, change.case, change.before, change.after, brief(change.detail)
+        alike.setdefault(shown, []).append(change)
     groups = list(alike.values())[:_MOST_ROWS]
     rows = tuple(
         (

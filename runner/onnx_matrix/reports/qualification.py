@@ -7,9 +7,9 @@ from tabulate import tabulate
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run
-from onnx_matrix.diagnosis.qualify import Candidate, Gap, Kind, Qualification
+from onnx_matrix.diagnosis.qualify import Candidate, Change, Gap, Kind, Qualification
 from onnx_matrix.reports import explanation
-from onnx_matrix.reports.text import Screen, clean, counted, fold_cells, fold_names, shorten
+from onnx_matrix.reports.text import Screen, clean, counted, fold_cells, fold_names, plain_message, shorten
 
 _MOST_BLOCKS = 12
 _MOST_NAMES = 6
@@ -162,17 +162,30 @@ def _named(names: Iterable[str], cells: dict[str, Cell]) -> str:
 
 
 def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> list[str]:
-    groups = found.distinct(kind)
+    groups = _told_alike(found.distinct(kind))
     word, colour = ("REGRESSED", "alarm") if kind == "regressed" else (kind, "yellow")
     blocks = []
     for group in groups[:_MOST_BLOCKS]:
         cases = list(dict.fromkeys(change.case for change in group))
         title = f"{word}: {fold_names(cases)} on {_named((change.cell for change in group), cells)}"
-        detail = screen.wrap(shorten(group[0].detail, 430), "  ")
+        detail = screen.wrap(shorten(plain_message(group[0].detail), 430), "  ")
         blocks.append(f"{screen.paint(screen.wrap(title, '    ', ''), colour)}\n{detail}".rstrip())
     if len(groups) > _MOST_BLOCKS:
         blocks.append(f"And {len(groups) - _MOST_BLOCKS:,} more {kind}; --json and --html have them all.")
     return blocks
+
+
+def _told_alike(causes: list[list[Change]]) -> list[list[Change]]:
+    """Split each cause's changes by case and message. Every cause's first group precedes the rest."""
+    firsts, others = [], []
+    for changes in causes:
+        alike: dict[tuple[str, str], list[Change]] = {}
+        for change in changes:
+            alike.setdefault((change.case, plain_message(change.detail)), []).append(change)
+        first, *rest = alike.values()
+        firsts.append(first)
+        others += rest
+    return firsts + others
 
 
 def _in_brief(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: Screen) -> str:

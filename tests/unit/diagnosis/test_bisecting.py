@@ -55,3 +55,8 @@ def test_what_was_not_compared_is_named():
     for text in (bisection.render(found, Screen()), diagnoses._of_bisection(found).decision.lines):
         assert "Not judged (unsupported): 1.0." in text
         assert "Not compared by value: waveform (random)." in text
+
+
+def test_figures_that_are_not_those_of_a_whole_window_name_their_release():
+    assert "mismatch: In 1.2: y" in bisection.render(bisected(Y, Y, f32(1, 7), f32(1, 9)), Screen())
+    assert "mismatch: y" in bisection.render(bisected(Y, Y, f32(1, 9), f32(1, 9)), Screen())

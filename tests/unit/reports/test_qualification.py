@@ -1,13 +1,17 @@
 """Every report of a qualification names what was not compared."""
 
+from dataclasses import replace
+
 import pytest
 
+from onnx_matrix import storage
+from onnx_matrix.diagnosis.qualify import FILE
 from onnx_matrix.reports import as_json, diagnoses, html, junit, markdown, qualification
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import Screen
 from onnx_matrix.tolerance import Rule
 from support.judging import f32
-from support.qualifying import qualified
+from support.qualifying import NEW, qualified
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -45,3 +49,17 @@ def test_an_unsettled_case_is_not_called_checked():
     found, _ = qualified(Y, Y, Y * 1.002, noise=0.002)
     assert qualification.conclusion(found) == "No candidate could be qualified. Unsettled: case."
     assert ALL_CHECKED in qualification.conclusion(qualified(Y, Y, Y)[0])
+
+
+def test_candidates_that_regress_differently_keep_their_own_figures(tmp_path):
+    found, run = qualified(Y, Y, f32(1, 7), folder=tmp_path)
+    (first,) = found.candidates
+    change = replace(first.changes[0], cell="ort@3.0", detail=first.changes[0].detail.replace("7.0", "9.0"))
+    found = replace(found, candidates=(first, replace(first, cell=change.cell, changes=(change,))))
+    run = replace(run, plan=replace(run.plan, cells=(*run.plan.cells, NEW.at("3.0"))))
+    storage.save(tmp_path / FILE, found)
+    blocks = qualification.render(found, run, Screen(200)).split("\n\n")
+    rows = markdown.render(Outline(run, diagnoses.read(run, tmp_path))).splitlines()
+    for entries in (blocks, rows):
+        (entry,) = [entry for entry in entries if "got 9.0" in entry]
+        assert "ort@3.0" in entry and "ort@2.0" not in entry
