@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,12 +32,30 @@ class Record:
 def folder_name(case: str) -> str:
     """A name that is safe on every file system, and still tells cases apart."""
     safe = re.sub(r"[^\w.-]+", "_", case).strip(".")[:80]
-    return safe if safe == case else f"{safe}-{hashlib.sha256(case.encode(errors='replace')).hexdigest()[:8]}"
+    return safe if safe == case else _marked(safe, case)
+
+
+def _marked(safe: str, case: str) -> str:
+    return f"{safe}-{hashlib.sha256(case.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def _folder_of(root: Path, case: str) -> Path:
+    marked = root / _marked(folder_name(case), case)
+    return marked if marked.is_dir() else root / folder_name(case)
+
+
+def _folder_to_write(root: Path, case: str) -> Path:
+    """Marked if it differs from another only in letter case, as macOS and Windows would merge the two."""
+    name = folder_name(case)
+    there = os.listdir(root) if root.is_dir() else []
+    if name not in there and name.casefold() in map(str.casefold, there):
+        return root / _marked(name, case)
+    return _folder_of(root, case)
 
 
 def write(root: Path, case: Case, golden: Golden) -> Path:
     assert golden.witness
-    folder = root / folder_name(case.name)
+    folder = _folder_to_write(root, case.name)
     tensors, names = Blobs(folder / "tensors"), _blob_names(golden)
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
@@ -60,7 +79,7 @@ def _blob_names(golden: Golden) -> set[str]:
 
 
 def read(root: Path, case: Case) -> Golden:
-    folder = root if (root / RECORDED_GOLDEN).is_file() else root / folder_name(case.name)
+    folder = root if (root / RECORDED_GOLDEN).is_file() else _folder_of(root, case.name)
     if not (folder / RECORDED_GOLDEN).is_file():
         there = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
         raise StoredFileError(
