@@ -1,7 +1,8 @@
 import numpy as np
 import onnx
+import pytest
 
-from support import ask, statuses, text_model, write_case
+from support import ask, command, statuses, text_model, write_case
 from support.sparse_weights import sparse_model
 
 CELL = "ort@1.20.1"
@@ -24,3 +25,23 @@ def test_numpys_outputs_are_used_and_a_second_model_is_named(tmp_path):
     code, answer = ask("run", "net", "--on", CELL, cwd=tmp_path)
     assert (code, statuses(answer)) == (1, {("net", CELL): "mismatch"})
     assert "model_pooled.onnx" in answer["cases"][0]["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("words", "key"),
+    [
+        (("bisect", "--on", "ort@1.20.0..1.20.1"), "case_notes"),
+        (("explain", "--on", CELL), "case_notes"),
+        (("qualify", "--from", "ort@1.18.1", "--to", CELL), "notes_by_case"),
+    ],
+)
+def test_every_answer_names_the_model_that_was_not_run(tmp_path, words, key):
+    onnx.save(NEG, write_case(tmp_path / "net", NEG, [X], [-X]) / "model_pooled.onnx")
+    code, answer = ask(*words, "net", cwd=tmp_path)
+    assert code == 0 and "model_pooled.onnx" in str(answer[key])
+    assert "model_pooled.onnx" in command(*words, "net", cwd=tmp_path).stdout
+
+
+def test_a_recorded_golden_names_the_model_that_was_not_run(tmp_path):
+    onnx.save(NEG, write_case(tmp_path / "net", NEG, [X], [-X]) / "model_pooled.onnx")
+    assert "model_pooled.onnx" in ask("golden", "net", cwd=tmp_path)[1]["goldens"][0]["warnings"][0]

@@ -50,7 +50,7 @@ def bisect_with_run(
     subject = _one_subject(matrix, options)
     with open_lab(matrix, options) as lab:
         inquiry = Inquiry(lab, subject, options.repeat)
-        found = bisecting.bisect(inquiry, cells, *ends)
+        found = replace(bisecting.bisect(inquiry, cells, *ends), case_notes=subject.case.notes)
         tried = tuple(cell for cell in cells if cell in inquiry.seen)
         run = record(subject, inquiry.results(tried), lab, Path(options.results))
     assert run.folder

@@ -39,7 +39,8 @@ def qualify_with_run(
         assert run.folder
         with writing_to(run.folder):
             keep_answer(run)
-        found = decide(moves, run, lab)
+        notes = {subject.case.name: subject.case.notes for subject in plan.subjects if subject.case.notes}
+        found = replace(decide(moves, run, lab), notes_by_case=notes)
         _save(found)  # now, so that an interrupted explanation does not cost it
         if explain:
             from onnx_matrix.diagnosis.qualify.explaining import explain_regressions

@@ -98,10 +98,11 @@ def record_golden(targets: Paths, into: str | Path, options: Options | None = No
     for subject, golden in zip(subjects, goldens, strict=True):
         if golden.witness is None:
             raise InputError(f"Nothing was recorded. {subject.case.name}: {golden.description}")
-    return {
-        recorded.write(Path(into), s.case, golden): golden
-        for s, golden in zip(subjects, goldens, strict=True)
-    }
+    made = {}
+    for subject, golden in zip(subjects, goldens, strict=True):
+        folder = recorded.write(Path(into), subject.case, golden)
+        made[folder] = replace(golden, warnings=(*golden.warnings, *subject.case.notes))
+    return made
 
 
 def _for_recording(subject: Subject, into: Path) -> Subject:

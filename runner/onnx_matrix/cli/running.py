@@ -127,6 +127,9 @@ def golden(targets: tuple[str, ...], into: str, on: str | None, json_wanted: boo
         lines = [screen.wrap(f"{folder}: {' '.join(said)}", "  ", "") for folder, said in notes.items()]
         return "\n".join([*lines, f"Use it with --golden {oslex.quote(into)}"])
 
-    listed = [{"folder": str(f), "origin": g.origin, "description": g.description} for f, g in made.items()]
+    listed = [
+        {"folder": str(f), "origin": g.origin, "description": g.description, "warnings": g.warnings}
+        for f, g in made.items()
+    ]
     show(json_wanted, lambda: {"goldens": listed}, text)
     return 3 if any(entry.origin == "disputed" for entry in made.values()) else 0

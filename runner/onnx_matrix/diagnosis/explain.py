@@ -45,6 +45,7 @@ def explain(
                 f"If that is the one at fault, {cell} is not."
             )
         found = explaining.run(good, others, steps, folder / "bundle")
+    found = replace(found, case_notes=subject.case.notes)
     storage.save(folder / EXPLANATION, found)
     return found
 

@@ -59,6 +59,8 @@ class Bisection:
     next_command: str = ""
     not_compared: tuple[Unchecked, ...] = ()
     """Outputs whose values played no part."""
+    case_notes: tuple[str, ...] = ()
+    """What was adjusted or left unused when the case was read."""
 
     @property
     def exit_code(self) -> int:
@@ -151,6 +153,8 @@ class Explanation:
     reproduces: bool = False
     """repro.py was run: it failed on the cell, and passed on the good one."""
     notes: tuple[str, ...] = field(default_factory=tuple)
+    case_notes: tuple[str, ...] = ()
+    """What was adjusted or left unused when the case was read."""
 
     @property
     def exit_code(self) -> int:

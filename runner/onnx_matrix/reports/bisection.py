@@ -34,7 +34,7 @@ def render(found: Bisection, screen: Screen) -> str:
     blocks += [_window(window, found, screen) for window in found.windows]
     if not found.windows and not found.flaky:
         blocks.append(f"{NO_FAULT}." if found.exit_code == 0 else _undecided(found, screen))
-    closing = [screen.wrap(note) for note in (*gaps(found), *found.notes)]
+    closing = [screen.wrap(note) for note in (*gaps(found), *found.notes, *found.case_notes)]
     closing += [clean(f"Next: {found.next_command}")] if found.next_command and not found.flaky else []
     return "\n\n".join(filter(None, [*blocks, "\n".join(closing)]))
 

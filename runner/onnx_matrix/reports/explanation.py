@@ -57,7 +57,7 @@ def render(found: Explanation, screen: Screen) -> str:
         lines.append(screen.paint(f"{'Bundle':<12}", "bold") + clean(found.bundle))
         advice = f"{_use_of_the_report(found)} The bundle holds weights and activations from your model."
         lines.append(screen.wrap(checked + advice, _INDENT))
-    notes = (*(found.bisection.notes if found.bisection else ()), *found.notes)
+    notes = (*(found.bisection.notes if found.bisection else ()), *found.notes, *found.case_notes)
     return "\n".join([*lines, *(row("Note", shorten(note, 400)) for note in notes)])
 
 

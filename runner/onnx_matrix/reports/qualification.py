@@ -38,6 +38,7 @@ def as_json(found: Qualification) -> dict[str, Any]:
         "newest": found.newest.cell if found.newest else None,
         "conclusion": conclusion(found),
         "candidates": found.candidates,
+        "notes_by_case": found.notes_by_case,
         "explanations": [explanation.as_json(each) for each in found.explanations],
     }
 

@@ -80,6 +80,8 @@ class Qualification:
     folder: str = ""
     """The run that it rests on."""
     explanations: tuple[Explanation, ...] = ()
+    notes_by_case: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What was adjusted or left unused when the cases were read."""
 
     def distinct(self, kind: Kind) -> list[list[Change]]:
         """Changes that are likely to share a cause: one case or operator, one runtime, one way of failing."""
