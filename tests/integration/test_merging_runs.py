@@ -7,7 +7,7 @@ import pytest
 
 import onnx_matrix
 from onnx_matrix import MatrixError, Options
-from support import text_model, write_case
+from support import ask, command, text_model, write_case
 from support.processes import quick_case
 
 OLD, NEW = "ort@1.20.1", "ort@1.21.0"
@@ -34,6 +34,16 @@ def test_every_jobs_run_under_a_folder_counts(first_job):
     run("near", OLD, first_job)
     run("right", NEW, "artifacts/two")
     assert collected("artifacts") == (1, {("near", OLD): "mismatch", ("right", NEW): "pass"})
+
+
+def test_what_is_left_out_is_named_on_the_screen_and_in_json(tmp_path):
+    earlier = run("near", OLD, "artifacts")
+    run("right", NEW, "artifacts")
+    (tmp_path / "artifacts/windows.zip").touch()
+    screen = command("collect", "artifacts", "--markdown", "report.md", cwd=tmp_path).stdout
+    notes = " ".join(ask("collect", "artifacts", cwd=tmp_path)[1]["notes"])
+    for text in (screen, notes, (tmp_path / "report.md").read_text()):
+        assert earlier.name in text and "windows.zip" in text
 
 
 def test_a_renamed_run_is_not_taken_for_history():

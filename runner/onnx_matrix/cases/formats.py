@@ -125,7 +125,7 @@ class _Reader:
     def _json(self) -> Any:
         if self.path.stat().st_size > MAX_JSON_BYTES:
             raise InputError(f"{self.path} is over the limit of 1 GiB for JSON.", "Save it as .npz.")
-        text = storage.read_text(self.path)
+        text = storage.read_text(self.path, storage.UNICODE)
         decoder = json.JSONDecoder(object_pairs_hook=self._json_object, parse_float=finite_float)
         try:
             if self.path.suffix.lower() == ".jsonl":

@@ -9,11 +9,12 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cases.finding import model_in
 from onnx_matrix.errors import StoredFileError, UsageError, nearest
+from onnx_matrix.platforms import seals
 
 SUITES = ("onnx", "known-faults")
 INDEX = "index.json"
 # Raise it when the same onnx release would be built into other files.
-_REVISION = 1
+_REVISION = 2
 _indexes: dict[Path, dict[str, str]] = {}
 
 
@@ -75,7 +76,7 @@ def _node_tests(say: Callable[[str], None]) -> Path:
 
 def _is_whole(folder: Path) -> bool:
     _indexes.pop(folder, None)
-    return bool(_index(folder)) and _index(folder).keys() <= {entry.name for entry in folder.iterdir()}
+    return seals.is_whole(folder)
 
 
 def _build(folder: Path) -> None:
@@ -91,3 +92,4 @@ def _build(folder: Path) -> None:
         )
     shutil.rmtree(folder, ignore_errors=True)
     draft.rename(folder)
+    seals.keep(seals.take(folder))

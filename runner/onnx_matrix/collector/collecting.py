@@ -69,7 +69,7 @@ def collect(found: FoundRuns, override: Tolerance) -> Run:
     folder = runs[0].folder if len(runs) == 1 else None
     held = _held_to_own_expectations(results, plan, blobs)
     merged = assemble(replace(plan, expect=()), held, shown_evidence, blobs, folder)
-    return replace(merged, plan=plan)
+    return replace(merged, plan=plan, notes=tuple(notes))
 
 
 def _evidence_by_run(subject: Subject, stored: dict[StoredRun, Evidence | None]) -> dict[StoredRun, Evidence]:

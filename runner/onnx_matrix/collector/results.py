@@ -62,6 +62,8 @@ class Run:
     folder: Path | None = None
     is_part: bool = False
     """One cell or shard of a matrix, for `collect` to merge."""
+    notes: tuple[str, ...] = ()
+    """What `collect` was given and left out."""
 
     @property
     def compared(self) -> int:

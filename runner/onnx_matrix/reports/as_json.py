@@ -14,6 +14,7 @@ from onnx_matrix.errors import MatrixError
 from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
 from onnx_matrix.judging.records import Noise
 from onnx_matrix.matrix import Matrix
+from onnx_matrix.reports.run_notes import run_notes
 from onnx_matrix.storage import FORMAT
 
 Json = dict[str, Any]
@@ -97,6 +98,7 @@ class RunAnswer(TypedDict):
     golden_cells: list[Place]
     cases: list[CaseEntry]
     cells: dict[str, CellEntry]
+    notes: list[str]
 
 
 def encode(answer: Json) -> bytes:
@@ -157,6 +159,7 @@ def _without_results(run: Run) -> Json:
             str(result.cell): {"ran": result.outcome.ran, "packages": result.outcome.packages}
             for result in sorted(everything, key=lambda result: result.outcome.state == "ok")
         },
+        "notes": run_notes(run),
     }
     return dict(answer)
 

@@ -7,6 +7,7 @@ from onnx_matrix.judging import Unchecked
 from onnx_matrix.judging.verdicts import unchecked_note
 from onnx_matrix.reports.document import Decision
 from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports.run_notes import shown_notes
 from onnx_matrix.reports.text import counted, fold_names
 
 _MOST_SENTENCES = 20
@@ -16,9 +17,8 @@ _MOST_CASES = 6
 def decision_with_gaps(outline: Outline) -> Decision:
     """Return a report's decision, followed by what it does not cover. A diagnosis names its own gaps."""
     decision = outline.decision()
-    if outline.diagnosis:
-        return decision
-    return replace(decision, lines=(*decision.lines, *not_compared(outline.run)))
+    gaps = [] if outline.diagnosis else not_compared(outline.run)
+    return replace(decision, lines=(*decision.lines, *gaps, *shown_notes(outline.run)))
 
 
 def not_compared(run: Run) -> list[str]:

@@ -8,6 +8,7 @@ from onnx_matrix.judging.verdicts import unchecked_note
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports import coverage, grid
 from onnx_matrix.reports.grouping import Group, distinct_failures, message, most_telling
+from onnx_matrix.reports.run_notes import shown_notes
 from onnx_matrix.reports.text import (
     Screen,
     clean,
@@ -21,7 +22,15 @@ from onnx_matrix.reports.text import (
 _MOST_FAILURES = 15
 _MOST_NOTES = 6
 _LOG_LINES = 3
-_RUN_AGAIN = ("not-run", "model-changed")
+# The message itself says what to do, and `doctor` would add nothing.
+_SELF_EXPLAINING = (
+    "not-run",
+    "model-changed",
+    "cache-damaged",
+    "environment-changed",
+    "disk-full",
+    "no-such-option",
+)
 
 
 def of_run(run: Run, screen: Screen) -> str:
@@ -33,6 +42,7 @@ def of_run(run: Run, screen: Screen) -> str:
     blocks += [
         _notes(run, screen),
         "\n".join(screen.wrap(sentence, "  ", "") for sentence in coverage.not_compared(run)),
+        "\n".join(screen.wrap(note, "  ", "") for note in shown_notes(run)),
         "\n".join(filter(None, [_summary(run, screen), *_next_steps(run, groups)])),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -146,7 +156,7 @@ def _next_steps(run: Run, groups: list[Group]) -> list[str]:
                 *lines,
                 clean(f"Next: {run.subject(result.case).command('explain', '--on', result.cell)}"),
             ]
-        if result.verdict.reason in _RUN_AGAIN:
+        if result.verdict.reason in _SELF_EXPLAINING:
             break
         if result.status == "unavailable" and not result.expected:
             return [*lines, "Next: onnx-matrix doctor"]

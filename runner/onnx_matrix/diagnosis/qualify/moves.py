@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import Catalogue, Matrix, syntax
 from onnx_matrix.matrix.versions import numbers
@@ -78,6 +78,7 @@ def _platforms(matrix: Matrix, old: Cell, new: Cell) -> dict[Cell, bool]:
 def _placed(named: Cell, platform: Cell) -> Cell:
     """What `named` says wins. A runtime's own options mean nothing, or something else, to another."""
     common = {option.name for option in runtimes.COMMON_OPTIONS}
+    common |= {VARIABLE_PREFIX + name for name in platform.variables()}
     kept = {
         key: value for key, value in platform.options if platform.runtime == named.runtime or key in common
     }

@@ -11,6 +11,7 @@ from ..adapter import Message, Unsupported
 _OUTPUTS = (7, 12)  # ModelProto.graph.output
 _ELEMENT_TYPE = (2, 1, 1)  # ValueInfoProto.type.tensor_type.elem_type
 _WEIGHT_NAMES = (7, 5, 8)  # ModelProto.graph.initializer.name
+_SPARSE_WEIGHT_NAMES = (7, 15, 1, 8)  # ModelProto.graph.sparse_initializer.values.name
 
 
 def output_types(path: str) -> dict[str, int]:
@@ -27,7 +28,9 @@ def output_types(path: str) -> dict[str, int]:
 def refuse_overrides(job: Message, title: str) -> None:
     """For a runtime that makes every initializer a constant, and would ignore a value given for one."""
     with _mapped(job["model"]) as data:
-        weights = {data[start:end].decode() for start, end in _find(data, (0, len(data)), *_WEIGHT_NAMES)}
+        whole = (0, len(data))
+        places = [*_find(data, whole, *_WEIGHT_NAMES), *_find(data, whole, *_SPARSE_WEIGHT_NAMES)]
+        weights = {data[start:end].decode() for start, end in places}
     fed = sorted(weights.intersection(name for inputs in job["data_sets"] for name in inputs))
     if fed:
         raise Unsupported(f"{title} cannot be given a value for {fed[0]}, which has an initializer.")

@@ -1,0 +1,19 @@
+import subprocess
+from pathlib import Path
+
+from onnx_matrix.cases import suites
+
+
+def test_a_damaged_node_test_is_built_again(empty_cache, monkeypatch):
+    def build_one_case(command, **settings):
+        folder = Path(command[-1])
+        (folder / "test_abs").mkdir(parents=True)
+        (folder / "test_abs/output_0.pb").write_bytes(b"right")
+        suites.storage.save(folder / suites.INDEX, {"test_abs": "Abs"})
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(subprocess, "run", build_one_case)
+    output = suites.suite_paths("onnx", (), print)[0] / "output_0.pb"
+    output.write_bytes(b"wrong!")
+    suites.suite_paths("onnx", (), print)
+    assert output.read_bytes() == b"right"
