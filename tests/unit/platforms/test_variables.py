@@ -64,7 +64,7 @@ def test_the_users_tunables_join_those_that_the_runtime_needs():
     assert variables.for_process(old)["GLIBC_TUNABLES"] == "glibc.rtld.execstack=2:glibc.cpu.hwcaps=-FMA"
 
 
-@pytest.mark.parametrize("name", SHELL.keys() - {"PATH"})
+@pytest.mark.parametrize("name", sorted(SHELL.keys() - {"PATH"}))
 def test_a_variable_is_in_the_key_exactly_when_the_worker_gets_it(name):
     before = environment()
     os.environ[name] = "other \udcff"
