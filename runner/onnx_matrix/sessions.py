@@ -1,5 +1,6 @@
 """nox sessions for a matrix. Each runs the command line, so that both give the same result."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -39,11 +40,15 @@ def _cell_names(file: str) -> list[str]:
     from onnx_matrix.collector import releases
     from onnx_matrix.matrix import reading
 
+    # nox prints every library's debug messages, and these would precede each session.
+    logging.disable(logging.INFO)
     try:
         return [str(cell) for cell in reading.read(Path(file), releases.catalogue()).cells] or ["none"]
     except MatrixError:
         # The noxfile's other sessions must still work. This one reports the mistake when it is run.
         return ["unreadable-matrix"]
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _command(session: "nox.Session", *words: str) -> None:

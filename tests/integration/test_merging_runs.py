@@ -1,6 +1,7 @@
 """`collect` on runs that were made apart. The case `near` is 0.5 away from its expected output."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ def collected(*folders, **options):
     return merged.exit_code, {(result.case, str(result.cell)): result.status for result in merged.results}
 
 
-@pytest.mark.parametrize("first_job", ["artifacts/one", "artifacts/one/deep/results"])
+@pytest.mark.parametrize("first_job", ["artifacts/one", "artifacts/.results", "artifacts/one/deep/results"])
 def test_every_jobs_run_under_a_folder_counts(first_job):
     run("near", OLD, first_job)
     run("right", NEW, "artifacts/two")
@@ -99,6 +100,18 @@ def test_another_runs_expectation_excuses_nothing(tmp_path):
     assert collected("second")[0] == 0
     merged = onnx_matrix.collect(["first", "second"])
     assert [str(result.cell) for result in merged.results if result.is_finding] == [OLD]
+    run("near", NEW, "first")
+    run("matrix.yaml", (), "second")
+    assert collected("first", "second") == (1, {("near", NEW): "mismatch"})
+
+
+def test_a_build_is_one_cell_wherever_each_job_had_its_wheel():
+    for job in ("one", "two"):
+        wheel = Path(job, "onnxruntime-1.0-py3-none-any.whl")
+        wheel.parent.mkdir()
+        wheel.write_text("not a wheel")
+        run("right", "ort@rc", f"artifacts/{job}", build=f"rc={wheel}")
+    assert [str(result.cell) for result in onnx_matrix.collect("artifacts").results] == ["ort@rc"]
 
 
 def test_a_sound_copy_of_a_tensor_serves_where_one_run_has_a_damaged_one():

@@ -63,6 +63,10 @@ def test_a_mistake_in_the_matrix_leaves_nox_working_and_shows_when_a_cell_is_run
     assert done.returncode == 1 and "matrix.yaml:3: 'version' is not a key here." in done.stderr
 
 
+def test_listing_the_sessions_prints_no_librarys_debug_messages(project):
+    assert "charset_normalizer" not in nox(project, "-l").stderr
+
+
 def test_the_noxfile_declares_what_the_package_needs():
     block = re.search(r"# /// script\n(.*?)# ///", (ROOT / "noxfile.py").read_text(), re.DOTALL)[1]
     inline = tomllib.loads(re.sub(r"(?m)^# ?", "", block))

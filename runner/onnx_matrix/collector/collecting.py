@@ -25,6 +25,7 @@ _NOT_RUN = Outcome(
     reason="not-run",
     detail="No outcome is stored: its part of the run is missing or was interrupted. Run it again.",
 )
+_CONDITIONS = ("cpu", "gpu", "wheel")
 _SEPARATELY = "Collect these runs separately."
 
 
@@ -44,7 +45,10 @@ def collect(found: FoundRuns, override: Tolerance) -> Run:
     outcomes = {run: run.outcomes() for run in runs}
     stored_evidence = {run: run.evidence() for run in runs}
     runs_of: dict[str, list[StoredRun]] = defaultdict(list)
+    by_name = {str(cell): cell for cell in plan.cells}
+    cells_of = {}
     for run in runs:
+        cells_of[run] = [by_name[str(cell)] for cell in run.header.plan.cells]
         for subject in run.header.plan.subjects:
             runs_of[subject.case.name].append(run)
 
@@ -56,7 +60,7 @@ def collect(found: FoundRuns, override: Tolerance) -> Run:
         evidence = _evidence_by_run(subject, {run: stored_evidence[run].get(name) for run in runs_of[name]})
         entries: dict[Cell, _Entry] = {}
         for run in runs_of[name]:
-            for cell in run.header.plan.cells:
+            for cell in cells_of[run]:
                 entry = _Entry(run, evidence[run], outcomes[run].get((name, str(cell)), ()))
                 if cell in entries:
                     entry = _merged(subject, cell, entries[cell], entry, blobs, notes)
@@ -117,13 +121,17 @@ def _merged(
     if later.outcomes[0].reason in ABSENT_HARDWARE:
         return earlier
     before = _judge(subject, {cell: earlier}, blobs)[cell].status
+    after = _judge(subject, {cell: later}, blobs)[cell].status
     if before in FAILING and _outputs(earlier.evidence.golden) != _outputs(later.evidence.golden):
+        return earlier
+    was_finding = before in FAILING and not _expects(earlier, subject, cell, before)
+    if was_finding and _expects(later, subject, cell, after):
         return earlier
     both_ran = earlier.outcomes[0].ran and later.outcomes[0].ran
     if both_ran and _conditions(earlier.outcomes[0]) != _conditions(later.outcomes[0]):
         # As repeats, a pass on one machine cannot hide a fault on another.
         return replace(later, outcomes=[*later.outcomes, *earlier.outcomes])
-    if before in FAILING and _judge(subject, {cell: later}, blobs)[cell].status != before:
+    if before in FAILING and after != before:
         notes.append(
             f"{subject.case.name} on {cell}: the {before} in {earlier.run.folder} gives way to "
             f"the later run in {later.run.folder}."
@@ -131,10 +139,19 @@ def _merged(
     return later
 
 
+def _expects(entry: _Entry, subject: Subject, cell: Cell, status: str) -> bool:
+    """Whether the entry's own run has an `expect` for this failure."""
+    for expectation in entry.run.header.plan.expect:
+        applies = subject.case.name in expectation.cases and expectation.cells.matches(cell)
+        if applies and expectation.status == status:
+            return status in FAILING
+    return False
+
+
 def _conditions(outcome: Outcome) -> dict[str, str]:
-    """The hardware and the variables that it ran under."""
+    """The hardware, the build and the variables that it ran under."""
     ran = outcome.ran
-    return {key: ran[key] for key in ran if key in ("cpu", "gpu") or key.startswith(VARIABLE_PREFIX)}
+    return {key: ran[key] for key in ran if key in _CONDITIONS or key.startswith(VARIABLE_PREFIX)}
 
 
 def _judge(subject: Subject, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Cell, Result]:
@@ -161,7 +178,7 @@ def _held_to_own_expectations(
     held = {}
     for fingerprint, own_plan in plans.items():
         own = [result for run, result in results if run.header.fingerprint == fingerprint]
-        assembled = assemble(replace(own_plan, optional=plan.optional), own, {}, blobs, None)
+        assembled = assemble(replace(plan, expect=own_plan.expect), own, {}, blobs, None)
         for result in (*assembled.results, *assembled.golden_cells):
             held[result.case, result.cell] = result
     return [held[result.case, result.cell] for _, result in results]
@@ -177,12 +194,16 @@ def _merged_plan(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
                 _require_same_terms(subject, run, *subjects[subject.case.name])
             subjects[subject.case.name] = (run, subject)
     plans = {run.header.fingerprint: run.header.plan for run in runs}.values()
-    required = {cell for plan in plans for cell in set(plan.cells) - set(plan.optional)}
-    cells = tuple(dict.fromkeys(cell for plan in plans for cell in plan.cells))
+    # A cell is known by its name: the path of its build can differ from machine to machine.
+    cells: dict[str, Cell] = {}
+    required = set()
+    for plan in plans:
+        cells |= {str(cell): cell for cell in plan.cells}
+        required |= set(map(str, plan.cells)) - set(map(str, plan.optional))
     return Plan(
         tuple(subject for _, subject in subjects.values()),
-        cells,
-        tuple(cell for cell in cells if cell not in required),
+        tuple(cells.values()),
+        tuple(cell for name, cell in cells.items() if name not in required),
         tuple(expectation for plan in plans for expectation in plan.expect),
         min(plan.repeat for plan in plans),
     )

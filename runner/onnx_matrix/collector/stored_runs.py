@@ -16,6 +16,7 @@ from onnx_matrix.storage import Blobs
 
 _DATED = re.compile(r"\d{8}-\d{6}")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+_HOLD_NO_RUNS = ("__MACOSX", ".git", ".nox", ".venv")
 _MAX_NAMED = 5
 
 
@@ -120,7 +121,7 @@ def _run_folders(root: Path, packed: list[Path]) -> Iterator[Path]:
         if is_run or folder.resolve() in seen:
             subfolders.clear()
         else:
-            subfolders[:] = sorted(sub for sub in subfolders if not sub.startswith(("__MACOSX", ".")))
+            subfolders[:] = sorted(sub for sub in subfolders if sub not in _HOLD_NO_RUNS)
             packed += [folder / file for file in sorted(files) if file.lower().endswith(_ARCHIVES)]
         if is_run:
             yield folder

@@ -7,12 +7,12 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values, is_float
 
 EMPTY = "empty on generated inputs"
-ALL_NAN = "all NaN on generated inputs"
+NOT_FINITE = "all NaN or infinite on generated inputs"
 _CHUNK = 1 << 12
 
 
 def blank_outputs(case: Case, golden: Sequence[Values], blobs: Blobs) -> dict[str, str]:
-    """Return the outputs that are empty or all NaN in every data set, each with the reason.
+    """Return the outputs that are empty or have no finite value in every data set, each with the reason.
 
     On the user's own inputs that is an answer like any other, so none is returned.
     """
@@ -26,14 +26,16 @@ def blank_outputs(case: Case, golden: Sequence[Values], blobs: Blobs) -> dict[st
     for name, tensors in filled.items():
         if not tensors:
             blank[name] = EMPTY
-        elif all(_is_all_nan(tensor, blobs) for tensor in tensors):
-            blank[name] = ALL_NAN
+        elif all(_has_no_finite_value(tensor, blobs) for tensor in tensors):
+            blank[name] = NOT_FINITE
     return blank
 
 
-def _is_all_nan(tensor: Value, blobs: Blobs) -> bool:
+def _has_no_finite_value(tensor: Value, blobs: Blobs) -> bool:
     if not is_float(tensor.dtype):
         return False
+    import numpy as np
+
     from onnx_matrix import arrays
 
-    return all((part != part).all() for part in arrays.chunks(tensor, blobs, _CHUNK))
+    return not any(np.isfinite(part).any() for part in arrays.chunks(tensor, blobs, _CHUNK))

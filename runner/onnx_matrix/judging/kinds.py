@@ -19,6 +19,8 @@ _LONGEST_AXIS = 1 << 16
 _SAMPLE = 1 << 16
 # Fewer values may all be positive by chance.
 _FEW = 8
+# Up to this many values, all positive, may be a row or two of coordinates with a lone score.
+_A_FEW_ROWS = 1024
 _READ = 1 << 18
 # From this limit on, the precision is 16 bits or so.
 _COARSE = 1e-3
@@ -77,7 +79,7 @@ def scales_of(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str)
             scales = _slice_scales(slices, sizes, floors)
             if scales.min() < sizes.scale:
                 axes.append(_Axis(math.prod(golden.shape[axis + 1 :]), scales))
-    return Scales(sizes.scale, tuple(axes), _fraction_scale(sizes, floors))
+    return Scales(sizes.scale, tuple(axes), _fraction_scale(sizes, floors, golden.count))
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def _stand_out(count: Array | int, neighbours: Array | int, share: Array | float
     return np.asarray(count >= 2 * (by_chance + np.sqrt(by_chance)))
 
 
-def _fraction_scale(sizes: Sizes, floors: _Floors) -> float | None:
+def _fraction_scale(sizes: Sizes, floors: _Floors, count: int) -> float | None:
     """Find scores that no axis sets apart, as in a single row or a flattened table."""
     if sizes.median < _APART:
         return None
@@ -123,7 +125,9 @@ def _fraction_scale(sizes: Sizes, floors: _Floors) -> float | None:
     fractions = sizes.sample[magnitudes <= 1]
     reach = min(_NEIGHBOURHOOD, sizes.median)
     neighbours = int(np.count_nonzero(magnitudes <= reach))
-    if not fractions.size or not _stand_out(fractions.size, neighbours, 1 / reach):
+    # Values that are never negative, and seldom zero, did not come near zero by cancelling.
+    are_coordinates = 0.75 * count <= sizes.sample.size <= _A_FEW_ROWS and sizes.sample.min() > 0
+    if not fractions.size or not (are_coordinates or _stand_out(fractions.size, neighbours, 1 / reach)):
         return None
     floor = floors.of(fractions.size, fractions.min(), fractions.max())
     scale = max(float(np.median(np.abs(fractions))), float(floor))
@@ -145,7 +149,11 @@ def _slice_scales(slices: Array, sizes: Sizes, floors: _Floors) -> Array:
         apart |= blank
     if not apart.any():
         return np.full(counts.size, sizes.scale)
-    floor = floors.of(counts, np.fmin.reduce(slices, axis=1), np.fmax.reduce(slices, axis=1))
+    lowest, highest = np.fmin.reduce(slices, axis=1), np.fmax.reduce(slices, axis=1)
+    floor = floors.of(counts, lowest, highest)
+    # A normalisation turns a flat row or channel into one value, and magnifies its rounding as it does.
+    is_flat = (lowest == highest) & (counts + zeros > 1)
+    floor = np.where(is_flat, np.maximum(floor, 1.0), floor)
     return np.where(apart, np.fmax(medians, floor), sizes.scale)
 
 

@@ -206,7 +206,7 @@ def unchecked_note(unchecked: Sequence[Unchecked]) -> str:
 
 def lacks_real_inputs(unchecked: Sequence[Unchecked]) -> bool:
     """Whether generated inputs are why one of these outputs was not compared."""
-    return any(each.why in (blanks.EMPTY, blanks.ALL_NAN) for each in unchecked)
+    return any(each.why in (blanks.EMPTY, blanks.NOT_FINITE) for each in unchecked)
 
 
 def _beside_noise(difference: Difference, measured: float) -> str:

@@ -13,7 +13,9 @@ def run_notes(run: Run) -> list[str]:
         if names := result.outcome.ran.get("not_disabled"):
             still_on[result.cell] = names
     for cell, names in still_on.items():
-        notes.append(f"{cell}: this release has a new name for what was to be off. Add {names} to disable=.")
+        notes.append(
+            f"{cell}: this release has another name for what was to be off. Add {names} to disable=."
+        )
     return notes
 
 

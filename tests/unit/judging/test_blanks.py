@@ -17,7 +17,9 @@ def verdict(got, want, **terms):
     return run.results[1].verdict
 
 
-@pytest.mark.parametrize("blank", [EMPTY, [], [EMPTY], None, f32(np.nan, np.nan)], ids=repr)
+@pytest.mark.parametrize(
+    "blank", [EMPTY, [], [EMPTY], None, f32(np.nan, np.nan), f32(np.inf, np.nan)], ids=repr
+)
 def test_a_blank_output_passes_only_on_the_users_own_inputs(blank):
     found = verdict(blank, blank, generated=True)
     assert (found.status, found.reason) == ("inconclusive", "nothing-compared")

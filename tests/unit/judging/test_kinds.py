@@ -163,3 +163,26 @@ def test_scales_are_the_same_across_chunks_and_never_above_the_whole_tensors(sha
     assert whole.max() <= scale_of(stored, blobs, None)
     for start in range(0, flat.size, chunk):
         assert (scales.at(start, flat[start : start + chunk]) == whole[start : start + chunk]).all()
+
+
+@pytest.mark.parametrize("width", [56, 136])
+@pytest.mark.parametrize(("dtype", "error"), [("float16", 0.1), ("float32", 3e-3)])
+def test_a_lone_score_among_coordinates_that_come_near_zero(width, dtype, error):
+    for seed in range(10):
+        want = np.random.default_rng(seed).uniform(0, 640, (1, width))
+        want[0, 4] = 0.9
+        got = want.copy()
+        got[0, 4] -= error
+        assert judged(got, want, dtype).status == "mismatch"
+        assert judged(one_step_up(want, dtype), want, dtype).status == "pass"
+
+
+@pytest.mark.parametrize("level", [0.0, 0.01])
+def test_the_rounding_of_a_flat_channel_after_a_normalisation_passes(level):
+    want = np.random.default_rng(0).normal(size=(1, 3, 8, 8))
+    want[0, 1] = level
+    got = want.copy()
+    got[0, 1] += 3e-5
+    assert judged(got, want).status == "pass"
+    got[0, 1] += 3e-3
+    assert judged(got, want).status == "mismatch"

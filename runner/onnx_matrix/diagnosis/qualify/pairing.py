@@ -29,7 +29,9 @@ def paired(subject: Subject, evidence: Evidence, before: Result, after: Result, 
     if pair.drift is None or (checked and before.status != "pass"):
         pair = replace(pair, worsened=scrutiny.worsened(), doubt=scrutiny.new_doubt())
     if not pair.worsened and not pair.doubt:
-        pair = replace(pair, doubt=scrutiny.move_beyond_limit(by_default_rule=unnamed))
+        pair = replace(
+            pair, doubt=scrutiny.move_beyond_limit(by_default_rule=unnamed) or scrutiny.move_away()
+        )
     return pair
 
 

@@ -18,6 +18,8 @@ Place = tuple[int, str, str]
 Misses = dict[Place, list[Difference]]
 _BY_ROWS = ("cosine", "top-k")
 _BY_VALUES = ("values", "non-finite", *_BY_ROWS)
+# A wrong value may shift by this relative amount and still count as the same fault.
+_SAME_FAULT = 0.01
 
 
 class _Region:
@@ -68,6 +70,33 @@ class Scrutiny:
                     is_new = after.outcome.state != "ok"  # the failure is the verdict, and hides this
                 if is_new:
                     return f"{self._name(place)} newly differs from {witness.label}: {differences[0].detail}."
+        return ""
+
+    def move_away(self) -> str:
+        """Find an output that was wrong already, and has clearly moved, though not towards the golden."""
+        if not self._witnesses or not self._moved:
+            return ""
+        from onnx_matrix.diagnosis.qualify.losses import only_moves_away  # it needs numpy
+
+        before, after = self._pair.before.outcome, self._pair.after.outcome
+        witness = self._witnesses[0]
+        wrong_before = self._faults(self._pair.before, witness.outputs, self._against_golden)
+        outputs = [dict(values) for values in before.outputs[: self._finished]]
+        for data_set, name in {place[:2] for place in self._moved if place in wrong_before}:
+            sides = [side.outputs[data_set].get(name) for side in (after, before, witness)]
+            if sides[0] and sides[1] and sides[2]:
+                outputs[data_set][name] = only_moves_away(sides[0], sides[1], sides[2], self._blobs)
+        moved = replace(self._pair.after, outcome=replace(after, outputs=tuple(outputs)))
+        terms = self._against_baseline
+        terms = replace(terms, tolerance=_without_limits(terms.tolerance))
+        for place, differences in self._faults(moved, before.outputs, terms).items():
+            first = differences[0]
+            is_clear = first.measure != "relative" or first.error is None or first.error > _SAME_FAULT
+            if first.kind == "values" and is_clear:
+                return (
+                    f"{self._name(place)} was wrong already, and has moved no nearer to the golden. "
+                    f"With the baseline as the golden: {first.detail}."
+                )
         return ""
 
     def move_beyond_limit(self, by_default_rule: bool) -> str:

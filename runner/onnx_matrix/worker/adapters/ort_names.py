@@ -75,10 +75,13 @@ def why_ignored(name: str, accepted: Iterable[str]) -> str:
 
 
 def still_on(names: list[str], version: str) -> list[str]:
-    """The optimizers that go on running in this release because `names` has only their former names."""
+    """The optimizers that stay on in this release because `names` has only their former or later names."""
     running: list[str] = []
     for name in names:
         since, successors = _RENAMED.get(name, ((), ()))
         if release(version) >= since:
             running.extend(successor for successor in successors if successor not in names)
+    for former, (since, successors) in _RENAMED.items():
+        if release(version) < since and former not in names and set(successors) & set(names):
+            running.append(former)
     return running

@@ -59,7 +59,7 @@ def test_one_harm_is_no_go_and_none_is_go(seed):
 def test_an_old_fault_does_not_excuse_a_worse_repeat():
     for repeat in (Y + 9, "crash"):
         assert decision(Y, Y + 1, Y + 1, repeats=[repeat]) == "incomplete"
-    assert decision(Y, Y + 1, Y + 1, repeats=[Y + 1.1]) == "go"
+    assert decision(Y, Y + 1, Y + 1, repeats=[Y + 1.01]) == "go"
 
 
 def test_another_draw_of_a_random_output_is_no_change():

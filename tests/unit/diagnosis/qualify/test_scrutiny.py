@@ -32,7 +32,7 @@ WORSE = {
 NO_WORSE = {
     "the same miss": (f32(1.01, 2, 3, 4), f32(1.01, 2, 3, 4)),
     "the same miss, rounded otherwise": (f32(1.01, 2, 3, 4), f32(1.010001, 2.000001, 3, 4)),
-    "a miss of about the same size": (f32(1.5, 2, 3, 4), f32(1.7, 2, 3, 4)),
+    "a miss of about the same size": (f32(1.5, 2, 3, 4), f32(1.51, 2, 3, 4)),
     "a smaller miss": (Y + 5, Y + 1),
     "fewer misses": (Y + 1, f32(2, 2, 3, 4)),
     "fewer NaNs": (f32(NAN, NAN, 3, 4), f32(NAN, 2, 3, 4)),
@@ -119,3 +119,16 @@ class TestTheUsersLimit:
     def test_it_also_holds_between_two_that_pass(self, origin):
         assert decision(Y, Y - 0.09, Y + 0.09, origin=origin, atol=0.1) == "incomplete"
         assert decision(Y, Y - 0.04, Y + 0.04, origin=origin, atol=0.1) == "go"
+
+
+@pytest.mark.parametrize(
+    ("golden", "before", "after"),
+    [
+        (Y - 100, Y, f32(1, 2, 3, 9)),
+        (f32(NAN, 2, 3, 4), Y, f32(7, 2, 3, 4)),
+        (np.int64([1, 2]), np.int64([9, 2]), np.int64([8, 2])),
+    ],
+    ids=["stale expected outputs", "a NaN in the golden", "another wrong label"],
+)
+def test_a_wrong_value_that_moves_no_nearer_to_the_golden_is_no_go_ahead(golden, before, after):
+    assert decision(golden, before, after) == "incomplete"
