@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from onnx_matrix.api.comparing import compare
-    from onnx_matrix.api.diagnosing import bisect, explain
+    from onnx_matrix.api.compare import compare
+    from onnx_matrix.api.diagnosis import bisect, explain
     from onnx_matrix.api.options import Options
-    from onnx_matrix.api.qualifying import qualify
-    from onnx_matrix.api.running import collect, run
+    from onnx_matrix.api.qualify import qualify
+    from onnx_matrix.api.run import collect, run
     from onnx_matrix.collector import Result, Run
     from onnx_matrix.collector.progress import Progress
-    from onnx_matrix.diagnosis.qualify import Qualification
-    from onnx_matrix.diagnosis.records import Bisection, Explanation
+    from onnx_matrix.diagnosis.findings import Bisection, Explanation
     from onnx_matrix.errors import MatrixError
     from onnx_matrix.judging import Verdict
+    from onnx_matrix.qualification import Qualification
     from onnx_matrix.sessions import add_sessions
 
 __version__ = "0.1.0"
@@ -39,13 +39,13 @@ __all__ = [
 
 # Each name is imported when first used, so that the command starts quickly.
 _HOMES = {
-    "api.comparing": ("compare",),
-    "api.diagnosing": ("bisect", "explain"),
-    "api.qualifying": ("qualify",),
-    "diagnosis.qualify": ("Qualification",),
-    "diagnosis.records": ("Bisection", "Explanation"),
+    "api.compare": ("compare",),
+    "api.diagnosis": ("bisect", "explain"),
+    "api.qualify": ("qualify",),
+    "qualification": ("Qualification",),
+    "diagnosis.findings": ("Bisection", "Explanation"),
     "api.options": ("Options",),
-    "api.running": ("collect", "run"),
+    "api.run": ("collect", "run"),
     "collector": ("Result", "Run"),
     "collector.progress": ("Progress",),
     "errors": ("MatrixError",),

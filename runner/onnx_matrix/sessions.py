@@ -38,12 +38,12 @@ def add_sessions(path: str | os.PathLike[str] = "matrix.yaml") -> None:
 
 def _cell_names(file: str) -> list[str]:
     from onnx_matrix.collector import releases
-    from onnx_matrix.matrix import reading
+    from onnx_matrix.matrix import reader
 
     # nox prints every library's debug messages, and these would precede each session.
     logging.disable(logging.INFO)
     try:
-        return [str(cell) for cell in reading.read(Path(file), releases.catalogue()).cells] or ["none"]
+        return [str(cell) for cell in reader.read(Path(file), releases.catalogue()).cells] or ["none"]
     except MatrixError:
         # The noxfile's other sessions must still work. This one reports the mistake when it is run.
         return ["unreadable-matrix"]

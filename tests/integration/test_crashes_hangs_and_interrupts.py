@@ -10,7 +10,7 @@ import pytest
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault
 from onnx_matrix.execution import Request, local
-from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.connection import Worker
 from support import CASES, ask, command, read_case, statuses
 from support.processes import (
     LAST_WORDS,

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from onnx_matrix.needs import Needs
-from onnx_matrix.platforms import wheels
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.requirements import Needs
 
 # The header holds each definition to the real signature and each constant to its real value.
 LIBRARY = """

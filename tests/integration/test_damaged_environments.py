@@ -10,7 +10,7 @@ import pytest
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
 from onnx_matrix.execution.local import LocalRunner
-from onnx_matrix.platforms import pythons
+from onnx_matrix.packages import pythons
 from support import ask, command, read_case
 from support.package_index import VERSION, forget_settings, real_environment, runtime_wheel, served
 from support.processes import quick_case

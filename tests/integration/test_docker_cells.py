@@ -16,13 +16,15 @@ import pytest
 from onnx_matrix import platforms, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.execution import Request, conversation
-from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution import Request, connection
+from onnx_matrix.execution.connection import Worker
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Limits
-from onnx_matrix.execution.workers import setup_of
-from onnx_matrix.platforms import docker, pythons, wheels
-from onnx_matrix.platforms.docker import archives, building, pulling, surveying
+from onnx_matrix.execution.pool import setup_of
+from onnx_matrix.packages import pythons
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms import docker
+from onnx_matrix.platforms.docker import archives, images, registry, survey
 from support import CASES, ROOT, base_images, command, read_case, text_model, write_case
 from support.containers import containers_of, eventually, in_docker, named_engine
 
@@ -146,7 +148,7 @@ def test_an_image_is_built_once(engine, environment):
     said = []
     assert platforms.provide(*setup_of(NATIVE), said.append) == environment
     assert said == []
-    arch = pulling.DOCKER_ARCH[engine.arch]
+    arch = registry.DOCKER_ARCH[engine.arch]
     assert environment.launch["base_image"] == base_images.TEMPLATE.format(arch=arch)
     assert environment.launch["platform"] == f"linux/{arch}"
 
@@ -154,14 +156,12 @@ def test_an_image_is_built_once(engine, environment):
 @pytest.mark.parametrize("recipe", ["cuda", "tensorrt"])
 def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, recipe):
     """On the CPU's image with no further wheels, which is as far as they can be taken with no GPU."""
-    base = pulling.find(engine, environment.facts["image"], engine.arch)
-    found = surveying.survey(engine, base, environment.target, False, print)
+    base = registry.find(engine, environment.facts["image"], engine.arch)
+    found = survey.survey(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "extra.py").touch()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
-    built = building.provide(
-        engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print
-    )
+    built = images.provide(engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print)
     config = engine.api.inspect_image(built.id)["Config"]
     assert "NVIDIA_VISIBLE_DEVICES=all" in config["Env"]
     assert (config["User"], config["Cmd"], config["OpenStdin"]) == ("65534:65534", ["python3"], False)
@@ -172,12 +172,12 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
 
 def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(engine, environment, tmp_path):
     name = own_image(engine, environment, "libraries", 'ENV LD_LIBRARY_PATH=/theirs\nENTRYPOINT ["server"]')
-    base = pulling.find(engine, name, engine.arch)
-    found = surveying.survey(engine, base, environment.target, False, print)
+    base = registry.find(engine, name, engine.arch)
+    found = survey.survey(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
     needs = replace(environment.needs, recipe="tensorrt")
-    built = building.provide(engine, needs, base, found.inside, site, print)
+    built = images.provide(engine, needs, base, found.inside, site, print)
     variables = engine.api.inspect_image(built.id)["Config"]["Env"]
     assert f"LD_LIBRARY_PATH={archives.SITE}/tensorrt_libs:/theirs" in variables
     assert built.entry_point == ()
@@ -249,7 +249,7 @@ def test_external_data_and_large_tensors_travel_and_do_not_pile_up(
     onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="data/weights.bin")
     large = read_case(folder)
     storage.cached_blobs().path(large.data_sets[0].expected["y"].blob).unlink()
-    monkeypatch.setattr(conversation, "KEPT_BYTES", MIB)
+    monkeypatch.setattr(connection, "KEPT_BYTES", MIB)
     used = (
         f"import pathlib; print(sum(p.stat().st_size for p in pathlib.Path({archives.SCRATCH!r}).rglob('*')))"
     )
@@ -381,9 +381,9 @@ def test_the_architecture_inside_counts_and_not_the_label(engine, environment, m
     needs, arm64 = setup_of(in_docker("1.15.0", "arm64"))
     with pytest.raises(Unavailable, match=r"not for x86_64|for arm64, not x86_64"):
         docker.provide(needs, replace(arm64, arch="x86_64"), print)
-    image = next(pulling.candidates(engine, mislabelled, "arm64", print))
+    image = next(registry.candidates(engine, mislabelled, "arm64", print))
     # Taken as another machine's, an engine is asked for its real CPU too, which QEMU must not hide.
-    found = surveying.survey(replace(engine, local=False), image, arm64, False, print)
+    found = survey.survey(replace(engine, local=False), image, arm64, False, print)
     assert (found.inside.machine, found.inside.minor) == ("aarch64", base_images.PYTHON)
     assert found.inside.cpu["cpu"] == environment.facts["cpu"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onnx_matrix.platforms.docker import pulling
+from onnx_matrix.platforms.docker import registry as pulling
 from support import CASES, ask, base_images
 from support.containers import containerd_engine
 from support.registry import registry

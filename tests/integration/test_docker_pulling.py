@@ -7,7 +7,7 @@ import docker
 import pytest
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms.docker import pulling
+from onnx_matrix.platforms.docker import registry as pulling
 from support.containers import containerd_engine, named_engine
 from support.registry import registry
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from onnx_matrix import processes
 from onnx_matrix.host import host_arch
-from onnx_matrix.platforms import conda, system
+from onnx_matrix.packages import conda
 from support import CASES, ROOT
 
 WORKFLOW = ROOT / "examples" / "github-actions.yml"
@@ -25,7 +26,7 @@ runtimes:
 
 @pytest.fixture(scope="module")
 def shell():
-    tools = conda.provide("actionlint", ["actionlint", "jq"], system.conda_subdir(host_arch()), print)
+    tools = conda.provide("actionlint", ["actionlint", "jq"], processes.conda_subdir(host_arch()), print)
     path = os.pathsep.join([str(tools / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
 
     def run(script, cwd, **env):

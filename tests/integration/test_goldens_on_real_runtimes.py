@@ -11,11 +11,11 @@ from onnx import numpy_helper
 import onnx_matrix
 from onnx_matrix import Options
 from onnx_matrix.errors import InputError
-from onnx_matrix.evidence import perturbing, witnesses
-from onnx_matrix.judging.looks import ONE_STEP
+from onnx_matrix.evidence import perturbation, witnesses
+from onnx_matrix.judging.error_patterns import ONE_STEP
 from support import CASES, ask, read_case, statuses, text_model, write_case
-from support.judging import f32, normal
 from support.reference_faults import FAULTS
+from support.verdicts import f32, normal
 
 NEWEST, OLDER = "ort@1.32.0", "ort@1.20.1"
 X = normal(8, 16)
@@ -216,7 +216,7 @@ def test_noise_is_told_from_a_fault_and_measured_once(monkeypatch):
     noisy, broken = run(copies, **terms).results
     assert (noisy.verdict.reason, broken.status) == ("within-noise", "mismatch")
     assert 0 < broken.verdict.noise < broken.verdict.differences[0].error / 100
-    monkeypatch.delattr(perturbing, "perturbed")
+    monkeypatch.delattr(perturbation, "perturbed")
     assert [result.verdict for result in run(copies, **terms).results] == [noisy.verdict, broken.verdict]
     assert verdict_of(run(copies[0], atol=noisy.verdict.differences[0].atol, **terms)).status == "pass"
 

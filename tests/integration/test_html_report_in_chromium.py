@@ -3,9 +3,10 @@ import shlex
 import pytest
 
 from onnx_matrix import storage
-from onnx_matrix.diagnosis import records
+from onnx_matrix.diagnosis import findings
 from onnx_matrix.execution import Outcome
-from onnx_matrix.reports import diagnoses, files, html
+from onnx_matrix.reports import diagnoses, files
+from onnx_matrix.reports.formats import html
 from onnx_matrix.reports.outline import Outline
 from support.browser import CHROMIUM, Browser
 from support.reported import (
@@ -150,13 +151,13 @@ def test_filters_combine_and_links_clear_them(page, varied):
 
 
 def test_hostile_names_and_logs_stay_text(page, tmp_path):
-    nodes = tuple(records.Node(name, name, 0, (name,), (f"{name}'",)) for name in HOSTILE)
-    reduction = records.Reduction("", nodes, {HOSTILE[0]: HOSTILE[1]}, {}, 9, 1, True)
-    advice = (records.Workaround(*HOSTILE[:2]),)
-    explanation = records.Explanation(
+    nodes = tuple(findings.Node(name, name, 0, (name,), (f"{name}'",)) for name in HOSTILE)
+    reduction = findings.Reduction("", nodes, {HOSTILE[0]: HOSTILE[1]}, {}, 9, 1, True)
+    advice = (findings.Workaround(*HOSTILE[:2]),)
+    explanation = findings.Explanation(
         *HOSTILE[:2], "error", HOSTILE[0], reduction=reduction, workarounds=advice
     )
-    storage.save(tmp_path / records.EXPLANATION, explanation)
+    storage.save(tmp_path / findings.EXPLANATION, explanation)
     run = hostile_run(tmp_path)
     (tmp_path / "report.html").write_text(html.render(Outline(run, diagnoses.read(run, tmp_path))), "utf-8")
     page.open(tmp_path / "report.html")

@@ -9,7 +9,7 @@ import pytest
 from onnx_matrix import platforms, runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Limits, Request
-from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.connection import Worker
 from onnx_matrix.execution.local import LocalRunner
 from support import CASES, read_case
 from support.native_code import case_that_runs

@@ -11,7 +11,7 @@ import tomllib
 import pytest
 from uv import find_uv_bin
 
-from onnx_matrix import index
+from onnx_matrix.packages import pypi
 from support import CASES, COMMAND, ROOT, statuses
 from support.processes import endless_case
 
@@ -77,7 +77,7 @@ def test_the_noxfile_declares_what_the_package_needs():
 
 def test_the_built_wheel_works_outside_the_checkout(project, tmp_path_factory):
     place = tmp_path_factory.mktemp("installed")
-    settings = {"UV_DEFAULT_INDEX": index.settings().main}
+    settings = {"UV_DEFAULT_INDEX": pypi.settings().main}
     if "PIP_CERT" in os.environ:
         settings["SSL_CERT_FILE"] = os.environ["PIP_CERT"]
 

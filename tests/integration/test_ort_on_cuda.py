@@ -11,10 +11,10 @@ import pytest
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
-from onnx_matrix.execution.conversation import Worker
+from onnx_matrix.execution.connection import Worker
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Target
 from onnx_matrix.platforms import native
+from onnx_matrix.requirements import Target
 from support import CASES, read_case, text_model, write_case
 
 pytestmark = pytest.mark.skipif(

@@ -9,8 +9,8 @@ import pytest
 from onnx_matrix import platforms
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request, program
-from onnx_matrix.execution.conversation import Worker
-from onnx_matrix.execution.workers import setup_of
+from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.pool import setup_of
 from support import CASES, read_case
 from support.runtime_checks import assert_exact, run
 

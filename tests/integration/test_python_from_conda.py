@@ -4,7 +4,7 @@ from onnx_matrix import platforms, runtimes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Request
-from onnx_matrix.platforms import pythons
+from onnx_matrix.packages import pythons
 from support import CASES, read_case
 
 

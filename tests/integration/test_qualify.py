@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from onnx_matrix import storage
-from onnx_matrix.diagnosis.qualify import FILE, Qualification
+from onnx_matrix.qualification import FILE, Qualification
 from support import CASES, ask, command, statuses
 
 PAD = CASES / "pad-avgpool"

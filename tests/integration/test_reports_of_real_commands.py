@@ -10,10 +10,13 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
+from onnx_matrix import qualification as qualify
 from onnx_matrix import storage
 from onnx_matrix.cli import execute
-from onnx_matrix.diagnosis import qualify, records
-from onnx_matrix.reports import as_json, qualification, schema
+from onnx_matrix.diagnosis import findings
+from onnx_matrix.reports import schema
+from onnx_matrix.reports.answers import qualification
+from onnx_matrix.reports.formats import as_json
 from support import CASES, ask, command
 
 CASE = CASES / "pad-avgpool"
@@ -100,8 +103,8 @@ def test_a_qualification_holds_its_explanations(done, collect, tmp_path):
     """They are put in here, since `qualify --explain` would take each of its steps."""
     shutil.copytree(done("qualify")[0] / "results", tmp_path / "results")
     [file] = tmp_path.glob(f"results/*/{qualify.FILE}")
-    [explained] = done("explain")[0].glob(f"results/*/{records.EXPLANATION}")
-    explanations = (storage.load(explained, records.Explanation),)
+    [explained] = done("explain")[0].glob(f"results/*/{findings.EXPLANATION}")
+    explanations = (storage.load(explained, findings.Explanation),)
     found = replace(storage.load(file, qualify.Qualification), explanations=explanations)
     storage.save(file, found)
     check(json.loads(as_json.encode(qualification.as_json(found))), "qualify")

@@ -13,7 +13,8 @@ from onnx import numpy_helper
 from onnx_matrix import arrays, runtimes
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.host import host_arch
-from onnx_matrix.platforms import pythons, wheels
+from onnx_matrix.packages import pythons
+from onnx_matrix.packages.pypi import wheels
 from support import CASES, read_case, text_model, write_case
 from support.runtime_checks import (
     PLAIN,

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 import trustme
 
+from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Needs
-from onnx_matrix.platforms import system, wheels
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.requirements import Needs
 from support.package_index import forget_settings, served, write_wheel
 
 RELEASE = Needs("ort", "demo", "1.0", python=f"3.{sys.version_info.minor}")
@@ -172,5 +173,5 @@ def test_the_installer_trusts_what_pip_would(tmp_path, monkeypatch, name):
 
 
 def test_an_installer_that_dies_silently_is_told_by_its_exit_code(monkeypatch):
-    monkeypatch.setattr(system, "call", lambda *what, **how: (-9, ""))
+    monkeypatch.setattr(processes, "call", lambda *what, **how: (-9, ""))
     assert "code -9" in refusal(RELEASE).detail

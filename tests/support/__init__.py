@@ -10,7 +10,7 @@ import numpy as np
 
 from onnx_matrix import storage
 from onnx_matrix.cases import CaseSource
-from onnx_matrix.cases.loading import load
+from onnx_matrix.cases.loader import load
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "cases"

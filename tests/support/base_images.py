@@ -8,10 +8,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.host import ARCHITECTURES
-from onnx_matrix.platforms import conda, system
-from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH
+from onnx_matrix.packages import conda
+from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
 
 # The newest Python for which ONNX Runtime 1.14.1 has wheels.
 PYTHON = "3.10"
@@ -57,7 +57,7 @@ def derived_image(api, name, dockerfile, files):
 
 
 def _write_root(sink, arch):
-    subdir = system.conda_subdir(arch, "linux")
+    subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={PYTHON}", "libstdcxx", f"sysroot_{subdir}=2.34"]
     prefix = conda.provide(f"python-{PYTHON}", specs, subdir, print)
     sysroot = next(prefix.glob("*-conda-linux-gnu/sysroot"))

@@ -10,7 +10,8 @@ from pathlib import Path
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.host import host_arch
-from onnx_matrix.platforms import pythons, wheels
+from onnx_matrix.packages import pythons
+from onnx_matrix.packages.pypi import wheels
 
 RELEASES = ("8.6.1", "10.8.0.43", "10.16.1.11", "11.4.0.106")
 TOOLS = ("gcc", "nm", "readelf")

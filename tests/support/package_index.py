@@ -12,7 +12,7 @@ from pathlib import Path
 
 from onnx_matrix import platforms
 from onnx_matrix.cell import Cell
-from onnx_matrix.execution.workers import setup_of
+from onnx_matrix.execution.pool import setup_of
 
 VERSION = "1.21.0"
 # Leaves this machine's own index settings out.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from support import text_model
-from support.judging import f32, normal
+from support.verdicts import f32, normal
 
 X = normal(2, 2, 3)
 _ROWS = X.reshape(2, 6)

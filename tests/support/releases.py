@@ -1,7 +1,7 @@
 """Lists of releases for tests that must not ask an index."""
 
-from onnx_matrix.index import Release
-from onnx_matrix.matrix import Catalogue, reading
+from onnx_matrix.matrix import Catalogue, reader
+from onnx_matrix.packages.pypi import Release
 
 _ORT = """
 1.2.0 1.10.0 1.12.1 1.13.1 1.14.0 1.14.1 1.15.0 1.15.1 1.16.0 1.16.1 1.16.2 1.16.3 1.17.0 1.17.1 1.17.3
@@ -26,4 +26,4 @@ def read_matrix(folder, text):
     for name in ("a.onnx", "b.onnx"):
         (folder / name).touch()
     (folder / "matrix.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return reading.read(folder / "matrix.yaml", CATALOGUE)
+    return reader.read(folder / "matrix.yaml", CATALOGUE)

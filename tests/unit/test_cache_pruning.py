@@ -8,7 +8,7 @@ import pytest
 from onnx_matrix import storage
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution import Outcome
-from onnx_matrix.platforms import wheels
+from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.upkeep import cache
 from onnx_matrix.values import Value
 

@@ -9,7 +9,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.cases import finding, layout, pb_files
+from onnx_matrix.cases import discovery
+from onnx_matrix.cases.files import layout, pb_files
 from onnx_matrix.errors import InputError, StoredFileError, UsageError
 from onnx_matrix.values import DTYPES, byte_size
 from support import CASES, read_case, text_model, write_case
@@ -159,14 +160,14 @@ def test_paths_and_patterns_find_cases(tmp_path):
         write_case(tmp_path / name, MODEL, [A, B])
     (tmp_path / "all/notes.txt").touch()
     both = [tmp_path / "all/one", tmp_path / "all/two [v2]"]
-    assert finding.expand("all", tmp_path) == finding.expand("all/*", tmp_path) == both
-    assert finding.expand("all/two [v2]", tmp_path) == both[1:]
+    assert discovery.expand("all", tmp_path) == discovery.expand("all/*", tmp_path) == both
+    assert discovery.expand("all/two [v2]", tmp_path) == both[1:]
     with pytest.raises(UsageError, match="Did you mean 'one'"):
-        finding.expand("all/onee", tmp_path)
+        discovery.expand("all/onee", tmp_path)
     with pytest.raises(UsageError, match="names no case"):
-        finding.expand("*.onnx", tmp_path)
+        discovery.expand("*.onnx", tmp_path)
 
 
 def test_names_take_as_much_path_as_tells_them_apart():
     paths = [Path(text) for text in ("/m/a/model.onnx", "/m/b/model.onnx", "/m/net.onnx", "/m/net.onnx")]
-    assert finding.unique_names(paths) == ["a/model", "b/model", "net", "net#2"]
+    assert discovery.unique_names(paths) == ["a/model", "b/model", "net", "net#2"]

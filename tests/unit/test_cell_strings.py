@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError
 from onnx_matrix.host import ARCHITECTURES
-from onnx_matrix.index import Release
 from onnx_matrix.matrix import Catalogue, patterns, syntax
+from onnx_matrix.packages.pypi import Release
 from support.releases import CATALOGUE, ORT, ORT_GPU
 
 OPTIONS = {

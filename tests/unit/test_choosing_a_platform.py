@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from onnx_matrix import platforms
+from onnx_matrix import platforms, processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import debian, docker, emulators, gpu, native, qemu, system
+from onnx_matrix.packages import debian
+from onnx_matrix.platforms import docker, emulators, gpu, native, qemu
+from onnx_matrix.requirements import Needs, Target
 from onnx_matrix.worker.isolation import emulator_failure
 
 NEEDS = Needs("ort", "onnxruntime", "1.20.1")
@@ -81,7 +82,7 @@ def test_a_failure_of_the_cell_is_not_tried_elsewhere(engine, monkeypatch):
 
 
 def test_off_linux_a_foreign_architecture_asks_for_an_engine(monkeypatch):
-    monkeypatch.setattr(system, "IS_LINUX", False)
+    monkeypatch.setattr(processes, "IS_LINUX", False)
     cause = refusal(Target(FOREIGN))
     assert cause.reason == "no-emulator"
     assert "Docker Desktop" in cause.detail

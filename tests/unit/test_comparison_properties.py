@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from onnx_matrix.judging import elements
 from onnx_matrix.tolerance import Rule
-from support.judging import Sets, normal, verdict
+from support.verdicts import Sets, normal, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache", "small_chunks")
 examples = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -9,7 +9,7 @@ from onnx_matrix import Options
 from onnx_matrix.cases import Port
 from onnx_matrix.errors import InputError, UsageError
 from onnx_matrix.tolerance import Rule, Tolerance
-from support.judging import Sets, f32, normal, port, status, verdict
+from support.verdicts import Sets, f32, normal, port, status, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X = normal(4, 50)

@@ -9,13 +9,13 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import Ending, docker, gpu
-from onnx_matrix.platforms.docker import building, engine, gpus
+from onnx_matrix.platforms.docker import engine, gpus, images
 from onnx_matrix.platforms.docker.container import Plan, request
-from onnx_matrix.platforms.docker.pulling import Image
+from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.platforms.docker.streams import Streams
-from onnx_matrix.platforms.docker.surveying import Way, by_the_engine
+from onnx_matrix.platforms.docker.survey import Way, by_the_engine
+from onnx_matrix.requirements import Needs, Target
 from support import ROOT
 
 NEEDS = Needs("ort", "onnxruntime", "1.20.1")
@@ -28,7 +28,8 @@ def test_having_no_engine_costs_no_import_of_the_sdk(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     script = (
-        "import sys; from onnx_matrix.platforms import docker; from onnx_matrix.needs import Needs, Target\n"
+        "import sys; from onnx_matrix.platforms import docker\n"
+        "from onnx_matrix.requirements import Needs, Target\n"
         "docker.engine.DEFAULT_SOCKET = sys.argv[1]\n"
         "print(docker.obstacle(Needs('a', 'b', '1'), Target('arm64')).reason, 'docker' in sys.modules)"
     )
@@ -93,7 +94,7 @@ def test_a_gpu_that_is_here_and_does_not_reach_the_container_is_not_absent(monke
 def test_a_recipe_holds_only_what_a_commit_can_apply(recipe):
     lines = (ROOT / "images" / recipe / "Dockerfile").read_text().splitlines()
     instructions = [line for line in lines if line and not line.startswith("#")]
-    settings = building.recipe_settings(recipe)
+    settings = images.recipe_settings(recipe)
     assert instructions[1:] == ["FROM ${BASE_IMAGE}", "COPY root/ /", *settings]
     assert {line.split()[0] for line in settings} <= {"ENV", "USER", "ENTRYPOINT", "CMD"}
     assert all(line.count("=") == 1 for line in settings if line.startswith("ENV")), "Podman reads only one"
@@ -122,9 +123,9 @@ def test_an_engines_emulator_is_used_only_where_it_serves(printed, target, can_l
 
 def test_the_base_image_can_be_named(monkeypatch):
     monkeypatch.delenv("ONNX_MATRIX_BASE_IMAGE", raising=False)
-    assert building.base_name(NEEDS, "arm64", "3.12") == "python:3.12-slim-bookworm"
+    assert images.base_name(NEEDS, "arm64", "3.12") == "python:3.12-slim-bookworm"
     monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", "ours/{recipe}-{arch}:{python}")
-    assert building.base_name(NEEDS, "x86_64", "3.12") == "ours/cpu-amd64:3.12"
+    assert images.base_name(NEEDS, "x86_64", "3.12") == "ours/cpu-amd64:3.12"
 
 
 def test_standard_error_never_mixes_with_messages_and_a_cut_frame_is_an_end():

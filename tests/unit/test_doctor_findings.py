@@ -1,6 +1,6 @@
 import pytest
 
-from onnx_matrix.platforms import pythons
+from onnx_matrix.packages import pythons
 from onnx_matrix.upkeep import doctor
 
 

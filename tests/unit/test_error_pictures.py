@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from onnx_matrix import arrays
 from onnx_matrix.judging.elements import CHUNK
 from onnx_matrix.reports.document import Graph, Node
-from onnx_matrix.reports.html import data, error_maps, graph
+from onnx_matrix.reports.formats.html import data, error_maps, graph
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.tolerance import Rule, Tolerance
 from support.reported import RIGHT, WRONG, run_of

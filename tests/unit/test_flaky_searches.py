@@ -7,13 +7,13 @@ import pytest
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Subject
-from onnx_matrix.collector.lab import Lab
+from onnx_matrix.collector.checker import Lab
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.diagnosis.bisecting import bisect
+from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.explain import explain
-from onnx_matrix.diagnosis.inquiry import Inquiry
+from onnx_matrix.diagnosis.prober import Inquiry
 from onnx_matrix.execution import Outcome
-from onnx_matrix.reports import bisection
+from onnx_matrix.reports.answers import bisection
 from onnx_matrix.reports.text import Screen
 from support import CASES, read_case
 

@@ -11,7 +11,7 @@ from onnx_matrix.evidence import goldens, noise, recorded
 from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.tolerance import Tolerance
 from support import read_case, text_model, write_case
-from support.judging import normal, role, scripted_bench
+from support.verdicts import normal, role, scripted_bench
 
 X = normal(50)
 right, wrong, third = (lambda x: x), (lambda x: x + 1), (lambda x: x + 2)

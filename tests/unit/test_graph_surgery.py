@@ -6,8 +6,8 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from onnx_matrix import arrays
-from onnx_matrix.diagnosis import surgery
-from onnx_matrix.diagnosis.surgery import Graph, Style
+from onnx_matrix.graph import subgraphs
+from onnx_matrix.graph.subgraphs import Graph, Style
 from onnx_matrix.storage import Blobs
 from support import text_model
 
@@ -40,7 +40,7 @@ def whole(tmp_path):
 def cut(whole, nodes, style):
     graph, known, blobs = whole
     part, feeds = graph.extract(nodes, graph.ends(nodes), known, style, blobs)
-    surgery.declare(part, known)
+    subgraphs.declare(part, known)
     return part, feeds
 
 
@@ -83,8 +83,8 @@ def test_dynamic_dimensions_can_be_kept(whole):
 def test_a_part_can_be_fitted_to_the_inputs_and_types_of_a_copy():
     part = text_model("g (float[2] x) => (float[2] y) { y = Add(x, x) }")
     copy = text_model("g (float16[2] x, float16[2] more) => (float16[2] y) { y = Add(x, more) }")
-    surgery.fit(part, [*copy.graph.input, *copy.graph.output])
-    surgery.share_inputs(part, copy)
+    subgraphs.fit(part, [*copy.graph.input, *copy.graph.output])
+    subgraphs.share_inputs(part, copy)
     onnx.checker.check_model(part, full_check=True)
     assert (part.graph.input, part.graph.output) == (copy.graph.input, copy.graph.output)
     half = np.array([1.5, -2], np.float16)

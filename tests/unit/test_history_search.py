@@ -5,8 +5,8 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onnx_matrix.diagnosis import histories
-from onnx_matrix.diagnosis.histories import Edges
+from onnx_matrix.diagnosis.search import histories
+from onnx_matrix.diagnosis.search.histories import Edges
 
 histories_of_any_kind = st.lists(st.sampled_from(["good", "bad", "skipped"]), min_size=1, max_size=40)
 

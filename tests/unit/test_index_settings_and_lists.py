@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from onnx_matrix import index
 from onnx_matrix.errors import PackageIndexError
-from onnx_matrix.index import sources
+from onnx_matrix.packages import pypi
+from onnx_matrix.packages.pypi import sources
 from support.package_index import served
 
 
@@ -22,7 +22,7 @@ def home(tmp_path, monkeypatch, empty_cache):
 def test_variables_come_before_uvs_files_and_those_before_pips(tmp_path, monkeypatch):
     def main():
         sources._settings.cache_clear()
-        return index.settings().main
+        return pypi.settings().main
 
     assert main() == sources.PYPI
     (tmp_path / "pip.ini").write_text("[global]\r\nindex_url = https://pip.test/a%20b/\r\n", "utf-8-sig")
@@ -41,14 +41,14 @@ def test_a_named_index_gets_its_login_and_an_explicit_one_is_left_out(tmp_path, 
     ]""")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_USERNAME", "me")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
-    assert index.settings().places == (sources.PYPI, "https://me:p%40ss@own.test/simple")
+    assert pypi.settings().places == (sources.PYPI, "https://me:p%40ss@own.test/simple")
 
 
 @pytest.mark.parametrize("text", ["index = [", "index = 3", "[[index]]\nname = 'x'"])
 def test_broken_settings_name_their_file(tmp_path, text):
     (tmp_path / "project/uv.toml").write_text(text)
     with pytest.raises(PackageIndexError, match=r"uv\.toml"):
-        index.settings()
+        pypi.settings()
 
 
 def publish(folder, *versions):
@@ -59,7 +59,7 @@ def publish(folder, *versions):
 
 
 def versions():
-    return [release.version for release in index.releases("demo")]
+    return [release.version for release in pypi.releases("demo")]
 
 
 @pytest.mark.parametrize("as_json", [False, True])
@@ -69,7 +69,7 @@ def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as
     ) as server:
         server.yanked = {"demo-1.9-cp311-cp311-linux_x86_64.whl"}
         monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
-        found = index.releases("demo")
+        found = pypi.releases("demo")
     marks = [(release.version, release.yanked, release.prerelease) for release in found]
     assert marks == [("1.9", True, False), ("1.10", False, False), ("2.0rc1", False, True)]
     assert found[0].wheels == ("cp311-cp311-linux_x86_64",)
@@ -77,8 +77,8 @@ def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as
 
 def test_a_list_is_kept_expires_and_serves_on_when_the_index_has_gone(tmp_path, monkeypatch):
     def pass_time():
-        later = index.time.time() + index.FRESH_FOR + 1
-        monkeypatch.setattr(index, "time", type("Clock", (), {"time": lambda: later}))
+        later = pypi.time.time() + pypi.FRESH_FOR + 1
+        monkeypatch.setattr(pypi, "time", type("Clock", (), {"time": lambda: later}))
 
     with served(publish(tmp_path / "wheels", "1.0")) as server:
         monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
@@ -104,7 +104,7 @@ def test_extra_indexes_add_releases_and_a_missing_one_is_passed_over(tmp_path, m
 def test_a_refused_login_is_told_without_the_password(tmp_path, monkeypatch):
     with served(tmp_path, login="me:right") as server, pytest.raises(PackageIndexError) as caught:
         monkeypatch.setenv("UV_DEFAULT_INDEX", server.url.replace("right", "s3cret"))
-        index.releases("demo")
+        pypi.releases("demo")
     assert "401" in str(caught.value) and "netrc" in caught.value.remedy and "s3cret" not in str(caught.value)
 
 
@@ -123,4 +123,4 @@ def test_find_links_and_flat_indexes_add_releases(tmp_path, monkeypatch):
 def test_pips_no_index_leaves_only_the_links(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    assert index.settings().places == (tmp_path.as_uri(),)
+    assert pypi.settings().places == (tmp_path.as_uri(),)

@@ -14,8 +14,8 @@ from polygraphy.comparator import IterationResult, RunResults
 from polygraphy.json import save_json
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.cases import casting
-from onnx_matrix.cases.files import read_outputs
+from onnx_matrix.cases.files import casts
+from onnx_matrix.cases.files.reader import read_outputs
 from onnx_matrix.errors import InputError
 from support import read_case, text_model, write_case
 
@@ -223,7 +223,7 @@ def test_a_cast_is_done_exactly_when_the_value_survives(tmp_path):
                 with np.errstate(all="ignore"):
                     naive = np.array([exact(array)]).astype(arrays.numpy_dtype(target))
                 try:
-                    cast = exact(arrays.load(casting.without_loss(value, target, blobs), blobs))
+                    cast = exact(arrays.load(casts.without_loss(value, target, blobs), blobs))
                 except ValueError:
                     assert exact(naive) != exact(array), (array, target)
                 else:

@@ -8,8 +8,9 @@ from markdown_it import MarkdownIt
 
 from onnx_matrix import storage
 from onnx_matrix.cases import suites
-from onnx_matrix.reports import files, junit, markdown, timeline
+from onnx_matrix.reports import files, timeline
 from onnx_matrix.reports.document import legible
+from onnx_matrix.reports.formats import junit, markdown
 from onnx_matrix.reports.outline import Outline
 from support.reported import CRASH, HOSTILE, NO_GPU, REFUSAL, RIGHT, SPELT_OUT, WRONG, hostile_run, run_of
 

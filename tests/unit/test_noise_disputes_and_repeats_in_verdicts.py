@@ -5,9 +5,9 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden
-from onnx_matrix.judging.verdicts import Judge, needs_noise
+from onnx_matrix.judging.judge import Judge, needs_noise
 from onnx_matrix.tolerance import Rule, Tolerance
-from support.judging import f32, judge_of, normal, port, ran, status, verdict
+from support.verdicts import f32, judge_of, normal, port, ran, status, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X = normal(100)

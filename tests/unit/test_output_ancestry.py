@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onnx_matrix.cases.ancestry import output_traits
+from onnx_matrix.graph.traits import output_traits
 from support import read_case, text_model, write_case
 
 INPUTS = "float[2] x, float16[2] h, double[2] d, int64[2] i, bool c"

@@ -10,9 +10,9 @@ from onnx import numpy_helper
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import models
-from onnx_matrix.evidence.perturbing import perturbed
+from onnx_matrix.evidence.perturbation import perturbed
 from support import read_case, text_model, write_case
-from support.judging import f32, normal
+from support.verdicts import f32, normal
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X = normal(400)

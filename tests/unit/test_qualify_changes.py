@@ -8,11 +8,11 @@ from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Subject
 from onnx_matrix.collector.results import judged
-from onnx_matrix.diagnosis.qualify.changes import classify
-from onnx_matrix.diagnosis.qualify.pairing import paired
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
+from onnx_matrix.qualification.baseline import paired
+from onnx_matrix.qualification.changes import classify
 from onnx_matrix.storage import Blobs
 
 OLD, NEW = Cell("ort", "1.0"), Cell("ort", "2.0")

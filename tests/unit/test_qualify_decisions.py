@@ -9,17 +9,17 @@ from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Build
 from onnx_matrix.collector import Plan, Subject
-from onnx_matrix.collector.lab import Lab
+from onnx_matrix.collector.checker import Lab
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.collector.running import carry_out
-from onnx_matrix.diagnosis.qualify import Qualification
-from onnx_matrix.diagnosis.qualify.deciding import decide
-from onnx_matrix.diagnosis.qualify.moves import plan_moves
+from onnx_matrix.collector.runs import carry_out
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution import Outcome
-from onnx_matrix.index import Release
 from onnx_matrix.matrix import Catalogue, Matrix, syntax
-from onnx_matrix.reports import qualification
+from onnx_matrix.packages.pypi import Release
+from onnx_matrix.qualification import Qualification
+from onnx_matrix.qualification.decision import decide
+from onnx_matrix.qualification.upgrades import plan_moves
+from onnx_matrix.reports.answers import qualification
 from onnx_matrix.reports.text import Screen
 
 CPU, GPU = ("1.18.1", "1.19.0", "1.19.2", "1.20.1"), ("1.18.1", "1.19.0", "1.20.1", "1.20.2")

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from onnx_matrix.cli import execute
-from onnx_matrix.cli.reporting import write_reports
+from onnx_matrix.cli.report_flags import write_reports
 from support.reported import WRONG, run_of
 
 

@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
-from onnx_matrix import index, runtimes
+from onnx_matrix import runtimes
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.execution.local import LocalRunner
-from onnx_matrix.platforms import gpu, wheels
+from onnx_matrix.packages import pypi
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms import gpu
 from onnx_matrix.runtimes import RUNTIMES, BugFacts
-from onnx_matrix.worker.adapters import model_file, packing
+from onnx_matrix.worker.adapters import model_file, packed_types
 from onnx_matrix.worker.codec import Raw
 from support import ROOT
 from support.runtime_checks import PLAIN, run
@@ -102,7 +104,7 @@ def test_without_a_gpu_nothing_is_fetched(cell, monkeypatch, empty_cache, tmp_pa
     fetched = []
     monkeypatch.setattr(gpu, "_ask_the_driver", lambda: {"error": None})
     monkeypatch.setattr(wheels, "provide", lambda *what: fetched.append(what))
-    monkeypatch.setattr(index, "releases", lambda *what, **how: fetched.append(what))
+    monkeypatch.setattr(pypi, "releases", lambda *what, **how: fetched.append(what))
     runner = LocalRunner()
     outcome = run(runner, cell, PLAIN.case(tmp_path))
     runner.close()
@@ -124,9 +126,9 @@ def test_output_types_are_read_as_onnx_wrote_them(tmp_path_factory, types):
 @given(st.lists(st.integers(0, 15), max_size=9))
 def test_narrow_types_are_packed_as_onnx_packs_them(values):
     bits = np.array(values, np.uint8)
-    data = packing.packed(Raw("uint4", bits)).tobytes()
+    data = packed_types.packed(Raw("uint4", bits)).tobytes()
     assert data == numpy_helper.from_array(bits.astype(ml_dtypes.uint4)).raw_data
-    assert packing.unpacked("uint4", bits.shape, data).bits.tolist() == values
+    assert packed_types.unpacked("uint4", bits.shape, data).bits.tolist() == values
 
 
 def test_the_manual_has_every_option():

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.api.diagnosing import _one_series
+from onnx_matrix.api.diagnosis import _one_series
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Subject
-from onnx_matrix.collector.lab import Lab
+from onnx_matrix.collector.checker import Lab
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.diagnosis.bisecting import bisect
+from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.explain import explain
-from onnx_matrix.diagnosis.inquiry import Inquiry
-from onnx_matrix.diagnosis.reducing import _wording
+from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.reduction import _wording
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness

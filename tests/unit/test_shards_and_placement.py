@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.shards import shard
 from onnx_matrix.errors import Unavailable, UsageError
-from onnx_matrix.execution.cluster.abilities import Abilities, fittest, own_release
 from onnx_matrix.execution.cluster.access import Access
+from onnx_matrix.execution.cluster.capabilities import Abilities, fittest, own_release
 from onnx_matrix.matrix.syntax import parse
 
 matrices = st.lists(

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from onnx_matrix.cases import Generation, InputRule
-from onnx_matrix.cases.starter import starter_matrix
+from onnx_matrix.upkeep.starter import starter_matrix
 from support import read_case, text_model
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onnx_matrix.diagnosis.subsets import smallest_set, smallest_subgraph
+from onnx_matrix.diagnosis.search.subsets import smallest_set, smallest_subgraph
 
 
 @st.composite

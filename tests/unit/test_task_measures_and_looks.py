@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from onnx_matrix.judging import measures
-from onnx_matrix.judging.looks import ONE_STEP
+from onnx_matrix.judging.error_patterns import ONE_STEP
 from onnx_matrix.tolerance import Rule
-from support.judging import Sets, f32, normal, port, status, verdict
+from support.verdicts import Sets, f32, normal, port, status, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X = normal(6, 40)

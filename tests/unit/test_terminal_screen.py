@@ -11,7 +11,8 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.matrix.patterns import Pattern
-from onnx_matrix.reports import grid, terminal
+from onnx_matrix.reports import grid
+from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen, fold_cells, plain_message
 from support.releases import ORT
 

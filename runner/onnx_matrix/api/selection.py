@@ -8,7 +8,8 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.api.options import Options
-from onnx_matrix.cases import CaseSource, Generation, InputRule, file_kinds, finding
+from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
+from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Plan, Subject, releases
 from onnx_matrix.errors import InputError, UsageError, nearest
@@ -49,12 +50,12 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     latest = releases.latest_in(Path(options.plan)) if options.plan else {}
     matrix = Matrix(builds=builds, latest=latest)
     if files:
-        from onnx_matrix.matrix import reading
+        from onnx_matrix.matrix import reader
 
         file_kinds.require_text(files[0])
-        matrix = replace(reading.read(Path(files[0]), releases.catalogue_of(matrix)), latest=latest)
+        matrix = replace(reader.read(Path(files[0]), releases.catalogue_of(matrix)), latest=latest)
     catalogue = releases.catalogue_of(matrix)
-    paths, others = finding.search_words([word for word in words if word not in files])
+    paths, others = discovery.search_words([word for word in words if word not in files])
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
     suites = _suites(options)
     cases = _entries([*paths, *suites], matrix) or matrix.cases
@@ -120,7 +121,7 @@ def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
     # A stranger must not take a listed case's name, and with it what the matrix expects of that case.
     taken = {entry.source.name for entry in matrix.cases}
     strangers = list(distinct.values())
-    for name, path in zip(finding.unique_names(strangers, taken), strangers, strict=True):
+    for name, path in zip(discovery.unique_names(strangers, taken), strangers, strict=True):
         entries.append(CaseEntry(CaseSource(name, str(path)), matrix.tolerance, matrix.golden))
     return tuple(entries)
 
@@ -188,7 +189,7 @@ def require_cells(matrix: Matrix) -> tuple[Cell, ...]:
 
 def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
     """Read every model and its data. Any mistake in them shows here, before anything is installed."""
-    from onnx_matrix.cases.loading import load
+    from onnx_matrix.cases.loader import load
 
     storage.scratch()  # which tells `cache prune` that the cache is in use
     blobs, flags = storage.cached_blobs(), options.words()
@@ -229,7 +230,7 @@ def _names_for_other_cases(matrix: Matrix, subjects: Sequence[Subject]) -> set[s
 
 def _with_leftovers(subjects: Sequence[Subject], matrix: Matrix, options: Options) -> tuple[Subject, ...]:
     """The subjects, with notes on what the user brought and nothing uses. The first gets those of no case."""
-    from onnx_matrix.cases.leftovers import Leftovers
+    from onnx_matrix.cases.files.leftovers import Leftovers
 
     leftovers = Leftovers([Path(options.results), storage.cache_root()])
     pairs = list(zip(matrix.cases, subjects, strict=True))

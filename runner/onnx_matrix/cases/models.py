@@ -11,12 +11,12 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from google.protobuf.message import DecodeError
 
 from onnx_matrix import storage
-from onnx_matrix.cases import file_kinds
-from onnx_matrix.cases.ancestry import output_traits
 from onnx_matrix.cases.case import Model, Port
-from onnx_matrix.cases.pb_files import LFS_POINTER
-from onnx_matrix.cases.proto import all_graphs, all_nodes, all_tensors, nested_nodes, pb, weights
+from onnx_matrix.cases.files import file_kinds
+from onnx_matrix.cases.files.pb_files import LFS_POINTER
 from onnx_matrix.errors import ModelError
+from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors, nested_nodes, pb, weights
+from onnx_matrix.graph.traits import output_traits
 from onnx_matrix.values import DTYPES, bit_width
 
 _PROTOBUF_LIMIT = 2**31

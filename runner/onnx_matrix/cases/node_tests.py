@@ -14,7 +14,7 @@ from onnx import defs, helper, numpy_helper
 
 from onnx_matrix import storage
 from onnx_matrix.cases import models, suites
-from onnx_matrix.cases.proto import all_graphs, all_nodes, all_tensors
+from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors
 from onnx_matrix.values import DTYPE_NUMBERS
 
 # The IR version that brought each element type, by the type's number.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix.cases import models
 from onnx_matrix.cases.case import Case
-from onnx_matrix.cases.proto import all_graphs, pb
+from onnx_matrix.graph.proto import all_graphs, pb
 
 _MOST_ELEMENTS = 1 << 26
 

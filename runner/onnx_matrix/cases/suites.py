@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.cases.finding import model_in
+from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.errors import StoredFileError, UsageError, nearest
-from onnx_matrix.platforms import seals
+from onnx_matrix.packages import seals
 
 SUITES = ("onnx", "known-faults")
 INDEX = "index.json"

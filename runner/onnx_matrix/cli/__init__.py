@@ -20,20 +20,20 @@ INTERRUPTED = 130
 # git bisect reads 1 to 127 as "bad", and stops at anything higher.
 _ABORT_GIT_BISECT = 128
 _ONLY_PRINTING = ("plan", "schema")
-# Each command's module in this package, imported when the command is asked for.
+# Each command's module in cli/commands, imported when the command is asked for.
 COMMANDS = {
-    "run": "running",
-    "plan": "running",
-    "collect": "running",
-    "golden": "running",
-    "bisect": "diagnosing",
-    "explain": "diagnosing",
-    "qualify": "qualifying",
+    "run": "run",
+    "plan": "run",
+    "collect": "run",
+    "golden": "run",
+    "bisect": "diagnosis",
+    "explain": "diagnosis",
+    "qualify": "qualify",
     "worker": "cluster",
-    "init": "housekeeping",
-    "doctor": "housekeeping",
-    "cache": "housekeeping",
-    "schema": "housekeeping",
+    "init": "upkeep",
+    "doctor": "upkeep",
+    "cache": "upkeep",
+    "schema": "upkeep",
 }
 
 
@@ -45,7 +45,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             raise UsageError(f"'{cmd_name}' is not a command.", nearest(cmd_name, COMMANDS))
         command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name
+            importlib.import_module(f"{__name__}.commands.{COMMANDS[cmd_name]}"), cmd_name
         )
         return command
 
@@ -80,7 +80,7 @@ def execute(words: Sequence[str]) -> int:
     if known.remedy:
         say(known.remedy)
     if "--json" in words:
-        from onnx_matrix.reports import as_json
+        from onnx_matrix.reports.formats import as_json
 
         print_json(as_json.of_error(known))
     return _failing(known.exit_code, words)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def print_json(answer: dict[str, Any]) -> None:
     """Print one line of JSON, with escapes also for the control characters that JSON would allow."""
     from onnx_matrix.printable import UNPRINTABLE
-    from onnx_matrix.reports import as_json
+    from onnx_matrix.reports.formats import as_json
 
     escaped = UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], as_json.encode(answer).decode())
     sys.stdout.flush()

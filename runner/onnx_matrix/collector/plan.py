@@ -63,7 +63,7 @@ def _index_builds(cells: tuple[Cell, ...]) -> list[str]:
     wanted = [runtimes.needs_of(cell) for cell in cells if cell.build and cell.build.index]
     if not wanted:
         return []
-    from onnx_matrix.platforms import builds
+    from onnx_matrix.packages.pypi import builds
 
     distinct = {(needs.index, needs.package, needs.version): needs for needs in wanted}
     return [builds.listing_digest(needs) for needs in distinct.values()]

@@ -7,19 +7,20 @@ from typing import Literal
 
 import msgspec
 
-from onnx_matrix import index, runtimes, storage
+from onnx_matrix import runtimes, storage
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import NotOnIndex, PackageIndexError, UsageError
 from onnx_matrix.matrix import Catalogue, Matrix
+from onnx_matrix.packages import pypi
 
 
-def _listing(cell: Cell, refresh: bool) -> Sequence[index.Release]:
-    lists: list[Sequence[index.Release]] = []
+def _listing(cell: Cell, refresh: bool) -> Sequence[pypi.Release]:
+    lists: list[Sequence[pypi.Release]] = []
     *earlier, current = runtimes.listed_packages(cell)
     for package in earlier:
         with contextlib.suppress(NotOnIndex):  # a mirror need not carry a runtime's former distributions
-            lists.append(index.releases(package, refresh=refresh))
-    lists.append(index.releases(current, refresh=refresh))
+            lists.append(pypi.releases(package, refresh=refresh))
+    lists.append(pypi.releases(current, refresh=refresh))
     if len(lists) == 1:
         return lists[0]
     from packaging.version import Version
@@ -33,7 +34,7 @@ def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:
 
 
 def catalogue_of(matrix: Matrix) -> Catalogue:
-    def listing(cell: Cell, refresh: bool) -> Sequence[index.Release]:
+    def listing(cell: Cell, refresh: bool) -> Sequence[pypi.Release]:
         package = runtimes.listed_packages(cell)[-1]
         if package not in matrix.latest:
             return _listing(cell, refresh)

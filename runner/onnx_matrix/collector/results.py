@@ -9,7 +9,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import Plan, Subject
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
-from onnx_matrix.judging.verdicts import Judge
+from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.storage import Blobs
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import DEFAULT_ARM_CPU, VARIABLE_PREFIX, Cell
-from onnx_matrix.diagnosis.inquiry import Inquiry
-from onnx_matrix.diagnosis.records import Platforms, Sighting
+from onnx_matrix.diagnosis.findings import Platforms, Sighting
+from onnx_matrix.diagnosis.prober import Inquiry
 from onnx_matrix.host import host_arch
 
 # Each takes other kernels than its architecture's usual CPU: no float16 arithmetic, and no AVX.

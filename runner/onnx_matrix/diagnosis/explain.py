@@ -8,16 +8,18 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result, Subject
-from onnx_matrix.collector.lab import Lab
-from onnx_matrix.diagnosis import axes, bisecting, bundle, issue, optimizers, pairs, reducing, workarounds
+from onnx_matrix.collector.checker import Lab
+from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, workarounds
+from onnx_matrix.diagnosis.bisection import bisect, in_order
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
-from onnx_matrix.diagnosis.inquiry import Inquiry
-from onnx_matrix.diagnosis.records import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
+from onnx_matrix.diagnosis.bundle import contents, issue
+from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
+from onnx_matrix.diagnosis.prober import Inquiry
 from onnx_matrix.errors import UsageError
-from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED
+from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
 from onnx_matrix.judging import FAILING
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.verdicts import terms_for
+from onnx_matrix.judging.judge import terms_for
 
 _REPEATS = 2
 
@@ -107,13 +109,11 @@ class _Explaining:
             self.note(f"The two files differ on {trusted} too, so they were compared node by node.")
             if "reduce" in steps:
                 with self._step("Finding where the two models part", 1):
-                    self._bundle(pairs.locate(inquiry, cell, trusted), trusted, folder)
+                    self._bundle(model_pairs.locate(inquiry, cell, trusted), trusted, folder)
             return self._found
         if "releases" in steps:
             with self._step("Searching the releases", 0.5):
-                self._found = replace(
-                    self._found, bisection=bisecting.bisect(inquiry, self._history(), bad=cell)
-                )
+                self._found = replace(self._found, bisection=bisect(inquiry, self._history(), bad=cell))
         if "platforms" in steps:
             with self._step("Trying other platforms", 0.4):
                 self._found = replace(self._found, platforms=axes.compare_platforms(inquiry, cell, others))
@@ -173,7 +173,7 @@ class _Explaining:
     def _history(self) -> list[Cell]:
         """Every release, and the cell itself if it is a build, a pre-release or yanked."""
         cells = self._lab.catalogue.history(self._cell)
-        return cells if self._cell in cells else bisecting.in_order([*cells, self._cell])
+        return cells if self._cell in cells else in_order([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
         """The nearest cell that passes: the less differs, the less a part can fail for another reason."""
@@ -188,7 +188,7 @@ class _Explaining:
                 yield from sorted(
                     ready, key=lambda other: abs(history.index(other) - history.index(cell) - 0.1)
                 )[:4]
-                bisection = bisecting.bisect(inquiry, history, bad=cell)
+                bisection = bisect(inquiry, history, bad=cell)
             edges = (
                 version for window in bisection.windows for version in (window.first_fixed, window.last_good)
             )
@@ -211,13 +211,13 @@ class _Explaining:
             self.note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
         names = self._found.optimisation.optimizers if self._found.optimisation else ()
         cured = optimizers.without(self._cell, names) if names else None
-        self._bundle(reducing.reduce(self._inquiry, self._cell, good, cured), good, folder)
+        self._bundle(reduction.reduce(self._inquiry, self._cell, good, cured), good, folder)
 
-    def _bundle(self, reduced: reducing.Reduced | None, good: Cell, folder: Path) -> None:
+    def _bundle(self, reduced: reduction.Reduced | None, good: Cell, folder: Path) -> None:
         if reduced is None:
             self.note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
             return
-        case = bundle.write_case(reduced, folder, self._lab)
+        case = contents.write_case(reduced, folder, self._lab)
         data = case.data_sets[0]
         inputs, outputs = (
             {name: value.describe() for name, value in side.items()}
@@ -242,8 +242,8 @@ class _Explaining:
         if self._first.status in FAILING and result.status != self._first.status:
             self.note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
         pair = reduced.golden is not None
-        bundle.write_requirements(result, folder)
-        if doubt := bundle.write_and_check_script(case, result, good, pair, folder, self._lab):
+        contents.write_requirements(result, folder)
+        if doubt := contents.write_and_check_script(case, result, good, pair, folder, self._lab):
             self.note(doubt)
         self._found = replace(self._found, reduction=reduction, bundle=str(folder), reproduces=not doubt)
         issue.write(self._found, result, folder, pair, self._first.verdict.reason)

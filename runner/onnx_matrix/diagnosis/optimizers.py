@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
-from onnx_matrix.diagnosis.inquiry import Inquiry
-from onnx_matrix.diagnosis.records import Optimisation
-from onnx_matrix.diagnosis.subsets import smallest_set
+from onnx_matrix.diagnosis.findings import Optimisation
+from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.search.subsets import smallest_set
 from onnx_matrix.execution import Request
 
 # These only hold rules. Naming one is true but of little use, so they are the last resort.

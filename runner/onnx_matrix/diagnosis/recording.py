@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnx_matrix.collector import Plan, Result, Run, Subject
+from onnx_matrix.collector.checker import Lab
 from onnx_matrix.collector.folder import Recorder
-from onnx_matrix.collector.lab import Lab
 from onnx_matrix.collector.results import assemble
 from onnx_matrix.execution import Request
 

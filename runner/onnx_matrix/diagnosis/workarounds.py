@@ -5,9 +5,9 @@ import contextlib
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
-from onnx_matrix.diagnosis.inquiry import Inquiry
+from onnx_matrix.diagnosis.findings import Explanation, Workaround
 from onnx_matrix.diagnosis.optimizers import lower_levels, without
-from onnx_matrix.diagnosis.records import Explanation, Workaround
+from onnx_matrix.diagnosis.prober import Inquiry
 
 
 def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:

@@ -8,7 +8,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import recorded, witnesses
-from onnx_matrix.evidence.bench import Bench
+from onnx_matrix.evidence.runner import Bench
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
@@ -36,7 +36,7 @@ def stored_golden(case: Case, choice: GoldenChoice, allow_pickle: bool = False) 
         other_case(case, Path(choice.path))
     if choice.kind != "outputs":
         return None
-    from onnx_matrix.cases.files import read_outputs
+    from onnx_matrix.cases.files.reader import read_outputs
 
     if case.generated:
         raise InputError(

@@ -9,11 +9,11 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ModelError, SystemRefused
-from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench, note_path
+from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, Bench, note_path
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.judging.comparison import LIMITS, Terms, compare
-from onnx_matrix.judging.records import Noise
-from onnx_matrix.judging.verdicts import NOISE_FACTOR, terms_for
+from onnx_matrix.judging.judge import NOISE_FACTOR, terms_for
+from onnx_matrix.judging.verdict import Noise
 from onnx_matrix.platforms import variables
 from onnx_matrix.tolerance import Rule, Tolerance
 
@@ -96,7 +96,7 @@ def _path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
 
 def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: Bench) -> Noise | None:
     from onnx_matrix.cases import models
-    from onnx_matrix.evidence.perturbing import perturbed
+    from onnx_matrix.evidence.perturbation import perturbed
 
     proto = models.parse(Path(case.model.path))
     integrity.require_unchanged(case.model)

@@ -7,12 +7,12 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.evidence import noise
-from onnx_matrix.evidence.bench import REFERENCE, UNOPTIMISED, Bench
+from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, Bench
 from onnx_matrix.execution import Outcome
 from onnx_matrix.host import host_arch
 from onnx_matrix.judging import Difference, Golden, Witness
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.verdicts import terms_for, within_noise
+from onnx_matrix.judging.judge import terms_for, within_noise
 from onnx_matrix.tolerance import Tolerance
 
 # Old enough to lack the newest faults of the reference, and new enough for today's opsets.

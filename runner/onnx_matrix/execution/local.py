@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution import integrity, program, store
-from onnx_matrix.execution.conversation import EMULATION_ALLOWANCE, Worker
+from onnx_matrix.execution.connection import EMULATION_ALLOWANCE, Worker
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
-from onnx_matrix.execution.workers import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
-from onnx_matrix.platforms import Say, system
+from onnx_matrix.execution.pool import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
+from onnx_matrix.log import Say
 from onnx_matrix.values import byte_size
 
 _INSTALLS_AT_ONCE = 4
@@ -30,8 +30,8 @@ _MAX_ATTEMPTS = 3
 class LocalRunner:
     def __init__(self, limits: Limits | None = None, say: Say = lambda line: None) -> None:
         self.limits = limits or Limits()
-        self.jobs = self.limits.jobs or system.cores()
-        self._budget = int(system.memory() * 0.9)
+        self.jobs = self.limits.jobs or processes.cores()
+        self._budget = int(processes.memory() * 0.9)
         self._say = say
         program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_workers()
@@ -54,14 +54,14 @@ class LocalRunner:
             batch.join(None)
         except BaseException:
             batch.stop()
-            system.stop_all()
+            processes.stop_all()
             self.workers.kill()
             batch.join(time.monotonic() + _STOP_WITHIN)
             self.workers.close()
             self.workers = self._new_workers()
-            system.resume()
+            processes.resume()
             # A thread that waits for another run's lock may yet wake, and start an installer.
-            atexit.register(system.stop_all)
+            atexit.register(processes.stop_all)
             raise
         return [outcomes[number] for number in range(len(requests))]
 

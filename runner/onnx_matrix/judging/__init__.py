@@ -1,6 +1,6 @@
 """Outcome, evidence and tolerance give a verdict. Nothing here runs a model or writes a file."""
 
-from onnx_matrix.judging.records import (
+from onnx_matrix.judging.verdict import (
     FAILING,
     Difference,
     Evidence,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from onnx_matrix.cases import Port
 from onnx_matrix.errors import InputError
-from onnx_matrix.judging.records import Difference
+from onnx_matrix.judging.verdict import Difference
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, bit_width, is_float
@@ -155,7 +155,11 @@ class _Output:
         self.result.compared.add(self.name)
         if not want.count or (got == want and (rule.top_k is None or rule.agreement == 1)):
             return []
-        from onnx_matrix.judging import elements, looks, measures  # identical outputs need no numpy
+        from onnx_matrix.judging import (
+            elements,  # identical outputs need no numpy
+            error_patterns,
+            measures,
+        )
 
         limit = terms.limit(self.name, got.dtype)
         if got.dtype == "float64" and limit == LIMITS["float64"] and elements.fits_float32(got, terms.blobs):
@@ -163,7 +167,9 @@ class _Output:
         found = []
         if difference := self._elements(got, want, rule, limit, keep):
             plain = terms.looks and keep is None
-            look = looks.describe(got, want, terms.blobs, limit, self._is_quantised()) if plain else ""
+            look = (
+                error_patterns.describe(got, want, terms.blobs, limit, self._is_quantised()) if plain else ""
+            )
             coarser = 1.0 if difference.measure == "share" else terms.coarser(self.name)
             found.append(replace(difference, look=look, coarser=coarser))
         if rule.has_measures:

@@ -7,8 +7,8 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.judging.elements import CHUNK
-from onnx_matrix.judging.records import Difference
 from onnx_matrix.judging.scale import Keep, scale_of
+from onnx_matrix.judging.verdict import Difference
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule
 from onnx_matrix.values import Value

@@ -1,6 +1,6 @@
 """From matrix.yaml and cell strings to cells. The lists of releases are passed in."""
 
+from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.model import CaseEntry, Expectation, GoldenChoice, Matrix
-from onnx_matrix.matrix.versions import Catalogue
 
 __all__ = ["CaseEntry", "Catalogue", "Expectation", "GoldenChoice", "Matrix"]

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 
 from onnx_matrix import runtimes
-from onnx_matrix.cases import file_kinds
-from onnx_matrix.cases.finding import model_in
+from onnx_matrix.cases.discovery import model_in
+from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cell import Build
 from onnx_matrix.errors import UsageError
-from onnx_matrix.index.sources import index_url
+from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.model import GoldenChoice
-from onnx_matrix.matrix.versions import Catalogue
+from onnx_matrix.packages.pypi.sources import index_url
 
 RECORDED_GOLDEN = "golden.json"
 _KINDS = ("wheel", "index", "python", "image")

@@ -8,7 +8,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
-from onnx_matrix.matrix.versions import Catalogue, NoSuchVersion, numbers, plain_version
+from onnx_matrix.matrix.catalogue import Catalogue, NoSuchVersion, numbers, plain_version
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import cast
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.needs import Needs, Target
+from onnx_matrix.log import Say
 from onnx_matrix.platforms import gpu, variables
-from onnx_matrix.platforms.base import Ending, Environment, Link, Platform, Say
+from onnx_matrix.platforms.base import Ending, Environment, Link, Platform
+from onnx_matrix.requirements import Needs, Target
 
-__all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "Say", "platform_named", "provide"]
+__all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "platform_named", "provide"]
 
 # In order of preference. Each is imported when first asked, so that a native run pays for no other.
 PLATFORMS = {

@@ -2,15 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Protocol
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.needs import Needs, Target
-
-Say = Callable[[str], None]
+from onnx_matrix.log import Say
+from onnx_matrix.requirements import Needs, Target
 
 # Threads that numpy starts on import do not survive a fork, and slow the start.
 QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}

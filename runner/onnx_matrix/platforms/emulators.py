@@ -6,12 +6,13 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from onnx_matrix import processes
 from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Target
-from onnx_matrix.platforms import conda, debian, seals, system
-from onnx_matrix.platforms.base import Say
+from onnx_matrix.log import Say
+from onnx_matrix.packages import conda, debian, seals
+from onnx_matrix.requirements import Target
 
 QEMU_ARCH = {"arm64": "aarch64", "x86_64": "x86_64"}
 _DEFAULT_CPU = {"arm64": DEFAULT_ARM_CPU, "x86_64": "Haswell"}
@@ -92,7 +93,7 @@ def _usable(path: Path, arch: str) -> bool:
 @functools.cache
 def version(path: Path) -> str:
     """Such as `10.2.2`; empty if the program does not run."""
-    code, output = system.call([str(path), "--version"], timeout=30)
+    code, output = processes.call([str(path), "--version"], timeout=30)
     found = re.search(r"version (\d+(?:\.\d+)+)", output)
     return found[1] if found and not code else ""
 
@@ -103,7 +104,9 @@ def _numbers(path: Path) -> tuple[int, ...]:
 
 @functools.cache
 def cpu_models(path: Path) -> tuple[str, ...]:
-    listing = system.call([str(path), "-cpu", "help"], timeout=30)[1].partition("Recognized CPUID flags")[0]
+    listing = processes.call([str(path), "-cpu", "help"], timeout=30)[1].partition("Recognized CPUID flags")[
+        0
+    ]
     return tuple(re.findall(r"^(?:x86 | +)(\S+)", listing, re.MULTILINE))
 
 

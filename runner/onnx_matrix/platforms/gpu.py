@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import system
 
 _TIMEOUT = 60
 # The CUDA toolkit's stand-in for a driver, and a driver that sees no device.
@@ -34,7 +34,7 @@ def probe() -> dict[str, str]:
 def _ask_the_driver() -> dict[str, Any]:
     # In a process of its own: a driver can hang or crash, and once started it holds the device.
     script = Path(__file__).with_name("gpu_query.py")
-    code, output = system.call([sys.executable, "-I", "-S", str(script)], timeout=_TIMEOUT)
+    code, output = processes.call([sys.executable, "-I", "-S", str(script)], timeout=_TIMEOUT)
     last = output.strip().rpartition("\n")[2]
     if code or not last.startswith("{"):
         return {"error": last or f"exit code {code}"}

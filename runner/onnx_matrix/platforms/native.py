@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
+from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import gpu, pythons, system, wheels
-from onnx_matrix.platforms.base import Environment, Link, Say
+from onnx_matrix.log import Say
+from onnx_matrix.packages import pythons
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms import gpu
+from onnx_matrix.platforms.base import Environment, Link
 from onnx_matrix.platforms.process import ProcessLink
+from onnx_matrix.requirements import Needs, Target
 
 
 def obstacle(needs: Needs, target: Target) -> Unavailable | None:
@@ -21,7 +25,7 @@ def obstacle(needs: Needs, target: Target) -> Unavailable | None:
 
 
 def provide(needs: Needs, target: Target, say: Say) -> Environment:
-    facts = system.cpu_facts() | (gpu.probe() if needs.gpu or target.cuda else {})
+    facts = processes.cpu_facts() | (gpu.probe() if needs.gpu or target.cuda else {})
     if needs.interpreter:
         packages = wheels.installed_beside(needs.interpreter)
         return Environment(needs, target, "native", needs.interpreter, None, packages, facts, cacheable=False)

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import system, variables
+from onnx_matrix.platforms import variables
 from onnx_matrix.platforms.base import Ending, Environment, worker_arguments
 
 _LAST_WORDS = 8000
@@ -26,7 +26,7 @@ class ProcessLink:
         arguments = worker_arguments(environment, str(program), environment.site, str(self._scratch))
         with (self._scratch / "worker.log").open("wb") as log:
             try:
-                self._process = system.spawn(
+                self._process = processes.spawn(
                     [*interpreter, *arguments],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -41,7 +41,7 @@ class ProcessLink:
         self.writer: IO[bytes] = self._process.stdin
 
     def kill(self) -> None:
-        system.kill(self._process)
+        processes.kill(self._process)
 
     def close(self) -> Ending:
         self.kill()

@@ -3,15 +3,18 @@
 import contextlib
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import conda, emulators, native, pythons, system, wheels
-from onnx_matrix.platforms.base import Environment, Link, Say
+from onnx_matrix.log import Say
+from onnx_matrix.packages import conda, pythons
+from onnx_matrix.packages.bytecode import precompile
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms import emulators, native
+from onnx_matrix.platforms.base import Environment, Link
 from onnx_matrix.platforms.emulators import cpu_model, emulator
-from onnx_matrix.platforms.precompiling import precompile
 from onnx_matrix.platforms.process import ProcessLink
+from onnx_matrix.requirements import Needs, Target
 
 __all__ = ["cpu_model", "emulator", "obstacle", "provide", "start"]
 
@@ -25,7 +28,7 @@ def obstacle(needs: Needs, target: Target) -> Unavailable | None:
         return Unavailable("needs-engine", "A build that is an image needs a container engine.")
     if target.cuda or needs.gpu:
         return Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
-    if not system.IS_LINUX:
+    if not processes.IS_LINUX:
         remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
         return Unavailable("no-emulator", f"Only Linux can emulate {target.arch} with no engine. {remedy}")
     if needs.interpreter and target.arch != host_arch():
@@ -48,7 +51,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
         prefix = _system_for(target.arch, site.python, say)
         _precompile(needs, site, prefix, say)
         facts |= site.facts | {"libraries": _libraries(prefix)}
-        python = str(system.python_in(prefix, site.python))
+        python = str(processes.python_in(prefix, site.python))
         launch["prefix"] = str(prefix)
         return Environment(needs, target, "qemu", python, site.path, site.packages, facts, launch, True)
     # Another CPU of this architecture runs the very files that a native cell does.
@@ -65,7 +68,7 @@ def command(environment: Environment) -> list[str]:
     words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
     prefix = environment.launch.get("prefix")
     named = dict(environment.target.variables)
-    if "GLIBC_TUNABLES" not in named and (prefix or system.glibc() < (2, 35)):
+    if "GLIBC_TUNABLES" not in named and (prefix or processes.glibc() < (2, 35)):
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         words += ["-U", "GLIBC_TUNABLES"]
     if prefix:
@@ -82,7 +85,7 @@ def start(environment: Environment, program: Path, memory: int) -> Link:
 
 
 def _system_for(arch: str, minor: str, say: Say) -> Path:
-    subdir = system.conda_subdir(arch, "linux")
+    subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
     return conda.provide(f"python-{minor}", specs, subdir, say)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnx_matrix.collector import Run
 from onnx_matrix.judging import Unchecked
-from onnx_matrix.judging.verdicts import unchecked_note
+from onnx_matrix.judging.judge import unchecked_note
 from onnx_matrix.reports.document import Decision
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.run_notes import shown_notes

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import qualification, storage
 from onnx_matrix.collector import Run
-from onnx_matrix.diagnosis import qualify, records
-from onnx_matrix.diagnosis.qualify import Change, Kind, Qualification
-from onnx_matrix.diagnosis.records import Bisection, Explanation, Reduction
-from onnx_matrix.reports import bisection
+from onnx_matrix.diagnosis import findings
+from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction
+from onnx_matrix.qualification import Change, Kind, Qualification
+from onnx_matrix.reports.answers import bisection
+from onnx_matrix.reports.answers.qualification import conclusion, not_covered
 from onnx_matrix.reports.document import Block, Code, Decision, Diagnosis, Graph, Node, Section, Table, Tone
 from onnx_matrix.reports.outline import brief
-from onnx_matrix.reports.qualification import conclusion, not_covered
 from onnx_matrix.reports.text import counted, fold_cells, fold_names
 
 _BY_EXIT_CODE: dict[int, Tone] = {0: "good", 1: "bad", 3: "unknown"}
@@ -30,12 +30,12 @@ _MOST_DRAWN = 60
 
 
 def read(run: Run, folder: Path) -> Diagnosis | None:
-    if (folder / qualify.FILE).exists():
-        return _of_qualification(storage.load(folder / qualify.FILE, Qualification), run)
-    if (folder / records.EXPLANATION).exists():
-        return _of_explanation(storage.load(folder / records.EXPLANATION, Explanation))
-    if (folder / records.BISECTION).exists():
-        return _of_bisection(storage.load(folder / records.BISECTION, Bisection))
+    if (folder / qualification.FILE).exists():
+        return _of_qualification(storage.load(folder / qualification.FILE, Qualification), run)
+    if (folder / findings.EXPLANATION).exists():
+        return _of_explanation(storage.load(folder / findings.EXPLANATION, Explanation))
+    if (folder / findings.BISECTION).exists():
+        return _of_bisection(storage.load(folder / findings.BISECTION, Bisection))
     return None
 
 
@@ -128,7 +128,7 @@ def _reduced(reduction: Reduction, good: str) -> Iterator[Block]:
         yield _drawn(reduction.golden_nodes, reduction.inputs, reduction.outputs)
 
 
-def _drawn(nodes: Sequence[records.Node], inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Block:
+def _drawn(nodes: Sequence[findings.Node], inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Block:
     if not 0 < len(nodes) <= _MOST_DRAWN:
         return f"Its operators: {fold_names([node.op for node in nodes], _MOST_DRAWN) or 'none'}."
     drawn: list[Node] = []

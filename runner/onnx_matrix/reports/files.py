@@ -43,22 +43,22 @@ def rendered(
     """Give the path and the content of each report that has a path."""
     outline = outline_of(run)
     if junit:
-        from onnx_matrix.reports.junit import render as as_junit
+        from onnx_matrix.reports.formats.junit import render as as_junit
 
         yield junit, as_junit(outline)
     if markdown:
-        from onnx_matrix.reports.markdown import render as as_markdown
+        from onnx_matrix.reports.formats.markdown import render as as_markdown
 
         yield markdown, as_markdown(outline).encode()
     if html:
-        from onnx_matrix.reports.html import render as as_html
+        from onnx_matrix.reports.formats.html import render as as_html
 
         yield html, as_html(outline).encode()
 
 
 def append_step_summary(run: Run, path: Path) -> None:
     """GitHub drops a summary that passes its limit, so this takes only the room that is left."""
-    from onnx_matrix.reports import markdown
+    from onnx_matrix.reports.formats import markdown
 
     with path.open("ab") as file:
         used = path.stat().st_size

@@ -8,7 +8,7 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run, Subject
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.document import Decision, Diagnosis, Table, Tone
-from onnx_matrix.reports.grouping import Group, distinct_failures, most_telling
+from onnx_matrix.reports.failure_groups import Group, distinct_failures, most_telling
 from onnx_matrix.reports.text import (
     counted,
     fold_cells,

@@ -9,9 +9,9 @@ from typing import Any, Literal, get_type_hints
 
 import msgspec
 
-from onnx_matrix.diagnosis.qualify import Qualification
-from onnx_matrix.diagnosis.records import Bisection, Explanation, Reduction, Window
-from onnx_matrix.reports import as_json
+from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction, Window
+from onnx_matrix.qualification import Qualification
+from onnx_matrix.reports.formats import as_json
 
 
 def _record(name: str, base: type, without: str = "", **added: Any) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.matrix.versions import numbers
+from onnx_matrix.matrix.catalogue import numbers
 from onnx_matrix.printable import COLOUR, UNPRINTABLE, spelt_out
 
 _CONTROL = re.compile(rf"{COLOUR.pattern}|\n|{UNPRINTABLE.pattern}")

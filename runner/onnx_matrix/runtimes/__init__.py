@@ -2,7 +2,7 @@
 
 from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch
-from onnx_matrix.needs import Needs, Target
+from onnx_matrix.requirements import Needs, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell
 

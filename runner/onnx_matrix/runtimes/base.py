@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 
 
 @dataclass(frozen=True)

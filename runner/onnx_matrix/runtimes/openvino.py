@@ -1,7 +1,7 @@
 """OpenVINO, on the CPU."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 # Importing OpenVINO sends an event unless one of these is set; older telemetry knows only CI.

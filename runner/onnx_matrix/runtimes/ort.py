@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers
 
 LEVELS = {

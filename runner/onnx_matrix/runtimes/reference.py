@@ -1,6 +1,6 @@
 """onnx.reference, the evaluator that comes with ONNX itself."""
 
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 _SCRIPT = """\

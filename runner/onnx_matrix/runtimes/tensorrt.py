@@ -1,7 +1,7 @@
 """NVIDIA TensorRT."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers, stated_version
 from onnx_matrix.runtimes.tensorrt_script import script
 

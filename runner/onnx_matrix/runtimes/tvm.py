@@ -1,7 +1,7 @@
 """Apache TVM, through Relax."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.needs import Needs
+from onnx_matrix.requirements import Needs
 from onnx_matrix.runtimes.base import BugFacts, Runtime, stated_version
 
 # A release declares only a lower bound for apache-tvm-ffi, and a later one can lack symbols that it links to.

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.errors import UsageError
-from onnx_matrix.platforms import system, wheels
+from onnx_matrix.packages.pypi import wheels
 
 DEFAULT_DAYS = 30.0
 _DAY = 86400
@@ -139,7 +139,7 @@ def _stale(cutoff: float) -> dict[str, list[Path]]:
 
 def _is_live(run: Path) -> bool:
     try:
-        return system.is_alive(int(run.name.partition("-")[0]), since=run.stat().st_mtime)
+        return processes.is_alive(int(run.name.partition("-")[0]), since=run.stat().st_mtime)
     except FileNotFoundError:
         return False
 

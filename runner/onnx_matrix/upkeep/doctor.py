@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from onnx_matrix import index, platforms, storage
+from onnx_matrix import platforms, processes, storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.index import pages
-from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import conda, emulators, gpu, pythons, system
+from onnx_matrix.packages import conda, pypi, pythons
+from onnx_matrix.packages.pypi import pages
+from onnx_matrix.platforms import emulators, gpu
+from onnx_matrix.requirements import Needs, Target
 from onnx_matrix.upkeep.cache import spoken_size
 
 LEAST_FREE = 2 << 30
@@ -68,7 +69,7 @@ def _place(url: str) -> str:
 
 def _index() -> Finding:
     try:
-        indexes = index.settings()
+        indexes = pypi.settings()
         releases = pages.fetch("onnxruntime", indexes, _TIMEOUT)
     except PackageIndexError as error:
         return Finding("package index", False, error.message, error.remedy, True)
@@ -81,8 +82,8 @@ def _native() -> Finding:
     if host_arch() not in emulators.QEMU_ARCH:
         remedy = "Name an architecture in each cell, or use an x86_64 or arm64 machine."
         return Finding("native", False, f"No runtime is built for {host_arch()}.", remedy)
-    size = f"{system.cores()} cores and {spoken_size(system.memory())}"
-    return Finding("native", True, f"{host_arch()}, {system.cpu_facts()['cpu']}, {size}.")
+    size = f"{processes.cores()} cores and {spoken_size(processes.memory())}"
+    return Finding("native", True, f"{host_arch()}, {processes.cpu_facts()['cpu']}, {size}.")
 
 
 def _pythons() -> Finding:
@@ -132,7 +133,7 @@ def _qemu(arch: str) -> Finding:
 def _docker() -> Finding:
     if obstacle := platforms.platform_named("docker").obstacle(_ANY, Target(host_arch())):
         finding = _from_obstacle("Docker", obstacle)
-        spare = " Only images, and via=docker, need one." if system.IS_LINUX else ""
+        spare = " Only images, and via=docker, need one." if processes.IS_LINUX else ""
         return Finding("Docker", False, finding.detail + spare, finding.remedy)
     return Finding("Docker", True, "A container engine answers.")
 

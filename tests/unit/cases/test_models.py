@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from onnx_matrix.cases import file_kinds, models
+from onnx_matrix.cases import models
+from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.errors import ModelError, UsageError
 from support import read_case, text_model, write_case
 from support.sparse_weights import sparse_model

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnx_matrix.collector.results import judged
-from onnx_matrix.reports import terminal
+from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
 from support.reported import CRASH, NO_GPU, WRONG, run_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from onnx_matrix.judging import Unchecked
-from support.judging import Sets, f32
-from support.qualifying import qualified
+from support.qualifications import qualified
+from support.verdicts import Sets, f32
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

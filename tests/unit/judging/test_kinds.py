@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from onnx_matrix import arrays, storage
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.scale import scale_of
-from support.judging import normal, port, verdict
+from support.verdicts import normal, port, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 seeded = settings(

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from onnx_matrix.execution import store
-from onnx_matrix.needs import Needs, Target
 from onnx_matrix.platforms import Environment, variables
+from onnx_matrix.requirements import Needs, Target
 
 SHELL = {
     "PATH": "/bin",

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from onnx_matrix.reports import as_json, html, junit, markdown, terminal
+from onnx_matrix.reports.formats import as_json, html, junit, markdown, terminal
 from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import Screen
-from support.judging import f32
-from support.qualifying import qualified
+from support.qualifications import qualified
+from support.verdicts import f32
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from onnx_matrix.reports import as_json, terminal
+from onnx_matrix.reports.formats import as_json, terminal
 from onnx_matrix.reports.text import Screen
 from support.reported import RIGHT, run_of
 

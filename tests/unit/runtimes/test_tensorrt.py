@@ -1,9 +1,10 @@
 import pytest
 
-from onnx_matrix import index, runtimes
+from onnx_matrix import runtimes
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import wheels
+from onnx_matrix.packages import pypi
+from onnx_matrix.packages.pypi import wheels
 
 
 def needs(version, arch=None, build=None, **options):
@@ -26,7 +27,7 @@ def test_10_13_for_cuda_13_gets_the_cuda_runtime_under_its_present_name():
 
 
 def test_arm64_from_10_13_2_is_pointed_to_cuda_13(monkeypatch):
-    listed = index.Release("10.13.2.6", ("cp312-none-manylinux_2_28_x86_64", "cp312-none-win_amd64"))
-    monkeypatch.setattr(index, "release", lambda package, version: listed)
+    listed = pypi.Release("10.13.2.6", ("cp312-none-manylinux_2_28_x86_64", "cp312-none-win_amd64"))
+    monkeypatch.setattr(pypi, "release", lambda package, version: listed)
     with pytest.raises(Unavailable, match="toolkit=13"):
         wheels.python_for(needs(listed.version, "arm64"), wheels.Machine("arm64", "2.39"))

@@ -4,12 +4,12 @@ import math
 
 from onnx_matrix import arrays
 from onnx_matrix.cases.case import DataSet, Generation, Model, Port
-from onnx_matrix.cases.generation import sizes, uses
+from onnx_matrix.cases.generation import constraints, sizes
 from onnx_matrix.cases.generation.draws import Draws
-from onnx_matrix.cases.generation.filling import Recipe, fill
-from onnx_matrix.cases.generation.flow import Flow, Shape
-from onnx_matrix.cases.proto import pb
+from onnx_matrix.cases.generation.recipes import Recipe, fill
 from onnx_matrix.errors import InputError, nearest
+from onnx_matrix.graph.flow import Flow, Shape
+from onnx_matrix.graph.proto import pb
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float, item_size
 
@@ -89,15 +89,15 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
 
 def _recipe(port: Port, flow: Flow, generation: Generation) -> Recipe:
     rule, shapes = generation.inputs.get(port.name), flow.input_shapes
-    need = uses.need_of(port.name, flow)
-    unexplained = not is_float(port.dtype) and port.dtype != "bool" and need == uses.Need()
+    need = constraints.need_of(port.name, flow)
+    unexplained = not is_float(port.dtype) and port.dtype != "bool" and need == constraints.Need()
     return Recipe(
         name=port.name,
         dtype=port.dtype,
         shape=shapes[port.name],
         need=need,
         range=rule.range if rule else None,
-        steers=unexplained and uses.steers(port.name, flow),
+        steers=unexplained and constraints.steers(port.name, flow),
         past=sizes.past_length(shapes),
         length=_sequence_length(flow),
     )

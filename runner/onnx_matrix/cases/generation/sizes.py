@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from onnx_matrix.cases.case import Generation, Port
-from onnx_matrix.cases.generation.flow import Flow, Shape, attribute, operand
-from onnx_matrix.cases.proto import pb
 from onnx_matrix.errors import InputError
+from onnx_matrix.graph.flow import Flow, Shape, attribute, operand
+from onnx_matrix.graph.proto import pb
 
 # Exporters number every unknown dimension apart, even those that must agree.
 _ANONYMOUS = re.compile(r"unk__\d+|.*_dynamic_axes_\d+|(p2o\.)?DynamicDimension\.\d+|\?|-1|None|\*")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from onnx_matrix import storage
-from onnx_matrix.execution.cluster import parcels, station
+from onnx_matrix.execution.cluster import cluster_worker, job_batches
 from onnx_matrix.execution.outcome import Limits, Outcome, Request
 
 T = TypeVar("T")
@@ -29,10 +29,12 @@ class Remote:
         self._is_wanted = is_wanted
 
     def run(self, requests: Sequence[Request], limits: Limits) -> list[Outcome]:
-        parcel, sources = parcels.pack(requests, limits)
-        for pieces in _pieces({name: sources[name] for name in self._call(station.lacking, list(sources))}):
-            self._call(station.receive, pieces, self._token)
-        packed, sizes = self._call(station.run, msgspec.json.encode(parcel), self._token)
+        parcel, sources = job_batches.pack(requests, limits)
+        for pieces in _pieces(
+            {name: sources[name] for name in self._call(cluster_worker.lacking, list(sources))}
+        ):
+            self._call(cluster_worker.receive, pieces, self._token)
+        packed, sizes = self._call(cluster_worker.run, msgspec.json.encode(parcel), self._token)
         self._fetch({name: size for name, size in sizes.items() if not storage.cached_blobs().has(name)})
         outcomes = msgspec.json.decode(packed, type=list[Outcome])
         if len(outcomes) != len(requests):
@@ -44,17 +46,17 @@ class Remote:
         group: list[str] = []
         arrived = set()
         for name, size in sizes.items():
-            if size > station.PIECE:
-                offsets = range(0, size, station.PIECE)
+            if size > cluster_worker.PIECE:
+                offsets = range(0, size, cluster_worker.PIECE)
                 arrived.add(
-                    blobs.put_chunks(self._call(station.send, [name], offset)[0] for offset in offsets)
+                    blobs.put_chunks(self._call(cluster_worker.send, [name], offset)[0] for offset in offsets)
                 )
                 continue
             group, total = [*group, name], total + size
-            if total > station.PIECE:
-                arrived.update(map(blobs.put, self._call(station.send, group, 0)))
+            if total > cluster_worker.PIECE:
+                arrived.update(map(blobs.put, self._call(cluster_worker.send, group, 0)))
                 group, total = [], 0
-        arrived.update(map(blobs.put, self._call(station.send, group, 0) if group else []))
+        arrived.update(map(blobs.put, self._call(cluster_worker.send, group, 0) if group else []))
         if arrived != sizes.keys():
             raise Lost("its outputs arrived damaged")
 
@@ -98,11 +100,11 @@ def _pieces(sources: dict[str, Path]) -> Iterator[list[tuple[str, int, bool, byt
     pieces, total = [], 0
     for name, path in sources.items():
         size = path.stat().st_size
-        for offset in range(0, size or 1, station.PIECE):
-            data = b"".join(storage.read_chunks(path, offset, station.PIECE))
-            pieces.append((name, offset, offset + station.PIECE >= size, data))
+        for offset in range(0, size or 1, cluster_worker.PIECE):
+            data = b"".join(storage.read_chunks(path, offset, cluster_worker.PIECE))
+            pieces.append((name, offset, offset + cluster_worker.PIECE >= size, data))
             total += len(data)
-            if total >= station.PIECE:
+            if total >= cluster_worker.PIECE:
                 yield pieces
                 pieces, total = [], 0
     if pieces:

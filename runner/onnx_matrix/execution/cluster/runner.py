@@ -16,12 +16,12 @@ import msgspec
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ClusterError, Unavailable
-from onnx_matrix.execution.cluster import station
-from onnx_matrix.execution.cluster.abilities import Abilities, fittest
+from onnx_matrix.execution.cluster import cluster_worker
 from onnx_matrix.execution.cluster.access import Access
+from onnx_matrix.execution.cluster.capabilities import Abilities, fittest
 from onnx_matrix.execution.cluster.remote import Lost, Remote
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
-from onnx_matrix.platforms import Say
+from onnx_matrix.log import Say
 
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 30
@@ -155,11 +155,11 @@ class ClusterRunner:
         identity = self._client.scheduler.identity
         listed = self._client.sync(identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
         ours = {
-            address for address, worker in listed.items() if station.RESOURCE in worker["resources"]
+            address for address, worker in listed.items() if cluster_worker.RESOURCE in worker["resources"]
         } - self._lost
         known = {address: worker for address, worker in self._workers.items() if address in ours}
         if new := sorted(ours - known.keys()):
-            for address, said in self._tell(new, _ANSWER_SECONDS, station.describe).items():
+            for address, said in self._tell(new, _ANSWER_SECONDS, cluster_worker.describe).items():
                 known[address] = msgspec.json.decode(said, type=Abilities)
         return known
 
@@ -182,7 +182,7 @@ class ClusterRunner:
         self._workers, self._counted = {}, 0.0
         if busy and self._client.status == "running":
             with contextlib.suppress(OSError):
-                self._tell(busy, _CONNECT_SECONDS, station.cancel, self._token)
+                self._tell(busy, _CONNECT_SECONDS, cluster_worker.cancel, self._token)
 
     def is_prepared(self, cell: Cell) -> bool:
         return bool(self._homes.get(_environment(cell)))

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import msgspec
 
+from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.needs import Needs, Target
-from onnx_matrix.platforms import emulators, system, wheels
-from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Link, Say, worker_arguments
-from onnx_matrix.platforms.docker import archives, building, gpus, pulling
+from onnx_matrix.log import Say
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms import emulators
+from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Link, worker_arguments
+from onnx_matrix.platforms.docker import archives, gpus, images, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
-from onnx_matrix.platforms.docker.pulling import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.surveying import Survey, survey
+from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
+from onnx_matrix.platforms.docker.survey import Survey, survey
+from onnx_matrix.requirements import Needs, Target
 
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
@@ -46,7 +49,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
     image, path, packages = base, None, inside.packages
     if not needs.image:
         site = wheels.provide(needs, _machine(needs, target, base, found), say)
-        image = building.provide(engine, needs, base, inside, site, say)
+        image = images.provide(engine, needs, base, inside, site, say)
         path, packages, facts = site.path, site.packages, facts | site.facts
     launch = {
         "base_image": base.name,
@@ -89,7 +92,7 @@ def start(environment: Environment, program: Path, memory: int) -> Link:
 def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, say: Say) -> tuple[Image, Survey]:
     refusal = None
     try:
-        for image in pulling.candidates(engine, name, target.arch, say):
+        for image in registry.candidates(engine, name, target.arch, say):
             try:
                 return image, survey(engine, image, target, own, say)
             except Unavailable as cause:
@@ -114,7 +117,7 @@ def _own(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image,
 def _base(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image, Survey]:
     minor = wheels.python_for(needs, wheels.Machine(target.arch, f"2.{_MANYLINUX[-1]}"))
     try:
-        return _first_that_runs(engine, building.base_name(needs, target.arch, minor), target, False, say)
+        return _first_that_runs(engine, images.base_name(needs, target.arch, minor), target, False, say)
     except Unavailable as cause:
         if cause.reason in ("no-image", "no-python", "wrong-architecture"):
             raise _unfit(cause.detail, cause.log) from None
@@ -143,7 +146,7 @@ def _machine(needs: Needs, target: Target, base: Image, found: Survey) -> wheels
 
 def _cpu_facts(engine: Engine, found: Survey, target: Target) -> dict[str, str]:
     way = found.way
-    real = system.cpu_facts() if engine.local else found.inside.cpu
+    real = processes.cpu_facts() if engine.local else found.inside.cpu
     if way.lent_qemu:
         return emulators.facts(Path(way.lent_qemu), target) | {"engine_cpu": real["cpu"]}
     if way.engine_emulator:

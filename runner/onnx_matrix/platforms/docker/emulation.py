@@ -4,8 +4,8 @@ import functools
 import re
 from pathlib import Path
 
+from onnx_matrix import processes
 from onnx_matrix.host import host_arch
-from onnx_matrix.platforms import system
 from onnx_matrix.platforms.docker.archives import EMULATOR
 from onnx_matrix.platforms.docker.engine import Engine
 
@@ -14,13 +14,13 @@ _LOADER = f"{EMULATOR}/loader"
 
 
 def can_lend(engine: Engine) -> bool:
-    return system.IS_LINUX and engine.arch == host_arch()
+    return processes.IS_LINUX and engine.arch == host_arch()
 
 
 @functools.cache
 def files(qemu: Path) -> dict[str, Path]:
     """A QEMU that is not static brings its loader and libraries: the image's are for another CPU."""
-    listing = system.call(["ldd", str(qemu)], timeout=30)[1]
+    listing = processes.call(["ldd", str(qemu)], timeout=30)[1]
     found = {_PROGRAM: qemu}
     for name, path in re.findall(r"^\s*(?:(\S+) => )?(/.*) \(0x", listing, re.MULTILINE):
         is_loader = Path(path).name.startswith("ld-")

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.needs import Target
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.docker.container import output_of
 from onnx_matrix.platforms.docker.engine import Engine
-from onnx_matrix.platforms.docker.pulling import Image
-from onnx_matrix.platforms.docker.surveying import TIMEOUT, Way, script_plan
+from onnx_matrix.platforms.docker.registry import Image
+from onnx_matrix.platforms.docker.survey import TIMEOUT, Way, script_plan
+from onnx_matrix.requirements import Target
 
 _QUERY = Path(__file__).parents[1] / "gpu_query.py"
 # An older Podman drops a request for a GPU without a word (github.com/containers/podman/pull/25171).

@@ -13,7 +13,7 @@ import numpy as np
 from ..adapter import Message, Unavailable, Unsupported
 from ..codec import Raw
 from .model_file import refuse_overrides
-from .packing import packed, unpacked
+from .packed_types import packed, unpacked
 
 ov: Any = None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..adapter import Unsupported
 from ..codec import Raw, bit_width
-from .packing import packed, unpacked
+from .packed_types import packed, unpacked
 
 _NUMPY = {
     "FLOAT": "float32",

@@ -1,0 +1,31 @@
+"""A lab set up as the options say, and closed afterwards."""
+
+import contextlib
+from collections.abc import Iterator
+
+from onnx_matrix.api.options import Options
+from onnx_matrix.collector import releases
+from onnx_matrix.collector.checker import Lab
+from onnx_matrix.execution import Limits, Runner
+from onnx_matrix.execution.local import LocalRunner
+from onnx_matrix.matrix import Matrix
+
+
+def _runner(options: Options) -> Runner:
+    limits = Limits(options.timeout, options.jobs, options.memory)
+    if options.scheduler is None:
+        return LocalRunner(limits, options.progress.say)
+    from onnx_matrix.execution.cluster.access import Access
+    from onnx_matrix.execution.cluster.runner import ClusterRunner
+
+    access = Access(options.scheduler, options.tls_ca, options.tls_cert, options.tls_key, options.insecure)
+    return ClusterRunner(access, limits, options.progress.say)
+
+
+@contextlib.contextmanager
+def open_lab(matrix: Matrix, options: Options) -> Iterator[Lab]:
+    runner, catalogue = _runner(options), releases.catalogue_of(matrix)
+    try:
+        yield Lab(runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle)
+    finally:
+        runner.close()

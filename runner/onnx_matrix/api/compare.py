@@ -1,0 +1,47 @@
+"""The verdict rule on arrays that the caller already has."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from onnx_matrix.api import selection
+from onnx_matrix.api.options import Options
+from onnx_matrix.cases import Case, DataSet, Model
+from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.evidence.goldens import own_golden
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import Evidence, Verdict
+from onnx_matrix.judging.judge import Judge
+from onnx_matrix.storage import Blobs
+
+
+def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
+    """Judge outputs against a golden. Each is a mapping of names to arrays, or one array."""
+    from onnx_matrix import arrays
+
+    options = options or Options()
+    selection.check_numbers(options)
+    if options.mask:
+        raise UsageError(
+            "A mask is an input of a model, and `compare` has none.", "Index the arrays instead."
+        )
+    if got is None or golden is None:
+        raise UsageError("`compare` was given None.", "Pass an array, or a mapping of names to arrays.")
+    with tempfile.TemporaryDirectory() as folder:
+        blobs = Blobs(Path(folder))
+        ours, theirs = (
+            {
+                str(name): arrays.store(item, blobs)
+                for name, item in (side if isinstance(side, Mapping) else {"output": side}).items()
+            }
+            for side in (got, golden)
+        )
+        names = [*theirs, *ours]
+        for name in options.ignore:
+            if name not in names:
+                raise UsageError(f"There is no output '{name}' to ignore.", nearest(name, names))
+        case = Case("", Model("", "", 0, (), ()), (DataSet("", {}, theirs),))
+        return Judge(case, Evidence(own_golden(case)), options.tolerance(), blobs).verdict(
+            Outcome("ok", (ours,))
+        )

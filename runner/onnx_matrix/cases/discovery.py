@@ -1,0 +1,163 @@
+"""From the paths and patterns that a user gives to cases with unique names. No model is parsed."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from onnx_matrix.cases.files import file_kinds
+from onnx_matrix.errors import UsageError, nearest
+
+DATA_SET = "test_data_set_"
+
+
+def is_data_set(path: Path) -> bool:
+    return path.name.lower().startswith(DATA_SET) and path.is_dir()
+
+
+def model_in(folder: Path) -> Path | None:
+    """The model of a case folder: `model.onnx`, or else the only model beside data sets."""
+    for suffix in file_kinds.MODEL_SUFFIXES:
+        if (folder / f"model{suffix}").is_file():
+            return folder / f"model{suffix}"
+    held = file_kinds.entries(folder)
+    models = [path for path in held if file_kinds.is_model(path)]
+    models = [path for path in models if _has_model_suffix(path)] or models
+    if any(map(is_data_set, held)):
+        models = [path for path in models if path.stem.lower() == "model"] or models
+    else:
+        models = [path for path in models if path.stem == "model" and not _has_model_suffix(path)]
+    return models[0] if len(models) == 1 else None
+
+
+def _has_model_suffix(path: Path) -> bool:
+    return path.suffix.lower() in file_kinds.MODEL_SUFFIXES
+
+
+def expand(pattern: str, base: Path) -> list[Path]:
+    """The cases that a path or a glob names. A folder of cases stands for all of them."""
+    return search(pattern, base)[0]
+
+
+def search(pattern: str, base: Path) -> tuple[list[Path], list[Path]]:
+    """The cases that a path or a glob names, and whatever else it covers, litter aside."""
+    exact = base / os.path.expanduser(pattern)
+    file_kinds.require_text(exact)
+    if exact.is_file() or (exact.is_dir() and model_in(exact)):
+        return [exact], []
+    if exact.is_dir():
+        covered = file_kinds.entries(exact)
+        remedy = "A case is a model file, or a folder with model.onnx and test_data_set_0."
+    elif glob.has_magic(pattern):
+        matches = glob.glob(os.path.expanduser(pattern), root_dir=base, recursive=True)
+        covered = [base / match for match in sorted(matches) if not file_kinds.is_litter(Path(match))]
+        remedy = f"Paths are relative to {base.absolute()}."
+    else:
+        beside = sorted(os.listdir(exact.parent)) if exact.parent.is_dir() else []
+        raise UsageError(
+            f"{exact} does not exist.", nearest(exact.name, beside) if beside else "Check the path."
+        )
+    found = _cases_among(covered)
+    if not found:
+        raise UsageError(f"'{pattern}' names no case.", _advice_on(covered) or remedy)
+    for path in found:
+        file_kinds.require_text(path)
+    return found, sorted(set(covered) - set(found))
+
+
+def search_words(words: Sequence[str]) -> tuple[list[Path], list[Path]]:
+    """`search` for each word of a command line, where the shell may have expanded a glob already."""
+    given = {Path(word) for word in words}
+    bystanders = [word for word in words if _is_bystander(Path(word), given)]
+    if len(bystanders) == len(words):
+        bystanders = []  # each is refused for what it is
+    found: list[Path] = []
+    others = [Path(word) for word in bystanders if not file_kinds.is_litter(Path(word))]
+    for word in words:
+        if word not in bystanders:
+            cases, rest = search(word, Path())
+            found += cases
+            others += rest
+    return found, others
+
+
+def _is_bystander(path: Path, given: set[Path]) -> bool:
+    """Whether it is no case, and is litter or came with everything else in its folder, as by `cases/*`."""
+    if not path.exists() or file_kinds.starts_as_model(path):
+        return False
+    if path.is_dir():
+        if "__MACOSX" not in path.parts and (model_in(path) or _cases_among(file_kinds.entries(path))):
+            return False
+    elif _has_model_suffix(path) and not file_kinds.is_litter(path):
+        return False
+    if file_kinds.is_litter(path):
+        return True
+    siblings = [entry for entry in file_kinds.entries(path.parent) if entry.suffix not in (".yaml", ".yml")]
+    return len(siblings) > 1 and given.issuperset(siblings) and not any(_data_sets_in(path))
+
+
+def _data_sets_in(path: Path) -> list[Path]:
+    return list(filter(is_data_set, path.iterdir())) if path.is_dir() else []
+
+
+def _cases_among(paths: list[Path]) -> list[Path]:
+    plain = {path.with_suffix("") for path in paths if _has_model_suffix(path)}
+    cases = []
+    for path in paths:
+        if not path.is_dir():
+            # net.json beside net.onnx is the same model written out to be read.
+            is_copy = not _has_model_suffix(path) and path.with_suffix("") in plain
+            if not is_copy and file_kinds.is_model(path):
+                cases.append(path)
+        elif model_in(path):
+            cases.append(path)
+        elif _data_sets_in(path):
+            if any(map(file_kinds.is_model, file_kinds.entries(path))):
+                raise UsageError(
+                    f"{path} has data sets and several models.", "Call the one that they are for model.onnx."
+                )
+            raise UsageError(f"{path} has data sets and no model.", "Put model.onnx in it.")
+    return cases
+
+
+def _advice_on(paths: list[Path]) -> str:
+    """A remedy where there is no case, and something that is nearly one."""
+    for path in paths:
+        if path.suffix.lower() in file_kinds.ARCHIVE_SUFFIXES:
+            return f"{path} is an archive: unpack it."
+        if path.suffix.lower() == ".ort":
+            return f"{path} is in ONNX Runtime's own format: give the .onnx model that it was converted from."
+    return ""
+
+
+def unique_names(paths: list[Path], taken: Collection[str] = ()) -> list[str]:
+    """Each path's last part, with as much of the rest as tells it from the others. None is in `taken`."""
+    shortest = _shortest_names(paths)
+    given = set(taken)
+    reserved = {*taken, *shortest}
+    names = []
+    for plain in shortest:  # one model may be listed twice, with other inputs
+        name, number = plain, 1
+        while name in given or (number > 1 and name in reserved):
+            number += 1
+            name = f"{plain}#{number}"
+        file_kinds.require_text(name)
+        given.add(name)
+        names.append(name)
+    return names
+
+
+def _shortest_names(paths: list[Path]) -> list[str]:
+    wholes = [Path(os.path.abspath(path)) for path in paths]
+    parts = [(*whole.parts[1:-1], whole.name if whole.is_dir() else whole.stem) for whole in wholes]
+    distinct = set(parts)
+    depths = dict.fromkeys(distinct, 1)
+    while True:
+        counts = Counter(entry[-depths[entry] :] for entry in distinct)
+        clashing = [e for e in distinct if counts[e[-depths[e] :]] > 1 and depths[e] < len(e)]
+        if not clashing:
+            break
+        for entry in clashing:
+            depths[entry] += 1
+    return ["/".join(entry[-depths[entry] :]) for entry in parts]

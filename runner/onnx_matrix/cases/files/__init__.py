@@ -1,0 +1,1 @@
+"""Inputs and outputs, in the files that users bring."""

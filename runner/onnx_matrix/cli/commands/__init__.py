@@ -1,0 +1,1 @@
+"""The commands. Each parses its flags, calls `api` and prints the answer."""

@@ -1,0 +1,48 @@
+"""`qualify`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onnx_matrix.cli import flags
+from onnx_matrix.cli.output import show
+from onnx_matrix.cli.report_flags import report_flags, write_reports
+
+
+@click.command()
+@flags.targets
+@click.option("--from", "from_", required=True, metavar="CELL", help="What you use now, such as ort@1.18.1.")
+@click.option(
+    "--to", required=True, multiple=True, metavar="CELLS", help="Candidates, such as ort@1.19..latest."
+)
+@click.option("--explain", is_flag=True, help="Explain each distinct regression.")
+@flags.common
+@report_flags
+def qualify(
+    targets: tuple[str, ...],
+    from_: str,
+    to: tuple[str, ...],
+    explain: bool,
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    json_wanted: bool,
+    **rest: Any,
+) -> int:
+    """Say whether you may move from one release to another.
+
+    The cases run on the matrix's platforms, or else on this machine. Exits 0 if a candidate is go,
+    1 if none is and one is no-go, and 3 if all are incomplete.
+    """
+    from onnx_matrix.api.qualify import qualify_with_run
+    from onnx_matrix.reports.answers import qualification
+
+    found, run = qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
+    write_reports(run, html, junit, markdown, exit_code=found.exit_code)
+    show(
+        json_wanted,
+        lambda: qualification.as_json(found),
+        lambda screen: qualification.render(found, run, screen),
+    )
+    return found.exit_code

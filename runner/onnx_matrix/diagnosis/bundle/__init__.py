@@ -1,0 +1,1 @@
+"""The folder that reproduces a fault: a reduced case, a script and a bug report."""

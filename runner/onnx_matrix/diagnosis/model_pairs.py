@@ -1,0 +1,166 @@
+"""Where two model files first part ways, such as an original and its optimised copy.
+
+The tensors that both models name are compared one at a time, each as the only output of its ancestors, so
+that no fusion is prevented by exposing what lies inside it.
+"""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from onnx_matrix import arrays
+from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.reduction import Reduced, differences, failing_data_set, stated_bounds
+from onnx_matrix.diagnosis.submodels import Dissection, Part, discard
+from onnx_matrix.evidence.goldens import other_case
+from onnx_matrix.execution import Outcome
+from onnx_matrix.graph import subgraphs
+from onnx_matrix.graph.subgraphs import Graph, Style
+from onnx_matrix.judging.judge import NOISE_FACTOR
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Value, Values
+
+_MUCH = 0.25
+_FLOATS = {"bfloat16", "float16", "float32", "float64"}
+
+
+def locate(inquiry: Inquiry, bad: Cell, trusted: Cell) -> Reduced | None:
+    """None if the models do not differ in a tensor that both have."""
+    first, case = inquiry.seen[bad], inquiry.subject.case
+    if not first.verdict.differences:
+        return None
+    data_set = failing_data_set(first, len(case.data_sets))
+    ours = Dissection(inquiry.lab, replace(case, tolerance=stated_bounds(inquiry, first)), data_set, bad)
+    theirs = Dissection(inquiry.lab, other_case(case, Path(inquiry.subject.golden.path)), data_set, trusted)
+    pair = _Pair(inquiry, ours, theirs)
+    tensor = first.verdict.differences[0].output
+    if tensor not in pair.shared:
+        return None
+    # A float16 or quantised copy differs a little everywhere. So look first for a part that makes much of the
+    # error on its own, then for one that exceeds the noise, and only then for any difference.
+    error, noise = first.verdict.differences[0].error or 0.0, first.verdict.noise or 0.0
+    floors = {floor for floor in (error * _MUCH, NOISE_FACTOR * noise) if floor < error}
+    for floor in sorted({*floors, 0.0}, reverse=True):
+        pair.floor = floor
+        found, suspects = _first_difference(inquiry, pair, tensor)
+        stop = set(pair.shared_above(found)) - set(suspects)
+        if reduced := pair.reduced(found, stop, minimal=not suspects):
+            return reduced
+    # The difference can need the exact tensors of its own model, so the cut is dropped if it loses it.
+    return pair.reduced(found, set(), minimal=False)
+
+
+def _first_difference(inquiry: Inquiry, pair: "_Pair", tensor: str) -> tuple[str, list[str]]:
+    """A tensor that differs, and those above it that there was no time to clear."""
+    # Invariant: `tensor` differs, and of its shared ancestors only `suspects` may.
+    suspects = pair.shared_above(tensor)
+    with contextlib.suppress(OutOfTime):
+        while suspects:
+            inquiry.budget.check()
+            middle = suspects[len(suspects) // 2]
+            differs = pair.differs(middle)
+            if differs is None:
+                pair.shared.discard(middle)
+                suspects.remove(middle)
+            elif differs:
+                tensor, suspects = middle, [name for name in pair.shared_above(middle) if name in suspects]
+            else:
+                clean = {middle, *pair.shared_above(middle)}
+                suspects = [name for name in suspects if name not in clean]
+    return tensor, suspects
+
+
+class _Pair:
+    def __init__(self, inquiry: Inquiry, ours: Dissection, theirs: Dissection) -> None:
+        self._blobs = inquiry.lab.blobs
+        self._ours, self._theirs = ours, theirs
+        self._inputs = dict(ours.known)
+        # Each tensor as the golden computes it, in our model's type.
+        self._right: Values = {}
+        self.shared = ours.graph.maker.keys() & theirs.graph.maker.keys()
+        self.floor = 0.0
+        """An error up to this is no difference."""
+        self._probes = 0
+
+    def shared_above(self, tensor: str) -> list[str]:
+        """In our model's order."""
+        ours, theirs = (_made_above(side.graph, tensor) for side in (self._ours, self._theirs))
+        both = self.shared.intersection(theirs)
+        return [name for name in ours if name in both]
+
+    def differs(self, tensor: str) -> bool | None:
+        """None where the name does not mean the same thing in both."""
+        self._probes += 1
+        ours, theirs = self._parts(tensor, set())
+        if not ours or not theirs or not _alike(ours.outputs[tensor], theirs.outputs[tensor]):
+            return None
+        self._theirs.known |= theirs.outputs
+        self._right[tensor] = _as(theirs.outputs[tensor], ours.outputs[tensor].dtype, self._blobs)
+        case = self._ours.as_case(ours.model, ours.inputs, {tensor: self._right[tensor]})
+        discard(case)
+        return self._is_wrong(case, ours)
+
+    def _parts(self, tensor: str, stop: set[str]) -> list[Part | None]:
+        sides = (self._ours, self._theirs)
+        return [side.part(side.graph.ancestors([tensor], stop), [tensor], Style()) for side in sides]
+
+    def _is_wrong(self, case: Case, ours: Part) -> bool:
+        found = differences(case, Outcome("ok", (ours.outputs,)), self._blobs)
+        return any(difference.error is None or difference.error > self.floor for difference in found)
+
+    def reduced(self, tensor: str, stop: set[str], minimal: bool) -> Reduced | None:
+        sides = (self._ours, self._theirs)
+        cuts: list[str] = []
+        # A cut must serve both models: where a tensor does not, the cut moves further up.
+        for _ in range(len(stop) + 1):
+            cuts = [name for side in sides for name in side.graph.cuts(side.graph.ancestors([tensor], stop))]
+            unfit = {name for name in dict.fromkeys(cuts) if name in stop and self.differs(name) is not False}
+            if not unfit:
+                break
+            stop = stop - unfit
+        self._ours.known = self._inputs | {name: self._right[name] for name in cuts if name in stop}
+        ours, theirs = self._parts(tensor, stop)
+        if not ours or not theirs:
+            return None
+        # One set of inputs and expected outputs is to serve both files.
+        got, right = ours.outputs[tensor], theirs.outputs[tensor]
+        fits = _alike(got, right) and _as(right, got.dtype, self._blobs).dtype == got.dtype
+        subgraphs.fit(theirs.model, [*ours.model.graph.input, *(ours.model.graph.output if fits else ())])
+        subgraphs.share_inputs(ours.model, theirs.model)
+        subgraphs.share_inputs(theirs.model, ours.model)
+        inputs = theirs.inputs | ours.inputs
+        outcome = self._theirs.run_trusted(theirs.model, inputs)
+        if outcome.state != "ok":
+            return None
+        case = self._ours.as_case(ours.model, inputs, outcome.outputs[0])
+        if not self._is_wrong(case, ours):
+            return None
+        golden = self._theirs.as_case(theirs.model, inputs, outcome.outputs[0])
+        nodes, golden_nodes = self._ours.graph.describe(ours.nodes), self._theirs.graph.describe(theirs.nodes)
+        return Reduced(case, nodes, self._probes, minimal, golden=golden, golden_nodes=golden_nodes)
+
+
+def _alike(ours: Value, theirs: Value) -> bool:
+    """The same in all but a float's precision."""
+    floats = {ours.dtype, theirs.dtype} <= _FLOATS
+    return ours.shape == theirs.shape if floats else ours.describe() == theirs.describe()
+
+
+def _as(value: Value, dtype: str, blobs: Blobs) -> Value:
+    """A value that the type cannot hold stays as it is, so that a copy's overflow is a difference."""
+    if value.dtype == dtype:
+        return value
+    before = arrays.load_tensor(value, blobs)
+    with np.errstate(all="ignore"):
+        after = before.astype(arrays.numpy_dtype(dtype))
+    return arrays.store(after, blobs) if np.array_equal(np.isinf(before), np.isinf(after)) else value
+
+
+def _made_above(graph: Graph, tensor: str) -> list[str]:
+    above = graph.ancestors([tensor]) - {graph.maker[tensor]}
+    return [name for number in sorted(above) for name in graph.nodes[number].output]

@@ -1,5 +1,0 @@
-"""May we move from this release to that one?"""
-
-from onnx_matrix.diagnosis.qualify.records import FILE, Candidate, Change, Decision, Gap, Kind, Qualification
-
-__all__ = ["FILE", "Candidate", "Change", "Decision", "Gap", "Kind", "Qualification"]

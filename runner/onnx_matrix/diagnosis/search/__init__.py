@@ -1,0 +1,1 @@
+"""Searches as pure functions of a question. They know no cell and no model."""

@@ -1,0 +1,225 @@
+"""Environments made ready once, and started workers kept warm between requests."""
+
+import contextlib
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix.cell import Cell
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution import store
+from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.outcome import Outcome, Request
+from onnx_matrix.execution.smoke_test import prove
+from onnx_matrix.host import host_arch
+from onnx_matrix.log import Say
+from onnx_matrix.packages import seals
+from onnx_matrix.platforms import Environment
+from onnx_matrix.processes import Stopped
+from onnx_matrix.requirements import Needs, Target
+
+Setup = tuple[Needs, Target]
+# A whole check of an environment takes as long as a small job, so such jobs share one.
+_CHECK_EVERY = 1.0
+# One for damaged packages, one for a damaged Python, and one that succeeds.
+_STARTS = 3
+
+
+@dataclass(frozen=True)
+class Prepared:
+    environment: Environment
+    key: str
+
+
+def setup_of(cell: Cell) -> Setup:
+    return runtimes.needs_of(cell), runtimes.target_of(cell)
+
+
+def from_os_error(error: OSError) -> Unavailable:
+    if storage.is_full(error):
+        remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
+        return Unavailable("disk-full", f"The disk that holds {storage.cache_root()} is full. {remedy}")
+    return Unavailable("system-error", f"The system refused: {error}.")
+
+
+def _prepared_mark(setup: Setup) -> Path:
+    return storage.cache_root() / "prepared" / storage.digest(setup)
+
+
+def was_prepared(cell: Cell) -> bool:
+    site = storage.recall(_prepared_mark(setup_of(cell)), str)
+    return site is not None and (not site or Path(site).exists())
+
+
+def _damaged(environment: Environment) -> Unavailable:
+    detail = f"The files of {environment.needs.label} changed while it was running."
+    return Unavailable("environment-changed", f"{detail} Run again: it is installed again by itself.")
+
+
+def _seals_of(environment: Environment) -> list[seals.Seal]:
+    return seals.covering([environment.python, environment.site or "", *environment.launch.values()])
+
+
+class GuardedWorker(Worker):
+    """A worker whose answers count only while its environment is as it was installed."""
+
+    def __init__(self, environment: Environment, memory: int) -> None:
+        self._seals = _seals_of(environment)
+        super().__init__(environment, memory)
+
+    def is_sound(self, *, lately: bool = False) -> bool:
+        """Whether all the files are as installed. With `lately`, a check of a moment ago mostly serves."""
+        return all(seal.holds(within=_CHECK_EVERY if lately else 0) for seal in self._seals)
+
+    def run(self, request: Request, timeout: float) -> Outcome:
+        """Raises `Unavailable` if the files changed before the job ended."""
+        outcome = super().run(request, timeout)
+        if not self.is_sound(lately=outcome.state == "ok"):
+            raise _damaged(self.environment)
+        return outcome
+
+
+class Workers:
+    def __init__(self, memory: int, most_idle: int, say: Say) -> None:
+        self._memory = memory
+        self._most_idle = most_idle
+        self._say = say
+        self._lock = threading.Lock()
+        self._prepared: dict[Setup, Prepared | Unavailable] = {}
+        self._idle: list[tuple[str, Worker]] = []
+        self._all: set[Worker] = set()
+        self._warming: dict[Setup, threading.Thread] = {}
+        self._killed = False
+
+    def prepare(self, setup: Setup) -> Prepared:
+        """Raises `Unavailable`. A failure is remembered, so that a search does not try it again."""
+        if setup not in self._prepared:
+            try:
+                environment = platforms.provide(*setup, self._say)
+                self._prepared[setup] = Prepared(environment, store.environment_key(environment))
+                if storage.recall(_prepared_mark(setup), str) != (environment.site or ""):
+                    storage.save(_prepared_mark(setup), environment.site or "")
+            except Unavailable as cause:
+                self._prepared[setup] = cause
+            except OSError as error:
+                self._prepared[setup] = from_os_error(error)
+        known = self._prepared[setup]
+        if isinstance(known, Unavailable):
+            raise known
+        return known
+
+    def forget(self) -> None:
+        """Look at each environment again when it is next asked for."""
+        self._prepared.clear()
+
+    def warm(self, cell: Cell) -> None:
+        """Start a native worker in the background, where its environment is ready, for `take` to find."""
+
+        def start() -> None:
+            with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
+                prepared = self.prepare(setup)
+                self.give_back(prepared, self._started(prepared, cell))
+
+        setup = setup_of(cell)
+        # Any other platform has more to make ready, and to clean up should the run never start.
+        if setup[1] == Target(host_arch()) and not cell.build and was_prepared(cell):
+            if earlier := self._warming.get(setup):
+                earlier.join()
+            storage.scratch()  # made here, so that two threads do not each make one
+            self._warming[setup] = threading.Thread(target=start, daemon=True)
+            self._warming[setup].start()
+
+    def take(self, prepared: Prepared, cell: Cell) -> Worker:
+        """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
+        worker = self._take_idle(prepared)
+        if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
+            warming.join()
+            worker = self._take_idle(prepared)
+        if isinstance(worker, GuardedWorker) and not worker.is_sound(lately=True):
+            self.discard(worker)
+            worker = None
+        return worker or self._started(prepared, cell)
+
+    def _take_idle(self, prepared: Prepared) -> Worker | None:
+        with self._lock:
+            for entry in self._idle:
+                if entry[0] == prepared.key and entry[1].environment == prepared.environment:
+                    self._idle.remove(entry)
+                    return entry[1]
+        return None
+
+    def _started(self, prepared: Prepared, cell: Cell) -> Worker:
+        """A new worker. Where the environment turns out damaged, it is installed again first."""
+        for _ in range(_STARTS):
+            if worker := self._started_if_sound(prepared, cell):
+                return worker
+            self._prepared.pop(setup_of(cell), None)
+            # Other dependencies may have come with it, and this run's outcomes are stored under the old key.
+            if self.prepare(setup_of(cell)) != prepared:
+                break
+        raise _damaged(prepared.environment)
+
+    def _started_if_sound(self, prepared: Prepared, cell: Cell) -> Worker | None:
+        """None if the worker may have read a damaged file."""
+        watched = _seals_of(prepared.environment)
+        removed = [seal.bytecode_removed for seal in watched]
+
+        def were_whole(thorough: bool) -> bool:
+            held = all(seal.holds(thorough=thorough) for seal in watched)
+            return held and removed == [seal.bytecode_removed for seal in watched]
+
+        try:
+            with contextlib.ExitStack() as on_failure:
+                worker = GuardedWorker(prepared.environment, self._memory)
+                on_failure.callback(self.discard, worker)
+                with self._lock:
+                    self._all.add(worker)
+                if self._killed:
+                    raise Stopped
+                worker.greet()
+                if not were_whole(thorough=False):  # after the import, which is when most files are read
+                    return None
+                prove(worker, prepared.key, cell)
+                on_failure.pop_all()
+        except Unavailable:
+            # A failing disk or a power cut can alter a file and leave its times alone.
+            if self._killed or were_whole(thorough=True):
+                raise
+            return None
+        return worker
+
+    def give_back(self, prepared: Prepared, worker: Worker) -> None:
+        with self._lock:
+            self._idle.append((prepared.key, worker))
+            surplus = self._idle.pop(0)[1] if len(self._idle) > self._most_idle else None
+        if surplus:
+            self.discard(surplus)
+
+    def has_idle(self, prepared: Prepared) -> bool:
+        with self._lock:
+            return any(key == prepared.key for key, _ in self._idle)
+
+    def discard(self, worker: Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        if worker.alive:
+            worker.close()
+
+    def kill(self) -> None:
+        """End every worker now, busy or not."""
+        with self._lock:
+            self._killed = True
+            running = list(self._all)
+        for worker in running:
+            worker.kill()
+
+    def close(self) -> None:
+        if self._warming:
+            self.kill()
+        while self._warming:
+            self._warming.popitem()[1].join()
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for _, worker in idle:
+            self.discard(worker)

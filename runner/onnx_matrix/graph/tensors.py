@@ -1,0 +1,111 @@
+"""A TensorProto's elements as a blob holds them, with neither onnx nor, for whole bytes, numpy."""
+
+import json
+import math
+import struct
+
+from onnx_matrix.graph.proto import pb
+from onnx_matrix.values import DTYPES, bit_width, item_size
+
+# Where a tensor without raw data keeps each type, and the struct code of one entry.
+_FIELDS = {
+    "float32": ("float_data", "f"),
+    "complex64": ("float_data", "f"),
+    "float64": ("double_data", "d"),
+    "complex128": ("double_data", "d"),
+    "int64": ("int64_data", "q"),
+    "uint32": ("uint64_data", "I"),
+    "uint64": ("uint64_data", "Q"),
+}
+_NUMBER_CODES = {
+    "bool": "?",
+    "int8": "b",
+    "int16": "h",
+    "int32": "i",
+    "int64": "q",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
+}
+_FEW = 64
+
+
+def blob_of(tensor: "pb.TensorProto") -> bytes:
+    """Raises KeyError for a type that we do not know, and ValueError where data and shape disagree."""
+    dtype, count = DTYPES[tensor.data_type], math.prod(tensor.dims)
+    if min(tensor.dims, default=0) < 0:
+        raise ValueError("a negative dimension")
+    if dtype == "string":
+        if len(tensor.string_data) != count:
+            raise ValueError("another number of strings than the shape holds")
+        return json.dumps([text.decode("utf-8", "surrogateescape") for text in tensor.string_data]).encode()
+    width = bit_width(dtype)
+    data = tensor.raw_data
+    # Six-bit elements are packed only as raw data; the typed field has one in each entry.
+    packed = width < 8 and (bool(data) or width != 6)
+    data = data or _typed(tensor, dtype)
+    if len(data) != ((count * width + 7) // 8 if packed else count * item_size(dtype)):
+        raise ValueError("another amount of data than the shape holds")
+    return _unpacked(data, width, count) if packed else data
+
+
+def _typed(tensor: "pb.TensorProto", dtype: str) -> bytes:
+    if dtype in _FIELDS:
+        field, code = _FIELDS[dtype]
+        entries = list(getattr(tensor, field))
+    else:
+        size = item_size(dtype)
+        code, mask = {1: "B", 2: "H", 4: "I"}[size], (1 << 8 * size) - 1
+        entries = [entry & mask for entry in tensor.int32_data]
+    try:
+        return struct.pack(f"<{len(entries)}{code}", *entries)
+    except struct.error as error:
+        raise ValueError(str(error)) from None
+
+
+def _unpacked(data: bytes, width: int, count: int) -> bytes:
+    import numpy as np
+
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[: count * width]
+    return np.packbits(bits.reshape(count, width), axis=1, bitorder="little").tobytes()
+
+
+def raw_data_of(blob: bytes, dtype: str) -> bytes:
+    """The inverse of `blob_of` for numbers."""
+    width = bit_width(dtype)
+    if width >= 8:
+        return blob
+    import numpy as np
+
+    bits = np.unpackbits(np.frombuffer(blob, np.uint8).reshape(-1, 1), axis=1, bitorder="little")
+    return np.packbits(bits[:, :width].reshape(-1), bitorder="little").tobytes()
+
+
+def few_numbers(tensor: "pb.TensorProto") -> tuple[float, ...] | None:
+    """The elements of a small constant such as a shape or an exponent; None for any other tensor."""
+    code, count = _NUMBER_CODES.get(DTYPES.get(tensor.data_type, "")), math.prod(tensor.dims)
+    if code is None or count > _FEW:
+        return None
+    try:
+        return struct.unpack(f"<{count}{code}", blob_of(tensor))
+    except ValueError:  # its data is external, or damaged
+        return None
+
+
+def constant_of(value: "pb.AttributeProto") -> "pb.TensorProto":
+    """What the attribute of a Constant node holds."""
+    whole, real = pb.TensorProto.INT64, pb.TensorProto.FLOAT
+    match value.name:
+        case "value_int":
+            return pb.TensorProto(data_type=whole, int64_data=[value.i])
+        case "value_ints":
+            return pb.TensorProto(data_type=whole, dims=[len(value.ints)], int64_data=value.ints)
+        case "value_float":
+            return pb.TensorProto(data_type=real, float_data=[value.f])
+        case "value_floats":
+            return pb.TensorProto(data_type=real, dims=[len(value.floats)], float_data=value.floats)
+    return value.t

@@ -1,0 +1,5 @@
+"""How slow steps tell the user that they have begun."""
+
+from collections.abc import Callable
+
+Say = Callable[[str], None]

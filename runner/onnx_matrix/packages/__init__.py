@@ -1,0 +1,1 @@
+"""What gets installed into the cache: runtimes, interpreters and system libraries."""

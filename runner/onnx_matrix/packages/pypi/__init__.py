@@ -1,0 +1,73 @@
+"""The releases of a package, read from the user's package indexes and cached."""
+
+import contextlib
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.errors import PackageIndexError
+from onnx_matrix.packages.pypi.listed import File, Release
+from onnx_matrix.packages.pypi.sources import Settings, settings
+
+__all__ = ["File", "Release", "Settings", "release", "releases", "settings"]
+
+_LIST_FORMAT = 2
+FRESH_FOR = 6 * 3600
+_ASK_AGAIN_AFTER = 600
+_PATIENCE, _PATIENCE_WITH_A_LIST = 20, 5
+
+
+@dataclass(frozen=True)
+class _Listing:
+    fetched: float
+    releases: tuple[Release, ...]
+
+
+_listings: dict[Path, _Listing] = {}
+# When this process last asked for each list, and when each index last failed to answer.
+_asked: dict[Path, float] = {}
+_failed: dict[Settings, float] = {}
+_lock = threading.Lock()
+
+
+def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
+    """Oldest first. A stale list serves when the index cannot be reached."""
+    indexes = settings()
+    # A token that is renewed every day still names the same index.
+    key = storage.digest(_LIST_FORMAT, [storage.without_passwords(url) for url in indexes.places])
+    path = storage.cache_root() / "index" / f"{package}-{key[:12]}.json"
+    with _lock:
+        known = _listings.get(path) or storage.recall(path, _Listing)
+        if known is None:
+            known = _fetched(package, indexes, path, _PATIENCE)
+        elif (refresh or not 0 <= time.time() - known.fetched < FRESH_FOR) and not _tried(path, indexes):
+            try:
+                known = _fetched(package, indexes, path, _PATIENCE_WITH_A_LIST)
+            except PackageIndexError:
+                _failed[indexes] = time.time()
+        _listings[path] = known
+    return known.releases
+
+
+def _tried(path: Path, indexes: Settings) -> bool:
+    return time.time() - max(_asked.get(path, 0), _failed.get(indexes, 0)) < _ASK_AGAIN_AFTER
+
+
+def _fetched(package: str, indexes: Settings, path: Path, timeout: float) -> _Listing:
+    from onnx_matrix.packages.pypi.pages import fetch
+
+    _asked[path] = time.time()
+    listing = _Listing(time.time(), fetch(package, indexes, timeout))
+    with contextlib.suppress(OSError):  # the list is good even where it cannot be kept
+        storage.save(path, listing)
+    return listing
+
+
+def release(package: str, version: str) -> Release | None:
+    for refresh in (False, True):
+        for candidate in releases(package, refresh=refresh):
+            if candidate.version == version:
+                return candidate
+    return None

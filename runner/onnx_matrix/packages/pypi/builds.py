@@ -1,0 +1,180 @@
+"""A build's own wheels, known by their hashes. The installer is handed these files, and never picks them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.errors import PackageIndexError, Unavailable
+from onnx_matrix.packages import pypi
+from onnx_matrix.packages.pypi import File, Release, compatibility
+from onnx_matrix.packages.pypi.compatibility import Machine
+from onnx_matrix.packages.pypi.listed import wheel_tags
+from onnx_matrix.packages.pypi.sources import local_path
+from onnx_matrix.requirements import Needs
+
+_PATIENCE = 20
+
+
+@dataclass(frozen=True)
+class Wheel:
+    name: str
+    sha256: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a build comes to on one machine."""
+
+    version: str | None
+    python: str
+    wheels: tuple[Wheel, ...]
+    """The runtime's, then those of its other parts."""
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"wheel": " ".join(wheel.sha256 for wheel in self.wheels)}
+
+
+def is_build(needs: Needs) -> bool:
+    return bool(needs.wheel or needs.index)
+
+
+def choose(needs: Needs, machine: Machine) -> Choice:
+    """Looks at the file, or asks the index, each time. Raises `Unavailable` or `PackageIndexError`."""
+    if needs.wheel:
+        return _given_as_a_file(Path(needs.wheel), needs, machine)
+    from onnx_matrix.packages.pypi.session import NoAnswer
+
+    asked = (storage.without_passwords(needs.index or ""), needs.package, needs.version, needs.python)
+    note = storage.cache_root() / "digests" / storage.digest(asked, machine)
+    try:
+        choice = _on_the_index(needs, machine)
+    except NoAnswer:
+        # Offline, a named version is still what it was. Which is the newest cannot be known.
+        if needs.version and (earlier := storage.recall(note, Choice)):
+            return earlier
+        raise
+    if needs.version:
+        without_addresses = tuple(replace(wheel, url="") for wheel in choice.wheels)
+        storage.save(note, replace(choice, wheels=without_addresses))
+    return choice
+
+
+def listing_digest(needs: Needs) -> str:
+    """Of the build's wheels for every machine, as far as can be told with no download; empty on failure."""
+    listed = []
+    try:
+        for file in _wheels_of(needs.package, needs.version, needs):
+            listed.append((file.name, _hashed(file, needs).sha256 if local_path(file.url) else file.sha256))
+    except (PackageIndexError, Unavailable):
+        return ""
+    return storage.digest(sorted(listed))
+
+
+def _given_as_a_file(path: Path, needs: Needs, machine: Machine) -> Choice:
+    from packaging.utils import parse_wheel_filename
+
+    try:
+        parse_wheel_filename(path.name)
+    except ValueError as error:
+        raise Unavailable("no-wheel", f"{error}. Keep the name that the build gave it.") from None
+    python = compatibility.choose_python(needs, machine, Release("", (wheel_tags(path.name),)))
+    wheel = Wheel(path.name, storage.file_digest(path), path.absolute().as_uri())
+    return Choice(needs.version, python, (wheel,))
+
+
+def _on_the_index(needs: Needs, machine: Machine) -> Choice:
+    from onnx_matrix.packages.pypi.pages import releases_of
+
+    files = _wheels_of(needs.package, needs.version, needs)
+    [release] = releases_of(files)
+    python = compatibility.choose_python(replace(needs, version=release.version), machine, release)
+    chosen = [_best(files, machine, python)]
+    for part in needs.parts:
+        chosen.append(_best(_wheels_of(part, release.version, needs), machine, python))
+    return Choice(release.version, python, tuple(_hashed(file, needs) for file in chosen))
+
+
+def _wheels_of(package: str, version: str | None, needs: Needs) -> list[File]:
+    """The wheels of that version, or else of the newest that is not yanked, on the build's index alone."""
+    from packaging.utils import canonicalize_version
+    from packaging.version import Version
+
+    from onnx_matrix.packages.pypi.pages import files_on
+
+    place, settings = needs.index or "", pypi.settings()
+    files = files_on(place, package, settings, _PATIENCE, flat=False)
+    files = files or files_on(place, package, settings, _PATIENCE, flat=True)
+    if version:
+        files = [
+            file for file in files if canonicalize_version(file.version) == canonicalize_version(version)
+        ]
+    else:
+        files = [file for file in files if not file.yanked]
+        newest = max((Version(file.version) for file in files), default=None)
+        files = [file for file in files if Version(file.version) == newest]
+    wheels = [file for file in files if file.tags]
+    if not wheels:
+        if files:
+            version = files[0].version
+        wanted = f"{package} {version}" if version else package
+        detail = f"{storage.without_passwords(place)} lists no wheel of {wanted}."
+        raise Unavailable("no-wheel", f"{detail} Check the build's index and version.")
+    return wheels
+
+
+def _best(files: list[File], machine: Machine, python: str) -> File:
+    """Of the wheels that fit, the latest build, and then the one with the most specific tags."""
+    from packaging.utils import parse_wheel_filename
+
+    ranks = compatibility.ranks((file.tags for file in files), machine, python)
+    fitting = [file for file in files if file.tags in ranks]
+    if not fitting:
+        raise Unavailable("no-wheel", f"{files[0].name} is not for Python {python} on {machine.arch}.")
+    return max(
+        fitting, key=lambda file: (not file.yanked, parse_wheel_filename(file.name)[2], -ranks[file.tags])
+    )
+
+
+def _hashed(file: File, needs: Needs) -> Wheel:
+    """A server's word is taken, and checked at the download. Without it, only a download can tell."""
+    if path := local_path(file.url):
+        try:
+            return Wheel(file.name, storage.file_digest(path), file.url)
+        except (OSError, ValueError):
+            raise Unavailable("no-index", f"The build's index lists {path}, which cannot be read.") from None
+    if file.sha256:
+        return Wheel(file.name, file.sha256, file.url)
+    # Kept until the process ends, under its hash, for the install that may follow.
+    downloads = storage.Blobs(storage.scratch() / "wheels")
+    sha256 = _download(file.name, file.url, needs, downloads)
+    return Wheel(file.name, sha256, downloads.path(sha256).as_uri())
+
+
+def _download(name: str, url: str, needs: Needs, into: storage.Blobs) -> str:
+    import requests
+
+    from onnx_matrix.packages.pypi import session
+
+    try:
+        with session.get(url, needs.index or "", pypi.settings(), _PATIENCE) as response:
+            return into.put_chunks(response.iter_content(storage.CHUNK))
+    except (requests.RequestException, ValueError) as error:
+        raise session.failure(f"fetch {name} from {needs.index}", error) from None
+
+
+def fetch(wheel: Wheel, needs: Needs, folder: Path) -> Path:
+    """A copy in `folder` that has the wheel's hash, and that nobody can replace during the install."""
+    if not wheel.url:
+        place = storage.without_passwords(needs.index or "")
+        raise Unavailable("no-index", f"Cannot fetch {wheel.name}: {place} does not answer.")
+    copies = storage.Blobs(folder)
+    if path := local_path(wheel.url):
+        sha256 = copies.put_chunks(storage.read_chunks(path))
+    else:
+        sha256 = _download(wheel.name, wheel.url, needs, copies)
+    if sha256 != wheel.sha256:
+        detail = f"{wheel.name} has the SHA-256 {sha256}, and was listed with {wheel.sha256}."
+        raise Unavailable("install-failed", f"{detail} If it has just been replaced, run again.")
+    return copies.path(sha256).rename(folder / wheel.name)

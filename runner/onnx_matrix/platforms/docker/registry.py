@@ -1,0 +1,152 @@
+"""Images that others made: found in the engine, or pulled once."""
+
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from onnx_matrix import storage
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.log import Say
+from onnx_matrix.platforms.docker.container import Container, Plan
+from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
+
+DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
+FIRST_ANSWER_WITHIN = 12.0
+_STALLED_AFTER = 600.0
+_UNREACHABLE = ("did not answer", "dial tcp", "timeout", "no such host", "connection refused")
+_failed: dict[tuple[Engine, str], str] = {}
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    id: str
+    platform: str | None
+    """Set where the engine has it labelled as what is wanted: the engine refuses to be told anything else."""
+    user: str
+    entry_point: tuple[str, ...]
+    path: str
+
+
+def find(engine: Engine, name: str, arch: str, stored_as: str | None = None) -> Image | None:
+    from docker.errors import APIError
+
+    with asking(f"look for {name}"):
+        try:
+            found = engine.api.inspect_image(stored_as or name)
+        except APIError as error:
+            if error.status_code == 404:
+                return None
+            raise Unavailable("no-image", f"Cannot use the image '{name}': {gist(error)}.") from None
+    config = found.get("Config") or {}
+    platform = f"linux/{DOCKER_ARCH[arch]}"
+    suits = found.get("Architecture") == DOCKER_ARCH[arch]
+    # The containerd store describes only one of an image's platforms, and each has settings of its own.
+    if not suits and engine.multi_platform and (other := _config_for(engine, found["Id"], platform)):
+        suits, config = True, other
+    env = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
+    return Image(
+        name,
+        found["Id"],
+        platform if suits else None,
+        config.get("User") or "",
+        tuple(config.get("Entrypoint") or ()),
+        env.get("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    )
+
+
+def _config_for(engine: Engine, image_id: str, platform: str) -> dict[str, Any] | None:
+    """The image's settings for a platform, as a container gets them. None if the engine lacks that one."""
+    from docker.errors import NotFound
+
+    try:
+        container = Container(engine, Plan(image_id, platform=platform))
+    except Unavailable as cause:
+        if isinstance(cause.__cause__, NotFound):
+            return None
+        raise
+    with contextlib.closing(container), asking("read an image"):
+        return dict(engine.api.inspect_container(container.id)["Config"])
+
+
+def candidates(engine: Engine, name: str, arch: str, say: Say) -> Iterator[Image]:
+    """Images of this name that may be for `arch`, cheapest first. A label is only a hint."""
+    alias = f"{LABEL}-pulled:{DOCKER_ARCH[arch]}-{storage.digest(name)[:16]}"
+    # A pull moves the name for a moment, so nothing may look it up meanwhile.
+    lock = f"pull-{storage.digest(engine.identity, name)[:16]}"
+    with storage.locked(lock):
+        named = find(engine, name, arch)
+        best = named if named and named.platform else find(engine, name, arch, alias)
+    if best:
+        yield best
+        return
+    if named:
+        yield named
+    with storage.locked(lock):
+        pulled = find(engine, name, arch, alias) or _pull(engine, name, arch, alias, say)
+    yield pulled
+
+
+def _pull(engine: Engine, name: str, arch: str, alias: str, say: Say) -> Image:
+    platform = f"linux/{DOCKER_ARCH[arch]}"
+    if os.environ.get("ONNX_MATRIX_PULL") == "never":
+        raise Unavailable("no-image", f"The engine has no {name} for {platform}, and ONNX_MATRIX_PULL=never.")
+    from docker.auth import resolve_repository_name
+    from docker.utils import parse_repository_tag
+
+    with asking(f"pull {name}"):
+        registry, wanted = resolve_repository_name(name)[0], f"{name} for {platform}"
+        failure = _failed.get((engine, registry)) or _failed.get((engine, wanted))
+        before = find(engine, name, arch)
+        if not failure:
+            say(f"Pulling {wanted}")
+            failure = _download(engine, name, platform)
+        if failure:
+            unreachable = any(sign in failure.lower() for sign in _UNREACHABLE)
+            _failed[engine, registry if unreachable else wanted] = failure
+            raise Unavailable("no-image", f"Cannot pull {wanted}: {failure}.")
+        engine.api.tag(name, *alias.split(":"))
+        # One name holds one architecture, and the user's own `docker run` must keep getting theirs.
+        if before and "@" not in name:
+            engine.api.tag(before.id, *parse_repository_tag(name))
+        elif arch != engine.arch:
+            with contextlib.suppress(OSError):
+                engine.api.remove_image(name)
+    pulled = find(engine, name, arch, alias)
+    if pulled is None:
+        raise Unavailable("no-image", f"{wanted} was removed as soon as it was pulled.")
+    return pulled
+
+
+def _download(engine: Engine, name: str, platform: str) -> str:
+    """Why it failed, or nothing. The SDK would wait for ever, and the engine for minutes."""
+    news: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+
+    def follow() -> None:
+        try:
+            for message in engine.api.pull(name, platform=platform, stream=True, decode=True):
+                news.put(message)
+        except Exception as error:
+            news.put({"error": _why_not_pulled(error)})
+        news.put(None)
+
+    threading.Thread(target=follow, daemon=True).start()
+    patience = FIRST_ANSWER_WITHIN
+    try:
+        while (message := news.get(timeout=patience)) is not None:
+            if "error" in message:
+                return str(message["error"]).rstrip(".")
+            patience = _STALLED_AFTER
+    except queue.Empty:
+        return f"the registry did not answer in {patience:g} s"
+    return ""
+
+
+def _why_not_pulled(error: Exception) -> str:
+    if "Credentials store error" in str(error):
+        return f"{error}. Install that helper, or take credsStore or credHelpers out of Docker's config.json"
+    return gist(error)

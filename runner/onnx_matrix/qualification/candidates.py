@@ -1,0 +1,103 @@
+"""What a qualification says. Cells are text, as they are printed in the run that it rests on."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnx_matrix.diagnosis.findings import Explanation
+from onnx_matrix.judging import Status, Unchecked
+
+FILE = "qualification.json"
+
+Decision = Literal["go", "no-go", "incomplete"]
+Kind = Literal[
+    "regressed", "unsettled", "fixed", "still-failing", "within-tolerance", "identical", "not-compared"
+]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One case on one platform."""
+
+    case: str
+    cell: str
+    """The candidate on that platform."""
+    baseline: str
+    change: Kind
+    before: Status
+    after: Status
+    detail: str = ""
+    operator: str = ""
+    """The operator that a suite's case tests."""
+    not_compared: tuple[Unchecked, ...] = ()
+
+    @property
+    def ran(self) -> bool:
+        """Both cells could be had. Where not, a gap says why."""
+        return "unavailable" not in (self.before, self.after)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that a decision does not cover."""
+
+    cell: str
+    reason: str
+    detail: str
+    blocking: bool
+    """It keeps the candidate from `go`."""
+    cases: tuple[str, ...] = ()
+    """Empty where it is the whole platform."""
+    outputs: tuple[str, ...] = ()
+    """The outputs of those cases whose values were not compared, where that is the gap."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cell: str
+    decision: Decision
+    summary: str
+    """The counts behind the decision, for people."""
+    counts: dict[Kind, int]
+    changes: tuple[Change, ...]
+    """Regressed, unsettled, fixed and still failing, in that order."""
+    within_tolerance: tuple[Change, ...]
+    """Outputs that moved and still pass. Those that are the same bit for bit are only counted."""
+    not_covered: tuple[Gap, ...]
+    platforms: dict[str, str]
+    """The candidate's cell on each platform, and the baseline's there."""
+    operators: dict[str, dict[Kind, int]] = field(default_factory=dict)
+    """For a suite, the counts for each operator."""
+
+    def only(self, kind: Kind) -> list[Change]:
+        return [change for change in (*self.changes, *self.within_tolerance) if change.change == kind]
+
+
+@dataclass(frozen=True)
+class Qualification:
+    baseline: str
+    candidates: tuple[Candidate, ...]
+    """Releases oldest first, then builds."""
+    folder: str = ""
+    """The run that it rests on."""
+    explanations: tuple[Explanation, ...] = ()
+    notes_by_case: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What was adjusted or left unused when the cases were read."""
+
+    def distinct(self, kind: Kind) -> list[list[Change]]:
+        """Changes that are likely to share a cause: one case or operator, one runtime, one way of failing."""
+        groups: dict[tuple[str, str, Status], list[Change]] = {}
+        for candidate in self.candidates:
+            for change in filter(lambda change: change.ran, candidate.only(kind)):
+                key = (change.operator or change.case, change.cell.partition("@")[0], change.after)
+                groups.setdefault(key, []).append(change)
+        return list(groups.values())
+
+    @property
+    def newest(self) -> Candidate | None:
+        """The newest candidate that is `go`."""
+        return next((each for each in reversed(self.candidates) if each.decision == "go"), None)
+
+    @property
+    def exit_code(self) -> int:
+        decisions = {candidate.decision for candidate in self.candidates}
+        return 0 if "go" in decisions else 1 if "no-go" in decisions else 3

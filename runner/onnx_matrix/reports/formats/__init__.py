@@ -1,0 +1,1 @@
+"""How an answer is laid out and escaped, for each kind of reader."""
