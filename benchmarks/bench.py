@@ -30,7 +30,7 @@ def _on(releases: tuple[str, ...]) -> list[str]:
 
 
 def _environment(cell: Cell) -> platforms.Environment:
-    return platforms.provide(runtimes.needs_of(cell), runtimes.target_of(cell), print)
+    return platforms.provide(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
 
 
 def _floor(python: str, site: object, cases: list[Path]) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What must be installed for a cell. Cells with equal needs share an environment."""
 
     adapter: str

@@ -168,7 +168,7 @@ def file_digest(path: Path) -> str:
 @functools.lru_cache(maxsize=4096)
 def _large_file_digest(path: Path, before: Stamp) -> str:
     memo = cache_root() / "digests" / digest(str(path), *before)
-    if known := recall(memo, str):
+    if known := load_cached(memo, str):
         return known
     _wait_for_next_tick(before)
     hashed = _hash_file(path)
@@ -233,7 +233,7 @@ def load(path: Path, kind: type[T]) -> T:
         raise StoredFileError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
 
 
-def recall(path: Path, kind: type[T]) -> T | None:
+def load_cached(path: Path, kind: type[T]) -> T | None:
     """A record in the cache, where anything unreadable is simply made again."""
     try:
         return decode(path.read_bytes(), kind, path)

@@ -10,7 +10,7 @@ import pytest
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault
 from onnx_matrix.execution import Request, local
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from support import CASES, ask, command, read_case, statuses
 from support.processes import (
     LAST_WORDS,
@@ -135,7 +135,7 @@ def raising(error):
 @pytest.mark.parametrize(
     ("owner", "name", "replacement", "raised"),
     [
-        (Worker, "run", raising(ZeroDivisionError()), ZeroDivisionError),
+        (WorkerConnection, "run", raising(ZeroDivisionError()), ZeroDivisionError),
         (local.store, "recall", raising(KeyError()), KeyError),
         (local.store, "keep", raising(PermissionError()), OwnFault),
         (local._Batch, "_serve", lambda batch: None, OwnFault),

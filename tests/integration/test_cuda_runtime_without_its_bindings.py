@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from onnx_matrix.packages.pypi import wheels
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 # The header holds each definition to the real signature and each constant to its real value.
 LIBRARY = """
@@ -61,8 +61,8 @@ with cuda.Device() as device:
     reason="needs x86-64 Linux and gcc",
 )
 def test_memory_makes_the_round_trip(tmp_path):
-    needs = Needs("", "nvidia-cuda-runtime", "13.0.96", also=("nvidia-cuda-crt==13.0.88",))
-    headers = Path(wheels.provide(needs, wheels.Machine("x86_64"), print).path, "nvidia/cu13/include")
+    requirements = Requirements("", "nvidia-cuda-runtime", "13.0.96", also=("nvidia-cuda-crt==13.0.88",))
+    headers = Path(wheels.provide(requirements, wheels.Machine("x86_64"), print).path, "nvidia/cu13/include")
     (tmp_path / "cudart.c").write_text(LIBRARY)
     build = ["gcc", "-shared", "-fPIC", f"-I{headers}", "-o", "libcudart.so", "cudart.c"]
     subprocess.run(build, cwd=tmp_path, check=True)

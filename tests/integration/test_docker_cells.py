@@ -17,7 +17,7 @@ from onnx_matrix import platforms, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Request, connection
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Limits
 from onnx_matrix.execution.pool import setup_of
@@ -99,7 +99,7 @@ def is_right(outcome, case):
 
 @contextlib.contextmanager
 def started(environment, memory=1024 * MIB):
-    with contextlib.closing(Worker(environment, memory)) as worker:
+    with contextlib.closing(WorkerConnection(environment, memory)) as worker:
         worker.greet()
         yield worker
 
@@ -161,7 +161,9 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "extra.py").touch()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
-    built = images.provide(engine, replace(environment.needs, recipe=recipe), base, found.inside, site, print)
+    built = images.provide(
+        engine, replace(environment.requirements, recipe=recipe), base, found.inside, site, print
+    )
     config = engine.api.inspect_image(built.id)["Config"]
     assert "NVIDIA_VISIBLE_DEVICES=all" in config["Env"]
     assert (config["User"], config["Cmd"], config["OpenStdin"]) == ("65534:65534", ["python3"], False)
@@ -176,8 +178,8 @@ def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(en
     found = survey.survey(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
-    needs = replace(environment.needs, recipe="tensorrt")
-    built = images.provide(engine, needs, base, found.inside, site, print)
+    requirements = replace(environment.requirements, recipe="tensorrt")
+    built = images.provide(engine, requirements, base, found.inside, site, print)
     variables = engine.api.inspect_image(built.id)["Config"]["Env"]
     assert f"LD_LIBRARY_PATH={archives.SITE}/tensorrt_libs:/theirs" in variables
     assert built.entry_point == ()
@@ -222,7 +224,7 @@ def test_an_engine_that_refuses_the_gpu_gives_no_gpu_before_anything_is_installe
         pytest.skip("this engine has a GPU")
     said = []
     with pytest.raises(Unavailable) as caught:
-        docker.provide(environment.needs, replace(environment.target, cuda=True), said.append)
+        docker.provide(environment.requirements, replace(environment.target, cuda=True), said.append)
     assert (caught.value.reason, said) == ("no-gpu", [])
 
 
@@ -378,9 +380,9 @@ def test_own_images_that_cannot_serve_say_why(engine, conv):
 def test_the_architecture_inside_counts_and_not_the_label(engine, environment, monkeypatch):
     mislabelled = base_images.base_image(engine.api, "arm64", label="x86_64")
     monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", mislabelled)
-    needs, arm64 = setup_of(in_docker("1.15.0", "arm64"))
+    requirements, arm64 = setup_of(in_docker("1.15.0", "arm64"))
     with pytest.raises(Unavailable, match=r"not for x86_64|for arm64, not x86_64"):
-        docker.provide(needs, replace(arm64, arch="x86_64"), print)
+        docker.provide(requirements, replace(arm64, arch="x86_64"), print)
     image = next(registry.candidates(engine, mislabelled, "arm64", print))
     # Taken as another machine's, an engine is asked for its real CPU too, which QEMU must not hide.
     found = survey.survey(replace(engine, local=False), image, arm64, False, print)

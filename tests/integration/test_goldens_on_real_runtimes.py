@@ -158,10 +158,10 @@ def test_a_quantised_copy_passes_on_the_users_terms():
         "quantised.onnx", tail="q = QuantizeLinear(t, step, zero) y = DequantizeLinear(q, step, zero)"
     )
     np.save("x.npy", X)
-    terms = {"golden": dense("original.onnx"), "inputs": ["x.npy"]}
-    assert verdict_of(run(copy, **terms)).status in ("mismatch", "inconclusive")
-    assert verdict_of(run(copy, cosine=0.999, **terms)).status == "pass"
-    assert verdict_of(run(copy, cosine=0.999999, **terms)).reason == "cosine"
+    settings = {"golden": dense("original.onnx"), "inputs": ["x.npy"]}
+    assert verdict_of(run(copy, **settings)).status in ("mismatch", "inconclusive")
+    assert verdict_of(run(copy, cosine=0.999, **settings)).status == "pass"
+    assert verdict_of(run(copy, cosine=0.999999, **settings)).reason == "cosine"
 
 
 def test_a_quantised_golden_makes_one_step_recognisable():
@@ -212,13 +212,13 @@ def test_noise_is_told_from_a_fault_and_measured_once(monkeypatch):
         dense("shaky.onnx", tail=shaky, factor=0.1),
         dense("broken.onnx", tail=shaky, bias=0, factor=0.1),
     ]
-    terms = {"golden": dense("original.onnx", factor=0.1), "dim": {"n": 512}}
-    noisy, broken = run(copies, **terms).results
+    settings = {"golden": dense("original.onnx", factor=0.1), "dim": {"n": 512}}
+    noisy, broken = run(copies, **settings).results
     assert (noisy.verdict.reason, broken.status) == ("within-noise", "mismatch")
     assert 0 < broken.verdict.noise < broken.verdict.differences[0].error / 100
     monkeypatch.delattr(perturbation, "perturbed")
-    assert [result.verdict for result in run(copies, **terms).results] == [noisy.verdict, broken.verdict]
-    assert verdict_of(run(copies[0], atol=noisy.verdict.differences[0].atol, **terms)).status == "pass"
+    assert [result.verdict for result in run(copies, **settings).results] == [noisy.verdict, broken.verdict]
+    assert verdict_of(run(copies[0], atol=noisy.verdict.differences[0].atol, **settings)).status == "pass"
 
 
 def test_random_outputs_are_not_compared_by_value():

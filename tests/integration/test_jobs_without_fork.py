@@ -9,7 +9,7 @@ import pytest
 from onnx_matrix import platforms, runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Limits, Request
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.local import LocalRunner
 from support import CASES, read_case
 from support.native_code import case_that_runs
@@ -60,8 +60,8 @@ def test_a_job_that_dies_is_reported_and_costs_the_next_nothing(
 def test_a_job_ends_when_its_host_has_gone(runner, tmp_path):
     os.mkfifo(tmp_path / "pid")
     tell = f'FILE *f = fopen("{tmp_path}/pid", "w"); fprintf(f, "%d", getpid()); fclose(f); pause();'
-    environment = platforms.provide(runtimes.needs_of(CELL), runtimes.target_of(CELL), print)
-    worker = Worker(environment, 1 << 30)
+    environment = platforms.provide(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
+    worker = WorkerConnection(environment, 1 << 30)
     try:
         worker.greet()
         worker._send(worker._job(Request(CELL, case_that_runs(tell, tmp_path)), 60))

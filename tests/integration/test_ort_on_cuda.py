@@ -11,7 +11,7 @@ import pytest
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import native
 from onnx_matrix.requirements import Target
@@ -25,14 +25,16 @@ CELL = Cell("ort", "1.32.0", cuda=True)
 
 @pytest.fixture(scope="module")
 def without_cuda():
-    needs = runtimes.needs_of(CELL)
-    needs = replace(needs, also=(), gpu=False, env=(*needs.env, ("CUDA_VISIBLE_DEVICES", "")))
-    return native.provide(needs, Target("x86_64"), print)
+    requirements = runtimes.requirements_of(CELL)
+    requirements = replace(
+        requirements, also=(), gpu=False, env=(*requirements.env, ("CUDA_VISIBLE_DEVICES", ""))
+    )
+    return native.provide(requirements, Target("x86_64"), print)
 
 
 @pytest.fixture(scope="module")
 def worker(without_cuda):
-    started = Worker(without_cuda, 4 << 30)
+    started = WorkerConnection(without_cuda, 4 << 30)
     started.greet()
     yield started
     started.close()
@@ -54,7 +56,7 @@ def test_the_same_wheel_runs_a_cpu_cell_and_refuses_it_a_gpus_options(worker):
 
 def test_the_reproducing_script_refuses_to_fall_back_too(without_cuda):
     source = f"{runtimes.RUNTIMES['ort'].script(CELL)}\nrun({str(CASES / 'pad-avgpool/model.onnx')!r}, {{}})"
-    env = {**os.environ, **dict(without_cuda.needs.env), "PYTHONPATH": without_cuda.site}
+    env = {**os.environ, **dict(without_cuda.requirements.env), "PYTHONPATH": without_cuda.site}
     done = subprocess.run([without_cuda.python, "-S", "-c", source], env=env, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.endswith("ONNX Runtime fell back to CPUExecutionProvider.\n")

@@ -9,7 +9,7 @@ import pytest
 from onnx_matrix import platforms
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request, program
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.pool import setup_of
 from support import CASES, read_case
 from support.runtime_checks import assert_exact, run
@@ -58,7 +58,7 @@ def on_a_stand_in(provider, version, case, folder, monkeypatch, **options):
         file.write(f"\n_CUDA = {provider!r}\n")
     monkeypatch.setattr(program, "folder", lambda: code)
     cell = Cell("ort", version).with_options(**options)
-    with contextlib.closing(Worker(platforms.provide(*setup_of(cell), print), 1 << 30)) as worker:
+    with contextlib.closing(WorkerConnection(platforms.provide(*setup_of(cell), print), 1 << 30)) as worker:
         worker.greet()
         return worker.run(Request(replace(cell, cuda=True), case), 60)
 

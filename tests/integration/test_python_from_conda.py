@@ -20,7 +20,7 @@ def test_a_missing_python_comes_from_conda_forge(runner):
     cell = Cell("ort", "1.14.1")
     [outcome] = runner.run_many([Request(cell, read_case(CASES / "pad-avgpool"), fresh=True)])
     assert (outcome.state, outcome.ran["python"][:5]) == ("ok", "3.10.")
-    environment = platforms.provide(runtimes.needs_of(cell), runtimes.target_of(cell), print)
+    environment = platforms.provide(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
     assert environment.python.startswith(str(storage.cache_root() / "tools"))
 
 

@@ -113,8 +113,8 @@ def test_a_suite_is_counted_by_operator(tmp_path):
 
 
 def test_one_fault_in_two_candidates_is_explained_once(tmp_path):
-    moves = ("--from", "ort@1.18.1", "--to", "ort@1.19.2", "--to", "ort@1.20.1")
-    code, answer = ask("qualify", PAD, *moves, "--explain", cwd=tmp_path)
+    upgrades = ("--from", "ort@1.18.1", "--to", "ort@1.19.2", "--to", "ort@1.20.1")
+    code, answer = ask("qualify", PAD, *upgrades, "--explain", cwd=tmp_path)
     (explanation,) = answer["explanations"]
     assert (code, explanation["optimizers"]) == (1, ["Pad_Fusion"])
     assert Path(explanation["bundle"]).is_relative_to(Path(answer["folder"]) / "explanations")

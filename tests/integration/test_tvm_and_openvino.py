@@ -32,7 +32,7 @@ OLD_OPENVINO, OPENVINO = Cell("openvino", "2023.0.2"), Cell("openvino", "2026.5.
 
 
 def python_of(cell):
-    site = wheels.provide(runtimes.needs_of(cell), wheels.Machine(host_arch()), print)
+    site = wheels.provide(runtimes.requirements_of(cell), wheels.Machine(host_arch()), print)
     return str(pythons.provide(site.python, print)), site.path
 
 

@@ -14,10 +14,10 @@ from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages.pypi import wheels
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from support.package_index import forget_settings, served, write_wheel
 
-RELEASE = Needs("ort", "demo", "1.0", python=f"3.{sys.version_info.minor}")
+RELEASE = Requirements("ort", "demo", "1.0", python=f"3.{sys.version_info.minor}")
 HERE = wheels.Machine(host_arch())
 
 
@@ -34,17 +34,17 @@ def public(tmp_path, monkeypatch, empty_cache):
         yield server
 
 
-def provide(needs):
-    return wheels.provide(needs, HERE, lambda line: None)
+def provide(requirements):
+    return wheels.provide(requirements, HERE, lambda line: None)
 
 
-def installed(needs):
-    return Path(provide(needs).path, "demo.py").read_text()
+def installed(requirements):
+    return Path(provide(requirements).path, "demo.py").read_text()
 
 
-def refusal(needs):
+def refusal(requirements):
     with pytest.raises(Unavailable) as caught:
-        provide(needs)
+        provide(requirements)
     return caught.value
 
 
@@ -66,8 +66,12 @@ def test_a_folder_with_no_page_gives_its_own_wheels_and_no_namesake(tmp_path, mo
 def test_a_build_that_its_index_lacks_is_not_taken_from_elsewhere(tmp_path):
     publish(tmp_path / "own/demo", "own", "2.0")
     publish(tmp_path / "foreign/demo", "own", tag="py3-none-solaris")
-    for needs in (build(tmp_path / "own", "1.0"), build(tmp_path / "absent"), build(tmp_path / "foreign")):
-        assert refusal(needs).reason == "no-wheel"
+    for requirements in (
+        build(tmp_path / "own", "1.0"),
+        build(tmp_path / "absent"),
+        build(tmp_path / "foreign"),
+    ):
+        assert refusal(requirements).reason == "no-wheel"
 
 
 def test_a_wheel_that_only_depends_on_the_release_is_no_build(tmp_path):
@@ -78,11 +82,11 @@ def test_a_wheel_that_only_depends_on_the_release_is_no_build(tmp_path):
 def test_a_runtimes_other_parts_come_from_the_builds_index_too(tmp_path):
     write_wheel(tmp_path / "public", "libs", "1.0", {"libs.py": "public"})
     publish(tmp_path / "own", "own")
-    needs = replace(build(tmp_path / "own"), also=("libs",), parts=("libs",))
-    assert refusal(needs).reason == "no-wheel"
+    requirements = replace(build(tmp_path / "own"), also=("libs",), parts=("libs",))
+    assert refusal(requirements).reason == "no-wheel"
     for text in ("own", "again"):
         write_wheel(tmp_path / "own", "libs", "1.0", {"libs.py": text})
-        assert Path(provide(needs).path, "libs.py").read_text() == text
+        assert Path(provide(requirements).path, "libs.py").read_text() == text
 
 
 def test_an_override_of_the_users_cannot_put_the_release_in_a_builds_place(tmp_path, monkeypatch):
@@ -96,10 +100,10 @@ def test_an_override_of_the_users_cannot_put_the_release_in_a_builds_place(tmp_p
 @pytest.mark.parametrize("kind", ["folder", "hashes", "no hashes"])
 def test_a_build_follows_its_index_through_new_versions_and_new_bytes(tmp_path, kind):
     with served(tmp_path / "own", login="me:s3cret", hashes=kind == "hashes") as server:
-        needs = build(tmp_path / "own" if kind == "folder" else server.url)
+        requirements = build(tmp_path / "own" if kind == "folder" else server.url)
         for text, version in (("first", "2.0.dev1"), ("second", "2.0.dev2"), ("third!", "2.0.dev2")):
             publish(tmp_path / "own", text, version)
-            assert installed(needs) == text
+            assert installed(requirements) == text
 
 
 def test_the_latest_build_number_wins_and_a_yanked_version_runs_only_when_named(tmp_path):
@@ -135,9 +139,9 @@ def test_another_index_with_other_files_under_the_version_gets_another_environme
 
 @pytest.mark.parametrize("own", [False, True])
 def test_a_file_altered_in_place_is_not_linked_again_from_the_installers_cache(tmp_path, own):
-    needs = replace(RELEASE, wheel=str(publish(tmp_path / "own", "public"))) if own else RELEASE
-    Path(provide(needs).path, "demo.py").write_text("broken")
-    assert installed(needs) == "public"
+    requirements = replace(RELEASE, wheel=str(publish(tmp_path / "own", "public"))) if own else RELEASE
+    Path(provide(requirements).path, "demo.py").write_text("broken")
+    assert installed(requirements) == "public"
 
 
 def test_a_new_environment_does_not_inherit_anothers_damage():

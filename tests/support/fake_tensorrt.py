@@ -53,10 +53,10 @@ def _stand_ins(module, folder):
 
 def fake_gpu(version, folder):
     # What the cell would install, less the libraries, which are gigabytes and on NVIDIA's own index.
-    needs = runtimes.needs_of(Cell("tensorrt", version, cuda=True))
-    also = [name for name in needs.also if "-libs" not in name and "cudnn" not in name]
-    needs = replace(needs, also=(*also, "onnx"), sdists=(), extra_index=None)
-    site = wheels.provide(needs, wheels.Machine(host_arch()), print)
+    requirements = runtimes.requirements_of(Cell("tensorrt", version, cuda=True))
+    also = [name for name in requirements.also if "-libs" not in name and "cudnn" not in name]
+    requirements = replace(requirements, also=(*also, "onnx"), sdists=(), extra_index=None)
+    site = wheels.provide(requirements, wheels.Machine(host_arch()), print)
     _stand_ins(Path(site.path, "tensorrt_bindings", "tensorrt.so"), folder)
     fake = FakeGpu(version, folder / "python", folder / "state")
     fake.state.mkdir()

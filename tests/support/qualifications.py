@@ -5,15 +5,15 @@ from dataclasses import replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec, Plan
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import assemble
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.qualification import FILE
 from onnx_matrix.qualification.decision import decide
-from onnx_matrix.qualification.upgrades import Leg, Move
+from onnx_matrix.qualification.upgrades import CellPair, Upgrade
 from onnx_matrix.tolerance import Rule, Tolerance
 from support.verdicts import f32, ran, stored
 
@@ -27,7 +27,7 @@ def outcome(side):
     return Outcome(side) if isinstance(side, str) else ran(side)
 
 
-class MadeUpLab(Lab):
+class MadeUpLab(Checker):
     """Each cell gives its outcomes in turn, and every output has the same noise once that is measured."""
 
     def __init__(self, outcomes, noise=0.0):
@@ -43,14 +43,14 @@ class MadeUpLab(Lab):
             given.append(turns[turn % len(turns)])
         return given
 
-    def measure_noise(self, subjects):
-        for subject in subjects:
-            evidence = self.evidence[subject.case.name]
+    def measure_noise(self, specs):
+        for spec in specs:
+            evidence = self.evidence[spec.case.name]
             noise = tuple(dict.fromkeys(each, self._noise) for each in evidence.golden.witness.outputs)
-            self.evidence[subject.case.name] = replace(evidence, noise=noise)
+            self.evidence[spec.case.name] = replace(evidence, noise=noise)
 
 
-def subject_in(lab, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
+def subject_in(checker, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
     """Return a subject whose golden `lab` knows. `rule` is for all outputs; `outputs` has some by name."""
     want = stored(golden)
     ports = tuple(Port(name, dtype=value.dtype, random=name in random) for name, value in want[0].items())
@@ -59,21 +59,21 @@ def subject_in(lab, golden, *, origin="expected", generated=False, random=(), ou
     for number, expected in enumerate(want):
         data_sets.append(DataSet(f"set{number}", inputs, expected if origin == "expected" else None))
     case = Case("case", Model("", "", 0, (), ports), tuple(data_sets), generated=generated)
-    lab.evidence[case.name] = Evidence(Golden(origin, "", Witness("the golden", want)))
-    return Subject(case, Tolerance(Rule(**rule), outputs or {}))
+    checker.evidence[case.name] = Evidence(Golden(origin, "", Witness("the golden", want)))
+    return CaseSpec(case, Tolerance(Rule(**rule), outputs or {}))
 
 
-def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **terms):
+def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **settings):
     """Return the qualification and its run. `repeats` are the candidate's further runs."""
-    lab = MadeUpLab({OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise)
-    subject = subject_in(lab, golden, **terms)
-    results = lab.check([subject], [OLD, NEW], repeat=1 + len(repeats))
-    run = assemble(Plan((subject,), (OLD, NEW)), results, dict(lab.evidence), lab.blobs, folder)
-    found = decide([Move(OLD, NEW, (Leg(OLD, NEW),))], run, lab)
+    checker = MadeUpLab({OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise)
+    spec = subject_in(checker, golden, **settings)
+    results = checker.check([spec], [OLD, NEW], repeat=1 + len(repeats))
+    run = assemble(Plan((spec,), (OLD, NEW)), results, dict(checker.evidence), checker.blobs, folder)
+    found = decide([Upgrade(OLD, NEW, (CellPair(OLD, NEW),))], run, checker)
     if folder:
         storage.save(folder / FILE, found)
     return found, run
 
 
-def decision(*sides, **terms):
-    return qualified(*sides, **terms)[0].candidates[0].decision
+def decision(*sides, **settings):
+    return qualified(*sides, **settings)[0].candidates[0].decision

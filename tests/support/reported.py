@@ -4,7 +4,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model
-from onnx_matrix.collector import Plan, Subject
+from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.results import assemble, judged
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome
@@ -50,17 +50,17 @@ def run_of(folder, table, *, golden=RIGHT, expect=(), optional=(), tolerance=Non
             outcomes[id(given)] = Outcome("ok", outputs, ran={"via": "native"}, packages=("numpy==2",))
         return outcomes.get(id(given), given)
 
-    subjects, evidence, found = [], {}, []
+    specs, evidence, found = [], {}, []
     for name, row in table.items():
         case = Case(name, Model("model.onnx", "0" * 64, 1, (), (), ops=("Relu",)), data, f"cases/{name}")
-        subjects.append(Subject(case, tolerance or Tolerance(), words=(case.source,)))
+        specs.append(CaseSpec(case, tolerance or Tolerance(), words=(case.source,)))
         evidence[name] = Evidence(own_golden(case))
-        found += judged(subjects[-1], evidence[name], {cells[c]: [outcome(o)] for c, o in row.items()}, blobs)
+        found += judged(specs[-1], evidence[name], {cells[c]: [outcome(o)] for c, o in row.items()}, blobs)
     expectations = tuple(
         Expectation((case,), Pattern(cells[cell], (cells[cell].version,)), status, "a known fault")
         for case, cell, status in expect
     )
-    plan = Plan(tuple(subjects), tuple(cells.values()), tuple(cells[c] for c in optional), expectations)
+    plan = Plan(tuple(specs), tuple(cells.values()), tuple(cells[c] for c in optional), expectations)
     return assemble(plan, found, evidence, blobs, None)
 
 

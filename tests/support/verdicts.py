@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
-from onnx_matrix.evidence.runner import Bench
+from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
@@ -52,12 +52,12 @@ def judge_of(want, *, outputs=None, ports=(), inputs=None, noise=None, rival=Non
     return Judge(case, evidence, Tolerance(Rule(**rule), outputs or {}), storage.cached_blobs())
 
 
-def verdict(got, want, *, precision="", **terms):
-    return judge_of(want, **terms).verdict(ran(got, precision=precision))
+def verdict(got, want, *, precision="", **settings):
+    return judge_of(want, **settings).verdict(ran(got, precision=precision))
 
 
-def status(got, want, **terms):
-    return verdict(got, want, **terms).status
+def status(got, want, **settings):
+    return verdict(got, want, **settings).status
 
 
 def port(dtype="float32", **traits):
@@ -99,4 +99,4 @@ class ScriptedRunner:
 
 def scripted_bench(fresh=False, **script):
     catalogue = Catalogue(lambda cell, refresh: [Release(version) for version in _RELEASES[cell.runtime]])
-    return Bench(ScriptedRunner(script), catalogue, lambda line: None, 300, fresh)
+    return EvidenceRunner(ScriptedRunner(script), catalogue, lambda line: None, 300, fresh)

@@ -93,9 +93,9 @@ def test_small_case_folders_load_without_the_heavy_imports(empty_cache):
     program = f"""
 import pathlib, sys
 from onnx_matrix import storage
-from onnx_matrix.cases import CaseSource, loading
+from onnx_matrix.cases import CaseSource, loader
 for path in filter(pathlib.Path.is_dir, pathlib.Path({str(CASES)!r}).iterdir()):
-    loading.load(CaseSource("case", str(path)), storage.cached_blobs())
+    loader.load(CaseSource("case", str(path)), storage.cached_blobs())
 print(sorted(sys.modules.keys() & {{"numpy", "onnx", "ml_dtypes", "json"}}))"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['json']"
 

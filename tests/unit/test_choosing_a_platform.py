@@ -8,10 +8,10 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import debian
 from onnx_matrix.platforms import docker, emulators, gpu, native, qemu
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.worker.isolation import emulator_failure
 
-NEEDS = Needs("ort", "onnxruntime", "1.20.1")
+NEEDS = Requirements("ort", "onnxruntime", "1.20.1")
 HOST = host_arch()
 FOREIGN = "arm64" if HOST == "x86_64" else "x86_64"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="QEMU's user mode needs Linux")
@@ -25,7 +25,9 @@ def raising(reason):
 
 
 def providing(via):
-    return lambda needs, target, say: platforms.Environment(needs, target, via, "python", None, (), {})
+    return lambda requirements, target, log: platforms.Environment(
+        requirements, target, via, "python", None, (), {}
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -39,16 +41,16 @@ def nothing_is_installed(monkeypatch, empty_cache):
 
 @pytest.fixture
 def engine(monkeypatch):
-    monkeypatch.setattr(docker, "obstacle", lambda needs, target: None)
+    monkeypatch.setattr(docker, "obstacle", lambda requirements, target: None)
 
 
-def chosen(target, needs=NEEDS):
-    return platforms.provide(needs, target, print).via
+def chosen(target, requirements=NEEDS):
+    return platforms.provide(requirements, target, print).via
 
 
-def refusal(target, needs=NEEDS):
+def refusal(target, requirements=NEEDS):
     with pytest.raises(Unavailable) as caught:
-        chosen(target, needs)
+        chosen(target, requirements)
     return caught.value
 
 

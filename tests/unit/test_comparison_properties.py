@@ -89,8 +89,8 @@ def test_the_suggested_atol_passes_every_output_and_data_set(four):
     result = verdict(got, want)
     assume(result.status == "mismatch")
     named = {name: Rule(float(atol)) for atol, name in re.findall(r"atol=(\S+) for '(\w)'", result.detail)}
-    terms = {"outputs": named} if named else {"atol": float(re.findall(r"atol=(\S+)", result.detail)[0])}
-    assert verdict(got, want, **terms).status == "pass"
+    settings = {"outputs": named} if named else {"atol": float(re.findall(r"atol=(\S+)", result.detail)[0])}
+    assert verdict(got, want, **settings).status == "pass"
 
 
 @examples

@@ -148,7 +148,7 @@ def test_bfloat16_passes_on_one_step_and_not_on_many():
 
 
 @pytest.mark.parametrize(
-    "terms",
+    "settings",
     [
         {"ports": port(precision="float16")},
         {"precision": "tf32"},
@@ -156,9 +156,9 @@ def test_bfloat16_passes_on_one_step_and_not_on_many():
     ],
     ids=["graph", "cell", "golden"],
 )
-def test_the_limit_follows_the_lowest_precision_on_the_way(terms):
+def test_the_limit_follows_the_lowest_precision_on_the_way(settings):
     got = X * np.float32(1.002)
-    assert [status(got, X), status(got, X, **terms), status(X * 1.1, X, **terms)] == [
+    assert [status(got, X), status(got, X, **settings), status(X * 1.1, X, **settings)] == [
         "mismatch",
         "pass",
         "mismatch",

@@ -9,16 +9,16 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms import Ending, docker, gpu
+from onnx_matrix.platforms import ExitStatus, docker, gpu
 from onnx_matrix.platforms.docker import engine, gpus, images
 from onnx_matrix.platforms.docker.container import Plan, request
 from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.platforms.docker.streams import Streams
 from onnx_matrix.platforms.docker.survey import Way, by_the_engine
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 from support import ROOT
 
-NEEDS = Needs("ort", "onnxruntime", "1.20.1")
+NEEDS = Requirements("ort", "onnxruntime", "1.20.1")
 ARM64 = Target("arm64")
 WAY = Way("/usr/bin/python3", "1000")
 
@@ -29,9 +29,9 @@ def test_having_no_engine_costs_no_import_of_the_sdk(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     script = (
         "import sys; from onnx_matrix.platforms import docker\n"
-        "from onnx_matrix.requirements import Needs, Target\n"
+        "from onnx_matrix.requirements import Requirements, Target\n"
         "docker.engine.DEFAULT_SOCKET = sys.argv[1]\n"
-        "print(docker.obstacle(Needs('a', 'b', '1'), Target('arm64')).reason, 'docker' in sys.modules)"
+        "print(docker.obstacle(Requirements('a', 'b', '1'), Target('arm64')).reason, 'docker' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "absent"], text=True)
     assert printed.split() == ["no-engine", "False"]
@@ -83,7 +83,7 @@ def test_a_podman_that_would_drop_the_request_is_not_taken_for_absent_hardware(m
 @pytest.mark.parametrize(("local", "reason"), [(True, "gpu-failed"), (False, "no-gpu")])
 def test_a_gpu_that_is_here_and_does_not_reach_the_container_is_not_absent(monkeypatch, local, reason):
     monkeypatch.setattr(gpu, "probe", lambda: {"gpu": "A100"})
-    monkeypatch.setattr(gpus, "output_of", lambda *arguments: ('{"error": null}', Ending(0, "")))
+    monkeypatch.setattr(gpus, "output_of", lambda *arguments: ('{"error": null}', ExitStatus(0, "")))
     found = engine.Engine(None, "", "28.0", "x86_64", local=local, offers_gpus=True)
     with pytest.raises(Unavailable, match="Container Toolkit") as caught:
         gpus.facts(found, Image("base", "id", None, "", (), ""), WAY, ())
@@ -137,4 +137,4 @@ def test_standard_error_never_mixes_with_messages_and_a_cut_frame_is_an_end():
         )
     with Streams(ours) as streams:
         assert b"".join(iter(lambda: streams.read(3), b"")) == b"one two"
-        assert streams.last_words == b"warning!"
+        assert streams.log_tail == b"warning!"

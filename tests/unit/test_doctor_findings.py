@@ -48,5 +48,5 @@ def test_each_failure_has_its_remedy(tmp_path, monkeypatch):
 
 
 def test_a_nearly_full_disk_is_a_failure(monkeypatch):
-    monkeypatch.setattr(doctor, "LEAST_FREE", 1 << 70)
+    monkeypatch.setattr(doctor, "MIN_FREE", 1 << 70)
     assert "cache prune" in by_name()["cache"].remedy

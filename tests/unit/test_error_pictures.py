@@ -12,8 +12,8 @@ from onnx_matrix.tolerance import Rule, Tolerance
 from support.reported import RIGHT, WRONG, run_of
 
 
-def pictures_of(folder, got, want, **terms):
-    run = run_of(folder, {"case": {"ort@1.19.2": got}}, golden=want, **terms)
+def pictures_of(folder, got, want, **settings):
+    run = run_of(folder, {"case": {"ort@1.19.2": got}}, golden=want, **settings)
     return data.of_run(Outline(run))["pictures"], run.results[0].verdict
 
 
@@ -58,8 +58,8 @@ def test_a_picture_counts_what_the_verdict_counts(tmp_path, dtype, rule, size):
     want = random.normal(size=(20, 30)) * size * (random.random((20, 30)) < 0.8)
     got = want + 10.0 ** random.uniform(-12, 1, want.shape) * (random.random(want.shape) < 0.7)
     got, want = (side.astype(arrays.numpy_dtype(dtype)) for side in (got, want))
-    terms = {"tolerance": Tolerance(outputs={"y": rule}), "inputs": {"keep": np.arange(20) % 3}}
-    [picture], verdict = pictures_of(tmp_path, got, want, **terms)
+    settings = {"tolerance": Tolerance(outputs={"y": rule}), "inputs": {"keep": np.arange(20) % 3}}
+    [picture], verdict = pictures_of(tmp_path, got, want, **settings)
     assert (
         sum(picture.maps[0].beyond) == sum(bar.beyond for bar in picture.bars) == verdict.differences[0].count
     )
@@ -89,7 +89,7 @@ def test_a_failure_that_many_cells_share_is_drawn_once(tmp_path, monkeypatch):
 
 
 def test_room_for_pictures_goes_to_findings_first(tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "MOST_PICTURES", 1)
+    monkeypatch.setattr(data, "MAX_PICTURES", 1)
     table = {"known": {"ort@1.19.2": RIGHT + 1}, "new": {"ort@1.19.2": WRONG}}
     packed = data.of_run(Outline(run_of(tmp_path, table, expect=[("known", "ort@1.19.2", "mismatch")])))
     assert [sum(picture.maps[0].beyond) for picture in packed["pictures"]] == [3]

@@ -28,8 +28,8 @@ def case(tmp_path, empty_cache):
     return read_case(write_case(tmp_path / "case", model, [X]))
 
 
-def golden_of(case, bench):
-    return goldens.run_goldens([(case, GoldenChoice())], bench)[0]
+def golden_of(case, evidence_runner):
+    return goldens.run_goldens([(case, GoldenChoice())], evidence_runner)[0]
 
 
 @pytest.mark.parametrize(
@@ -84,15 +84,15 @@ def test_when_neither_runs(case, reference, ort, generated, origin):
 
 def test_a_slow_reference_is_waited_for_once_unless_fresh(case):
     benches = [scripted_bench(fresh, reference="timeout", ort=right) for fresh in (False, False, True)]
-    assert all("too slow" in golden_of(case, bench).description for bench in benches)
-    assert ["reference" in bench.runner.asked for bench in benches] == [True, False, True]
+    assert all("too slow" in golden_of(case, evidence_runner).description for evidence_runner in benches)
+    assert ["reference" in evidence_runner.runner.asked for evidence_runner in benches] == [True, False, True]
 
 
 def test_a_difference_within_the_noise_asks_no_third_witness(case):
-    bench = scripted_bench(reference=lambda x: shaky(x) + np.float32(0.001), ort=shaky)
-    golden = golden_of(case, bench)
+    evidence_runner = scripted_bench(reference=lambda x: shaky(x) + np.float32(0.001), ort=shaky)
+    golden = golden_of(case, evidence_runner)
     assert golden.origin == "disputed" and "rounding noise" in golden.description
-    assert set(bench.runner.asked) == {"reference", "ort"}
+    assert set(evidence_runner.runner.asked) == {"reference", "ort"}
 
 
 def test_an_unstable_kernel_does_not_excuse_itself(case):
@@ -109,8 +109,8 @@ def test_a_golden_that_says_little(case, act, warning):
     assert not golden_of(case, scripted_bench(reference=right, ort=right)).warnings
 
 
-def noise_of(case, bench):
-    found = noise.measure([(case, Tolerance())], bench)[0]
+def noise_of(case, evidence_runner):
+    found = noise.measure([(case, Tolerance())], evidence_runner)[0]
     return found and found[0]["y"]
 
 
@@ -121,8 +121,8 @@ def noise_of(case, bench):
 )
 def test_noise_is_measured_once_unless_fresh(case, script):
     benches = [scripted_bench(fresh, **script) for fresh in (False, False, True)]
-    assert len({noise_of(case, bench) for bench in benches * 2}) == 1
-    assert [bench.runner.asked for bench in benches[1:]] == [[], benches[0].runner.asked]
+    assert len({noise_of(case, evidence_runner) for evidence_runner in benches * 2}) == 1
+    assert [evidence_runner.runner.asked for evidence_runner in benches[1:]] == [[], benches[0].runner.asked]
 
 
 @pytest.mark.parametrize("quantised", [False, True])

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from onnx_matrix import arrays
 from onnx_matrix.graph import subgraphs
-from onnx_matrix.graph.subgraphs import Graph, Style
+from onnx_matrix.graph.subgraphs import Graph, ShapeMode
 from onnx_matrix.storage import Blobs
 from support import text_model
 
@@ -37,9 +37,9 @@ def whole(tmp_path):
     return Graph(model), known, blobs
 
 
-def cut(whole, nodes, style):
+def cut(whole, nodes, shape_mode):
     graph, known, blobs = whole
-    part, feeds = graph.extract(nodes, graph.ends(nodes), known, style, blobs)
+    part, feeds = graph.extract(nodes, graph.ends(nodes), known, shape_mode, blobs)
     subgraphs.declare(part, known)
     return part, feeds
 
@@ -47,7 +47,9 @@ def cut(whole, nodes, style):
 def test_every_subset_is_valid_and_gives_the_tensors_of_the_whole(whole):
     graph, known, blobs = whole
     for chosen in range(1, 2 ** len(graph.nodes)):
-        part, feeds = cut(whole, {node for node in range(len(graph.nodes)) if chosen >> node & 1}, Style())
+        part, feeds = cut(
+            whole, {node for node in range(len(graph.nodes)) if chosen >> node & 1}, ShapeMode()
+        )
         onnx.checker.check_model(part)
         outputs = ReferenceEvaluator(part).run(
             None, {name: arrays.load(v, blobs) for name, v in feeds.items()}
@@ -66,13 +68,13 @@ def test_tensors_inside_a_part_are_not_exposed(whole):
 
 
 def test_what_follows_from_weights_or_fixed_shapes_stays_constant(whole):
-    part, feeds = cut(whole, {4, 5}, Style())
+    part, feeds = cut(whole, {4, 5}, ShapeMode())
     assert {tensor.name for tensor in part.graph.initializer} == {"size", "doubled"}
     assert set(feeds) == {"a", "b", "flag"}
 
 
 def test_dynamic_dimensions_can_be_kept(whole):
-    part, feeds = cut(whole, {4}, Style({3: "N"}))
+    part, feeds = cut(whole, {4}, ShapeMode({3: "N"}))
     assert set(feeds) == {"b", "size"}
     assert [dim.dim_param or dim.dim_value for dim in part.graph.input[0].type.tensor_type.shape.dim] == [
         "N",

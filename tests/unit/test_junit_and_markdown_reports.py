@@ -152,8 +152,8 @@ def test_node_tests_are_counted_by_operator(tmp_path):
     assert Outline(run).by_operator() is None
     suite = tmp_path / "suites" / "onnx"
     storage.save(suite / suites.INDEX, {"test_pad": "Pad", "test_pad_expanded": "Pad"})
-    subjects = [replace(s, case=replace(s.case, source=str(suite / s.case.name))) for s in run.plan.subjects]
-    table = Outline(replace(run, plan=replace(run.plan, subjects=tuple(subjects)))).by_operator()
+    specs = [replace(s, case=replace(s.case, source=str(suite / s.case.name))) for s in run.plan.subjects]
+    table = Outline(replace(run, plan=replace(run.plan, subjects=tuple(specs)))).by_operator()
     # A test that the index lacks goes under its model's operators.
     assert table.rows == (("Pad", "2", "1", "1", "2", "ort@1.19.2"), ("Relu", "1", "1", "0", "1", ""))
 

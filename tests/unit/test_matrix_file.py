@@ -127,7 +127,7 @@ ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
 )
 THREADS = list(range(1, 301))
 REFUSED = {
-    "over the limit of 2 MiB": "#" * (document.MOST_BYTES + 1),
+    "over the limit of 2 MiB": "#" * (document.MAX_BYTES + 1),
     "500,000 values": ALIASES,
     "32 levels": "[" * 40 + "]" * 40,
     "limit of 10,000 cells": f"runtimes: {{name: ort, versions: '..', threads: {THREADS}}}",

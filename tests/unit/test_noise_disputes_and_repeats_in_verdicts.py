@@ -27,11 +27,11 @@ def test_a_difference_within_twice_the_noise_is_inconclusive_and_never_a_pass():
 
 
 @pytest.mark.parametrize(
-    ("got", "terms"),
+    ("got", "settings"),
     [(f32(1, np.nan), {}), (f32(1), {}), (f32(1, 2), {"atol": 0.1}), (-ONES, {"cosine": 0.9})],
 )
-def test_noise_excuses_no_nan_shape_or_stated_limit(got, terms):
-    result = verdict(got, ONES, noise=1e9, **terms)
+def test_noise_excuses_no_nan_shape_or_stated_limit(got, settings):
+    result = verdict(got, ONES, noise=1e9, **settings)
     assert result.status == "mismatch" and not needs_noise(result)
 
 
@@ -55,10 +55,10 @@ def test_indices_are_excused_by_how_many_change_and_not_by_how_far():
 
 @pytest.mark.parametrize("lower", [{"precision": "float16"}, {"golden": {"precisions": {"y": "float16"}}}])
 def test_a_lower_precision_on_either_side_has_more_noise(lower):
-    terms = {"noise": 7e-5, "ports": port()}
-    assert status(X * 1.02, X, **terms) == "mismatch"
-    assert status(X * 1.02, X, **terms, **lower) == "inconclusive"
-    assert status(X * 1.5, X, **terms, **lower) == "mismatch"
+    settings = {"noise": 7e-5, "ports": port()}
+    assert status(X * 1.02, X, **settings) == "mismatch"
+    assert status(X * 1.02, X, **settings, **lower) == "inconclusive"
+    assert status(X * 1.5, X, **settings, **lower) == "mismatch"
     assert status(X * 1.02, X, noise=7e-5, ports=port(quantised=True), **lower) == "mismatch"
 
 
@@ -108,11 +108,11 @@ def test_repeats(runs, expected):
 
 
 @pytest.mark.parametrize(
-    "terms", [{"ports": [Port("y", random=True)]}, {"outputs": {"y": Rule(ignore=True)}}]
+    "settings", [{"ports": [Port("y", random=True)]}, {"outputs": {"y": Rule(ignore=True)}}]
 )
-def test_random_and_ignored_outputs_may_vary(terms):
+def test_random_and_ignored_outputs_may_vary(settings):
     first, second = (ran({"y": normal(100, seed=seed), "z": X}) for seed in (1, 2))
-    result = judge_of({"y": X, "z": X}, **terms).verdict(first, [second])
+    result = judge_of({"y": X, "z": X}, **settings).verdict(first, [second])
     assert (result.status, result.reason) == ("pass", "")
 
 

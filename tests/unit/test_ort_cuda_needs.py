@@ -16,20 +16,25 @@ from onnx_matrix.cell import Cell
 )
 def test_each_release_gets_the_libraries_that_it_is_linked_against(version, cudnn, tensorrt):
     cell = Cell("ort", version, cuda=True)
-    needs = runtimes.needs_of(cell)
-    assert (needs.package, needs.gpu, needs.recipe, needs.sdists) == ("onnxruntime-gpu", True, "cuda", ())
-    assert cudnn in needs.also
-    assert runtimes.needs_of(cell.with_options(provider="tensorrt")).sdists == tensorrt
-    assert runtimes.needs_of(cell.with_options(tf32="on")) == needs
+    requirements = runtimes.requirements_of(cell)
+    assert (requirements.package, requirements.gpu, requirements.recipe, requirements.sdists) == (
+        "onnxruntime-gpu",
+        True,
+        "cuda",
+        (),
+    )
+    assert cudnn in requirements.also
+    assert runtimes.requirements_of(cell.with_options(provider="tensorrt")).sdists == tensorrt
+    assert runtimes.requirements_of(cell.with_options(tf32="on")) == requirements
 
 
 @pytest.mark.parametrize(("provider", "allowed"), [("tensorrt", True), ("cuda", False)])
 def test_tensorrts_libraries_may_have_an_executable_stack(provider, allowed):
-    needs = runtimes.needs_of(Cell("ort", "1.20.1", cuda=True).with_options(provider=provider))
-    assert (("GLIBC_TUNABLES", "glibc.rtld.execstack=2") in needs.env) == allowed
+    requirements = runtimes.requirements_of(Cell("ort", "1.20.1", cuda=True).with_options(provider=provider))
+    assert (("GLIBC_TUNABLES", "glibc.rtld.execstack=2") in requirements.env) == allowed
 
 
 def test_a_cpu_cell_gets_nothing_of_the_gpus():
     cell = Cell("ort", "1.20.1")
-    assert runtimes.needs_of(cell).also == ()
+    assert runtimes.requirements_of(cell).also == ()
     assert runtimes.job_options(cell) == {"opt": "all", "threads": "1"}

@@ -6,7 +6,7 @@ import pytest
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Subject
+from onnx_matrix.collector import CaseSpec
 from onnx_matrix.collector.results import judged
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
@@ -44,12 +44,12 @@ def change(tmp_path):
         ports = tuple(Port(name, dtype="float32", shape=(3,), random=random) for name in want[0])
         sets = tuple(DataSet(f"set{n}", {}, w if origin == "expected" else None) for n, w in enumerate(want))
         choice = GoldenChoice("cell", itself) if origin == "cell" else GoldenChoice()
-        subject = Subject(Case("case", Model("", "", 0, (), ports), sets), golden=choice)
+        spec = CaseSpec(Case("case", Model("", "", 0, (), ports), sets), golden=choice)
         witness = None if origin in ("missing", "bad-inputs") else Witness("golden", want)
         golden = Golden(origin, "", witness, rival and Witness("rival", outcome(rival).outputs), itself)
         evidence = Evidence(golden, tuple(dict.fromkeys(each, 0.002) for each in want))
         runs = {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}
-        return classify(paired(subject, evidence, *judged(subject, evidence, runs, blobs), blobs))[0]
+        return classify(paired(spec, evidence, *judged(spec, evidence, runs, blobs), blobs))[0]
 
     return run
 

@@ -8,17 +8,17 @@ import pytest
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Build
-from onnx_matrix.collector import Plan, Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec, Plan
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.collector.runs import carry_out
+from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution import Outcome
 from onnx_matrix.matrix import Catalogue, Matrix, syntax
 from onnx_matrix.packages.pypi import Release
 from onnx_matrix.qualification import Qualification
 from onnx_matrix.qualification.decision import decide
-from onnx_matrix.qualification.upgrades import plan_moves
+from onnx_matrix.qualification.upgrades import plan_upgrades
 from onnx_matrix.reports.answers import qualification
 from onnx_matrix.reports.text import Screen
 
@@ -38,46 +38,48 @@ def matrix(*required, optional=()):
     )
 
 
-def legs(of, from_, to):
-    (move,) = plan_moves(of, from_, [to], CATALOGUE)
-    return [(str(leg.before), str(leg.after), leg.optional) for leg in move.legs]
+def cell_pairs(of, from_, to):
+    (upgrade,) = plan_upgrades(of, from_, [to], CATALOGUE)
+    return [
+        (str(cell_pair.before), str(cell_pair.after), cell_pair.optional) for cell_pair in upgrade.cell_pairs
+    ]
 
 
 def test_each_distinct_platform_of_the_runtime_is_a_leg():
     shipped = matrix(
         "ort@1.14/opt=disable", "ort@1.15/opt=disable", "tvm/arm64", optional=["ort/cuda", "ort/opt=disable"]
     )
-    assert legs(shipped, "ort@1.18", "ort@1.20") == [
+    assert cell_pairs(shipped, "ort@1.18", "ort@1.20") == [
         ("ort@1.18.1/opt=disable", "ort@1.20.1/opt=disable", False),
         ("ort@1.18.1/cuda", "ort@1.20.1/cuda", True),
     ]
-    assert legs(matrix("tvm/arm64"), "ort@1.18", "ort@mine") == [("ort@1.18.1", "ort@mine", False)]
+    assert cell_pairs(matrix("tvm/arm64"), "ort@1.18", "ort@mine") == [("ort@1.18.1", "ort@mine", False)]
 
 
 def test_named_parts_win_on_their_own_side_and_equal_legs_merge():
     shipped = matrix("ort/opt=all", "ort/opt=disable", "ort")
-    assert legs(shipped, "ort@1.18/opt=basic", "ort@1.20/opt=basic") == [
+    assert cell_pairs(shipped, "ort@1.18/opt=basic", "ort@1.20/opt=basic") == [
         ("ort@1.18.1/opt=basic", "ort@1.20.1/opt=basic", False)
     ]
-    assert legs(shipped, "ort@1.18/opt=disable", "ort@1.18") == [
+    assert cell_pairs(shipped, "ort@1.18/opt=disable", "ort@1.18") == [
         ("ort@1.18.1/opt=disable", "ort@1.18.1/opt=all", False)
     ]
-    assert legs(matrix("ort/arm64/cpu=cortex-a72"), "ort@1.18", "ort@1.18/x86_64") == [
+    assert cell_pairs(matrix("ort/arm64/cpu=cortex-a72"), "ort@1.18", "ort@1.18/x86_64") == [
         ("ort@1.18.1/arm64/cpu=cortex-a72", "ort@1.18.1/x86_64", False)
     ]
 
 
 def test_another_runtime_takes_only_the_common_options():
-    assert legs(matrix("ort/opt=disable/threads=4"), "ort@1.18", "trt@1.20.1") == [
+    assert cell_pairs(matrix("ort/opt=disable/threads=4"), "ort@1.18", "trt@1.20.1") == [
         ("ort@1.18.1/opt=disable/threads=4", "tensorrt@1.20.1/cuda/threads=4", False)
     ]
-    (move,) = plan_moves(matrix("ort/cuda"), "ort@1.18", ["openvino@1.20.1"], CATALOGUE)
-    assert list(map(str, move.legs[0].cells)) == ["ort@1.18.1/cuda"]
+    (upgrade,) = plan_upgrades(matrix("ort/cuda"), "ort@1.18", ["openvino@1.20.1"], CATALOGUE)
+    assert list(map(str, upgrade.cell_pairs[0].cells)) == ["ort@1.18.1/cuda"]
 
 
 def test_candidates_are_in_order_and_leave_out_the_baseline():
-    moves = plan_moves(matrix(), "ort@1.19.0", ["ort@mine", "ort@1.20", "ort@1.18..latest"], CATALOGUE)
-    assert [move.candidate.version for move in moves] == ["1.18.1", "1.19.2", "1.20.1", "mine"]
+    upgrades = plan_upgrades(matrix(), "ort@1.19.0", ["ort@mine", "ort@1.20", "ort@1.18..latest"], CATALOGUE)
+    assert [upgrade.candidate.version for upgrade in upgrades] == ["1.18.1", "1.19.2", "1.20.1", "mine"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,7 @@ def test_candidates_are_in_order_and_leave_out_the_baseline():
 )
 def test_a_move_that_makes_no_sense_is_refused(from_, to, words):
     with pytest.raises(UsageError, match=words):
-        plan_moves(matrix(), from_, to, CATALOGUE)
+        plan_upgrades(matrix(), from_, to, CATALOGUE)
 
 
 @pytest.fixture
@@ -99,18 +101,20 @@ def qualified(empty_cache, tmp_path):
     """`script` gives a request's failure, or None where the outputs are right."""
     right = {"y": arrays.store(np.int32([1, 2]), storage.cached_blobs())}
     model = Model("", "", 0, (), (Port("y", dtype="int32"),))
-    subjects = tuple(Subject(Case(name, model, (DataSet("", {}, right),))) for name in "ab")
+    specs = tuple(CaseSpec(Case(name, model, (DataSet("", {}, right),))) for name in "ab")
 
     def run(script, of=None, to="ort@1.20"):
         class Scripted:
             def run_many(self, requests, on_done=None):
                 return [script(request) or Outcome("ok", (right,)) for request in requests]
 
-        moves = plan_moves(of or matrix(), "ort@1.18", [to], CATALOGUE)
-        cells = dict.fromkeys(cell for move in moves for leg in move.legs for cell in leg.cells)
-        lab = Lab(Scripted(), CATALOGUE, Progress(), 1)
-        done = carry_out(Plan(subjects, tuple(cells)), lab, tmp_path / "results")
-        found = decide(moves, done, lab)
+        upgrades = plan_upgrades(of or matrix(), "ort@1.18", [to], CATALOGUE)
+        cells = dict.fromkeys(
+            cell for upgrade in upgrades for cell_pair in upgrade.cell_pairs for cell in cell_pair.cells
+        )
+        checker = Checker(Scripted(), CATALOGUE, Progress(), 1)
+        done = run_plan(Plan(specs, tuple(cells)), checker, tmp_path / "results")
+        found = decide(upgrades, done, checker)
         storage.save(tmp_path / "saved.json", found)
         assert storage.load(tmp_path / "saved.json", Qualification) == found
         assert qualification.render(found, done, Screen()).endswith(qualification.conclusion(found))

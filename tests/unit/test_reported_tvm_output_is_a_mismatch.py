@@ -5,7 +5,7 @@ import pytest
 
 from onnx_matrix import arrays
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector.plan import Subject
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import judged
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
@@ -18,9 +18,9 @@ from support import CASES, read_case
 )
 def test_the_collector_judges_it(blobs, file, status):
     folder = CASES / "prelu-slope-last-axis"
-    subject = Subject(read_case(folder))
+    spec = CaseSpec(read_case(folder))
     output = arrays.store(onnx.numpy_helper.to_array(onnx.load_tensor(folder / file)), blobs)
-    outcome = Outcome("ok", ({subject.case.model.outputs[0].name: output},))
-    evidence = Evidence(goldens.stored_golden(subject.case, subject.golden))
-    (result,) = judged(subject, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
+    outcome = Outcome("ok", ({spec.case.model.outputs[0].name: output},))
+    evidence = Evidence(goldens.stored_golden(spec.case, spec.golden))
+    (result,) = judged(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
     assert result.status == status

@@ -65,12 +65,14 @@ def test_every_choice_gives_a_script_that_defines_run(cell):
     ],
 )
 def test_ffi_is_pinned_only_for_known_tvm_releases(cell, pins):
-    assert [name for name in runtimes.needs_of(cell).also if "ffi" in name] == pins
+    assert [name for name in runtimes.requirements_of(cell).also if "ffi" in name] == pins
 
 
 def test_openvino_opts_out_of_telemetry_in_someones_own_interpreter():
-    needs = runtimes.needs_of(Cell("openvino", "own", build=Build("own", python=sys.executable)))
-    assert dict(needs.env) == {"CI": "true", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+    requirements = runtimes.requirements_of(
+        Cell("openvino", "own", build=Build("own", python=sys.executable))
+    )
+    assert dict(requirements.env) == {"CI": "true", "OPENVINO_TELEMETRY_OPTOUT": "1"}
 
 
 @pytest.mark.parametrize(
@@ -93,10 +95,10 @@ def test_openvino_opts_out_of_telemetry_in_someones_own_interpreter():
     ],
 )
 def test_tensorrt_names_its_bindings_and_matching_libraries(cell, package, libraries, from_nvidia):
-    needs = runtimes.needs_of(cell)
-    assert needs.package == package and package in runtimes.listed_packages(cell.at("latest"))
-    assert [name for name in needs.also if "-libs" in name] == libraries
-    assert bool(needs.extra_index) == from_nvidia
+    requirements = runtimes.requirements_of(cell)
+    assert requirements.package == package and package in runtimes.listed_packages(cell.at("latest"))
+    assert [name for name in requirements.also if "-libs" in name] == libraries
+    assert bool(requirements.extra_index) == from_nvidia
 
 
 @pytest.mark.parametrize("cell", [trt("8.6.1"), trt("10.8.0.43", via="docker"), CELLS[1]], ids=str)

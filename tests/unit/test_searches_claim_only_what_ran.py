@@ -8,12 +8,12 @@ import pytest
 from onnx_matrix import arrays, storage
 from onnx_matrix.api.diagnosis import _one_series
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.explain import explain
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reduction import _wording
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution import Outcome
@@ -44,13 +44,13 @@ class Ruled:
 
 
 @pytest.fixture
-def subject(empty_cache):
+def spec(empty_cache):
     storage.cache_folder("blobs")
-    return Subject(read_case(CASES / "pad-avgpool"))
+    return CaseSpec(read_case(CASES / "pad-avgpool"))
 
 
 def lab_of(rule):
-    return Lab(Ruled(rule), None, Progress(), timeout=1)
+    return Checker(Ruled(rule), None, Progress(), timeout=1)
 
 
 def one_guilty_optimizer(request):
@@ -60,66 +60,68 @@ def one_guilty_optimizer(request):
     return "ok" if cured else "crash"
 
 
-def optimizer_step(lab, subject, folder, cell=CELL):
-    return explain(lab, subject, cell, steps=["optimizer"], folder=folder)
+def optimizer_step(checker, spec, folder, cell=CELL):
+    return explain(checker, spec, cell, steps=["optimizer"], folder=folder)
 
 
 @pytest.mark.parametrize(
     "is_missed", [lambda request: request.ask, lambda request: request.cell.option("disable") == "Guilty"]
 )
-def test_a_run_that_did_not_take_place_blames_and_clears_no_optimizer(subject, tmp_path, is_missed):
-    lab = lab_of(lambda request: "unavailable" if is_missed(request) else one_guilty_optimizer(request))
-    found = optimizer_step(lab, subject, tmp_path).optimisation
+def test_a_run_that_did_not_take_place_blames_and_clears_no_optimizer(spec, tmp_path, is_missed):
+    checker = lab_of(lambda request: "unavailable" if is_missed(request) else one_guilty_optimizer(request))
+    found = optimizer_step(checker, spec, tmp_path).optimisation
     assert found.optimizers == ()
     assert found.summary.endswith("No optimizer could be named: It is unavailable.")
 
 
 @pytest.mark.parametrize(("by_default", "title"), [("ok", "Switch off Guilty"), ("error", "Use opt=disable")])
-def test_a_line_that_sets_no_level_must_pass_at_the_default_one(subject, tmp_path, by_default, title):
-    lab = lab_of(lambda request: one_guilty_optimizer(request) if request.cell.option("opt") else by_default)
-    found = optimizer_step(lab, subject, tmp_path, CELL.with_options(opt="basic"))
+def test_a_line_that_sets_no_level_must_pass_at_the_default_one(spec, tmp_path, by_default, title):
+    checker = lab_of(
+        lambda request: one_guilty_optimizer(request) if request.cell.option("opt") else by_default
+    )
+    found = optimizer_step(checker, spec, tmp_path, CELL.with_options(opt="basic"))
     assert [workaround.title for workaround in found.workarounds] == [title]
 
 
-def test_another_failure_with_optimisation_off_is_called_another(subject, tmp_path):
-    lab = lab_of(lambda request: "error" if request.cell.option("opt") else "crash")
-    assert "in another way (error)" in optimizer_step(lab, subject, tmp_path).optimisation.summary
+def test_another_failure_with_optimisation_off_is_called_another(spec, tmp_path):
+    checker = lab_of(lambda request: "error" if request.cell.option("opt") else "crash")
+    assert "in another way (error)" in optimizer_step(checker, spec, tmp_path).optimisation.summary
 
 
-def test_a_dispute_does_not_stop_the_search_for_a_plain_fault(subject, tmp_path):
-    lab, right = lab_of(one_guilty_optimizer), subject.case.data_sets[0].expected
-    other = {name: arrays.store(np.zeros(1, np.float32), lab.blobs) for name in right}
-    lab.evidence[subject.case.name] = Evidence(
+def test_a_dispute_does_not_stop_the_search_for_a_plain_fault(spec, tmp_path):
+    checker, right = lab_of(one_guilty_optimizer), spec.case.data_sets[0].expected
+    other = {name: arrays.store(np.zeros(1, np.float32), checker.blobs) for name in right}
+    checker.evidence[spec.case.name] = Evidence(
         Golden("disputed", "", Witness("one", (right,)), Witness("other", (other,)))
     )
-    found = optimizer_step(lab, subject, tmp_path)
+    found = optimizer_step(checker, spec, tmp_path)
     assert (found.optimisation.optimizers, found.workarounds) == (("Guilty",), ())
 
 
-def test_a_cell_that_is_its_own_golden_is_not_a_pass(subject, tmp_path):
-    lab = lab_of(lambda request: "ok")
-    lab.read_goldens([subject])
-    lab.evidence[subject.case.name] = Evidence(replace(lab.evidence_for(subject).golden, itself=CELL))
-    found = explain(lab, subject, CELL, folder=tmp_path)
+def test_a_cell_that_is_its_own_golden_is_not_a_pass(spec, tmp_path):
+    checker = lab_of(lambda request: "ok")
+    checker.read_goldens([spec])
+    checker.evidence[spec.case.name] = Evidence(replace(checker.evidence_for(spec).golden, itself=CELL))
+    found = explain(checker, spec, CELL, folder=tmp_path)
     assert (found.status, found.exit_code) == ("inconclusive", 3)
 
 
-def test_a_cell_that_goes_away_is_not_flaky(subject, tmp_path):
-    lab = lab_of(lambda request: "unavailable" if request.fresh else "crash")
-    for found in (explain(lab, subject, CELL, folder=tmp_path), bisect(Inquiry(lab, subject), [CELL])):
+def test_a_cell_that_goes_away_is_not_flaky(spec, tmp_path):
+    checker = lab_of(lambda request: "unavailable" if request.fresh else "crash")
+    for found in (explain(checker, spec, CELL, folder=tmp_path), bisect(Prober(checker, spec), [CELL])):
         assert (bool(found.flaky), found.exit_code) == (False, 1)
         assert "could not be run again" in found.notes[0]
 
 
-def test_a_bad_release_that_cannot_be_judged_is_not_exit_0(subject):
+def test_a_bad_release_that_cannot_be_judged_is_not_exit_0(spec):
     cells = [Cell("ort", "unsupported"), Cell("ort", "ok")]
-    inquiry = Inquiry(lab_of(lambda request: request.cell.version), subject)
-    assert bisect(inquiry, cells, good=cells[1], bad=cells[0]).exit_code == 3
+    prober = Prober(lab_of(lambda request: request.cell.version), spec)
+    assert bisect(prober, cells, good=cells[1], bad=cells[0]).exit_code == 3
 
 
-def test_good_alone_is_checked(subject):
+def test_good_alone_is_checked(spec):
     cells = [Cell("ort", "crash"), Cell("ort", "ok")]
-    found = bisect(Inquiry(lab_of(lambda request: request.cell.version), subject), cells, good=cells[0])
+    found = bisect(Prober(lab_of(lambda request: request.cell.version), spec), cells, good=cells[0])
     assert found.notes == ("crash was given as good, and its status is crash.",)
 
 

@@ -8,7 +8,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.shards import shard
 from onnx_matrix.errors import Unavailable, UsageError
 from onnx_matrix.execution.cluster.access import Access
-from onnx_matrix.execution.cluster.capabilities import Abilities, fittest, own_release
+from onnx_matrix.execution.cluster.capabilities import Capabilities, fittest, own_release
 from onnx_matrix.matrix.syntax import parse
 
 matrices = st.lists(
@@ -47,9 +47,9 @@ def test_a_shard_that_does_not_exist_is_refused(text):
 
 
 WORKERS = {
-    "intel": Abilities(own_release(), "x86_64", 2, docker=True, emulates=("arm64", "x86_64")),
-    "graviton": Abilities(own_release(), "arm64", 2),
-    "gpu": Abilities(own_release(), "x86_64", 2, cuda=True),
+    "intel": Capabilities(own_release(), "x86_64", 2, docker=True, emulates=("arm64", "x86_64")),
+    "graviton": Capabilities(own_release(), "arm64", 2),
+    "gpu": Capabilities(own_release(), "x86_64", 2, cuda=True),
 }
 
 
@@ -72,7 +72,7 @@ def test_real_hardware_is_preferred_to_emulation(cell, chosen):
     [
         ("ort/x86_64/cuda", {"intel": WORKERS["intel"]}, "no-gpu"),
         ("ort/arm64", {"gpu": WORKERS["gpu"]}, "no-worker"),
-        ("ort/x86_64", {"old": Abilities("0.0.1", "x86_64", 2)}, "no-worker"),
+        ("ort/x86_64", {"old": Capabilities("0.0.1", "x86_64", 2)}, "no-worker"),
         # An empty cluster must not pass for absent hardware, which `optional` excuses.
         ("ort/x86_64/cuda", {}, "no-worker"),
     ],

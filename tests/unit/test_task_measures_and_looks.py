@@ -67,9 +67,9 @@ def test_agreement_is_a_share_of_the_rows_of_all_data_sets():
 
 
 def test_masked_rows_count_for_no_measure():
-    terms = {"inputs": {"m": np.array([1, 0, 1, 1, 1, 1])}, "mask": "m", "cosine": 0.99, "top_k": 1}
-    assert status(changed(X, 1, -X[1]), X, **terms) == "pass"
-    assert verdict(changed(X, 2, -X[2]), X, **terms).differences[0].total == 5
+    settings = {"inputs": {"m": np.array([1, 0, 1, 1, 1, 1])}, "mask": "m", "cosine": 0.99, "top_k": 1}
+    assert status(changed(X, 1, -X[1]), X, **settings) == "pass"
+    assert verdict(changed(X, 2, -X[2]), X, **settings).differences[0].total == 5
 
 
 def test_measures_for_all_outputs_reach_quantised_scores_and_not_indices():
@@ -79,8 +79,8 @@ def test_measures_for_all_outputs_reach_quantised_scores_and_not_indices():
     assert status(np.int64(got), np.int64(want), outputs={"y": Rule(top_k=1)}) == "pass"
 
 
-def look(got, want, **terms):
-    return verdict(got, want, **terms).differences[0].look
+def look(got, want, **settings):
+    return verdict(got, want, **settings).differences[0].look
 
 
 @pytest.mark.parametrize(

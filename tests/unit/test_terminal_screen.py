@@ -5,7 +5,7 @@ import pytest
 
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cell import Build, Cell
-from onnx_matrix.collector import Plan, Result, Subject
+from onnx_matrix.collector import CaseSpec, Plan, Result
 from onnx_matrix.collector.results import assemble
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
@@ -19,9 +19,9 @@ from support.releases import ORT
 FORTY = [Cell("ort", version) for version in ORT[2:]]
 
 
-def run_of(names, cells, status, reason="", **terms):
+def run_of(names, cells, status, reason="", **settings):
     """`status` gives the status of a case's number and a cell."""
-    subjects = tuple(Subject(Case(name, Model("", "", 0, (), ()), ()), words=(name,)) for name in names)
+    specs = tuple(CaseSpec(Case(name, Model("", "", 0, (), ()), ()), words=(name,)) for name in names)
     results = [
         Result(
             name, cell, Outcome("ok"), Verdict(found, *(() if found == "pass" else (reason, "It differs.")))
@@ -31,7 +31,7 @@ def run_of(names, cells, status, reason="", **terms):
         if (found := status(number, cell))
     ]
     evidence = dict.fromkeys(names, Evidence(Golden("expected", "")))
-    return assemble(Plan(subjects, tuple(cells), **terms), results, evidence, None, None)
+    return assemble(Plan(specs, tuple(cells), **settings), results, evidence, None, None)
 
 
 def widest(text):

@@ -11,8 +11,8 @@ def test_a_stronger_entry_brings_an_ignored_output_back():
 
 def test_an_outputs_own_entry_wins_over_ignoring_all():
     tolerance = Tolerance(IGNORED, {"y": TIGHT})
-    for terms in (tolerance, Tolerance().over(tolerance), tolerance.over(Tolerance(Rule(1, 1)))):
-        assert terms.rule("y") == TIGHT and terms.rule("z").ignore
+    for settings in (tolerance, Tolerance().over(tolerance), tolerance.over(Tolerance(Rule(1, 1)))):
+        assert settings.rule("y") == TIGHT and settings.rule("z").ignore
 
 
 def test_a_general_limit_wins_over_ignoring_all_and_not_over_ignoring_by_name():

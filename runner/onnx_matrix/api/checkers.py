@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onnx_matrix.api.options import Options
 from onnx_matrix.collector import releases
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.execution import Limits, Runner
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.matrix import Matrix
@@ -23,9 +23,11 @@ def _runner(options: Options) -> Runner:
 
 
 @contextlib.contextmanager
-def open_lab(matrix: Matrix, options: Options) -> Iterator[Lab]:
+def open_checker(matrix: Matrix, options: Options) -> Iterator[Checker]:
     runner, catalogue = _runner(options), releases.catalogue_of(matrix)
     try:
-        yield Lab(runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle)
+        yield Checker(
+            runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle
+        )
     finally:
         runner.close()

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.api import selection
-from onnx_matrix.api.checkers import open_lab
+from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Run, Subject, releases
-from onnx_matrix.collector.runs import carry_out
+from onnx_matrix.collector import CaseSpec, Plan, Run, releases
+from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.diagnosis import bisection
 from onnx_matrix.diagnosis.findings import BISECTION, DEFAULT_BUDGET, STEPS, Bisection, Explanation
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.recording import record
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import Catalogue, GoldenChoice, Matrix
@@ -47,12 +47,12 @@ def bisect_with_run(
     cells = bisection.in_order(
         [*(cells if is_range else [*catalogue.history(cells[0]), *cells]), *filter(None, ends)]
     )
-    subject = _one_subject(matrix, options)
-    with open_lab(matrix, options) as lab:
-        inquiry = Inquiry(lab, subject, options.repeat)
-        found = replace(bisection.bisect(inquiry, cells, *ends), case_notes=subject.case.notes)
-        tried = tuple(cell for cell in cells if cell in inquiry.seen)
-        run = record(subject, inquiry.results(tried), lab, Path(options.results))
+    spec = _one_spec(matrix, options)
+    with open_checker(matrix, options) as checker:
+        prober = Prober(checker, spec, options.repeat)
+        found = replace(bisection.bisect(prober, cells, *ends), case_notes=spec.case.notes)
+        tried = tuple(cell for cell in cells if cell in prober.seen)
+        run = record(spec, prober.results(tried), checker, Path(options.results))
     assert run.folder
     storage.save(run.folder / BISECTION, found)
     return found, run
@@ -82,13 +82,13 @@ def _end(word: str, like: Cell, catalogue: Catalogue) -> Cell:
     return found[0]
 
 
-def _one_subject(matrix: Matrix, options: Options) -> Subject:
+def _one_spec(matrix: Matrix, options: Options) -> CaseSpec:
     if len(matrix.cases) > 1:
         first = matrix.cases[0].source.name
         raise UsageError(
             f"This takes one case, and {len(matrix.cases)} were named.", f"Pick one, as in --case {first}."
         )
-    return selection.load_subjects(matrix, options)[0]
+    return selection.load_specs(matrix, options)[0]
 
 
 def explain(
@@ -119,18 +119,18 @@ def explain_with_run(
     good_cell = _good_cell(good, cell, catalogue) if good else None
     if good_cell and runtimes.same_cell(good_cell, cell):
         raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
-    with open_lab(matrix, options) as lab:
-        lab.runner.warm([cell])  # it starts while the rest is imported and read
+    with open_checker(matrix, options) as checker:
+        checker.runner.warm([cell])  # it starts while the rest is imported and read
         from onnx_matrix.diagnosis import explain as explaining
 
-        subject = _one_subject(matrix, options)
-        if good_cell and subject.golden.kind == "auto" and not subject.case.has_expected:
-            subject = replace(subject, golden=GoldenChoice("cell", good_cell))
-        run = carry_out(Plan((subject,), (cell,)), lab, Path(options.results))
+        spec = _one_spec(matrix, options)
+        if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
+            spec = replace(spec, golden=GoldenChoice("cell", good_cell))
+        run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
         found = explaining.explain(
-            lab,
-            subject,
+            checker,
+            spec,
             cell,
             good=good_cell,
             others=matrix.cells,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.api import selection
-from onnx_matrix.api.checkers import open_lab
+from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.collector import Part, Run, Subject, merge, releases, shards, stored_runs
+from onnx_matrix.collector import CaseSpec, Part, Run, merge, releases, shards, stored_runs
 from onnx_matrix.collector.folder import writing_to
-from onnx_matrix.collector.runs import carry_out
+from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.evidence import recorded
 from onnx_matrix.judging import Golden
@@ -40,11 +40,11 @@ def run(
     matrix = selection.select(targets, on, options)
     part = None if cell is None else _part_for(cell, matrix)
     part = part if shard is None else shards.shard(matrix.cells, shard)
-    with open_lab(matrix, options) as lab:
+    with open_checker(matrix, options) as checker:
         if options.fresh:  # otherwise there may be nothing to run
-            lab.runner.warm(part.cells if part else matrix.cells)
+            checker.runner.warm(part.cells if part else matrix.cells)
         plan = selection.make_plan(matrix, options)
-        done = carry_out(plan, lab, Path(options.results), part)
+        done = run_plan(plan, checker, Path(options.results), part)
     keep_answer(done)
     return done
 
@@ -73,8 +73,8 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     options = options or Options()
     selection.check_numbers(options)
     found = stored_runs.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
-    subjects = [subject for run in found.runs for subject in run.header.plan.subjects]
-    selection.check_names(subjects, options.tolerance())
+    specs = [spec for run in found.runs for spec in run.header.plan.subjects]
+    selection.check_names(specs, options.tolerance())
     done = merge.collect(found, options.tolerance())
     renamed = tuple(replace(s, words=_on_new_terms(s.words, options)) for s in done.plan.subjects)
     return replace(done, plan=replace(done.plan, subjects=renamed))
@@ -91,23 +91,23 @@ def record_golden(targets: Paths, into: str | Path, options: Options | None = No
     """Record each case's golden in a folder under `into`, for use as `golden`."""
     options = options or Options()
     matrix = selection.select(targets, (), options)
-    subjects = [_for_recording(subject, Path(into)) for subject in selection.load_subjects(matrix, options)]
-    with open_lab(matrix, options) as lab:
-        lab.gather_goldens(subjects)
-        goldens = [lab.evidence_for(subject).golden for subject in subjects]
-    for subject, golden in zip(subjects, goldens, strict=True):
+    specs = [_for_recording(spec, Path(into)) for spec in selection.load_specs(matrix, options)]
+    with open_checker(matrix, options) as checker:
+        checker.gather_goldens(specs)
+        goldens = [checker.evidence_for(spec).golden for spec in specs]
+    for spec, golden in zip(specs, goldens, strict=True):
         if golden.witness is None:
-            raise InputError(f"Nothing was recorded. {subject.case.name}: {golden.description}")
+            raise InputError(f"Nothing was recorded. {spec.case.name}: {golden.description}")
     made = {}
-    for subject, golden in zip(subjects, goldens, strict=True):
-        folder = recorded.write(Path(into), subject.case, golden)
-        made[folder] = replace(golden, warnings=(*golden.warnings, *subject.case.notes))
+    for spec, golden in zip(specs, goldens, strict=True):
+        folder = recorded.write(Path(into), spec.case, golden)
+        made[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes))
     return made
 
 
-def _for_recording(subject: Subject, into: Path) -> Subject:
+def _for_recording(spec: CaseSpec, into: Path) -> CaseSpec:
     """A matrix that points at the record being renewed cannot take its golden from there."""
-    choice = subject.golden
+    choice = spec.golden
     if choice.kind == "recorded" and Path(choice.path).resolve().is_relative_to(into.resolve()):
-        return replace(subject, golden=GoldenChoice())
-    return replace(subject, golden=replace(choice, insist=choice.kind != "auto"))
+        return replace(spec, golden=GoldenChoice())
+    return replace(spec, golden=replace(choice, insist=choice.kind != "auto"))

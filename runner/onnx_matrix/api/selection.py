@@ -11,7 +11,7 @@ from onnx_matrix.api.options import Options
 from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
 from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Subject, releases
+from onnx_matrix.collector import CaseSpec, Plan, releases
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.matrix import CaseEntry, Catalogue, Matrix, choices, patterns
 from onnx_matrix.tolerance import Tolerance
@@ -21,7 +21,7 @@ Texts = str | Sequence[str]
 DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
 _MOST = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
 _MANY_CASES = 500
-_LEAST_MEMORY = 64 << 20
+_MIN_MEMORY = 64 << 20
 
 
 def listed(items: Paths) -> list[str]:
@@ -94,7 +94,7 @@ def check_numbers(options: Options) -> None:
     for name, most in _MOST.items():
         if (getattr(options, name) or 0) > most:
             raise UsageError(f"--{name} passes the limit of {most:,}.", "Give a smaller number.")
-    if options.memory is not None and options.memory < _LEAST_MEMORY:
+    if options.memory is not None and options.memory < _MIN_MEMORY:
         raise UsageError(
             f"No runtime starts in {options.memory:,} bytes.", "Give --memory 64M or more, with its unit."
         )
@@ -108,8 +108,8 @@ def _suites(options: Options) -> dict[Path, str]:
         return {}
     from onnx_matrix.cases.suites import suite_paths
 
-    say = options.progress.say
-    return {path: name for name in options.suite for path in suite_paths(name, tuple(options.op), say)}
+    log = options.progress.say
+    return {path: name for name in options.suite for path in suite_paths(name, tuple(options.op), log)}
 
 
 def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
@@ -187,7 +187,7 @@ def require_cells(matrix: Matrix) -> tuple[Cell, ...]:
     return matrix.cells
 
 
-def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
+def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     """Read every model and its data. Any mistake in them shows here, before anything is installed."""
     from onnx_matrix.cases.loader import load
 
@@ -195,23 +195,23 @@ def load_subjects(matrix: Matrix, options: Options) -> tuple[Subject, ...]:
     blobs, flags = storage.cached_blobs(), options.words()
     if len(matrix.cases) > _MANY_CASES:
         options.progress.say(f"Reading {len(matrix.cases):,} cases")
-    subjects = []
+    specs = []
     for entry in matrix.cases:
         source = entry.source
         named: tuple[str, ...] = ("--case", source.name) if entry.listed else (source.path,)
         named = ("--suite", entry.suite, "--case", source.name) if entry.suite else named
         words = (*filter(None, [matrix.path]), *named, *flags)
-        subjects.append(Subject(load(source, blobs), entry.tolerance, entry.golden, words))
-    check_names(subjects, elsewhere=_names_for_other_cases(matrix, subjects))
-    return _with_leftovers(subjects, matrix, options)
+        specs.append(CaseSpec(load(source, blobs), entry.tolerance, entry.golden, words))
+    check_names(specs, elsewhere=_names_for_other_cases(matrix, specs))
+    return _with_leftovers(specs, matrix, options)
 
 
-def _names_for_other_cases(matrix: Matrix, subjects: Sequence[Subject]) -> set[str]:
+def _names_for_other_cases(matrix: Matrix, specs: Sequence[CaseSpec]) -> set[str]:
     """Names in tolerances that may be outputs of cases that are not read now.
 
     A name in one entry's own tolerance is refused if none of that entry's cases has such an output.
     """
-    outputs = {os.path.abspath(s.case.source): [port.name for port in s.case.model.outputs] for s in subjects}
+    outputs = {os.path.abspath(s.case.source): [port.name for port in s.case.model.outputs] for s in specs}
     names = set(matrix.tolerance.outputs) if matrix.narrowed else set()
     for limits in matrix.own_limits:
         paths = [os.path.abspath(path) for path in limits.paths]
@@ -228,56 +228,54 @@ def _names_for_other_cases(matrix: Matrix, subjects: Sequence[Subject]) -> set[s
     return names
 
 
-def _with_leftovers(subjects: Sequence[Subject], matrix: Matrix, options: Options) -> tuple[Subject, ...]:
+def _with_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     """The subjects, with notes on what the user brought and nothing uses. The first gets those of no case."""
     from onnx_matrix.cases.files.leftovers import Leftovers
 
     leftovers = Leftovers([Path(options.results), storage.cache_root()])
-    pairs = list(zip(matrix.cases, subjects, strict=True))
-    for entry, subject in pairs:
+    pairs = list(zip(matrix.cases, specs, strict=True))
+    for entry, spec in pairs:
         if not entry.suite:
-            leftovers.use_case(entry.source, subject.case)
+            leftovers.use_case(entry.source, spec.case)
         if entry.golden.path:
             leftovers.use([Path(entry.golden.path)])
-    general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_idle_tolerances(subjects)]
+    general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_idle_tolerances(specs)]
     noted = []
-    for entry, subject in pairs:
-        own = [] if entry.suite else leftovers.around(entry.source, subject.case)
-        case = replace(subject.case, notes=(*subject.case.notes, *own, *general))
-        noted.append(replace(subject, case=case))
+    for entry, spec in pairs:
+        own = [] if entry.suite else leftovers.around(entry.source, spec.case)
+        case = replace(spec.case, notes=(*spec.case.notes, *own, *general))
+        noted.append(replace(spec, case=case))
         general = []
     return tuple(noted)
 
 
-def _idle_tolerances(subjects: Sequence[Subject]) -> list[str]:
+def _idle_tolerances(specs: Sequence[CaseSpec]) -> list[str]:
     """A note on names in tolerances that fit none of the cases that were picked from a matrix."""
-    named = {name for subject in subjects for name in subject.tolerance.outputs}
-    outputs = {port.name for subject in subjects for port in subject.case.model.outputs}
+    named = {name for spec in specs for name in spec.tolerance.outputs}
+    outputs = {port.name for spec in specs for port in spec.case.model.outputs}
     if idle := sorted(named - outputs):
         return [f"The matrix has a tolerance for {', '.join(idle)}, and no case here has such an output."]
     return []
 
 
 def check_names(
-    subjects: Sequence[Subject], tolerance: Tolerance | None = None, elsewhere: Collection[str] = ()
+    specs: Sequence[CaseSpec], tolerance: Tolerance | None = None, elsewhere: Collection[str] = ()
 ) -> None:
     """A tolerance may be shared by cases, so a name in it must fit one of them, not each."""
-    outputs = {port.name: None for subject in subjects for port in subject.case.model.outputs}
-    for subject in subjects:
-        terms = tolerance or subject.tolerance
-        for name in terms.outputs:
+    outputs = {port.name: None for spec in specs for port in spec.case.model.outputs}
+    for spec in specs:
+        settings = tolerance or spec.tolerance
+        for name in settings.outputs:
             if name not in outputs and name not in elsewhere:
                 raise InputError(
                     f"There is no output '{name}' to set a tolerance for.", nearest(name, outputs)
                 )
-        fed = subject.case.data_sets[0].inputs
-        for port in subject.case.model.outputs:
-            if (mask := terms.rule(port.name).mask) is not None and mask not in fed:
-                raise InputError(
-                    f"{subject.case.name} has no input '{mask}' to mask with.", nearest(mask, fed)
-                )
+        fed = spec.case.data_sets[0].inputs
+        for port in spec.case.model.outputs:
+            if (mask := settings.rule(port.name).mask) is not None and mask not in fed:
+                raise InputError(f"{spec.case.name} has no input '{mask}' to mask with.", nearest(mask, fed))
 
 
 def make_plan(matrix: Matrix, options: Options) -> Plan:
     cells = require_cells(matrix)
-    return Plan(load_subjects(matrix, options), cells, matrix.optional, matrix.expect, options.repeat)
+    return Plan(load_specs(matrix, options), cells, matrix.optional, matrix.expect, options.repeat)

@@ -8,7 +8,7 @@ from onnx_matrix.cases import models
 from onnx_matrix.cases.case import Case
 from onnx_matrix.graph.proto import all_graphs, pb
 
-_MOST_ELEMENTS = 1 << 26
+_MAX_ELEMENTS = 1 << 26
 
 
 def densified(case: Case) -> Case:
@@ -23,7 +23,7 @@ def densified(case: Case) -> Case:
     elements = 0
     for graph in graphs:
         elements += sum(math.prod(sparse.dims) for sparse in graph.sparse_initializer)
-    if elements > _MOST_ELEMENTS:
+    if elements > _MAX_ELEMENTS:
         return case
     try:
         for graph in graphs:

@@ -18,11 +18,11 @@ _REVISION = 2
 _indexes: dict[Path, dict[str, str]] = {}
 
 
-def suite_paths(name: str, operators: tuple[str, ...], say: Callable[[str], None]) -> list[Path]:
+def suite_paths(name: str, operators: tuple[str, ...], log: Callable[[str], None]) -> list[Path]:
     """The case folders of a suite; with `operators`, only those that test one of them."""
     tested: dict[Path, tuple[str, ...]]
     if name.lower() == "onnx":
-        folder = _node_tests(say)
+        folder = _node_tests(log)
         tested = {folder / case: (operator,) for case, operator in _index(folder).items()}
     elif name.lower() == "known-faults":
         folders = sorted(path for path in storage.shipped("cases").iterdir() if path.is_dir())
@@ -56,11 +56,11 @@ def _spelt(operators: Iterable[str], known: set[str], suite: str) -> set[str]:
 
 def _index(folder: Path) -> dict[str, str]:
     if not _indexes.get(folder):
-        _indexes[folder] = storage.recall(folder / INDEX, dict[str, str]) or {}
+        _indexes[folder] = storage.load_cached(folder / INDEX, dict[str, str]) or {}
     return _indexes[folder]
 
 
-def _node_tests(say: Callable[[str], None]) -> Path:
+def _node_tests(log: Callable[[str], None]) -> Path:
     from importlib.metadata import version
 
     release = version("onnx")
@@ -69,7 +69,7 @@ def _node_tests(say: Callable[[str], None]) -> Path:
         return folder
     with storage.locked(folder.name):
         if not _is_whole(folder):
-            say(f"Building the node tests of onnx {release}, once")
+            log(f"Building the node tests of onnx {release}, once")
             _build(folder)
     return folder
 

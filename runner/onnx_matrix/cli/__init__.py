@@ -13,7 +13,7 @@ import click
 
 from onnx_matrix import __version__
 from onnx_matrix.cli import streams
-from onnx_matrix.cli.output import print_json, say
+from onnx_matrix.cli.output import log, print_json
 from onnx_matrix.errors import MatrixError, OwnFault, SystemRefused, UsageError, nearest
 
 INTERRUPTED = 130
@@ -76,9 +76,9 @@ def execute(words: Sequence[str]) -> int:
         if os.environ.get("ONNX_MATRIX_TRACEBACK"):
             raise
         known = _explained(error)
-    say(f"Error: {known.message}")
+    log(f"Error: {known.message}")
     if known.remedy:
-        say(known.remedy)
+        log(known.remedy)
     if "--json" in words:
         from onnx_matrix.reports.formats import as_json
 
@@ -94,7 +94,7 @@ def _after_lost_output(error: OSError, code: int, words: Sequence[str]) -> int:
     """Give the exit code of a command whose standard output could not be written."""
     if isinstance(error, BrokenPipeError):  # as after `| head`: the reader has all that it wants
         return code
-    say(f"Cannot write to standard output: {error.strerror}. Send it elsewhere, or free some space.")
+    log(f"Cannot write to standard output: {error.strerror}. Send it elsewhere, or free some space.")
     is_the_answer = "--json" in words or any(word in _ONLY_PRINTING for word in words[:1])
     if code == 0 and is_the_answer:
         return _failing(SystemRefused.exit_code, words)

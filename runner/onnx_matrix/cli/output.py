@@ -30,7 +30,7 @@ def show(json_wanted: bool, answer: Callable[[], dict[str, Any]], text: Callable
         print(screen.safe(text(screen)), flush=True)
 
 
-def say(line: str) -> None:
+def log(line: str) -> None:
     """Print one line on standard error."""
     from onnx_matrix.reports.text import clean
 

@@ -30,7 +30,7 @@ def for_stderr() -> Progress:
 
 class _Lines(Progress):
     def say(self, line: str) -> None:
-        output.say(line)
+        output.log(line)
 
     def begin(self, requests: list[Request]) -> None:
         self._left: Counter[Cell] = Counter(request.cell for request in requests)

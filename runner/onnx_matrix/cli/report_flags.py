@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from onnx_matrix.cli.output import say
+from onnx_matrix.cli.output import log
 from onnx_matrix.errors import SystemRefused, UsageError
 
 if TYPE_CHECKING:
@@ -93,18 +93,18 @@ def write_reports(
         try:
             files.put(path, data)
         except BrokenPipeError:
-            say(f"The reader of {path} left before the end of the report.")
+            log(f"The reader of {path} left before the end of the report.")
         except OSError as error:
             lost.append(f"Cannot write {path}: {error.strerror}.")
     if summary and not (markdown and os.path.realpath(markdown) == os.path.realpath(summary)):
         try:
             files.append_step_summary(run, Path(summary))
         except OSError as error:  # nobody asked for it, so it must not cost the run its answer
-            say(f"Could not add to the step summary {summary}: {error.strerror}.")
+            log(f"Could not add to the step summary {summary}: {error.strerror}.")
     if not lost:
         return
     refusal = SystemRefused(" ".join(lost), "Free some space, or name another file.")
     code = run.exit_code if exit_code is None else exit_code
     if code == 0 or (part and code == 3):  # a part of optional cells ends with 0
         raise refusal
-    say(f"Error: {refusal}")
+    log(f"Error: {refusal}")

@@ -80,7 +80,7 @@ class Recorder:
         with writing_to(self.folder):
             # First, so that `collect` never passes over a run that was cut short and reports the one before.
             self._save(RUN, header)
-            for data in (data for subject in plan.subjects for data in subject.case.data_sets):
+            for data in (data for spec in plan.subjects for data in spec.case.data_sets):
                 self._hold(data.inputs, data.expected or {})
             self._lines = (self.folder / OUTCOMES).open("wb", buffering=0)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
-from onnx_matrix.collector.plan import Plan, Subject
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.results import ABSENT_HARDWARE, Result, Run, assemble, judged
 from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
 from onnx_matrix.errors import StoredFileError
@@ -49,23 +49,23 @@ def collect(found: FoundRuns, override: Tolerance) -> Run:
     cells_of = {}
     for run in runs:
         cells_of[run] = [by_name[str(cell)] for cell in run.header.plan.cells]
-        for subject in run.header.plan.subjects:
-            runs_of[subject.case.name].append(run)
+        for spec in run.header.plan.subjects:
+            runs_of[spec.case.name].append(run)
 
     notes = list(found.notes)
     shown_evidence: dict[str, Evidence] = {}
     results: list[tuple[StoredRun, Result]] = []
-    for subject in plan.subjects:
-        name = subject.case.name
-        evidence = _evidence_by_run(subject, {run: stored_evidence[run].get(name) for run in runs_of[name]})
+    for spec in plan.subjects:
+        name = spec.case.name
+        evidence = _evidence_by_run(spec, {run: stored_evidence[run].get(name) for run in runs_of[name]})
         entries: dict[Cell, _Entry] = {}
         for run in runs_of[name]:
             for cell in cells_of[run]:
                 entry = _Entry(run, evidence[run], outcomes[run].get((name, str(cell)), ()))
                 if cell in entries:
-                    entry = _merged(subject, cell, entries[cell], entry, blobs, notes)
+                    entry = _merged(spec, cell, entries[cell], entry, blobs, notes)
                 entries[cell] = entry
-        by_cell = _judge(subject, entries, blobs)
+        by_cell = _judge(spec, entries, blobs)
         results += [(entry.run, by_cell[cell]) for cell, entry in entries.items()]
         failing = [entries[cell].evidence for cell, result in by_cell.items() if result.status in FAILING]
         shown_evidence[name] = failing[0] if failing else evidence[runs_of[name][-1]]
@@ -76,12 +76,12 @@ def collect(found: FoundRuns, override: Tolerance) -> Run:
     return replace(merged, plan=plan, notes=tuple(notes))
 
 
-def _evidence_by_run(subject: Subject, stored: dict[StoredRun, Evidence | None]) -> dict[StoredRun, Evidence]:
+def _evidence_by_run(spec: CaseSpec, stored: dict[StoredRun, Evidence | None]) -> dict[StoredRun, Evidence]:
     """Each run's own evidence for a case. Only what a run lacks is taken from the others."""
     entries = {run: entry for run, entry in stored.items() if entry}
     with_outputs = {run: entry.golden for run, entry in entries.items() if entry.golden.witness}
-    _require_one_golden(subject, with_outputs)
-    spare_golden = goldens.own_golden(subject.case) if _has_own_golden(subject) else goldens.NOT_MADE
+    _require_one_golden(spec, with_outputs)
+    spare_golden = goldens.own_golden(spec.case) if _has_own_golden(spec) else goldens.NOT_MADE
     spare_noise = None
     for entry in entries.values():
         if entry.golden.witness or not spare_golden.witness:
@@ -94,38 +94,38 @@ def _evidence_by_run(subject: Subject, stored: dict[StoredRun, Evidence | None])
     return evidence
 
 
-def _has_own_golden(subject: Subject) -> bool:
-    return subject.case.has_expected and not subject.golden.insist
+def _has_own_golden(spec: CaseSpec) -> bool:
+    return spec.case.has_expected and not spec.golden.insist
 
 
 def _outputs(golden: Golden) -> list[tuple[Values, ...]]:
     return [side.outputs for side in (golden.witness, golden.rival) if side]
 
 
-def _require_one_golden(subject: Subject, by_run: dict[StoredRun, Golden]) -> None:
+def _require_one_golden(spec: CaseSpec, by_run: dict[StoredRun, Golden]) -> None:
     """A golden that is computed can differ from machine to machine. One that is read from a file may not."""
-    if subject.golden.kind not in ("recorded", "outputs") or not by_run:
+    if spec.golden.kind not in ("recorded", "outputs") or not by_run:
         return
     first = next(iter(by_run))
     for run, golden in by_run.items():
         if _outputs(golden) != _outputs(by_run[first]):
-            raise _unlike(subject, "another golden", run, first, _SEPARATELY)
+            raise _unlike(spec, "another golden", run, first, _SEPARATELY)
 
 
 def _merged(
-    subject: Subject, cell: Cell, earlier: _Entry, later: _Entry, blobs: Blobs, notes: list[str]
+    spec: CaseSpec, cell: Cell, earlier: _Entry, later: _Entry, blobs: Blobs, notes: list[str]
 ) -> _Entry:
     """What counts where two runs have the same case and cell. A failure that gives way is noted."""
     if not later.outcomes or not earlier.outcomes:
         return later if later.outcomes else earlier
     if later.outcomes[0].reason in ABSENT_HARDWARE:
         return earlier
-    before = _judge(subject, {cell: earlier}, blobs)[cell].status
-    after = _judge(subject, {cell: later}, blobs)[cell].status
+    before = _judge(spec, {cell: earlier}, blobs)[cell].status
+    after = _judge(spec, {cell: later}, blobs)[cell].status
     if before in FAILING and _outputs(earlier.evidence.golden) != _outputs(later.evidence.golden):
         return earlier
-    was_finding = before in FAILING and not _expects(earlier, subject, cell, before)
-    if was_finding and _expects(later, subject, cell, after):
+    was_finding = before in FAILING and not _expects(earlier, spec, cell, before)
+    if was_finding and _expects(later, spec, cell, after):
         return earlier
     both_ran = earlier.outcomes[0].ran and later.outcomes[0].ran
     if both_ran and _conditions(earlier.outcomes[0]) != _conditions(later.outcomes[0]):
@@ -133,16 +133,16 @@ def _merged(
         return replace(later, outcomes=[*later.outcomes, *earlier.outcomes])
     if before in FAILING and after != before:
         notes.append(
-            f"{subject.case.name} on {cell}: the {before} in {earlier.run.folder} gives way to "
+            f"{spec.case.name} on {cell}: the {before} in {earlier.run.folder} gives way to "
             f"the later run in {later.run.folder}."
         )
     return later
 
 
-def _expects(entry: _Entry, subject: Subject, cell: Cell, status: str) -> bool:
+def _expects(entry: _Entry, spec: CaseSpec, cell: Cell, status: str) -> bool:
     """Whether the entry's own run has an `expect` for this failure."""
     for expectation in entry.run.header.plan.expect:
-        applies = subject.case.name in expectation.cases and expectation.cells.matches(cell)
+        applies = spec.case.name in expectation.cases and expectation.cells.matches(cell)
         if applies and expectation.status == status:
             return status in FAILING
     return False
@@ -154,7 +154,7 @@ def _conditions(outcome: Outcome) -> dict[str, str]:
     return {key: ran[key] for key in ran if key in _CONDITIONS or key.startswith(VARIABLE_PREFIX)}
 
 
-def _judge(subject: Subject, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Cell, Result]:
+def _judge(spec: CaseSpec, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Cell, Result]:
     """Cells with equal evidence are judged together, so that equal outputs are compared once."""
     distinct: list[Evidence] = []
     groups: dict[int, dict[Cell, Sequence[Outcome]]] = defaultdict(dict)
@@ -165,7 +165,7 @@ def _judge(subject: Subject, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[
         groups[distinct.index(entry.evidence)][cell] = entry.outcomes if is_complete else [_NOT_RUN]
     results = {}
     for number, outcomes in groups.items():
-        for result in judged(subject, distinct[number], outcomes, blobs):
+        for result in judged(spec, distinct[number], outcomes, blobs):
             results[result.cell] = result
     return results
 
@@ -186,13 +186,13 @@ def _held_to_own_expectations(
 
 def _merged_plan(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
     _require_parts_of_one_run([run for run in runs if run.header.part])
-    subjects: dict[str, tuple[StoredRun, Subject]] = {}
+    specs: dict[str, tuple[StoredRun, CaseSpec]] = {}
     for run in runs:
         for stored in run.header.plan.subjects:
-            subject = replace(stored, tolerance=override.over(stored.tolerance))
-            if subject.case.name in subjects:
-                _require_same_terms(subject, run, *subjects[subject.case.name])
-            subjects[subject.case.name] = (run, subject)
+            spec = replace(stored, tolerance=override.over(stored.tolerance))
+            if spec.case.name in specs:
+                _require_same_terms(spec, run, *specs[spec.case.name])
+            specs[spec.case.name] = (run, spec)
     plans = {run.header.fingerprint: run.header.plan for run in runs}.values()
     # A cell is known by its name: the path of its build can differ from machine to machine.
     cells: dict[str, Cell] = {}
@@ -201,7 +201,7 @@ def _merged_plan(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
         cells |= {str(cell): cell for cell in plan.cells}
         required |= set(map(str, plan.cells)) - set(map(str, plan.optional))
     return Plan(
-        tuple(subject for _, subject in subjects.values()),
+        tuple(spec for _, spec in specs.values()),
         tuple(cells.values()),
         tuple(cell for name, cell in cells.items() if name not in required),
         tuple(expectation for plan in plans for expectation in plan.expect),
@@ -209,35 +209,33 @@ def _merged_plan(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
     )
 
 
-def _require_same_terms(subject: Subject, run: StoredRun, other_run: StoredRun, other: Subject) -> None:
-    if subject.content() != other.content():
-        raise _unlike(subject, "another model or other data", run, other_run, _SEPARATELY)
-    if _rules(subject) != _rules(other):
+def _require_same_terms(spec: CaseSpec, run: StoredRun, other_run: StoredRun, other: CaseSpec) -> None:
+    if spec.content() != other.content():
+        raise _unlike(spec, "another model or other data", run, other_run, _SEPARATELY)
+    if _rules(spec) != _rules(other):
         remedy = "Collect these runs separately, or give them one tolerance with --atol and --rtol."
-        raise _unlike(subject, "another tolerance", run, other_run, remedy)
-    if _golden_choice(subject) != _golden_choice(other):
-        raise _unlike(subject, "another golden", run, other_run, _SEPARATELY)
+        raise _unlike(spec, "another tolerance", run, other_run, remedy)
+    if _golden_choice(spec) != _golden_choice(other):
+        raise _unlike(spec, "another golden", run, other_run, _SEPARATELY)
 
 
-def _rules(subject: Subject) -> list[object]:
+def _rules(spec: CaseSpec) -> list[object]:
     """What each output is held to. A data.json counts only where no limit is stated."""
-    rules = [subject.tolerance.rule(port.name) for port in subject.case.model.outputs]
-    own_limits = [subject.tolerance.names_limits_for(port.name) for port in subject.case.model.outputs]
+    rules = [spec.tolerance.rule(port.name) for port in spec.case.model.outputs]
+    own_limits = [spec.tolerance.names_limits_for(port.name) for port in spec.case.model.outputs]
     needs_data_json = not all(rule.is_stated for rule in rules)
-    return [rules, own_limits, subject.case.tolerance if needs_data_json else None]
+    return [rules, own_limits, spec.case.tolerance if needs_data_json else None]
 
 
-def _golden_choice(subject: Subject) -> tuple[str, str]:
+def _golden_choice(spec: CaseSpec) -> tuple[str, str]:
     """The same on every machine, so it holds no path."""
-    if _has_own_golden(subject):
+    if _has_own_golden(spec):
         return "expected", ""
-    return subject.golden.kind, str(subject.golden.cell)
+    return spec.golden.kind, str(spec.golden.cell)
 
 
-def _unlike(subject: Subject, what: str, run: StoredRun, other: StoredRun, remedy: str) -> StoredFileError:
-    return StoredFileError(
-        f"'{subject.case.name}' has {what} in {run.folder} than in {other.folder}.", remedy
-    )
+def _unlike(spec: CaseSpec, what: str, run: StoredRun, other: StoredRun, remedy: str) -> StoredFileError:
+    return StoredFileError(f"'{spec.case.name}' has {what} in {run.folder} than in {other.folder}.", remedy)
 
 
 def _require_parts_of_one_run(parts: Sequence[StoredRun]) -> None:
@@ -259,4 +257,4 @@ def _difference(one: Plan, other: Plan) -> str:
 
 
 def _contents(plan: Plan) -> set[tuple[str, str]]:
-    return {(subject.case.name, subject.content()) for subject in plan.subjects}
+    return {(spec.case.name, spec.content()) for spec in plan.subjects}

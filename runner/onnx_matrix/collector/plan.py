@@ -11,7 +11,7 @@ from onnx_matrix.tolerance import Tolerance
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class CaseSpec:
     """A case, and the terms on which it is judged."""
 
     case: Case
@@ -32,7 +32,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Plan:
-    subjects: tuple[Subject, ...]
+    subjects: tuple[CaseSpec, ...]
     cells: tuple[Cell, ...]
     optional: tuple[Cell, ...] = ()
     expect: tuple[Expectation, ...] = ()
@@ -40,7 +40,7 @@ class Plan:
 
     def fingerprint(self) -> str:
         """Equal for two plans exactly when their parts belong together. It holds no path."""
-        subjects = [
+        specs = [
             (s.case.name, s.content(), s.case.tolerance, s.tolerance, s.golden.kind, str(s.golden.cell))
             for s in self.subjects
         ]
@@ -51,22 +51,25 @@ class Plan:
         cells = [list(map(str, group)) for group in (self.cells, self.optional)]
         # Yesterday's part must not stand in for a wheel or a library that has been built again since.
         files = [cell.build.wheel for cell in self.cells if cell.build and cell.build.wheel]
-        files += [library for subject in self.subjects for library in subject.case.libraries]
+        files += [library for spec in self.subjects for library in spec.case.libraries]
         files += [s.golden.path for s in self.subjects if s.golden.kind in ("model", "outputs")]
         built = [storage.file_digest(Path(file)) for file in dict.fromkeys(files)]
         built += _index_builds(self.cells)
-        return storage.digest(subjects, cells, expect, built, self.repeat)[:16]
+        return storage.digest(specs, cells, expect, built, self.repeat)[:16]
 
 
 def _index_builds(cells: tuple[Cell, ...]) -> list[str]:
     """For each build from another index, a digest of the wheels that it has there now."""
-    wanted = [runtimes.needs_of(cell) for cell in cells if cell.build and cell.build.index]
+    wanted = [runtimes.requirements_of(cell) for cell in cells if cell.build and cell.build.index]
     if not wanted:
         return []
     from onnx_matrix.packages.pypi import builds
 
-    distinct = {(needs.index, needs.package, needs.version): needs for needs in wanted}
-    return [builds.listing_digest(needs) for needs in distinct.values()]
+    distinct = {
+        (requirements.index, requirements.package, requirements.version): requirements
+        for requirements in wanted
+    }
+    return [builds.listing_digest(requirements) for requirements in distinct.values()]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector.plan import Plan, Subject
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
 from onnx_matrix.judging.judge import Judge
@@ -83,15 +83,15 @@ class Run:
         # A part may hold only optional cells; `collect` decides whether the whole compared anything.
         return 0 if self.compared or self.is_part else 3
 
-    def subject(self, case: str) -> Subject:
-        return next(subject for subject in self.plan.subjects if subject.case.name == case)
+    def subject(self, case: str) -> CaseSpec:
+        return next(spec for spec in self.plan.subjects if spec.case.name == case)
 
 
 def judged(
-    subject: Subject, evidence: Evidence, runs: Mapping[Cell, Sequence[Outcome]], blobs: Blobs
+    spec: CaseSpec, evidence: Evidence, runs: Mapping[Cell, Sequence[Outcome]], blobs: Blobs
 ) -> list[Result]:
     """`runs` has each cell's outcome, then its repeats."""
-    judge = Judge(subject.case, evidence, subject.tolerance, blobs)
+    judge = Judge(spec.case, evidence, spec.tolerance, blobs)
     itself = evidence.golden.itself
     results = []
     for cell, (first, *repeats) in runs.items():
@@ -99,7 +99,7 @@ def judged(
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == "nothing-compared"
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)
-        results.append(Result(subject.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats)))
+        results.append(Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats)))
     return results
 
 

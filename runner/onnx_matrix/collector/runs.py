@@ -3,28 +3,28 @@
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.folder import Recorder
 from onnx_matrix.collector.plan import Part, Plan
 from onnx_matrix.collector.results import Run, assemble
 from onnx_matrix.errors import InputError
 
 
-def carry_out(plan: Plan, lab: Lab, results: Path, part: Part | None = None) -> Run:
+def run_plan(plan: Plan, checker: Checker, results: Path, part: Part | None = None) -> Run:
     """Run the plan, or one part of it, into a new folder under `results`."""
-    lab.read_goldens(plan.subjects)
+    checker.read_goldens(plan.subjects)
     cells = part.cells if part else plan.cells
     recorder = Recorder(results, plan, part)
     try:
-        found = lab.check(plan.subjects, cells, repeat=plan.repeat, on_outcome=recorder.outcome)
+        found = checker.check(plan.subjects, cells, repeat=plan.repeat, on_outcome=recorder.outcome)
     finally:
         recorder.close()
-        recorder.evidence(lab.evidence)
-    evidence = {subject.case.name: lab.evidence_for(subject) for subject in plan.subjects}
+        recorder.evidence(checker.evidence)
+    evidence = {spec.case.name: checker.evidence_for(spec) for spec in plan.subjects}
     if all(entry.golden.origin == "bad-inputs" for entry in evidence.values()) and not any(
         result.outcome.state == "ok" for result in found
     ):
         name, entry = next(iter(evidence.items()))
         raise InputError(f"{name}: {entry.golden.description}")
-    run = assemble(replace(plan, cells=cells), found, evidence, lab.blobs, recorder.folder)
+    run = assemble(replace(plan, cells=cells), found, evidence, checker.blobs, recorder.folder)
     return replace(run, is_part=part is not None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from onnx_matrix import runtimes
 from onnx_matrix.cell import DEFAULT_ARM_CPU, VARIABLE_PREFIX, Cell
 from onnx_matrix.diagnosis.findings import Platforms, Sighting
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.host import host_arch
 
 # Each takes other kernels than its architecture's usual CPU: no float16 arithmetic, and no AVX.
@@ -31,27 +31,27 @@ def _moved(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
     return replace(cell, arch=arch, cuda=cuda, options=kept).with_options(cpu=cpu, via=None)
 
 
-def elsewhere(inquiry: Inquiry, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
+def elsewhere(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
     """The cell on the other platforms that are in the matrix or prepared; and the names of the rest."""
     listed = [_moved(cell, o.arch, o.cuda, o.option("cpu")) for o in matrix if o.runtime == cell.runtime]
     usual = [_moved(cell, arch, False, cpu) for arch, older in _OLDER_CPUS.items() for cpu in (None, older)]
     if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:
         usual = []
-    emulated = inquiry.seen[cell].outcome.emulated
+    emulated = prober.seen[cell].outcome.emulated
     ready = [
         other
         for other in usual
         # Another CPU model under the same emulator has nothing more to install.
-        if inquiry.lab.runner.is_prepared(other) or (emulated and other.real_arch == cell.real_arch)
+        if prober.checker.runner.is_prepared(other) or (emulated and other.real_arch == cell.real_arch)
     ]
     chosen = {_place(other): other for other in (*ready, *listed) if _place(other) != _place(cell)}
     left = [place for place in map(_place, usual) if place not in chosen and place != _place(cell)]
     return list(chosen.values()), left
 
 
-def compare_platforms(inquiry: Inquiry, cell: Cell, matrix: Sequence[Cell]) -> Platforms:
-    others, left = elsewhere(inquiry, cell, matrix)
-    sightings = [Sighting(_place(r.cell), inquiry.answer(r), r.status) for r in inquiry.results(others)]
+def compare_platforms(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> Platforms:
+    others, left = elsewhere(prober, cell, matrix)
+    sightings = [Sighting(_place(r.cell), prober.answer(r), r.status) for r in prober.results(others)]
     bad = [_place(cell), *(sighting.place for sighting in sightings if sighting.answer == "bad")]
     good = [sighting.place for sighting in sightings if sighting.answer == "good"]
     left += [f"{s.place} ({s.status})" for s in sightings if s.answer == "skipped"]

@@ -8,7 +8,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, Window
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
 from onnx_matrix.judging import Unchecked
 
@@ -23,13 +23,13 @@ def in_order(cells: Iterable[Cell]) -> list[Cell]:
 
 
 def bisect(
-    inquiry: Inquiry, cells: Sequence[Cell], good: Cell | None = None, bad: Cell | None = None
+    prober: Prober, cells: Sequence[Cell], good: Cell | None = None, bad: Cell | None = None
 ) -> Bisection:
     """`cells` are one platform's releases, oldest first, with `good` and `bad` among them."""
     if good and bad:
         low, high = sorted((cells.index(good), cells.index(bad)))
         cells = cells[low : high + 1]
-    search = _Search(inquiry, cells)
+    search = _Search(prober, cells)
     flaky: list[str] = []
     try:
         if good and bad:
@@ -37,7 +37,7 @@ def bisect(
         elif bad:
             search.around(bad)
         else:
-            inquiry.results(cells)
+            prober.results(cells)
             if good:
                 search.check_claim(good, "good")
     except OutOfTime:
@@ -48,29 +48,29 @@ def bisect(
 
 
 class _Search:
-    def __init__(self, inquiry: Inquiry, cells: Sequence[Cell]) -> None:
-        self._inquiry = inquiry
+    def __init__(self, prober: Prober, cells: Sequence[Cell]) -> None:
+        self._prober = prober
         self._cells = cells
         self.notes: list[str] = []
 
     def _probe(self, position: int) -> Answer:
-        return self._inquiry.ask(self._cells[position])
+        return self._prober.ask(self._cells[position])
 
     def _answers(self) -> dict[int, Answer]:
-        seen = self._inquiry.seen
-        return {at: self._inquiry.answer(seen[cell]) for at, cell in enumerate(self._cells) if cell in seen}
+        seen = self._prober.seen
+        return {at: self._prober.answer(seen[cell]) for at, cell in enumerate(self._cells) if cell in seen}
 
     def check_claim(self, cell: Cell, claim: Answer) -> Answer:
-        answer = self._inquiry.ask(cell)
+        answer = self._prober.ask(cell)
         if answer != claim:
-            verdict = self._inquiry.seen[cell].verdict
+            verdict = self._prober.seen[cell].verdict
             self.notes.append(f"{cell.version} was given as {claim}, and its status is {verdict.status}.")
             if claim == "good" and verdict.status == "inconclusive":
                 self.notes.append(f"--golden {cell} takes its outputs as right.")
         return answer
 
     def between(self, good: Cell, bad: Cell) -> None:
-        self._inquiry.results([good, bad])
+        self._prober.results([good, bad])
         ends = {self.check_claim(good, "good"): good, self.check_claim(bad, "bad"): bad}
         if "good" in ends and "bad" in ends:
             histories.close_in(self._probe, self._cells.index(ends["good"]), self._cells.index(ends["bad"]))
@@ -93,8 +93,8 @@ class _Search:
             if at is not None
         }
         edges = [self._cells[at] for at in sorted(positions)]
-        seen, answer = self._inquiry.seen, self._inquiry.answer
-        fresh = self._inquiry.again(edges)
+        seen, answer = self._prober.seen, self._prober.answer
+        fresh = self._prober.again(edges)
         self.notes += [
             f"{r.cell.version} could not be run again, so that edge is not confirmed. {r.verdict.detail}"
             for r in fresh
@@ -108,7 +108,7 @@ class _Search:
         ]
 
     def report(self, flaky: list[str]) -> Bisection:
-        answers, seen = self._answers(), self._inquiry.seen
+        answers, seen = self._answers(), self._prober.seen
         found = histories.windows(answers)
         # Two good ends prove nothing of what lies between them.
         releases = [
@@ -119,21 +119,21 @@ class _Search:
         ]
         if not found:
             self._note_doubts(releases)
-        first, subject = self._cells[0], self._inquiry.subject
+        first, spec = self._cells[0], self._prober.spec
         return Bisection(
-            subject.case.name,
+            spec.case.name,
             first.series,
             tuple(releases),
             tuple(self._window(edges, releases) for edges in found),
             len(answers),
             tuple(flaky),
             tuple(self.notes),
-            subject.command("explain", "--on", self._cells[found[-1].last_bad]) if found else "",
+            spec.command("explain", "--on", self._cells[found[-1].last_bad]) if found else "",
             self._unchecked(),
         )
 
     def _results(self) -> list[Result]:
-        return [self._inquiry.seen[cell] for cell in self._cells if cell in self._inquiry.seen]
+        return [self._prober.seen[cell] for cell in self._cells if cell in self._prober.seen]
 
     def _unchecked(self) -> tuple[Unchecked, ...]:
         found: list[Unchecked] = []
@@ -157,7 +157,7 @@ class _Search:
         after = releases[edges.last_bad + 1 : edges.first_fixed]
         inside = [r for r in releases[edges.first_bad : edges.last_bad + 1] if r.ran and r.answer == "bad"]
         by_version = {
-            cell.version: result for cell, result in self._inquiry.seen.items() if cell in self._cells
+            cell.version: result for cell, result in self._prober.seen.items() if cell in self._cells
         }
         kinds = groupby(inside, lambda r: (r.status, by_version[r.version].verdict.reason))
         runs = [list(run) for _, run in kinds]

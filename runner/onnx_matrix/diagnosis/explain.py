@@ -7,26 +7,26 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result, Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, workarounds
 from onnx_matrix.diagnosis.bisection import bisect, in_order
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, issue
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.errors import UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
 from onnx_matrix.judging import FAILING
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import terms_for
+from onnx_matrix.judging.judge import settings_for
 
 _REPEATS = 2
 
 
 def explain(
-    lab: Lab,
-    subject: Subject,
+    checker: Checker,
+    spec: CaseSpec,
     cell: Cell,
     *,
     good: Cell | None = None,
@@ -37,45 +37,45 @@ def explain(
     folder: Path,
 ) -> Explanation:
     """`others` are the matrix's cells, whose platforms are tried too. Writes into `folder`."""
-    inquiry = Inquiry(lab, subject)
-    first = inquiry.results([cell])[0]
-    with _taking_a_side(inquiry, first) as source:
-        explaining = _Explaining(inquiry, first, Budget.of(budget), max(_REPEATS, repeat - 1))
+    prober = Prober(checker, spec)
+    first = prober.results([cell])[0]
+    with _taking_a_side(prober, first) as source:
+        explaining = _Explaining(prober, first, Budget.of(budget), max(_REPEATS, repeat - 1))
         if source:
             explaining.note(
                 f"The golden is disputed, and this takes {source} as right. "
                 f"If that is the one at fault, {cell} is not."
             )
         found = explaining.run(good, others, steps, folder / "bundle")
-    found = replace(found, case_notes=subject.case.notes)
+    found = replace(found, case_notes=spec.case.notes)
     storage.save(folder / EXPLANATION, found)
     return found
 
 
 @contextlib.contextmanager
-def _taking_a_side(inquiry: Inquiry, first: Result) -> Iterator[str]:
+def _taking_a_side(prober: Prober, first: Result) -> Iterator[str]:
     """In a dispute, hold every cell against the source that this one differs from, and give its name."""
-    lab, subject = inquiry.lab, inquiry.subject
-    evidence = lab.evidence_for(subject)
+    checker, spec = prober.checker, prober.spec
+    evidence = checker.evidence_for(spec)
     golden = evidence.golden
-    inquiry.doubts_count = first.status == "inconclusive"
-    if not (inquiry.doubts_count and golden.witness and golden.rival and first.outcome.state == "ok"):
+    prober.doubts_count = first.status == "inconclusive"
+    if not (prober.doubts_count and golden.witness and golden.rival and first.outcome.state == "ok"):
         yield ""
         return
-    terms = terms_for(subject.case, subject.tolerance, lab.blobs, golden)
-    differs = compare(first.outcome.outputs, golden.witness.outputs, terms).differences
+    settings = settings_for(spec.case, spec.tolerance, checker.blobs, golden)
+    differs = compare(first.outcome.outputs, golden.witness.outputs, settings).differences
     source = golden.witness if differs else golden.rival
-    lab.evidence[subject.case.name] = replace(evidence, golden=replace(golden, witness=source, rival=None))
+    checker.evidence[spec.case.name] = replace(evidence, golden=replace(golden, witness=source, rival=None))
     try:
         yield source.label if first.verdict.reason == "golden-disputed" else ""
     finally:
-        lab.evidence[subject.case.name] = evidence
+        checker.evidence[spec.case.name] = evidence
 
 
 class _Explaining:
-    def __init__(self, inquiry: Inquiry, first: Result, budget: Budget, repeats: int) -> None:
-        self._inquiry, self._first, self._budget, self._repeats = inquiry, first, budget, repeats
-        self._lab, self._cell = inquiry.lab, first.cell
+    def __init__(self, prober: Prober, first: Result, budget: Budget, repeats: int) -> None:
+        self._prober, self._first, self._budget, self._repeats = prober, first, budget, repeats
+        self._checker, self._cell = prober.checker, first.cell
         self._found = Explanation(first.case, str(first.cell), first.status, first.verdict.detail)
 
     def note(self, sentence: str) -> None:
@@ -83,8 +83,8 @@ class _Explaining:
 
     @contextlib.contextmanager
     def _step(self, doing: str, share: float) -> Iterator[None]:
-        self._lab.progress.say(doing)
-        self._inquiry.budget = self._budget.share(share)
+        self._checker.progress.say(doing)
+        self._prober.budget = self._budget.share(share)
         try:
             yield
         except OutOfTime:
@@ -95,39 +95,39 @@ class _Explaining:
     def run(
         self, good: Cell | None, others: Sequence[Cell], steps: Collection[str], folder: Path
     ) -> Explanation:
-        inquiry, cell = self._inquiry, self._cell
+        prober, cell = self._prober, self._cell
         if not self._is_real():
             return self._found
-        if good and not inquiry.is_clear(good, cell):
-            result = inquiry.seen[good]
+        if good and not prober.is_clear(good, cell):
+            result = prober.seen[good]
             raise UsageError(
                 f"--good {good} does not pass ({result.status}): {result.verdict.detail}",
                 "Name another cell, or leave --good out.",
             )
         if good is None and (trusted := self._fault_of_the_file()):
-            self._found = replace(self._found, good=inquiry.subject.golden.path)
+            self._found = replace(self._found, good=prober.spec.golden.path)
             self.note(f"The two files differ on {trusted} too, so they were compared node by node.")
             if "reduce" in steps:
                 with self._step("Finding where the two models part", 1):
-                    self._bundle(model_pairs.locate(inquiry, cell, trusted), trusted, folder)
+                    self._bundle(model_pairs.locate(prober, cell, trusted), trusted, folder)
             return self._found
         if "releases" in steps:
             with self._step("Searching the releases", 0.5):
-                self._found = replace(self._found, bisection=bisect(inquiry, self._history(), bad=cell))
+                self._found = replace(self._found, bisection=bisect(prober, self._history(), bad=cell))
         if "platforms" in steps:
             with self._step("Trying other platforms", 0.4):
-                self._found = replace(self._found, platforms=axes.compare_platforms(inquiry, cell, others))
+                self._found = replace(self._found, platforms=axes.compare_platforms(prober, cell, others))
         if "optimizer" in steps:
             with self._step("Searching the optimizers", 0.5):
-                self._found = replace(self._found, optimisation=optimizers.find_optimizers(inquiry, cell))
+                self._found = replace(self._found, optimisation=optimizers.find_optimizers(prober, cell))
         if "reduce" in steps:
             with self._step("Reducing the model", 1):
                 self._reduce(good or self._find_good(others), folder)
-        inquiry.budget = self._budget
-        return replace(self._found, workarounds=workarounds.proven(inquiry, cell, self._found))
+        prober.budget = self._budget
+        return replace(self._found, workarounds=workarounds.proven(prober, cell, self._found))
 
     def _is_real(self) -> bool:
-        inquiry, first = self._inquiry, self._first
+        prober, first = self._prober, self._first
         if first.status in ("unavailable", "unsupported"):
             return False
         if first.is_golden:
@@ -136,13 +136,13 @@ class _Explaining:
             return False
         # A hang is not worth waiting for twice more.
         repeats = [
-            inquiry.again([self._cell])[0] for _ in range(1 if first.status == "timeout" else self._repeats)
+            prober.again([self._cell])[0] for _ in range(1 if first.status == "timeout" else self._repeats)
         ]
         if missed := [result for result in repeats if result.status == "unavailable"]:
             self.note(f"It could not be run again, so nothing was searched. {missed[0].verdict.detail}")
             return False
         runs = [first, *repeats]
-        bad = [result for result in runs if inquiry.answer(result) == "bad"]
+        bad = [result for result in runs if prober.answer(result) == "bad"]
         if 0 < len(bad) < len(runs):
             said = f"Flaky: it failed in {len(bad)} of {len(runs)} runs, so a search would mislead."
             self._found = replace(
@@ -162,43 +162,45 @@ class _Explaining:
 
     def _fault_of_the_file(self) -> Cell | None:
         """The cell that gave the golden model's outputs, if this model differs even there."""
-        golden = self._lab.evidence_for(self._inquiry.subject).golden
+        golden = self._checker.evidence_for(self._prober.spec).golden
         if not golden.model or not golden.witness or not self._first.verdict.differences:
             return None
-        for cell in (self._lab.catalogue.cell(UNOPTIMISED), golden.witness.cell):
-            if cell and (answer := self._inquiry.ask(cell)) != "skipped":
+        for cell in (self._checker.catalogue.cell(UNOPTIMISED), golden.witness.cell):
+            if cell and (answer := self._prober.ask(cell)) != "skipped":
                 return cell if answer == "bad" else None
         return None
 
     def _history(self) -> list[Cell]:
         """Every release, and the cell itself if it is a build, a pre-release or yanked."""
-        cells = self._lab.catalogue.history(self._cell)
+        cells = self._checker.catalogue.history(self._cell)
         return cells if self._cell in cells else in_order([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
         """The nearest cell that passes: the less differs, the less a part can fail for another reason."""
-        inquiry, cell = self._inquiry, self._cell
+        prober, cell = self._prober, self._cell
 
         def candidates() -> Iterator[Cell]:
             yield from optimizers.lower_levels(cell)[:1]
             bisection = self._found.bisection
             if bisection is None:
                 history = self._history()
-                ready = [other for other in history if other != cell and self._lab.runner.is_prepared(other)]
+                ready = [
+                    other for other in history if other != cell and self._checker.runner.is_prepared(other)
+                ]
                 yield from sorted(
                     ready, key=lambda other: abs(history.index(other) - history.index(cell) - 0.1)
                 )[:4]
-                bisection = bisect(inquiry, history, bad=cell)
+                bisection = bisect(prober, history, bad=cell)
             edges = (
                 version for window in bisection.windows for version in (window.first_fixed, window.last_good)
             )
             yield from (cell.at(version) for version in edges if version)
-            yield from axes.elsewhere(inquiry, cell, others)[0]
-            witness = self._lab.evidence_for(inquiry.subject).golden.witness
+            yield from axes.elsewhere(prober, cell, others)[0]
+            witness = self._checker.evidence_for(prober.spec).golden.witness
             yield from [witness.cell] if witness and witness.cell else []
-            yield from map(self._lab.catalogue.cell, (UNOPTIMISED, REFERENCE))
+            yield from map(self._checker.catalogue.cell, (UNOPTIMISED, REFERENCE))
 
-        return next((other for other in candidates() if inquiry.is_clear(other, cell)), None)
+        return next((other for other in candidates() if prober.is_clear(other, cell)), None)
 
     def _reduce(self, good: Cell | None, folder: Path) -> None:
         if good is None:
@@ -207,23 +209,23 @@ class _Explaining:
             )
             return
         self._found = replace(self._found, good=str(good))
-        if (verdict := self._inquiry.seen[good].verdict).status != "pass":
+        if (verdict := self._prober.seen[good].verdict).status != "pass":
             self.note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
         names = self._found.optimisation.optimizers if self._found.optimisation else ()
         cured = optimizers.without(self._cell, names) if names else None
-        self._bundle(reduction.reduce(self._inquiry, self._cell, good, cured), good, folder)
+        self._bundle(reduction.reduce(self._prober, self._cell, good, cured), good, folder)
 
     def _bundle(self, reduced: reduction.Reduced | None, good: Cell, folder: Path) -> None:
         if reduced is None:
             self.note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
             return
-        case = contents.write_case(reduced, folder, self._lab)
+        case = contents.write_case(reduced, folder, self._checker)
         data = case.data_sets[0]
         inputs, outputs = (
             {name: value.describe() for name, value in side.items()}
             for side in (data.inputs, data.expected or {})
         )
-        whole = self._inquiry.subject.case.model.nodes
+        whole = self._prober.spec.case.model.nodes
         reduction = Reduction(
             str(folder),
             reduced.nodes,
@@ -236,14 +238,15 @@ class _Explaining:
             reduced.golden_nodes,
         )
         # Evidence is kept by case name, and the reduced case must not be judged by the whole one's golden.
-        result = self._lab.check(
-            [Subject(replace(case, name=f"reduced {case.model.digest} {storage.digest(data)}"))], [self._cell]
+        result = self._checker.check(
+            [CaseSpec(replace(case, name=f"reduced {case.model.digest} {storage.digest(data)}"))],
+            [self._cell],
         )[0]
         if self._first.status in FAILING and result.status != self._first.status:
             self.note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
         pair = reduced.golden is not None
         contents.write_requirements(result, folder)
-        if doubt := contents.write_and_check_script(case, result, good, pair, folder, self._lab):
+        if doubt := contents.write_and_check_script(case, result, good, pair, folder, self._checker):
             self.note(doubt)
         self._found = replace(self._found, reduction=reduction, bundle=str(folder), reproduces=not doubt)
         issue.write(self._found, result, folder, pair, self._first.verdict.reason)

@@ -14,13 +14,13 @@ from onnx_matrix import arrays
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reduction import Reduced, differences, failing_data_set, stated_bounds
-from onnx_matrix.diagnosis.submodels import Dissection, Part, discard
+from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard
 from onnx_matrix.evidence.goldens import other_case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.graph import subgraphs
-from onnx_matrix.graph.subgraphs import Graph, Style
+from onnx_matrix.graph.subgraphs import Graph, ShapeMode
 from onnx_matrix.judging.judge import NOISE_FACTOR
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values
@@ -29,15 +29,19 @@ _MUCH = 0.25
 _FLOATS = {"bfloat16", "float16", "float32", "float64"}
 
 
-def locate(inquiry: Inquiry, bad: Cell, trusted: Cell) -> Reduced | None:
+def locate(prober: Prober, bad: Cell, trusted: Cell) -> Reduced | None:
     """None if the models do not differ in a tensor that both have."""
-    first, case = inquiry.seen[bad], inquiry.subject.case
+    first, case = prober.seen[bad], prober.spec.case
     if not first.verdict.differences:
         return None
     data_set = failing_data_set(first, len(case.data_sets))
-    ours = Dissection(inquiry.lab, replace(case, tolerance=stated_bounds(inquiry, first)), data_set, bad)
-    theirs = Dissection(inquiry.lab, other_case(case, Path(inquiry.subject.golden.path)), data_set, trusted)
-    pair = _Pair(inquiry, ours, theirs)
+    ours = SubmodelRunner(
+        prober.checker, replace(case, tolerance=stated_bounds(prober, first)), data_set, bad
+    )
+    theirs = SubmodelRunner(
+        prober.checker, other_case(case, Path(prober.spec.golden.path)), data_set, trusted
+    )
+    pair = _Pair(prober, ours, theirs)
     tensor = first.verdict.differences[0].output
     if tensor not in pair.shared:
         return None
@@ -47,7 +51,7 @@ def locate(inquiry: Inquiry, bad: Cell, trusted: Cell) -> Reduced | None:
     floors = {floor for floor in (error * _MUCH, NOISE_FACTOR * noise) if floor < error}
     for floor in sorted({*floors, 0.0}, reverse=True):
         pair.floor = floor
-        found, suspects = _first_difference(inquiry, pair, tensor)
+        found, suspects = _first_difference(prober, pair, tensor)
         stop = set(pair.shared_above(found)) - set(suspects)
         if reduced := pair.reduced(found, stop, minimal=not suspects):
             return reduced
@@ -55,13 +59,13 @@ def locate(inquiry: Inquiry, bad: Cell, trusted: Cell) -> Reduced | None:
     return pair.reduced(found, set(), minimal=False)
 
 
-def _first_difference(inquiry: Inquiry, pair: "_Pair", tensor: str) -> tuple[str, list[str]]:
+def _first_difference(prober: Prober, pair: "_Pair", tensor: str) -> tuple[str, list[str]]:
     """A tensor that differs, and those above it that there was no time to clear."""
     # Invariant: `tensor` differs, and of its shared ancestors only `suspects` may.
     suspects = pair.shared_above(tensor)
     with contextlib.suppress(OutOfTime):
         while suspects:
-            inquiry.budget.check()
+            prober.budget.check()
             middle = suspects[len(suspects) // 2]
             differs = pair.differs(middle)
             if differs is None:
@@ -76,13 +80,13 @@ def _first_difference(inquiry: Inquiry, pair: "_Pair", tensor: str) -> tuple[str
 
 
 class _Pair:
-    def __init__(self, inquiry: Inquiry, ours: Dissection, theirs: Dissection) -> None:
-        self._blobs = inquiry.lab.blobs
+    def __init__(self, prober: Prober, ours: SubmodelRunner, theirs: SubmodelRunner) -> None:
+        self._blobs = prober.checker.blobs
         self._ours, self._theirs = ours, theirs
         self._inputs = dict(ours.known)
         # Each tensor as the golden computes it, in our model's type.
         self._right: Values = {}
-        self.shared = ours.graph.maker.keys() & theirs.graph.maker.keys()
+        self.shared = ours.graph.producer.keys() & theirs.graph.producer.keys()
         self.floor = 0.0
         """An error up to this is no difference."""
         self._probes = 0
@@ -105,11 +109,11 @@ class _Pair:
         discard(case)
         return self._is_wrong(case, ours)
 
-    def _parts(self, tensor: str, stop: set[str]) -> list[Part | None]:
+    def _parts(self, tensor: str, stop: set[str]) -> list[Submodel | None]:
         sides = (self._ours, self._theirs)
-        return [side.part(side.graph.ancestors([tensor], stop), [tensor], Style()) for side in sides]
+        return [side.part(side.graph.ancestors([tensor], stop), [tensor], ShapeMode()) for side in sides]
 
-    def _is_wrong(self, case: Case, ours: Part) -> bool:
+    def _is_wrong(self, case: Case, ours: Submodel) -> bool:
         found = differences(case, Outcome("ok", (ours.outputs,)), self._blobs)
         return any(difference.error is None or difference.error > self.floor for difference in found)
 
@@ -162,5 +166,5 @@ def _as(value: Value, dtype: str, blobs: Blobs) -> Value:
 
 
 def _made_above(graph: Graph, tensor: str) -> list[str]:
-    above = graph.ancestors([tensor]) - {graph.maker[tensor]}
+    above = graph.ancestors([tensor]) - {graph.producer[tensor]}
     return [name for number in sorted(above) for name in graph.nodes[number].output]

@@ -7,7 +7,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Optimisation
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search.subsets import smallest_set
 from onnx_matrix.execution import Request
 
@@ -33,26 +33,26 @@ def without(cell: Cell, names: Sequence[str]) -> Cell:
     return cell.with_options(disable="+".join(sorted({*filter(None, already), *names})))
 
 
-def find_optimizers(inquiry: Inquiry, cell: Cell) -> Optimisation | None:
+def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
     """None for a runtime that has no levels."""
     runtime = runtimes.RUNTIMES[cell.runtime]
     if not runtime.levels:
         return None
-    lowest = next((lower for lower in lower_levels(cell) if inquiry.ask(lower) == "bad"), cell)
+    lowest = next((lower for lower in lower_levels(cell) if prober.ask(lower) == "bad"), cell)
     level = runtimes.resolved_options(lowest).get("opt", runtime.levels[-1])
     if level == runtime.levels[0]:
         # A few transformers run even then, so this does not prove a fault in a kernel.
         off = "with optimisation off" if level == "disable" else f"at the lowest level, opt={level}"
-        there, here = inquiry.seen[lowest], inquiry.seen[cell]
+        there, here = prober.seen[lowest], prober.seen[cell]
         otherwise = f", but in another way ({there.status})" * (there.outcome.state != here.outcome.state)
         return Optimisation(f"It {'also ' * (lowest != cell)}fails {off}{otherwise}.", level)
-    if not any(inquiry.is_clear(lower, cell) for lower in lower_levels(lowest)):
+    if not any(prober.is_clear(lower, cell) for lower in lower_levels(lowest)):
         return Optimisation(f"It fails at opt={level}; no lower level could be judged.", level)
     since = f"It fails from opt={level} up." if level in runtime.levels else f"It fails only at opt={level}."
     if runtime.disabling is None:
         return Optimisation(since, level)
     try:
-        names = _culprits(inquiry, cell)
+        names = _culprits(prober, cell)
     except OutOfTime:
         return Optimisation(f"{since} The time budget ended before an optimizer was named.", level)
     except _NoAnswer as cause:
@@ -65,9 +65,9 @@ def find_optimizers(inquiry: Inquiry, cell: Cell) -> Optimisation | None:
     return Optimisation(f"{' and '.join(names)}: {cure}. {since}", level, names)
 
 
-def _culprits(inquiry: Inquiry, cell: Cell) -> tuple[str, ...]:
-    case = inquiry.subject.case
-    asked = inquiry.lab.run([Request(cell, case, ask="optimizers")])[0]
+def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
+    case = prober.spec.case
+    asked = prober.checker.run([Request(cell, case, ask="optimizers")])[0]
     if asked.state != "ok":
         raise _NoAnswer(asked.detail)
     listed = asked.answer
@@ -81,10 +81,10 @@ def _culprits(inquiry: Inquiry, cell: Cell) -> tuple[str, ...]:
     specific = [name for name in names if not _UMBRELLA.fullmatch(name)]
 
     def cures(chosen: frozenset[str]) -> bool:
-        result = inquiry.results([without(cell, list(chosen))])[0]
+        result = prober.results([without(cell, list(chosen))])[0]
         if result.status == "unavailable":
             raise _NoAnswer(result.verdict.detail)
-        return inquiry.is_clear(result.cell, cell)
+        return prober.is_clear(result.cell, cell)
 
     # Switching off everything can break a model that needs one transformer, so narrower pools follow.
     pools = (specific, [name for name in specific if name in rules or name in fired], names, fired)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result, Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.findings import Answer
 from onnx_matrix.judging import FAILING
@@ -14,10 +14,10 @@ from onnx_matrix.judging import FAILING
 _FAR_SMALLER = 10
 
 
-class Inquiry:
-    def __init__(self, lab: Lab, subject: Subject, repeat: int = 1) -> None:
-        self.lab = lab
-        self.subject = subject
+class Prober:
+    def __init__(self, checker: Checker, spec: CaseSpec, repeat: int = 1) -> None:
+        self.checker = checker
+        self.spec = spec
         self.budget = Budget()
         self.doubts_count = False
         """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
@@ -27,12 +27,12 @@ class Inquiry:
     def results(self, cells: Sequence[Cell]) -> list[Result]:
         if new := [cell for cell in dict.fromkeys(cells) if cell not in self.seen]:
             self.budget.check()
-            self.seen.update(zip(new, self.lab.check([self.subject], new, repeat=self._repeat), strict=True))
+            self.seen.update(zip(new, self.checker.check([self.spec], new, repeat=self._repeat), strict=True))
         return [self.seen[cell] for cell in cells]
 
     def again(self, cells: Sequence[Cell], repeat: int = 1) -> list[Result]:
         """In new processes, whatever is stored."""
-        return self.lab.check([self.subject], cells, fresh=True, repeat=repeat)
+        return self.checker.check([self.spec], cells, fresh=True, repeat=repeat)
 
     def ask(self, cell: Cell) -> Answer:
         return self.answer(self.results([cell])[0])

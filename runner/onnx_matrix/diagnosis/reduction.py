@@ -9,15 +9,15 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Node
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search.subsets import smallest_subgraph
-from onnx_matrix.diagnosis.submodels import Dissection, Part, discard, judgeable
+from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard, judgeable
 from onnx_matrix.execution import Outcome
 from onnx_matrix.graph import checks
-from onnx_matrix.graph.subgraphs import Style
+from onnx_matrix.graph.subgraphs import ShapeMode
 from onnx_matrix.judging import Difference
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import terms_for
+from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 
@@ -47,17 +47,19 @@ def failing_data_set(result: Result, count: int) -> int:
 
 def differences(case: Case, outcome: Outcome, blobs: Blobs) -> list[Difference]:
     """Of an outcome from a part's expected outputs, by the part's own tolerance."""
-    terms = replace(
-        terms_for(case, Tolerance(), blobs), looks=False, precision=outcome.ran.get("precision", "")
+    settings = replace(
+        settings_for(case, Tolerance(), blobs), looks=False, precision=outcome.ran.get("precision", "")
     )
-    return compare(outcome.outputs, [case.data_sets[0].expected or {}], terms).differences
+    return compare(outcome.outputs, [case.data_sets[0].expected or {}], settings).differences
 
 
-def stated_bounds(inquiry: Inquiry, result: Result) -> tuple[float, float] | None:
+def stated_bounds(prober: Prober, result: Result) -> tuple[float, float] | None:
     """The atol and rtol by which the failing output was judged, if any."""
-    terms = terms_for(inquiry.subject.case, inquiry.subject.tolerance, inquiry.lab.blobs)
+    settings = settings_for(prober.spec.case, prober.spec.tolerance, prober.checker.blobs)
     rule = (
-        terms.tolerance.rule(result.verdict.differences[0].output) if result.verdict.differences else Rule()
+        settings.tolerance.rule(result.verdict.differences[0].output)
+        if result.verdict.differences
+        else Rule()
     )
     return (rule.atol or 0.0, rule.rtol or 0.0) if rule.has_bounds else None
 
@@ -68,88 +70,88 @@ def _wording(outcome: Outcome) -> tuple[str, str, str]:
     return outcome.state, outcome.reason, "" if outcome.state == "timeout" else words
 
 
-def _gave_the_same(outcome: Outcome, part: Part) -> bool:
+def _gave_the_same(outcome: Outcome, part: Submodel) -> bool:
     return outcome.state == "ok" and outcome.outputs == (part.outputs,)
 
 
-def reduce(inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
+def reduce(prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
     """`cured` is the bad cell with the guilty optimizers off: a part that it fails shows some other fault.
 
     None if not even the whole model shows the fault against the good cell.
     """
-    reducer = _Reducer(inquiry, bad, good, cured)
+    reducer = _Reducer(prober, bad, good, cured)
     if not reducer.fails_whole():
         return None
     minimal = False
     with contextlib.suppress(OutOfTime):
-        smallest_subgraph(reducer.fails, reducer.dissection.graph.parents)
-        minimal = not reducer.dissection.missed_a_run
+        smallest_subgraph(reducer.fails, reducer.submodel_runner.graph.parents)
+        minimal = not reducer.submodel_runner.missed_a_run
     return reducer.result(minimal)
 
 
 class _Reducer:
-    def __init__(self, inquiry: Inquiry, bad: Cell, good: Cell, cured: Cell | None) -> None:
-        self._inquiry, self._bad, self._cured = inquiry, bad, cured
-        self._first = inquiry.seen[bad]
+    def __init__(self, prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> None:
+        self._prober, self._bad, self._cured = prober, bad, cured
+        self._first = prober.seen[bad]
         # One release takes a part alike at every level, so both sides can run it at once. Other runtimes
         # may need the output types that the good side's run gives, and a hang needs that run's time.
         at_once = (
             bad.with_options(opt=None) == good.with_options(opt=None) and self._first.status != "timeout"
         )
         self._beside = bad if at_once else None
-        inquiry.lab.runner.warm([bad] * at_once)
-        case = inquiry.subject.case
-        self.dissection = Dissection(
-            inquiry.lab, case, failing_data_set(self._first, len(case.data_sets)), good
+        prober.checker.runner.warm([bad] * at_once)
+        case = prober.spec.case
+        self.submodel_runner = SubmodelRunner(
+            prober.checker, case, failing_data_set(self._first, len(case.data_sets)), good
         )
         # Some runtimes take models that ONNX's checker refuses; parts of those cannot be held to it.
-        self._must_be_valid = checks.is_valid(self.dissection.graph.model)
-        self._styles = self.dissection.styles()
+        self._must_be_valid = checks.is_valid(self.submodel_runner.graph.model)
+        self._shape_modes = self.submodel_runner.shape_modes()
         # Elsewhere a difference is one that the user accepts, or another fault.
         wrong = [difference.output for difference in self._first.verdict.differences[:1]]
-        graph = self.dissection.graph
+        graph = self.submodel_runner.graph
         self._upstream = {name for number in graph.ancestors(wrong) for name in graph.nodes[number].output}
         self._tolerance: tuple[float, float] | None = None
         self._least_error = 0.0
         self._probes = 0
-        self._best: tuple[Part, Style] | None = None
+        self._best: tuple[Submodel, ShapeMode] | None = None
 
     def fails_whole(self) -> bool:
         """By the default rule, which suits inner tensors, unless only the user's bounds show the fault."""
-        whole = frozenset(range(len(self.dissection.graph.nodes)))
+        whole = frozenset(range(len(self.submodel_runner.graph.nodes)))
         errors = [difference.error or 1.0 for difference in self._first.verdict.differences[:1]]
         self._least_error = min(max(errors, default=0.0) / _FADING, _PLAINLY_WRONG)
         if self._try(whole):
             return True
-        self._tolerance, self._least_error = stated_bounds(self._inquiry, self._first), 0.0
+        self._tolerance, self._least_error = stated_bounds(self._prober, self._first), 0.0
         return self._try(whole)
 
     def fails(self, nodes: frozenset[int]) -> bool:
-        self._inquiry.budget.check()
+        self._prober.budget.check()
         return self._try(nodes)
 
     def _try(self, nodes: frozenset[int]) -> bool:
         self._probes += 1
-        graph = self.dissection.graph
-        for style in self._styles if graph.cuts(nodes) else self._styles[:1]:
-            part = self.dissection.part(nodes, graph.ends(nodes), style, self._beside)
+        graph = self.submodel_runner.graph
+        for shape_mode in self._shape_modes if graph.cuts(nodes) else self._shape_modes[:1]:
+            part = self.submodel_runner.part(nodes, graph.ends(nodes), shape_mode, self._beside)
             if part and self._shows_the_fault(part):
                 if self._best is None or len(nodes) <= len(self._best[0].nodes):
-                    self._best = part, style
+                    self._best = part, shape_mode
                 return True
         return False
 
-    def _as_case(self, part: Part) -> Case:
+    def _as_case(self, part: Submodel) -> Case:
         return replace(
-            self.dissection.as_case(part.model, part.inputs, part.outputs), tolerance=self._tolerance
+            self.submodel_runner.as_case(part.model, part.inputs, part.outputs), tolerance=self._tolerance
         )
 
-    def _shows_the_fault(self, part: Part) -> bool:
+    def _shows_the_fault(self, part: Submodel) -> bool:
         if part.beside and _gave_the_same(part.beside, part):
             return False
-        case = self.dissection.runnable(part.model, part.inputs, part.outputs)
+        case = self.submodel_runner.runnable(part.model, part.inputs, part.outputs)
         try:
-            outcome = part.beside or self.dissection.run_case(self._bad, case, self._patience(part))
+            outcome = part.beside or self.submodel_runner.run_case(self._bad, case, self._patience(part))
             if _gave_the_same(outcome, part):
                 return False
             case = replace(judgeable(case, part.model), tolerance=self._tolerance)
@@ -157,7 +159,7 @@ class _Reducer:
         finally:
             discard(case)
 
-    def _is_valid(self, part: Part) -> bool:
+    def _is_valid(self, part: Submodel) -> bool:
         return not self._must_be_valid or checks.is_valid(part.model)
 
     def _fails_alike(self, case: Case, outcome: Outcome) -> bool:
@@ -167,35 +169,35 @@ class _Reducer:
         found = self._differences(case, outcome)
         return any(difference.error is None or difference.error > self._least_error for difference in found)
 
-    def _patience(self, part: Part) -> float | None:
+    def _patience(self, part: Submodel) -> float | None:
         """A hang is known long before the user's timeout, and the reduced case is then held to that."""
         first, enough = self._first.outcome, max(_SHORTEST_TIMEOUT, 50 * part.seconds)
         return enough if first.state == "timeout" and enough < first.seconds else None
 
     def _differences(self, case: Case, outcome: Outcome) -> list[Difference]:
-        found = differences(case, outcome, self._inquiry.lab.blobs)
+        found = differences(case, outcome, self._prober.checker.blobs)
         return [d for d in found if not self._upstream or d.output in self._upstream]
 
     def _is_cured(self, case: Case) -> bool:
         if self._cured is None:
             return True
-        outcome = self.dissection.run_case(self._cured, case)
+        outcome = self.submodel_runner.run_case(self._cured, case)
         return outcome.state == "ok" and not self._differences(case, outcome)
 
     def result(self, minimal: bool) -> Reduced:
         assert self._best
-        part, style = self._best
-        graph = self.dissection.graph
+        part, shape_mode = self._best
+        graph = self.submodel_runner.graph
         every = graph.ends(part.nodes, every=True)
         exposed = (
-            self.dissection.part(part.nodes, every, style)
+            self.submodel_runner.part(part.nodes, every, shape_mode)
             if minimal and len(every) > len(part.outputs)
             else None
         )
         hidden = False
         if exposed:
             case = self._as_case(exposed)
-            outcome = self.dissection.run_case(self._bad, case, self._patience(exposed))
+            outcome = self.submodel_runner.run_case(self._bad, case, self._patience(exposed))
             hidden = outcome.state == "ok" and not self._differences(case, outcome)
             discard(case)
         return Reduced(self._as_case(part), graph.describe(part.nodes), self._probes, minimal, hidden)

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from onnx_matrix.cases import Case, DataSet, models
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import subgraphs
 from onnx_matrix.graph.proto import pb
-from onnx_matrix.graph.subgraphs import Graph, Style
+from onnx_matrix.graph.subgraphs import Graph, ShapeMode
 from onnx_matrix.values import Values
 
 
 @dataclass(frozen=True)
-class Part:
+class Submodel:
     """Some nodes as a model, with its inputs and the outputs that the trusted cell gave."""
 
     nodes: frozenset[int]
@@ -28,10 +28,10 @@ class Part:
     """What a second cell gave, where one ran at the same time."""
 
 
-class Dissection:
+class SubmodelRunner:
     """One model on one data set. `trusted` is the cell whose tensors are taken as right."""
 
-    def __init__(self, lab: Lab, case: Case, data_set: int, trusted: Cell) -> None:
+    def __init__(self, checker: Checker, case: Case, data_set: int, trusted: Cell) -> None:
         self.case = case
         self.graph = Graph(models.parse(Path(case.model.path)))
         self.known: Values = dict(case.data_sets[data_set].inputs)
@@ -40,10 +40,10 @@ class Dissection:
         integrity.require_unchanged(case.model)
         self.missed_a_run = False
         """A cell was unavailable for some part, so what a search passed over may yet fail."""
-        self._lab = lab
+        self._checker = checker
         self._trusted = trusted
 
-    def styles(self) -> list[Style]:
+    def shape_modes(self) -> list[ShapeMode]:
         """Fixed shapes first; then, for a model that has dynamic dimensions, those kept dynamic."""
         named = {
             size: dim or f"d{size}"
@@ -52,32 +52,32 @@ class Dissection:
             for dim, size in zip(port.shape or (), self.known[port.name].shape, strict=False)
             if not isinstance(dim, int)
         }
-        return [Style(), Style(named)] if named else [Style()]
+        return [ShapeMode(), ShapeMode(named)] if named else [ShapeMode()]
 
     def part(
-        self, nodes: Collection[int], outputs: list[str], style: Style, beside: Cell | None = None
-    ) -> Part | None:
+        self, nodes: Collection[int], outputs: list[str], shape_mode: ShapeMode, beside: Cell | None = None
+    ) -> Submodel | None:
         """None unless the trusted cell runs it. `beside` runs it too, before its outputs have types."""
         cuts = self.graph.cuts(nodes)
         if not outputs or not self.learn(cuts):
             return None
-        model, inputs = self.graph.extract(nodes, outputs, self.known, style, self._lab.blobs)
+        model, inputs = self.graph.extract(nodes, outputs, self.known, shape_mode, self._checker.blobs)
         outcome, *others = self._run_model([self._trusted, *filter(None, [beside])], model, inputs)
         if outcome.state != "ok":
             return None
         subgraphs.declare(model, outcome.outputs[0])
-        return Part(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
+        return Submodel(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
 
     def learn(self, tensors: Iterable[str]) -> bool:
         """Have the trusted cell compute these tensors, from the nearest ones that are known."""
         if missing := [name for name in tensors if name not in self.known]:
             nodes = self.graph.ancestors(missing, stop=self.known)
             # Their own inputs are the likeliest to be asked for next.
-            nearby = [name for tensor in missing for name in self.graph.reads[self.graph.maker[tensor]]]
+            nearby = [name for tensor in missing for name in self.graph.reads[self.graph.producer[tensor]]]
             wanted = list(
-                dict.fromkeys([*missing, *(n for n in nearby if self.graph.maker.get(n, -1) in nodes)])
+                dict.fromkeys([*missing, *(n for n in nearby if self.graph.producer.get(n, -1) in nodes)])
             )
-            part = self.part(nodes, wanted, Style()) or self.part(nodes, missing, Style())
+            part = self.part(nodes, wanted, ShapeMode()) or self.part(nodes, missing, ShapeMode())
             if part is None:
                 return False
             self.known |= part.outputs
@@ -108,7 +108,7 @@ class Dissection:
 
     def _run(self, cells: list[Cell], case: Case, timeout: float | None = None) -> list[Outcome]:
         requests = [Request(cell, case, fresh=True, keep=False, timeout=timeout) for cell in cells]
-        outcomes = self._lab.runner.run_many(requests)
+        outcomes = self._checker.runner.run_many(requests)
         self.missed_a_run |= any(outcome.state == "unavailable" for outcome in outcomes)
         return outcomes
 

@@ -7,15 +7,15 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Explanation, Workaround
 from onnx_matrix.diagnosis.optimizers import lower_levels, without
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 
 
-def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:
+def proven(prober: Prober, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:
     """From the runs that the other steps made, as far as those ran the very code that is offered."""
     runtime = runtimes.RUNTIMES[cell.runtime]
 
     def passed(other: Cell) -> bool:
-        return other in inquiry.seen and inquiry.seen[other].status == "pass"
+        return other in prober.seen and prober.seen[other].status == "pass"
 
     offers = []
     names = list(found.optimisation.optimizers) if found.optimisation else []
@@ -25,7 +25,7 @@ def proven(inquiry: Inquiry, cell: Cell, found: Explanation) -> tuple[Workaround
     as_pasted = cured.with_options(opt=None)
     if names and passed(cured):
         with contextlib.suppress(OutOfTime):
-            inquiry.results([as_pasted])
+            prober.results([as_pasted])
     if names and runtime.disabling and passed(cured) and passed(as_pasted):
         every = (cured.option("disable") or "").split("+")
         offers.append(Workaround(f"Switch off {' and '.join(names)}", runtime.disabling(every)))

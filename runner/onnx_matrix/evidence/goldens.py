@@ -8,7 +8,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import recorded, witnesses
-from onnx_matrix.evidence.runner import Bench
+from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
@@ -103,12 +103,12 @@ def _cast(values: Values, types: dict[str, str], may_overflow: bool = True) -> V
     return cast
 
 
-def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], bench: Bench) -> list[Golden]:
+def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], evidence_runner: EvidenceRunner) -> list[Golden]:
     """The goldens that take a run."""
     sources = [other_case(case, Path(c.path)) if c.kind == "model" else case for case, c in wanted]
-    named = iter(bench.run([(choice.cell, case) for case, choice in wanted if choice.cell]))
+    named = iter(evidence_runner.run([(choice.cell, case) for case, choice in wanted if choice.cell]))
     automatic = [source for source, (_, choice) in zip(sources, wanted, strict=True) if not choice.cell]
-    checked = iter(witnesses.checked_goldens(automatic, bench))
+    checked = iter(witnesses.checked_goldens(automatic, evidence_runner))
     goldens = []
     for source, (case, choice) in zip(sources, wanted, strict=True):
         golden = _from_cell(case, choice, next(named)) if choice.cell else next(checked)

@@ -9,10 +9,10 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ModelError, SystemRefused
-from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, Bench, note_path
+from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, Request, integrity
-from onnx_matrix.judging.comparison import LIMITS, Terms, compare
-from onnx_matrix.judging.judge import NOISE_FACTOR, terms_for
+from onnx_matrix.judging.comparison import LIMITS, CompareSettings, compare
+from onnx_matrix.judging.judge import NOISE_FACTOR, settings_for
 from onnx_matrix.judging.verdict import Noise
 from onnx_matrix.platforms import variables
 from onnx_matrix.tolerance import Rule, Tolerance
@@ -24,12 +24,16 @@ _METHOD = 4
 Wanted = tuple[Case, Tolerance]
 
 
-def measure(cases: Sequence[Wanted], bench: Bench) -> list[Noise | None]:
+def measure(cases: Sequence[Wanted], evidence_runner: EvidenceRunner) -> list[Noise | None]:
     """None for a case that no unoptimised runtime can run. Measurements are cached."""
-    found = _measure_on(bench.cell(UNOPTIMISED), cases, bench) if cases else []
+    found = _measure_on(evidence_runner.cell(UNOPTIMISED), cases, evidence_runner) if cases else []
     # An unstable kernel is noisy, and would excuse itself. The noise is the model's only if both show it.
     again = [n for n, noise in enumerate(found) if noise is None or _could_excuse(cases[n][0], noise)]
-    others = _measure_on(bench.cell(REFERENCE), [cases[n] for n in again], bench) if again else []
+    others = (
+        _measure_on(evidence_runner.cell(REFERENCE), [cases[n] for n in again], evidence_runner)
+        if again
+        else []
+    )
     for number, other in zip(again, others, strict=True):
         first = found[number]
         found[number] = _lesser(cases[number][0], first, other) if first and other else first or other
@@ -55,21 +59,23 @@ def _lesser(case: Case, first: Noise, other: Noise) -> Noise:
     )
 
 
-def _measure_on(cell: Cell | None, cases: Sequence[Wanted], bench: Bench) -> list[Noise | None]:
+def _measure_on(
+    cell: Cell | None, cases: Sequence[Wanted], evidence_runner: EvidenceRunner
+) -> list[Noise | None]:
     if cell is None:
         return [None] * len(cases)
     paths = [_path(case, tolerance, cell) for case, tolerance in cases]
-    found = [storage.recall(path, Noise) if bench.trusts(path) else None for path in paths]
+    found = [storage.load_cached(path, Noise) if evidence_runner.trusts(path) else None for path in paths]
     missing = [number for number, noise in enumerate(found) if noise is None]
-    run = bench.run_briefly if cell.runtime == "reference" else bench.run
+    run = evidence_runner.run_briefly if cell.runtime == "reference" else evidence_runner.run
     for number, plain in zip(missing, run([(cell, cases[n][0]) for n in missing]), strict=True):
         _stop_if_disturbed(plain)
         if plain.state == "ok":
-            found[number] = _draw(*cases[number], cell, plain, bench)
+            found[number] = _draw(*cases[number], cell, plain, evidence_runner)
         elif plain.state == "timeout" and cell.runtime != "reference":
             found[number] = ()
         if found[number] is not None:
-            bench.note(paths[number], found[number])
+            evidence_runner.note(paths[number], found[number])
     # An empty record stands for a measurement that took too long, which is not waited for on every run.
     return [noise or None for noise in found]
 
@@ -94,7 +100,9 @@ def _path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
     return note_path(_METHOD, str(cell), case.model.digest, inputs, libraries, _masks(tolerance), shell)
 
 
-def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: Bench) -> Noise | None:
+def _draw(
+    case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, evidence_runner: EvidenceRunner
+) -> Noise | None:
     from onnx_matrix.cases import models
     from onnx_matrix.evidence.perturbation import perturbed
 
@@ -103,7 +111,9 @@ def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: B
     draws = [perturbed(case, proto, seed) for seed in range(DRAWS)]
     unmoved = (case.model, [data.inputs for data in case.data_sets])
     moved = [draw for draw in draws if (draw.model, [data.inputs for data in draw.data_sets]) != unmoved]
-    outcomes = bench.runner.run_many([Request(cell, draw, fresh=True, keep=False) for draw in moved])
+    outcomes = evidence_runner.runner.run_many(
+        [Request(cell, draw, fresh=True, keep=False) for draw in moved]
+    )
     integrity.require_unchanged(case.model)
     for draw in draws:
         if draw.model.path != case.model.path:
@@ -115,22 +125,22 @@ def _draw(case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, bench: B
         return None
     if outcomes and not ran:
         return ()
-    terms = terms_for(replace(case, tolerance=None), _masks(tolerance), storage.cached_blobs())
-    return _largest(ran, plain, replace(terms, looks=False))
+    settings = settings_for(replace(case, tolerance=None), _masks(tolerance), storage.cached_blobs())
+    return _largest(ran, plain, replace(settings, looks=False))
 
 
-def _largest(outcomes: list[Outcome], plain: Outcome, terms: Terms) -> Noise:
+def _largest(outcomes: list[Outcome], plain: Outcome, settings: CompareSettings) -> Noise:
     """A draw that changed a shape or made a NaN measures nothing, and so excuses nothing."""
     noise = tuple(dict.fromkeys(outputs, 0.0) for outputs in plain.outputs)
     for outcome in outcomes:
-        found = compare(outcome.outputs, plain.outputs, terms)
+        found = compare(outcome.outputs, plain.outputs, settings)
         broken = {(d.data_set, d.output) for d in found.differences if d.kind != "values"}
         for number, errors in enumerate(found.errors):
             for name, error in errors.items():
                 if (number, name) not in broken:
                     noise[number][name] = max(noise[number][name], error)
     # Which roundings flip is luck, so what one data set shows of a quantised output holds for all.
-    for name in (name for name, port in terms.ports.items() if port.quantised and name in noise[0]):
+    for name in (name for name, port in settings.ports.items() if port.quantised and name in noise[0]):
         largest = max(sizes[name] for sizes in noise)
         for sizes in noise:
             sizes[name] = largest

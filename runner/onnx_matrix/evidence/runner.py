@@ -9,7 +9,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.execution import Outcome, Request, Runner
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.matrix import Catalogue
 
 REFERENCE = "reference@latest"
@@ -21,10 +21,10 @@ _TOO_SLOW = Outcome("timeout", reason="timeout")
 
 
 @dataclass(frozen=True)
-class Bench:
+class EvidenceRunner:
     runner: Runner
     catalogue: Catalogue
-    say: Say
+    log: Log
     timeout: float
     fresh: bool = False
     renewed: set[Path] = field(default_factory=set)

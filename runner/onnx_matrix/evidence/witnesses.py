@@ -7,12 +7,12 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.evidence import noise
-from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, Bench
+from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.host import host_arch
 from onnx_matrix.judging import Difference, Golden, Witness
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import terms_for, within_noise
+from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.tolerance import Tolerance
 
 # Old enough to lack the newest faults of the reference, and new enough for today's opsets.
@@ -21,14 +21,14 @@ _INDEPENDENT = ("openvino@latest", "tvm@latest")
 _INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 
 
-def checked_goldens(cases: Sequence[Case], bench: Bench) -> list[Golden]:
+def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> list[Golden]:
     if not cases:
         return []
-    reference, ort = bench.cell(REFERENCE), bench.cell(UNOPTIMISED)
-    firsts = bench.run_briefly([(reference, _for_reference(case)) for case in cases])
-    seconds = bench.run([(ort, case) for case in cases])
+    reference, ort = evidence_runner.cell(REFERENCE), evidence_runner.cell(UNOPTIMISED)
+    firsts = evidence_runner.run_briefly([(reference, _for_reference(case)) for case in cases])
+    seconds = evidence_runner.run([(ort, case) for case in cases])
     return [
-        _decide(case, (reference, first), (ort, second), bench)
+        _decide(case, (reference, first), (ort, second), evidence_runner)
         for case, first, second in zip(cases, firsts, seconds, strict=True)
     ]
 
@@ -52,13 +52,16 @@ def _excuse(name: str, outcome: Outcome) -> str:
 
 
 def _decide(
-    case: Case, one: tuple[Cell | None, Outcome], two: tuple[Cell | None, Outcome], bench: Bench
+    case: Case,
+    one: tuple[Cell | None, Outcome],
+    two: tuple[Cell | None, Outcome],
+    evidence_runner: EvidenceRunner,
 ) -> Golden:
     reference, ort = witness_of(*one), witness_of(*two)
     excuses = _excuse("onnx.reference", one[1]), _excuse(str(two[0] or "ONNX Runtime"), two[1])
     if reference and ort:
         if differences := _differences(case, ort, reference):
-            return _settle(case, reference, ort, differences, bench)
+            return _settle(case, reference, ort, differences, evidence_runner)
         return Golden(
             "checked", f"{reference.label}, and {ort.label} agrees.", reference, itself=reference.cell
         )
@@ -84,28 +87,34 @@ def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
 
 def _differences(case: Case, one: Witness, other: Witness) -> list[Difference]:
     """Under the default rule, so that the golden does not depend on the user's tolerance."""
-    terms = terms_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
-    return compare(one.outputs, other.outputs, replace(terms, looks=False)).differences
+    settings = settings_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
+    return compare(one.outputs, other.outputs, replace(settings, looks=False)).differences
 
 
 def _settle(
-    case: Case, reference: Witness, ort: Witness, differences: list[Difference], bench: Bench
+    case: Case,
+    reference: Witness,
+    ort: Witness,
+    differences: list[Difference],
+    evidence_runner: EvidenceRunner,
 ) -> Golden:
     both = f"{reference.label} and {ort.label}"
     if all(difference.error is not None for difference in differences):
-        measured = noise.measure([(case, Tolerance())], bench)[0]
+        measured = noise.measure([(case, Tolerance())], evidence_runner)[0]
         if all(within_noise(difference, measured) for difference in differences):
             return Golden(
                 "disputed", f"{both}, which differ within the model's rounding noise.", reference, ort
             )
-    bench.say(f"{case.name}: {both} disagree; asking further witnesses")
+    evidence_runner.log(f"{case.name}: {both} disagree; asking further witnesses")
     dense = _for_reference(case)
 
     def siding(texts: Sequence[str]) -> dict[str, Witness]:
         """Each witness that agrees with exactly one side, and that side."""
-        cells = [bench.cell(text) for text in texts]
+        cells = [evidence_runner.cell(text) for text in texts]
         votes = {}
-        for cell, outcome in zip(cells, bench.run_briefly([(cell, dense) for cell in cells]), strict=True):
+        for cell, outcome in zip(
+            cells, evidence_runner.run_briefly([(cell, dense) for cell in cells]), strict=True
+        ):
             if third := witness_of(cell, outcome):
                 agreeing = [side for side in (reference, ort) if not _differences(case, third, side)]
                 votes.update({third.label: agreeing[0]} if len(agreeing) == 1 else {})

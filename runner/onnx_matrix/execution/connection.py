@@ -31,34 +31,44 @@ _WATCH_EVERY = 0.5
 _HELLO = b'{"ready": '
 
 
-class Worker:
+class WorkerConnection:
     def __init__(self, environment: Environment, memory: int) -> None:
         self.environment = environment
         self.alive = True
         self._memory = memory
         self._sent: dict[str, int] = {}
         self._ran: dict[str, str] = {}
-        self._link = platforms.platform_named(environment.via).start(environment, program.folder(), memory)
+        self._transport = platforms.platform_named(environment.via).start(
+            environment, program.folder(), memory
+        )
         self._blobs = str(storage.cache_folder("blobs"))
         self._due, self._closed = math.inf, threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def greet(self) -> None:
         """Wait until the runtime is imported, and check that it is the one that was asked for."""
-        needs, target = self.environment.needs, self.environment.target
+        requirements, target = self.environment.requirements, self.environment.target
         with self._deadline(_START_TIMEOUT):
             # An image's entry point, or a user's interpreter, may print anything as it starts.
-            lines = iter(self._link.reader.readline, b"")
+            lines = iter(self._transport.reader.readline, b"")
             hello = next((line for line in lines if line.startswith(_HELLO) and line.endswith(b"\n")), None)
         if hello is None:
             ending = self.close()
-            last = ending.last_words.strip().rpartition("\n")[2] or f"exit code {ending.code}"
-            raise Unavailable("import-failed", f"{needs.label} does not start: {last}", ending.last_words)
+            last = ending.log_tail.strip().rpartition("\n")[2] or f"exit code {ending.code}"
+            raise Unavailable(
+                "import-failed", f"{requirements.label} does not start: {last}", ending.log_tail
+            )
         ran: dict[str, str] = json.loads(hello)["ready"]
         if ARCHITECTURES.get(ran["machine"].lower(), ran["machine"]) != target.arch:
             raise Unavailable("wrong-architecture", f"Asked for {target.arch}, and got {ran['machine']}.")
-        if needs.version and not needs.index and _numbers(ran["version"]) != _numbers(needs.version):
-            raise Unavailable("wrong-version", f"Asked for {needs.label}, and imported {ran['version']}.")
+        if (
+            requirements.version
+            and not requirements.index
+            and _numbers(ran["version"]) != _numbers(requirements.version)
+        ):
+            raise Unavailable(
+                "wrong-version", f"Asked for {requirements.label}, and imported {ran['version']}."
+            )
         how = {"via": self.environment.via} | ({"emulated": "yes"} if self.environment.emulated else {})
         self._ran = ran | how | self.environment.facts
 
@@ -78,21 +88,21 @@ class Worker:
         self._sent.clear()
 
     def kill(self) -> None:
-        self._link.kill()
+        self._transport.kill()
 
-    def close(self) -> platforms.Ending:
+    def close(self) -> platforms.ExitStatus:
         self.alive = False
         self._closed.set()
-        return self._link.close()
+        return self._transport.close()
 
     def _death(self) -> Outcome:
         """Jobs die in a process of their own, so a dead worker is the platform's failure."""
         ending = self.close()
         if ending.out_of_memory:
             detail = f"Used more than the limit of {self._memory >> 20} MiB."
-            return Outcome("crash", reason="out-of-memory", detail=detail, log=ending.last_words)
+            return Outcome("crash", reason="out-of-memory", detail=detail, log=ending.log_tail)
         detail = f"The worker ({self.environment.via}) ended with code {ending.code} during the job."
-        return Outcome("unavailable", reason="worker-died", detail=detail, log=ending.last_words)
+        return Outcome("unavailable", reason="worker-died", detail=detail, log=ending.log_tail)
 
     def _job(self, request: Request, timeout: float) -> dict[str, Any]:
         case, model = request.case, request.case.model
@@ -112,7 +122,7 @@ class Worker:
             "timeout": timeout,
             "memory": self._memory,
         }
-        if self._link.shares_files:
+        if self._transport.shares_files:
             return job
         source, home = Path(model.path), f"models/{model.digest}"
         libraries = {
@@ -150,12 +160,12 @@ class Worker:
 
     def _write(self, data: bytes) -> None:
         with self._deadline(_GRACE):  # a write can wait for ever on a stuck engine
-            self._link.writer.write(data)
-            self._link.writer.flush()
+            self._transport.writer.write(data)
+            self._transport.writer.flush()
 
     def _receive(self) -> dict[str, Any] | None:
         """The next message, having stored any files that come before it. None once the worker is gone."""
-        while line := self._link.reader.readline():
+        while line := self._transport.reader.readline():
             if not (line.startswith(b'{"') and line.endswith(b"\n")):
                 continue  # what an entry point started may still be printing
             message: dict[str, Any] = json.loads(line)
@@ -166,7 +176,7 @@ class Worker:
         return None
 
     def _chunks(self, size: int) -> Iterator[bytes]:
-        while size and (chunk := self._link.reader.read(min(size, storage.CHUNK))):
+        while size and (chunk := self._transport.reader.read(min(size, storage.CHUNK))):
             size -= len(chunk)
             yield chunk
 
@@ -181,7 +191,7 @@ class Worker:
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_EVERY):
             if time.monotonic() > self._due:
-                self._link.kill()
+                self._transport.kill()
 
 
 def _numbers(version: str) -> list[str]:

@@ -14,10 +14,10 @@ from onnx_matrix import processes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution import integrity, program, store
-from onnx_matrix.execution.connection import EMULATION_ALLOWANCE, Worker
+from onnx_matrix.execution.connection import EMULATION_ALLOWANCE, WorkerConnection
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
-from onnx_matrix.execution.pool import Prepared, Setup, Workers, from_os_error, setup_of, was_prepared
-from onnx_matrix.log import Say
+from onnx_matrix.execution.pool import Prepared, Setup, WorkerPool, from_os_error, setup_of, was_prepared
+from onnx_matrix.log import Log
 from onnx_matrix.values import byte_size
 
 _INSTALLS_AT_ONCE = 4
@@ -28,18 +28,18 @@ _MAX_ATTEMPTS = 3
 
 
 class LocalRunner:
-    def __init__(self, limits: Limits | None = None, say: Say = lambda line: None) -> None:
+    def __init__(self, limits: Limits | None = None, log: Log = lambda line: None) -> None:
         self.limits = limits or Limits()
         self.jobs = self.limits.jobs or processes.cores()
         self._budget = int(processes.memory() * 0.9)
-        self._say = say
+        self._log = log
         program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_workers()
         self.libraries: dict[tuple[str, ...], tuple[str, ...]] = {}
         """The hashes of each list of custom-operator libraries, from when it was first asked for."""
 
-    def _new_workers(self) -> Workers:
-        return Workers(self.limits.memory or self._budget, max(4, self.jobs), self._say)
+    def _new_workers(self) -> WorkerPool:
+        return WorkerPool(self.limits.memory or self._budget, max(4, self.jobs), self._log)
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
         batch = _Batch(self, requests, self._budget)
@@ -178,7 +178,7 @@ class _Batch:
             return None
         waiting: deque[int] = deque()
         for number in numbers:
-            if stored := self._recall(prepared, self.requests[number]):
+            if stored := self._load_cached(prepared, self.requests[number]):
                 self.done.put((number, self._shared(stored)))
             else:
                 waiting.append(number)
@@ -193,10 +193,10 @@ class _Batch:
     def _timeout(self, request: Request) -> float:
         return request.timeout or self.runner.limits.timeout
 
-    def _recall(self, prepared: Prepared, request: Request) -> Outcome | None:
+    def _load_cached(self, prepared: Prepared, request: Request) -> Outcome | None:
         if request.fresh or not prepared.environment.cacheable:
             return None
-        stored = store.recall(self._store_path(prepared, request))
+        stored = store.load_cached(self._store_path(prepared, request))
         allowed = self._timeout(request) * (EMULATION_ALLOWANCE if prepared.environment.emulated else 1)
         return stored if stored and stored.seconds <= allowed else None
 
@@ -251,7 +251,7 @@ class _Batch:
         else:
             self._workers.discard(worker)
 
-    def _run(self, worker: Worker, prepared: Prepared, request: Request) -> Outcome:
+    def _run(self, worker: WorkerConnection, prepared: Prepared, request: Request) -> Outcome:
         """Every request that is taken from its lane gets an outcome."""
         gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
         try:
@@ -265,7 +265,7 @@ class _Batch:
             store.keep(self._store_path(prepared, request), request, outcome)
         return outcome
 
-    def _run_on_intact_files(self, worker: Worker, request: Request) -> Outcome:
+    def _run_on_intact_files(self, worker: WorkerConnection, request: Request) -> Outcome:
         """Run the job, and make sure that it read the very files that its outcome will stand for."""
         case = request.case
         libraries = self.runner.libraries[case.libraries]

@@ -9,17 +9,17 @@ from onnx_matrix import platforms, runtimes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import store
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.execution.smoke_test import prove
 from onnx_matrix.host import host_arch
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
 from onnx_matrix.platforms import Environment
 from onnx_matrix.processes import Stopped
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 
-Setup = tuple[Needs, Target]
+Setup = tuple[Requirements, Target]
 # A whole check of an environment takes as long as a small job, so such jobs share one.
 _CHECK_EVERY = 1.0
 # One for damaged packages, one for a damaged Python, and one that succeeds.
@@ -33,7 +33,7 @@ class Prepared:
 
 
 def setup_of(cell: Cell) -> Setup:
-    return runtimes.needs_of(cell), runtimes.target_of(cell)
+    return runtimes.requirements_of(cell), runtimes.target_of(cell)
 
 
 def from_os_error(error: OSError) -> Unavailable:
@@ -48,12 +48,12 @@ def _prepared_mark(setup: Setup) -> Path:
 
 
 def was_prepared(cell: Cell) -> bool:
-    site = storage.recall(_prepared_mark(setup_of(cell)), str)
+    site = storage.load_cached(_prepared_mark(setup_of(cell)), str)
     return site is not None and (not site or Path(site).exists())
 
 
 def _damaged(environment: Environment) -> Unavailable:
-    detail = f"The files of {environment.needs.label} changed while it was running."
+    detail = f"The files of {environment.requirements.label} changed while it was running."
     return Unavailable("environment-changed", f"{detail} Run again: it is installed again by itself.")
 
 
@@ -61,7 +61,7 @@ def _seals_of(environment: Environment) -> list[seals.Seal]:
     return seals.covering([environment.python, environment.site or "", *environment.launch.values()])
 
 
-class GuardedWorker(Worker):
+class GuardedConnection(WorkerConnection):
     """A worker whose answers count only while its environment is as it was installed."""
 
     def __init__(self, environment: Environment, memory: int) -> None:
@@ -80,15 +80,15 @@ class GuardedWorker(Worker):
         return outcome
 
 
-class Workers:
-    def __init__(self, memory: int, most_idle: int, say: Say) -> None:
+class WorkerPool:
+    def __init__(self, memory: int, most_idle: int, log: Log) -> None:
         self._memory = memory
         self._most_idle = most_idle
-        self._say = say
+        self._log = log
         self._lock = threading.Lock()
         self._prepared: dict[Setup, Prepared | Unavailable] = {}
-        self._idle: list[tuple[str, Worker]] = []
-        self._all: set[Worker] = set()
+        self._idle: list[tuple[str, WorkerConnection]] = []
+        self._all: set[WorkerConnection] = set()
         self._warming: dict[Setup, threading.Thread] = {}
         self._killed = False
 
@@ -96,9 +96,9 @@ class Workers:
         """Raises `Unavailable`. A failure is remembered, so that a search does not try it again."""
         if setup not in self._prepared:
             try:
-                environment = platforms.provide(*setup, self._say)
+                environment = platforms.provide(*setup, self._log)
                 self._prepared[setup] = Prepared(environment, store.environment_key(environment))
-                if storage.recall(_prepared_mark(setup), str) != (environment.site or ""):
+                if storage.load_cached(_prepared_mark(setup), str) != (environment.site or ""):
                     storage.save(_prepared_mark(setup), environment.site or "")
             except Unavailable as cause:
                 self._prepared[setup] = cause
@@ -130,18 +130,18 @@ class Workers:
             self._warming[setup] = threading.Thread(target=start, daemon=True)
             self._warming[setup].start()
 
-    def take(self, prepared: Prepared, cell: Cell) -> Worker:
+    def take(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
         """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
         worker = self._take_idle(prepared)
         if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
             warming.join()
             worker = self._take_idle(prepared)
-        if isinstance(worker, GuardedWorker) and not worker.is_sound(lately=True):
+        if isinstance(worker, GuardedConnection) and not worker.is_sound(lately=True):
             self.discard(worker)
             worker = None
         return worker or self._started(prepared, cell)
 
-    def _take_idle(self, prepared: Prepared) -> Worker | None:
+    def _take_idle(self, prepared: Prepared) -> WorkerConnection | None:
         with self._lock:
             for entry in self._idle:
                 if entry[0] == prepared.key and entry[1].environment == prepared.environment:
@@ -149,7 +149,7 @@ class Workers:
                     return entry[1]
         return None
 
-    def _started(self, prepared: Prepared, cell: Cell) -> Worker:
+    def _started(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
         """A new worker. Where the environment turns out damaged, it is installed again first."""
         for _ in range(_STARTS):
             if worker := self._started_if_sound(prepared, cell):
@@ -160,7 +160,7 @@ class Workers:
                 break
         raise _damaged(prepared.environment)
 
-    def _started_if_sound(self, prepared: Prepared, cell: Cell) -> Worker | None:
+    def _started_if_sound(self, prepared: Prepared, cell: Cell) -> WorkerConnection | None:
         """None if the worker may have read a damaged file."""
         watched = _seals_of(prepared.environment)
         removed = [seal.bytecode_removed for seal in watched]
@@ -171,7 +171,7 @@ class Workers:
 
         try:
             with contextlib.ExitStack() as on_failure:
-                worker = GuardedWorker(prepared.environment, self._memory)
+                worker = GuardedConnection(prepared.environment, self._memory)
                 on_failure.callback(self.discard, worker)
                 with self._lock:
                     self._all.add(worker)
@@ -189,7 +189,7 @@ class Workers:
             return None
         return worker
 
-    def give_back(self, prepared: Prepared, worker: Worker) -> None:
+    def give_back(self, prepared: Prepared, worker: WorkerConnection) -> None:
         with self._lock:
             self._idle.append((prepared.key, worker))
             surplus = self._idle.pop(0)[1] if len(self._idle) > self._most_idle else None
@@ -200,7 +200,7 @@ class Workers:
         with self._lock:
             return any(key == prepared.key for key, _ in self._idle)
 
-    def discard(self, worker: Worker) -> None:
+    def discard(self, worker: WorkerConnection) -> None:
         with self._lock:
             self._all.discard(worker)
         if worker.alive:

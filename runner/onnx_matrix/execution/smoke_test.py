@@ -6,7 +6,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.execution.connection import Worker
+from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT, Request
 from onnx_matrix.values import Value
 
@@ -31,7 +31,7 @@ def _doubling() -> Case:
     )
 
 
-def prove(worker: Worker, key: str, cell: Cell) -> None:
+def prove(worker: WorkerConnection, key: str, cell: Cell) -> None:
     """Raises `Unavailable` unless the environment with this key has run the model, now or before."""
     mark = storage.cache_root() / "proofs" / key
     if worker.environment.cacheable and mark.exists():
@@ -43,8 +43,8 @@ def prove(worker: Worker, key: str, cell: Cell) -> None:
         raise Unavailable(outcome.reason, outcome.detail, outcome.log)
     if outcome.outputs != (case.data_sets[0].expected,) or outcome.state != "ok":
         why = outcome.detail or "It gives the wrong sum."
-        label = worker.environment.needs.label
+        label = worker.environment.requirements.label
         raise Unavailable(
             "broken-environment", f"{label} cannot run a model of one Add here. {why}", outcome.log
         )
-    storage.save(mark, worker.environment.needs.label)
+    storage.save(mark, worker.environment.requirements.label)

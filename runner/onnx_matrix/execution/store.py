@@ -19,8 +19,8 @@ _KILLED = re.compile(r"\bSIG(KILL|TERM|INT|HUP|QUIT|XCPU|XFSZ)\b")
 def environment_key(environment: Environment) -> str:
     return storage.digest(
         program.code_digest(),
-        environment.needs.adapter,
-        ascii(environment.needs.env),  # the shell's values need not be UTF-8
+        environment.requirements.adapter,
+        ascii(environment.requirements.env),  # the shell's values need not be UTF-8
         environment.via,
         replace(environment.target, via=None),
         os.path.basename(environment.python),
@@ -48,9 +48,9 @@ def _varying(path: Path) -> Path:
     return path.with_suffix(".varies")
 
 
-def recall(path: Path) -> Outcome | None:
+def load_cached(path: Path) -> Outcome | None:
     """The stored outcome, unless it or one of its tensors is missing or damaged."""
-    outcome = storage.recall(path, Outcome)
+    outcome = storage.load_cached(path, Outcome)
     if outcome is None:
         return None
     blobs = storage.cached_blobs()
@@ -66,7 +66,7 @@ def keep(path: Path, request: Request, outcome: Outcome) -> None:
     if outcome.reason == "signal" and _KILLED.search(outcome.detail):
         return
     with contextlib.suppress(OSError):  # a full disk costs the next run time, and nothing else
-        earlier = storage.recall(path, Outcome) if request.fresh else None
+        earlier = storage.load_cached(path, Outcome) if request.fresh else None
         if earlier is None:
             if not _varying(path).exists():
                 storage.save(path, outcome)

@@ -11,7 +11,7 @@ from onnx_matrix.graph.proto import pb
 from onnx_matrix.printable import spelt_out
 
 _NAME = "onnx.onnx_cpp2py_export"
-_MOST_PRINTED = 1024
+_MAX_PRINTED = 1024
 
 
 @functools.cache
@@ -39,7 +39,7 @@ def is_valid(model: "pb.ModelProto") -> bool:
 
 def to_text(model: "pb.ModelProto") -> str:
     """For reading: a large weight is shown as an input, and a control character as its escape."""
-    short = _as_inputs(model, lambda tensor: tensor.ByteSize() > _MOST_PRINTED)
+    short = _as_inputs(model, lambda tensor: tensor.ByteSize() > _MAX_PRINTED)
     remark = "" if short is model else "# Large weights are shown as inputs; model.onnx holds their values.\n"
     try:
         text = _compiled().printer.model_to_text(short.SerializeToString())

@@ -31,14 +31,14 @@ class Flow:
         self.model = _inlined(model) if model.functions else model
         ordered = in_order(self.model.graph.node)
         self.nodes = [inner for node in ordered for inner in nested_nodes(node) if inner.output]
-        self.users: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
-        self._makers = {name: node for node in self.nodes for name in node.output}
+        self.consumers: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
+        self._producers = {name: node for node in self.nodes for name in node.output}
         self._constants: dict[str, pb.TensorProto] = {}
         for graph in all_graphs(self.model):
             self._constants |= weights(graph)
         for node in self.nodes:
             for position, name in enumerate(node.input):
-                self.users[name].append((node, position))
+                self.consumers[name].append((node, position))
             if node.op_type == "Constant" and node.attribute:
                 self._constants[node.output[0]] = constant_of(node.attribute[0])
         self.input_shapes: dict[str, Shape] = {}
@@ -54,10 +54,10 @@ class Flow:
                 return self.input_shapes[name]
             if name in self._constants:
                 return tuple(self._constants[name].dims)
-            maker = self._makers.get(name)
-            if maker is None or maker.op_type not in _SAME_SHAPE:
+            producer = self._producers.get(name)
+            if producer is None or producer.op_type not in _SAME_SHAPE:
                 break
-            name = operand(maker, 0)
+            name = operand(producer, 0)
         return None
 
     def shape(self, name: str) -> tuple[int | None, ...] | None:

@@ -85,12 +85,12 @@ def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
 
 def in_order(nodes: Sequence["pb.NodeProto"]) -> Sequence["pb.NodeProto"]:
     """Each node after those that it reads from. ONNX asks for that order, and runtimes do without it."""
-    makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
+    producers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
     reads = {
-        number: {makers[name] for inner in nested_nodes(node) for name in inner.input if name in makers}
+        number: {producers[name] for inner in nested_nodes(node) for name in inner.input if name in producers}
         for number, node in enumerate(nodes)
     }
-    if all(maker < number for number, sources in reads.items() for maker in sources):
+    if all(producer < number for number, sources in reads.items() for producer in sources):
         return nodes
     try:
         return [nodes[number] for number in graphlib.TopologicalSorter(reads).static_order()]

@@ -15,7 +15,7 @@ from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, Values
 
 
 @dataclass(frozen=True)
-class Style:
+class ShapeMode:
     """How the tensors at a cut are declared, which decides what an optimizer can know."""
 
     dynamic: Mapping[int, str] | None = None
@@ -44,8 +44,12 @@ class Graph:
         self.nodes = list(in_order(listed))
         self._positions = {tuple(node.output): position for position, node in enumerate(listed)}
         self.reads = [_reads(node) for node in self.nodes]
-        self.maker = {name: number for number, node in enumerate(self.nodes) for name in node.output if name}
-        self.parents = [{self.maker[name] for name in names if name in self.maker} for names in self.reads]
+        self.producer = {
+            name: number for number, node in enumerate(self.nodes) for name in node.output if name
+        }
+        self.parents = [
+            {self.producer[name] for name in names if name in self.producer} for names in self.reads
+        ]
         self._weights = {tensor.name: tensor for tensor in model.graph.initializer}
         self._sparse = {sparse.values.name: sparse for sparse in model.graph.sparse_initializer}
         self._inputs = {entry.name: entry for entry in model.graph.input}
@@ -67,7 +71,7 @@ class Graph:
         found: set[int] = set()
         waiting = list(tensors)
         while waiting:
-            number = self.maker.get(waiting.pop())
+            number = self.producer.get(waiting.pop())
             if number is not None and number not in found:
                 found.add(number)
                 waiting += [name for name in self.reads[number] if name not in stop]
@@ -76,7 +80,11 @@ class Graph:
     def cuts(self, nodes: Collection[int]) -> list[str]:
         """Tensors that these nodes read and other nodes make."""
         names = (name for number in sorted(nodes) for name in self.reads[number])
-        return [name for name in dict.fromkeys(names) if name in self.maker and self.maker[name] not in nodes]
+        return [
+            name
+            for name in dict.fromkeys(names)
+            if name in self.producer and self.producer[name] not in nodes
+        ]
 
     def ends(self, nodes: Collection[int], every: bool = False) -> list[str]:
         """What these nodes give out. A tensor that they pass among themselves stays hidden unless `every`."""
@@ -97,17 +105,22 @@ class Graph:
         )
 
     def extract(
-        self, nodes: Collection[int], outputs: Iterable[str], known: Values, style: Style, blobs: Blobs
+        self,
+        nodes: Collection[int],
+        outputs: Iterable[str],
+        known: Values,
+        shape_mode: ShapeMode,
+        blobs: Blobs,
     ) -> tuple["pb.ModelProto", Values]:
         """The model and its inputs. `known` has the real tensors; the outputs are left for `declare`."""
         part = pb.ModelProto(ir_version=self.model.ir_version, opset_import=self.model.opset_import)
         part.graph.name = self.model.graph.name or "reduced"
         part.graph.node.extend(self.nodes[number] for number in sorted(nodes))
         part.functions.extend(self._functions(part.graph.node))
-        constant = self._constant_given_shapes if style.dynamic is None else self._constant
+        constant = self._constant_given_shapes if shape_mode.dynamic is None else self._constant
         feeds: Values = {}
         for name in dict.fromkeys(name for number in sorted(nodes) for name in self.reads[number]):
-            if self.maker.get(name, -1) in nodes:
+            if self.producer.get(name, -1) in nodes:
                 continue
             if name in self._inputs:
                 part.graph.input.append(self._inputs[name])
@@ -116,7 +129,7 @@ class Graph:
                 part.graph.initializer.append(self._weights[name])
             elif name in self._sparse:
                 part.graph.sparse_initializer.append(self._sparse[name])
-            elif name in self.maker:
+            elif name in self.producer:
                 value = known[name]
                 is_weight = name in constant and value.kind == "tensor"
                 if is_weight:
@@ -124,7 +137,7 @@ class Graph:
                 else:
                     feeds[name] = value
                 if not is_weight or part.ir_version < 4:  # until then, initializers were inputs too
-                    _set_type(part.graph.input.add(name=name).type, value, style.dynamic or {})
+                    _set_type(part.graph.input.add(name=name).type, value, shape_mode.dynamic or {})
         for name in outputs:
             part.graph.output.append(self._outputs.get(name) or pb.ValueInfoProto(name=name))
         inner = {name for node in part.graph.node for name in node.output} - {

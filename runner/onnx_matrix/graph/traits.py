@@ -39,7 +39,7 @@ _DEEPEST = 32
 
 
 @dataclass(frozen=True)
-class _Trail:
+class _TensorTraits:
     """What is known of one value."""
 
     dtype: str = ""
@@ -49,7 +49,7 @@ class _Trail:
     zero: bool = False
 
 
-_Scope = MutableMapping[str, _Trail]
+_Scope = MutableMapping[str, _TensorTraits]
 _Attributes = Mapping[str, "pb.AttributeProto"]
 
 
@@ -60,7 +60,7 @@ def output_traits(
     graph, fed = model.graph, fed_zero or {}
     stored = weights(graph)
     inputs = {
-        entry.name: _Trail(_element_type(entry.type), frozenset({"fed"}), fed.get(entry.name, False))
+        entry.name: _TensorTraits(_element_type(entry.type), frozenset({"fed"}), fed.get(entry.name, False))
         for entry in graph.input
         if entry.name in fed or entry.name not in stored
     }
@@ -85,33 +85,35 @@ def _element_type(kind: "pb.TypeProto") -> str:
     return DTYPES.get(kind.tensor_type.elem_type, "")
 
 
-def _stored(tensor: "pb.TensorProto") -> _Trail:
+def _stored(tensor: "pb.TensorProto") -> _TensorTraits:
     is_scalar = all(size == 1 for size in tensor.dims)
-    return _Trail(DTYPES.get(tensor.data_type, ""), zero=is_scalar and few_numbers(tensor) == (0,))
+    return _TensorTraits(DTYPES.get(tensor.data_type, ""), zero=is_scalar and few_numbers(tensor) == (0,))
 
 
-def _merged(trails: Sequence[_Trail], more: frozenset[str] = frozenset()) -> _Trail:
+def _merged(trails: Sequence[_TensorTraits], more: frozenset[str] = frozenset()) -> _TensorTraits:
     dtypes = {trail.dtype for trail in trails}
-    return _Trail(dtypes.pop() if len(dtypes) == 1 else "", more.union(*(trail.marks for trail in trails)))
+    return _TensorTraits(
+        dtypes.pop() if len(dtypes) == 1 else "", more.union(*(trail.marks for trail in trails))
+    )
 
 
 @dataclass(frozen=True)
 class _Walk:
     functions: Mapping[tuple[str, str, str], "pb.FunctionProto"]
     depth: int = 0
-    calls: dict[object, list[_Trail]] = field(default_factory=dict)
+    calls: dict[object, list[_TensorTraits]] = field(default_factory=dict)
 
     def graph(
         self, graph: "pb.GraphProto", inputs: _Scope, outer: _Scope, bound: _Attributes
-    ) -> list[_Trail]:
+    ) -> list[_TensorTraits]:
         own = {name: _stored(tensor) for name, tensor in weights(graph).items()} | dict(inputs)
         scope = ChainMap(own, outer) if outer else own
         self._nodes(graph.node, scope, bound)
-        return [scope.get(entry.name, _Trail()) for entry in graph.output]
+        return [scope.get(entry.name, _TensorTraits()) for entry in graph.output]
 
     def _nodes(self, nodes: Sequence["pb.NodeProto"], scope: _Scope, bound: _Attributes) -> None:
         for node in in_order(nodes):
-            operands = [scope.get(name, _Trail()) for name in node.input]
+            operands = [scope.get(name, _TensorTraits()) for name in node.input]
             attributes = {
                 entry.name: bound[entry.ref_attr_name] if entry.ref_attr_name else entry
                 for entry in node.attribute
@@ -125,7 +127,9 @@ class _Walk:
                 results = [_result(node, operands, attributes)] * len(node.output)
             scope.update((name, trail) for name, trail in zip(node.output, results, strict=False) if name)
 
-    def _call(self, function: "pb.FunctionProto", operands: list[_Trail], given: _Attributes) -> list[_Trail]:
+    def _call(
+        self, function: "pb.FunctionProto", operands: list[_TensorTraits], given: _Attributes
+    ) -> list[_TensorTraits]:
         spelt = tuple((name, entry.SerializeToString()) for name, entry in given.items())
         key = (function.domain, function.name, function.overload, tuple(operands), spelt)
         if key not in self.calls:
@@ -134,17 +138,17 @@ class _Walk:
                 scope = dict(zip(function.input, operands, strict=False))
                 bound = {entry.name: entry for entry in function.attribute_proto} | dict(given)
                 replace(self, depth=self.depth + 1)._nodes(function.node, scope, bound)
-                self.calls[key] = [scope.get(name, _Trail()) for name in function.output]
+                self.calls[key] = [scope.get(name, _TensorTraits()) for name in function.output]
         return self.calls[key]
 
     def _control(
         self,
         node: "pb.NodeProto",
         bodies: list["pb.GraphProto"],
-        operands: list[_Trail],
+        operands: list[_TensorTraits],
         scope: _Scope,
         bound: _Attributes,
-    ) -> list[_Trail]:
+    ) -> list[_TensorTraits]:
         if node.op_type == "If":
             branches = zip(*(self.graph(body, {}, scope, bound) for body in bodies), strict=False)
             return [_merged(results, _deciding(operands)) for results in branches]
@@ -154,7 +158,7 @@ class _Walk:
             everything = dict.fromkeys(names, _merged(operands))
             results = [trail for each in bodies for trail in self.graph(each, everything, scope, bound)]
             own = _result(node, operands, {})
-            return [_Trail("", _merged([own, *results]).marks)] * len(node.output)
+            return [_TensorTraits("", _merged([own, *results]).marks)] * len(node.output)
         # A Loop's body takes the count, the condition and the state, and gives the condition and the state.
         first = int(node.op_type == "Loop")
         scanned = next((entry.i for entry in node.attribute if entry.name == "num_scan_inputs"), 0)
@@ -171,25 +175,27 @@ class _Walk:
         return [_merged([trail], _deciding(state[: 2 * first])) for trail in finals[first:]]
 
 
-def _deciding(conditions: Sequence[_Trail]) -> frozenset[str]:
+def _deciding(conditions: Sequence[_TensorTraits]) -> frozenset[str]:
     """What a branch or a trip count passes on to the values that it chooses."""
     marks = _merged(conditions).marks.difference(_PRECISIONS)
     return marks | {"random-shape"} if "random" in marks else marks
 
 
-def _result(node: "pb.NodeProto", operands: list[_Trail], attributes: _Attributes) -> _Trail:
-    op, first = node.op_type, operands[0] if operands else _Trail()
+def _result(node: "pb.NodeProto", operands: list[_TensorTraits], attributes: _Attributes) -> _TensorTraits:
+    op, first = node.op_type, operands[0] if operands else _TensorTraits()
     if op == "Constant":
-        return next((_stored(constant_of(entry)) for entry in attributes.values()), _Trail())
+        return next((_stored(constant_of(entry)) for entry in attributes.values()), _TensorTraits())
     named = [DTYPES.get(entry.i, "") for name, entry in attributes.items() if name in _TYPE_ATTRIBUTES]
     if op in _SHAPE_ONLY:
         varies = {"random", "random-shape"} if "random-shape" in first.marks else set()
-        return _Trail(next(iter(named), first.dtype) if op == "EyeLike" else "int64", frozenset(varies))
+        return _TensorTraits(
+            next(iter(named), first.dtype) if op == "EyeLike" else "int64", frozenset(varies)
+        )
     if op in ("Cast", "CastLike"):
-        return _cast(first, _Trail(named[0]) if named else operands[-1] if operands else first)
+        return _cast(first, _TensorTraits(named[0]) if named else operands[-1] if operands else first)
     if op == "ConstantOfShape":
         value = attributes.get("value")
-        first = _stored(value.t) if value else _Trail("float32")
+        first = _stored(value.t) if value else _TensorTraits("float32")
     marks = _own_marks(node, operands, attributes)
     discrete = "bool" if op in _COMPARING else "int64" if op in _COUNTING else ""
     for position, trail in enumerate(operands):
@@ -200,13 +206,15 @@ def _result(node: "pb.NodeProto", operands: list[_Trail], attributes: _Attribute
         if "random" in trail.marks and position >= _SIZED_BY.get(op, len(operands)):
             marks.add("random-shape")
     if op in _MOVING or op == "ConstantOfShape":
-        return _Trail(first.dtype, frozenset(marks), first.zero and op == "Identity")
+        return _TensorTraits(first.dtype, frozenset(marks), first.zero and op == "Identity")
     # A float type counts where it is computed in. A weight that is only moved and cast up loses nothing.
     computed = [_PARTS.get(dtype, dtype) for dtype in (*named, *(trail.dtype for trail in operands))]
-    return _Trail(discrete, frozenset(marks.union(dtype for dtype in computed if dtype in _PRECISIONS)))
+    return _TensorTraits(
+        discrete, frozenset(marks.union(dtype for dtype in computed if dtype in _PRECISIONS))
+    )
 
 
-def _cast(given: _Trail, like: _Trail) -> _Trail:
+def _cast(given: _TensorTraits, like: _TensorTraits) -> _TensorTraits:
     dtype = like.dtype or next((name for name in _PRECISIONS if name in like.marks), "")
     marks = set(given.marks)
     if given.dtype and not is_float(given.dtype):
@@ -215,10 +223,10 @@ def _cast(given: _Trail, like: _Trail) -> _Trail:
         marks.add(dtype)
     elif is_float(dtype) and bit_width(dtype) <= 8 and "fed" in marks:
         marks.add("quantised")
-    return _Trail(like.dtype, frozenset(marks), given.zero)
+    return _TensorTraits(like.dtype, frozenset(marks), given.zero)
 
 
-def _own_marks(node: "pb.NodeProto", operands: list[_Trail], attributes: _Attributes) -> set[str]:
+def _own_marks(node: "pb.NodeProto", operands: list[_TensorTraits], attributes: _Attributes) -> set[str]:
     op, marks = node.op_type, set()
     if op in _RANDOM:
         marks.add("random")

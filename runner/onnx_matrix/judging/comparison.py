@@ -40,7 +40,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Terms:
+class CompareSettings:
     """On what terms outputs are compared."""
 
     blobs: Blobs
@@ -79,12 +79,12 @@ class Terms:
         return max(_COARSER.get(name, 1) for name in named) / _COARSER[port.precision]
 
 
-def compare(got: Sequence[Values], want: Sequence[Values], terms: Terms) -> Comparison:
+def compare(got: Sequence[Values], want: Sequence[Values], settings: CompareSettings) -> Comparison:
     result = Comparison()
     for number, (ours, theirs) in enumerate(zip(got, want, strict=True)):
         result.errors.append({})
         for name in {**theirs, **ours}:
-            if terms.tolerance.rule(name).ignore:
+            if settings.tolerance.rule(name).ignore:
                 result.unchecked[name] = "ignored"
                 continue
             if name not in ours or name not in theirs:
@@ -93,9 +93,9 @@ def compare(got: Sequence[Values], want: Sequence[Values], terms: Terms) -> Comp
                 )
                 found = [Difference(kind, detail)]
             else:
-                found = list(_Output(name, number, terms, result).compare(ours[name], theirs[name], ""))
+                found = list(_Output(name, number, settings, result).compare(ours[name], theirs[name], ""))
             result.differences += [replace(difference, output=name, data_set=number) for difference in found]
-    _drop_agreed(result, terms.tolerance)
+    _drop_agreed(result, settings.tolerance)
     return result
 
 
@@ -111,11 +111,11 @@ def _drop_agreed(result: Comparison, tolerance: Tolerance) -> None:
 class _Output:
     name: str
     data_set: int
-    terms: Terms
+    settings: CompareSettings
     result: Comparison
 
     def compare(self, got: Value, want: Value, member: str) -> Iterator[Difference]:
-        port = self.terms.ports.get(self.name)
+        port = self.settings.ports.get(self.name)
         # Chance can decide a size too, unless the graph fixes it.
         sized = not (port and port.random) or (
             port.shape is not None and all(isinstance(d, int) for d in port.shape)
@@ -124,7 +124,7 @@ class _Output:
         if got.kind != want.kind:
             yield Difference("type", unlike, member=member)
         elif got.dtype != want.dtype and not (
-            self.terms.other_model
+            self.settings.other_model
             and port
             and got.dtype == port.dtype
             and {got.dtype, want.dtype} <= LIMITS.keys()
@@ -147,7 +147,7 @@ class _Output:
                 yield from self.compare(*pair, f"{member}[{place}]")
 
     def _tensor(self, got: Value, want: Value) -> list[Difference]:
-        terms, rule = self.terms, self._rule(want)
+        settings, rule = self.settings, self._rule(want)
         keep, anything_kept = self._keep(rule, want)
         if not anything_kept:
             self.result.unchecked.setdefault(self.name, "masked everywhere")
@@ -161,19 +161,25 @@ class _Output:
             measures,
         )
 
-        limit = terms.limit(self.name, got.dtype)
-        if got.dtype == "float64" and limit == LIMITS["float64"] and elements.fits_float32(got, terms.blobs):
+        limit = settings.limit(self.name, got.dtype)
+        if (
+            got.dtype == "float64"
+            and limit == LIMITS["float64"]
+            and elements.fits_float32(got, settings.blobs)
+        ):
             limit = _FLOAT64_STRICTLY
         found = []
         if difference := self._elements(got, want, rule, limit, keep):
-            plain = terms.looks and keep is None
+            plain = settings.looks and keep is None
             look = (
-                error_patterns.describe(got, want, terms.blobs, limit, self._is_quantised()) if plain else ""
+                error_patterns.describe(got, want, settings.blobs, limit, self._is_quantised())
+                if plain
+                else ""
             )
-            coarser = 1.0 if difference.measure == "share" else terms.coarser(self.name)
+            coarser = 1.0 if difference.measure == "share" else settings.coarser(self.name)
             found.append(replace(difference, look=look, coarser=coarser))
         if rule.has_measures:
-            failed, rows = measures.compare_rows(got, want, terms.blobs, rule, keep)
+            failed, rows = measures.compare_rows(got, want, settings.blobs, rule, keep)
             self.result.rows[self.name] += rows
             found += failed
         return found
@@ -184,23 +190,23 @@ class _Output:
         by_measures_alone = rule.has_measures and not rule.has_bounds
         if is_float(want.dtype):
             bound = math.inf if by_measures_alone else limit
-            found = elements.compare_floats(got, want, self.terms.blobs, rule, bound, keep)
+            found = elements.compare_floats(got, want, self.settings.blobs, rule, bound, keep)
         elif by_measures_alone:
             return None
         else:
-            found = elements.compare_exact(got, want, self.terms.blobs, rule, keep)
+            found = elements.compare_exact(got, want, self.settings.blobs, rule, keep)
         errors, atols = self.result.errors[self.data_set], self.result.atols
         errors[self.name] = max(errors.get(self.name, 0.0), found.error)
         atols[self.name] = max(atols.get(self.name, 0.0), found.atol)
         return found.difference
 
     def _is_quantised(self) -> bool:
-        port = self.terms.ports.get(self.name)
-        return bool(port and port.quantised) or self.name in self.terms.quantised
+        port = self.settings.ports.get(self.name)
+        return bool(port and port.quantised) or self.name in self.settings.quantised
 
     def _rule(self, tensor: Value) -> Rule:
         """The part of the user's rule that can apply to this tensor."""
-        tolerance = self.terms.tolerance
+        tolerance = self.settings.tolerance
         rule = tolerance.rule(self.name)
         if not is_float(tensor.dtype) and not (
             "int" in tensor.dtype and tolerance.names_limits_for(self.name)
@@ -223,15 +229,15 @@ class _Output:
 
         from onnx_matrix import arrays
 
-        mask = self.terms.inputs[self.data_set][rule.mask]
+        mask = self.settings.inputs[self.data_set][rule.mask]
         if mask.kind != "tensor" or mask.dtype == "string" or tensor.shape[: len(mask.shape)] != mask.shape:
-            if self.terms.tolerance.outputs.get(self.name, Rule()).mask is None:
+            if self.settings.tolerance.outputs.get(self.name, Rule()).mask is None:
                 return None, True  # a mask for all outputs applies to those that it fits
             raise InputError(
                 f"'{rule.mask}' is {mask.describe()} and cannot mask '{self.name}', "
                 f"which is {tensor.describe()}.",
                 "A mask's shape must be the leading part of the output's.",
             )
-        flags = arrays.load_tensor(mask, self.terms.blobs).reshape(-1) != 0
+        flags = arrays.load_tensor(mask, self.settings.blobs).reshape(-1) != 0
         inner = tensor.count // mask.count
         return (lambda start, count: flags[np.arange(start, start + count) // inner]), bool(flags.any())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import blanks
-from onnx_matrix.judging.comparison import Comparison, Terms, compare
+from onnx_matrix.judging.comparison import CompareSettings, Comparison, compare
 from onnx_matrix.judging.verdict import (
     FAILING,
     Difference,
@@ -23,22 +23,24 @@ from onnx_matrix.values import is_float
 
 # Honest differences of 1.2 times the measured noise have been seen.
 NOISE_FACTOR = 2
-_MOST_DIFFERENCES = 20
-_MOST_NAMED = 3
+_MAX_DIFFERENCES = 20
+_MAX_NAMED = 3
 
 
-def terms_for(case: Case, tolerance: Tolerance, blobs: Blobs, golden: Golden | None = None) -> Terms:
+def settings_for(
+    case: Case, tolerance: Tolerance, blobs: Blobs, golden: Golden | None = None
+) -> CompareSettings:
     own = Tolerance(Rule(*case.tolerance)) if case.tolerance else Tolerance()
-    terms = Terms(
+    settings = CompareSettings(
         blobs,
         tolerance.over(own),
         {port.name: port for port in case.model.outputs},
         [data_set.inputs for data_set in case.data_sets],
     )
     if golden is None:
-        return terms
+        return settings
     return replace(
-        terms, precisions=golden.precisions, quantised=golden.quantised, other_model=bool(golden.model)
+        settings, precisions=golden.precisions, quantised=golden.quantised, other_model=bool(golden.model)
     )
 
 
@@ -48,7 +50,7 @@ class Judge:
     def __init__(self, case: Case, evidence: Evidence, tolerance: Tolerance, blobs: Blobs) -> None:
         self._case = case
         self._evidence = evidence
-        self._terms = terms_for(case, tolerance, blobs, evidence.golden)
+        self._settings = settings_for(case, tolerance, blobs, evidence.golden)
         self._known: dict[object, Verdict] = {}
 
     def verdict(self, outcome: Outcome, repeats: Sequence[Outcome] = ()) -> Verdict:
@@ -79,8 +81,8 @@ class Judge:
 
     def _watched(self, outcome: Outcome) -> object:
         """What ought to be the same in every run."""
-        random = {name for name, port in self._terms.ports.items() if port.random}
-        rule = self._terms.tolerance.rule
+        random = {name for name, port in self._settings.ports.items() if port.random}
+        rule = self._settings.tolerance.rule
         outputs = [
             {name: name in random or value for name, value in each.items() if not rule(name).ignore}
             for each in outcome.outputs
@@ -98,21 +100,23 @@ class Judge:
         precision = outcome.ran.get("precision", "")
         key = (precision, tuple(tuple(outputs.items()) for outputs in outcome.outputs))
         if key not in self._known:
-            self._known[key] = self._by_values(outcome, replace(self._terms, precision=precision))
+            self._known[key] = self._by_values(outcome, replace(self._settings, precision=precision))
         return self._known[key]
 
     def _in(self, data_set: int) -> str:
         data_sets = self._case.data_sets
         return f"In {data_sets[data_set].name}: " if 0 < data_set < len(data_sets) else ""
 
-    def _by_values(self, outcome: Outcome, terms: Terms) -> Verdict:
+    def _by_values(self, outcome: Outcome, settings: CompareSettings) -> Verdict:
         golden = self._evidence.golden
         assert golden.witness
         sides = [
-            compare(outcome.outputs, side.outputs, terms) for side in (golden.witness, golden.rival) if side
+            compare(outcome.outputs, side.outputs, settings)
+            for side in (golden.witness, golden.rival)
+            if side
         ]
         ours = sides[0]
-        blank = blanks.blank_outputs(self._case, golden.witness.outputs, terms.blobs)
+        blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
         unchecked = _unchecked(ours, blank)
         if any(side.differences for side in sides):
             return replace(self._differing(sides, outcome), unchecked=unchecked)
@@ -145,7 +149,7 @@ class Judge:
         golden = self._evidence.golden
         assert golden.witness and golden.rival
         friend, foe = (golden.rival, golden.witness) if beyond[0] else (golden.witness, golden.rival)
-        differences = tuple(beyond[0] or beyond[1])[:_MOST_DIFFERENCES]
+        differences = tuple(beyond[0] or beyond[1])[:_MAX_DIFFERENCES]
         first = differences[0]
         values = f"{first.got} against {first.want} at {list(first.index)}" if first.got else first.detail
         detail = (
@@ -168,7 +172,7 @@ class Judge:
             sentences.append(f"{more + 1} of {len(self._case.data_sets)} data sets differ.")
         detail = " ".join([*sentences, advice]).strip()
         return Verdict(
-            status, reason, detail, differences=tuple(differences[:_MOST_DIFFERENCES]), noise=measured
+            status, reason, detail, differences=tuple(differences[:_MAX_DIFFERENCES]), noise=measured
         )
 
     def _atol(self, sides: list[Comparison], outcome: Outcome, integers: bool) -> str:
@@ -184,7 +188,7 @@ class Judge:
         # One atol for all outputs has no rtol beside it, so it could fail an output that passes now.
         if floats and max(failing.values()) == max(atols.values()):
             return f"atol={max(failing.values()):g}"
-        if (floats or integers) and len(failing) <= _MOST_NAMED:
+        if (floats or integers) and len(failing) <= _MAX_NAMED:
             return " and ".join(f"atol={atol:g} for '{name}'" for name, atol in failing.items())
         return f"atol={max(atols.values()):g}" if floats else ""
 

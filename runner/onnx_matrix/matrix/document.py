@@ -11,9 +11,9 @@ import yaml
 from onnx_matrix import storage
 from onnx_matrix.errors import InputError, MatrixFileError
 
-MOST_BYTES = 2 << 20
-MOST_VALUES = 500_000
-MOST_DEPTH = 32
+MAX_BYTES = 2 << 20
+MAX_VALUES = 500_000
+MAX_DEPTH = 32
 _NULLS = ("", "~", "null", "Null", "NULL")
 # Text that is copied from a web page has no-break spaces, which YAML does not take for spaces.
 _PASTED_SPACES = re.compile(r"(?:^|(?<=[-:,]))[ \xa0]+", re.MULTILINE)
@@ -35,9 +35,9 @@ class Document:
         self.path = path
         self._anchors: dict[str, _Node] = {}
         try:
-            if path.stat().st_size > MOST_BYTES:
+            if path.stat().st_size > MAX_BYTES:
                 raise MatrixFileError(
-                    f"{path} is over the limit of {MOST_BYTES >> 20} MiB.", "Use globs and ranges."
+                    f"{path} is over the limit of {MAX_BYTES >> 20} MiB.", "Use globs and ranges."
                 )
             text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), storage.read_text(path))
             events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
@@ -90,11 +90,11 @@ class Document:
             node = _Node(None if not event.style and event.value in _NULLS else event.value, line)
         else:
             children: list[_Node] = []
-            while depth < MOST_DEPTH and not isinstance(child := next(events), yaml.CollectionEndEvent):
+            while depth < MAX_DEPTH and not isinstance(child := next(events), yaml.CollectionEndEvent):
                 children.append(self._node(child, events, depth + 1))
             size, below = 1 + sum(c.size for c in children), 1 + max((c.depth for c in children), default=0)
-            if size > MOST_VALUES or depth + below > MOST_DEPTH:
-                limits = f"{MOST_VALUES:,} values or {MOST_DEPTH} levels"
+            if size > MAX_VALUES or depth + below > MAX_DEPTH:
+                limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
                 raise self._at(
                     line, f"With aliases expanded, this passes the limit of {limits}.", "Simplify it."
                 )

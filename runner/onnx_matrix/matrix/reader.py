@@ -21,7 +21,7 @@ from onnx_matrix.matrix.model import CaseEntry, Expectation, GoldenChoice, Matri
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.tolerance import Rule, Tolerance
 
-MOST_CELLS = 10_000
+MAX_CELLS = 10_000
 _UNSET = ("host", "default")
 
 
@@ -47,7 +47,7 @@ def _validated(document: Document) -> schema.MatrixFile:
         raise document.error(place, f"'{typed}' is not a status.", nearest(typed, get_args(schema.Status)))
     if error["type"] == "too_long" and key in (*schema.MatrixFile.model_fields, "versions", "cells", "case"):
         raise document.error(
-            place, f"{key} passes the limit of {schema.MOST_ENTRIES:,} entries.", "Use globs and ranges."
+            place, f"{key} passes the limit of {schema.MAX_ENTRIES:,} entries.", "Use globs and ranges."
         )
     if place == ("format",):
         raise document.error(place, "This release reads only format 1.", "Upgrade onnx-matrix.")
@@ -82,7 +82,7 @@ class _Reader:
         plain = CaseEntry(CaseSource("", ""), _tolerance(self._file.tolerance), golden, listed=True)
         cases = self._cases(plain)
         required: dict[Cell, bool] = {}
-        room = MOST_CELLS
+        room = MAX_CELLS
         for number, section in enumerate(self._file.runtimes):
             for cell in self._cells(section, number, room):
                 room -= 1
@@ -204,7 +204,7 @@ class _Reader:
                 with self._at("runtimes", number, "versions", position):
                     placed += self._catalogue.resolve(replace(typed, version=version.strip()))
                     if len(placed) * math.prod(map(len, axes)) > room:
-                        raise UsageError(f"The matrix passes the limit of {MOST_CELLS:,} cells.", "Split it.")
+                        raise UsageError(f"The matrix passes the limit of {MAX_CELLS:,} cells.", "Split it.")
         for parts, cell in itertools.product(itertools.product(*axes), placed):
             with self._at("runtimes", number):
                 options = syntax.parse("/".join([cell.series, *filter(None, parts)])).options
@@ -222,8 +222,8 @@ class _Reader:
         for number, section in enumerate(self._file.expect):
             texts = enumerate(section.cells)
             selectors = [self._pattern(text, cells, "expect", number, "cells", i) for i, text in texts]
-            if len(ranked) + len(section.case) * len(selectors) > schema.MOST_ENTRIES:
-                message = f"expect passes the limit of {schema.MOST_ENTRIES:,} pairs of a case and a pattern."
+            if len(ranked) + len(section.case) * len(selectors) > schema.MAX_ENTRIES:
+                message = f"expect passes the limit of {schema.MAX_ENTRIES:,} pairs of a case and a pattern."
                 raise self._document.error(["expect", number], message, "Use globs and ranges.")
             for index, glob in enumerate(section.case):
                 with self._at("expect", number, "case", index):

@@ -30,8 +30,8 @@ def _many(written: Any) -> BeforeValidator:
     return _accepting(written | list[written], _listed)
 
 
-MOST_ENTRIES = 10_000
-_Bounded = Field(max_length=MOST_ENTRIES)
+MAX_ENTRIES = 10_000
+_Bounded = Field(max_length=MAX_ENTRIES)
 Words = Annotated[list[str], _Bounded, _many(str)]
 Selection = Annotated[list[str], Field(min_length=1), _Bounded, _many(str)]
 # YAML tools see 1.20 and `on` as a number and a boolean; we read them as typed.

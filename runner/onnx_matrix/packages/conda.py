@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
 
 READY = "ready.json"
@@ -27,10 +27,10 @@ def location(name: str, specs: list[str], subdir: str) -> Path:
 
 def packages(prefix: Path) -> list[str] | None:
     """What a finished prefix holds, as `name==version`."""
-    return storage.recall(prefix / READY, list[str])
+    return storage.load_cached(prefix / READY, list[str])
 
 
-def provide(name: str, specs: list[str], subdir: str, say: Say, *, check: bool = True) -> Path:
+def provide(name: str, specs: list[str], subdir: str, log: Log, *, check: bool = True) -> Path:
     """A prefix that matches its seal. It cannot be moved, so it is built in place, and sealed last."""
     prefix = location(name, specs, subdir)
     if seals.is_whole(prefix, check=check):
@@ -39,7 +39,7 @@ def provide(name: str, specs: list[str], subdir: str, say: Say, *, check: bool =
         if seals.is_whole(prefix) or (seals.of(prefix) is None and _seal_if_sound(prefix)):
             return prefix
         again = " again: its files were damaged" if packages(prefix) else ""
-        say(f"Fetching {name} for {subdir} from conda-forge{again}")
+        log(f"Fetching {name} for {subdir} from conda-forge{again}")
         with contextlib.suppress(_NotUnpacked):
             _install(name, specs, subdir, prefix, storage.cache_folder("downloads") / "conda")
         if not _seal_if_sound(prefix):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
 
 _TIMEOUT = 1800
@@ -24,14 +24,14 @@ def location(name: str) -> Path:
     return storage.cache_root() / "tools" / f"{name}-debian" / name
 
 
-def provide(name: str, sources: Sequence[tuple[str, str]], say: Say) -> Path:
+def provide(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
     """`sources` are packages to try in turn, each with the program's path inside it."""
     program = location(name)
     if seals.is_whole(program.parent):
         return program
     with storage.locked(program.parent.name):
         if not seals.is_whole(program.parent):
-            say(f"Fetching {name} with apt-get, without installing it")
+            log(f"Fetching {name} with apt-get, without installing it")
             draft = storage.scratch_path()
             (draft / "lists" / "partial").mkdir(parents=True)
             try:

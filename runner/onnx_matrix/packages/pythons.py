@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onnx_matrix import processes
 from onnx_matrix.host import arch_named, host_arch
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 
 # The first two have wheels for the most releases, so the fewest interpreters are needed.
 PREFERRED = ("3.11", "3.12", "3.10", "3.13", "3.14", "3.9", "3.8")
@@ -67,11 +67,11 @@ def by_preference(minors: list[str]) -> list[str]:
     return sorted(ranked, key=lambda minor: minor != at_hand)
 
 
-def provide(minor: str, say: Say, *, check: bool = True) -> Path:
+def provide(minor: str, log: Log, *, check: bool = True) -> Path:
     if python := found(minor):
         return python
     from onnx_matrix.packages import conda
 
     subdir = processes.conda_subdir(host_arch())
-    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], subdir, say, check=check)
+    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], subdir, log, check=check)
     return processes.python_in(prefix, minor)

@@ -102,7 +102,7 @@ class Seal:
         """Store the new times. False if another run has installed the folder again meanwhile."""
         self._record = _Record(self._record.installation, files)
         with contextlib.suppress(OSError), changing(self.folder):  # a full disk only costs time
-            stored = storage.recall(self.folder / NAME, _Record)
+            stored = storage.load_cached(self.folder / NAME, _Record)
             if stored is None or stored.installation != self._record.installation:
                 return False
             storage.save(self.folder / NAME, self._record)
@@ -129,7 +129,7 @@ def keep(seal: Seal) -> None:
 
 def of(folder: Path) -> Seal | None:
     """The seal that the folder has now, if any."""
-    record = storage.recall(folder / NAME, _Record)
+    record = storage.load_cached(folder / NAME, _Record)
     if record is None:
         return None
     known = _seals.get(folder)

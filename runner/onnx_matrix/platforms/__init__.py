@@ -5,12 +5,12 @@ from typing import cast
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.platforms import gpu, variables
-from onnx_matrix.platforms.base import Ending, Environment, Link, Platform
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.platforms.base import Environment, ExitStatus, Platform, Transport
+from onnx_matrix.requirements import Requirements, Target
 
-__all__ = ["PLATFORMS", "Ending", "Environment", "Link", "Platform", "platform_named", "provide"]
+__all__ = ["PLATFORMS", "Environment", "ExitStatus", "Platform", "Transport", "platform_named", "provide"]
 
 # In order of preference. Each is imported when first asked, so that a native run pays for no other.
 PLATFORMS = {
@@ -26,30 +26,30 @@ def platform_named(via: str) -> Platform:
     return cast(Platform, importlib.import_module(PLATFORMS[via]))
 
 
-def provide(needs: Needs, target: Target, say: Say) -> Environment:
+def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
     """The environment from the first platform that can serve, or from the one that `via=` forces."""
-    return variables.applied(_from_first_platform(needs, target, say))
+    return variables.applied(_from_first_platform(requirements, target, log))
 
 
-def _from_first_platform(needs: Needs, target: Target, say: Say) -> Environment:
-    if needs.gpu or target.cuda:
+def _from_first_platform(requirements: Requirements, target: Target, log: Log) -> Environment:
+    if requirements.gpu or target.cuda:
         try:
             gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing
         except Unavailable:
             # Only an engine on another machine can still have one.
-            if target.via not in (None, "docker") or platform_named("docker").obstacle(needs, target):
+            if target.via not in (None, "docker") or platform_named("docker").obstacle(requirements, target):
                 raise
-            return platform_named("docker").provide(needs, target, say)
+            return platform_named("docker").provide(requirements, target, log)
     storage.scratch()  # its presence tells `cache prune` that environments are in use
     failures = []
     for via in [target.via] if target.via else PLATFORMS:
         platform = platform_named(via)
-        failure = platform.obstacle(needs, target)
+        failure = platform.obstacle(requirements, target)
         if failure is None:
             try:
-                return platform.provide(needs, target, say)
+                return platform.provide(requirements, target, log)
             except Unavailable as cause:
-                if needs.image or cause.reason not in _ANOTHER_MAY_SERVE:
+                if requirements.image or cause.reason not in _ANOTHER_MAY_SERVE:
                     raise
                 failure = cause
         failures.append(failure)

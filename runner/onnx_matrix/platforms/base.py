@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.log import Log
+from onnx_matrix.requirements import Requirements, Target
 
 # Threads that numpy starts on import do not survive a fork, and slow the start.
 QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
@@ -18,7 +18,7 @@ QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 class Environment:
     """What a platform has made ready for some needs on some target."""
 
-    needs: Needs
+    requirements: Requirements
     target: Target
     via: str
     python: str
@@ -35,15 +35,15 @@ class Environment:
 
 
 @dataclass(frozen=True)
-class Ending:
+class ExitStatus:
     """How a worker's process or container ended."""
 
     code: int | None
-    last_words: str
+    log_tail: str
     out_of_memory: bool = False
 
 
-class Link(Protocol):
+class Transport(Protocol):
     """A started worker."""
 
     @property
@@ -59,20 +59,20 @@ class Link(Protocol):
     def kill(self) -> None:
         """End the worker and all that it started, which ends `reader`. Safe from any thread, and twice."""
 
-    def close(self) -> Ending:
+    def close(self) -> ExitStatus:
         """Kill it if it still runs, and release everything that it held."""
 
 
 class Platform(Protocol):
     """Met by the modules listed in `PLATFORMS`."""
 
-    def obstacle(self, needs: Needs, target: Target) -> Unavailable | None:
+    def obstacle(self, requirements: Requirements, target: Target) -> Unavailable | None:
         """Why this platform cannot serve, found quickly and without downloading anything."""
 
-    def provide(self, needs: Needs, target: Target, say: Say) -> Environment:
+    def provide(self, requirements: Requirements, target: Target, log: Log) -> Environment:
         """Make the environment ready, or raise `Unavailable`. Quick when it is ready already."""
 
-    def start(self, environment: Environment, program: Path, memory: int) -> Link:
+    def start(self, environment: Environment, program: Path, memory: int) -> Transport:
         """Start the worker whose code is in the folder `program`; its jobs may use `memory` bytes."""
 
 
@@ -81,7 +81,7 @@ def worker_arguments(environment: Environment, program: str, site: str | None, s
     # -I also makes Python write bytecode where PYTHONDONTWRITEBYTECODE is set.
     flags = ["-I", "-S"] if site else []
     config = {
-        "adapter": environment.needs.adapter,
+        "adapter": environment.requirements.adapter,
         "site": site,
         "scratch": scratch,
         "emulated": environment.emulated,

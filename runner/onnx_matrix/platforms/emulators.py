@@ -10,7 +10,7 @@ from onnx_matrix import processes
 from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, debian, seals
 from onnx_matrix.requirements import Target
 
@@ -27,14 +27,14 @@ def cpu_model(target: Target) -> str:
     return target.cpu or _DEFAULT_CPU[target.arch]
 
 
-def emulator(arch: str, say: Say, *, static: bool = False) -> Path:
+def emulator(arch: str, log: Log, *, static: bool = False) -> Path:
     """Raises `Unavailable`. A `static` one needs no library of the host's, so it runs in any container."""
     if found := at_hand(arch, static=static):
         return found
     failure = Unavailable("no-emulator", f"There is no QEMU for {arch} here.")
     for fetch in _sources(arch, static):
         try:
-            fetched = fetch(say)
+            fetched = fetch(log)
         except Unavailable as cause:
             failure = cause
         else:
@@ -67,15 +67,15 @@ def _conda_has(arch: str) -> bool:
     return (arch, host_arch()) == ("arm64", "x86_64")
 
 
-def _sources(arch: str, static: bool) -> list[Callable[[Say], Path]]:
+def _sources(arch: str, static: bool) -> list[Callable[[Log], Path]]:
     name = f"qemu-{QEMU_ARCH[arch]}"
     # From Debian 13 on, `qemu-user` holds the static programs, and the other package only links to them.
     packages = [("qemu-user-static", f"usr/bin/{name}-static"), ("qemu-user", f"usr/bin/{name}")]
-    sources: list[Callable[[Say], Path]] = []
+    sources: list[Callable[[Log], Path]] = []
     if _conda_has(arch) and not static:
-        sources.append(lambda say: conda.provide(*_FROM_CONDA, say) / "bin" / "qemu-execve-aarch64")
+        sources.append(lambda log: conda.provide(*_FROM_CONDA, log) / "bin" / "qemu-execve-aarch64")
     if debian.usable():
-        sources.append(lambda say: debian.provide(name, packages, say))
+        sources.append(lambda log: debian.provide(name, packages, log))
     return sources
 
 

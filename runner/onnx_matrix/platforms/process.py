@@ -10,12 +10,12 @@ from typing import IO
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import variables
-from onnx_matrix.platforms.base import Ending, Environment, worker_arguments
+from onnx_matrix.platforms.base import Environment, ExitStatus, worker_arguments
 
-_LAST_WORDS = 8000
+_LOG_TAIL_BYTES = 8000
 
 
-class ProcessLink:
+class ProcessTransport:
     shares_files = True
 
     def __init__(
@@ -43,7 +43,7 @@ class ProcessLink:
     def kill(self) -> None:
         processes.kill(self._process)
 
-    def close(self) -> Ending:
+    def close(self) -> ExitStatus:
         self.kill()
         code = self._process.wait()
         for stream in (self.reader, self.writer):
@@ -51,6 +51,6 @@ class ProcessLink:
                 stream.close()
         words = b""
         with contextlib.suppress(OSError):
-            words = (self._scratch / "worker.log").read_bytes()[-_LAST_WORDS:]
+            words = (self._scratch / "worker.log").read_bytes()[-_LOG_TAIL_BYTES:]
         shutil.rmtree(self._scratch, ignore_errors=True)
-        return Ending(code, words.decode(errors="replace"))
+        return ExitStatus(code, words.decode(errors="replace"))

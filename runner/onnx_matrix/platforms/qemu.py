@@ -6,15 +6,15 @@ from pathlib import Path
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, pythons
 from onnx_matrix.packages.bytecode import precompile
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import emulators, native
-from onnx_matrix.platforms.base import Environment, Link
+from onnx_matrix.platforms.base import Environment, Transport
 from onnx_matrix.platforms.emulators import cpu_model, emulator
-from onnx_matrix.platforms.process import ProcessLink
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.platforms.process import ProcessTransport
+from onnx_matrix.requirements import Requirements, Target
 
 __all__ = ["cpu_model", "emulator", "obstacle", "provide", "start"]
 
@@ -23,42 +23,53 @@ _LOADERS = {"arm64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 _COMPILED = "compiled.json"
 
 
-def obstacle(needs: Needs, target: Target) -> Unavailable | None:
-    if needs.image:
+def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
+    if requirements.image:
         return Unavailable("needs-engine", "A build that is an image needs a container engine.")
-    if target.cuda or needs.gpu:
+    if target.cuda or requirements.gpu:
         return Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
     if not processes.IS_LINUX:
         remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
         return Unavailable("no-emulator", f"Only Linux can emulate {target.arch} with no engine. {remedy}")
-    if needs.interpreter and target.arch != host_arch():
+    if requirements.interpreter and target.arch != host_arch():
         remedy = f"Give the build as a wheel for {target.arch}."
-        return Unavailable("wrong-architecture", f"{needs.interpreter} is for this machine. {remedy}")
+        return Unavailable("wrong-architecture", f"{requirements.interpreter} is for this machine. {remedy}")
     if not emulators.obtainable(target.arch):
         return Unavailable("no-emulator", f"There is no QEMU for {target.arch} here. {emulators.INSTALL}")
     return None
 
 
-def provide(needs: Needs, target: Target, say: Say) -> Environment:
+def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
     foreign = target.arch != host_arch()
     machine = wheels.Machine(target.arch, _GLIBC if foreign else None)
-    if not needs.interpreter and not wheels.ready(needs, machine):
-        wheels.python_for(needs, machine)  # a release with no wheel is refused before QEMU is fetched
-    qemu = emulator(target.arch, say)
+    if not requirements.interpreter and not wheels.ready(requirements, machine):
+        wheels.python_for(requirements, machine)  # a release with no wheel is refused before QEMU is fetched
+    qemu = emulator(target.arch, log)
     facts, launch = emulators.facts(qemu, target), {"qemu": str(qemu)}
     if foreign:
-        site = wheels.provide(needs, machine, say)
-        prefix = _system_for(target.arch, site.python, say)
-        _precompile(needs, site, prefix, say)
+        site = wheels.provide(requirements, machine, log)
+        prefix = _system_for(target.arch, site.python, log)
+        _precompile(requirements, site, prefix, log)
         facts |= site.facts | {"libraries": _libraries(prefix)}
         python = str(processes.python_in(prefix, site.python))
         launch["prefix"] = str(prefix)
-        return Environment(needs, target, "qemu", python, site.path, site.packages, facts, launch, True)
+        return Environment(
+            requirements, target, "qemu", python, site.path, site.packages, facts, launch, True
+        )
     # Another CPU of this architecture runs the very files that a native cell does.
-    same = native.provide(needs, target, say)
-    facts |= wheels.build_facts(needs)
+    same = native.provide(requirements, target, log)
+    facts |= wheels.build_facts(requirements)
     return Environment(
-        needs, target, "qemu", same.python, same.site, same.packages, facts, launch, True, same.cacheable
+        requirements,
+        target,
+        "qemu",
+        same.python,
+        same.site,
+        same.packages,
+        facts,
+        launch,
+        True,
+        same.cacheable,
     )
 
 
@@ -80,14 +91,14 @@ def command(environment: Environment) -> list[str]:
     return [*words, environment.python]
 
 
-def start(environment: Environment, program: Path, memory: int) -> Link:
-    return ProcessLink(command(environment), environment, program, {})
+def start(environment: Environment, program: Path, memory: int) -> Transport:
+    return ProcessTransport(command(environment), environment, program, {})
 
 
-def _system_for(arch: str, minor: str, say: Say) -> Path:
+def _system_for(arch: str, minor: str, log: Log) -> Path:
     subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
-    return conda.provide(f"python-{minor}", specs, subdir, say)
+    return conda.provide(f"python-{minor}", specs, subdir, log)
 
 
 def _libraries(prefix: Path) -> str:
@@ -96,12 +107,12 @@ def _libraries(prefix: Path) -> str:
     return " ".join(name for name in listed if name.startswith(("libgcc=", "libstdcxx=", "sysroot_")))
 
 
-def _precompile(needs: Needs, site: wheels.Site, prefix: Path, say: Say) -> None:
+def _precompile(requirements: Requirements, site: wheels.Site, prefix: Path, log: Log) -> None:
     """Only for speed, so a failure is left for the emulated Python to make up."""
     mark = Path(site.path).with_name(_COMPILED)
-    if storage.recall(mark, str) == str(prefix):
+    if storage.load_cached(mark, str) == str(prefix):
         return
     with contextlib.suppress(Unavailable):
         stdlib = prefix / "lib" / f"python{site.python}"
-        precompile(pythons.provide(site.python, say), stdlib, Path(site.path), needs.package)
+        precompile(pythons.provide(site.python, log), stdlib, Path(site.path), requirements.package)
     storage.save(mark, str(prefix))

@@ -53,11 +53,11 @@ def from_shell(emulated: bool = False, own_python: bool = False) -> dict[str, st
 
 def applied(environment: Environment) -> Environment:
     """The environment with the shell's and the cell's variables in `needs.env`, and recorded in `facts`."""
-    needs = environment.needs
-    required = dict(needs.env)
+    requirements = environment.requirements
+    required = dict(requirements.env)
     chosen = {}
     if environment.via != "docker":
-        chosen = from_shell(environment.emulated, bool(needs.interpreter))
+        chosen = from_shell(environment.emulated, bool(requirements.interpreter))
     for name in required.keys() - {_TUNABLES}:
         chosen.pop(name, None)
     chosen |= dict(environment.target.variables)
@@ -65,8 +65,8 @@ def applied(environment: Environment) -> Environment:
     variables = required | chosen
     if _TUNABLES in required and _TUNABLES in chosen:  # a list, of which the runtime needs its part
         variables[_TUNABLES] = f"{required[_TUNABLES]}:{chosen[_TUNABLES]}"
-    needs = replace(needs, env=tuple(variables.items()))
-    return replace(environment, needs=needs, facts=environment.facts | recorded)
+    requirements = replace(requirements, env=tuple(variables.items()))
+    return replace(environment, requirements=requirements, facts=environment.facts | recorded)
 
 
 def for_process(environment: Environment) -> dict[str, str]:
@@ -75,12 +75,12 @@ def for_process(environment: Environment) -> dict[str, str]:
     for name, value in os.environ.items():
         if _PLUMBING.fullmatch(name) or _serves_own_python(name, environment):
             passed[name] = value
-    return passed | QUIET_LIBRARIES | dict(environment.needs.env)
+    return passed | QUIET_LIBRARIES | dict(environment.requirements.env)
 
 
 def _serves_own_python(name: str, environment: Environment) -> bool:
     """The user's own interpreter may need any variable, and its outcomes are never cached."""
-    if not environment.needs.interpreter:
+    if not environment.requirements.interpreter:
         return False
     steers_the_cpu = _FOR_THIS_MACHINE.fullmatch(name) or name.startswith("QEMU_")
     return not (environment.emulated and steers_the_cpu)

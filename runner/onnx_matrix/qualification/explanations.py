@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result, Run, Subject
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector import CaseSpec, Result, Run
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.explain import explain
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.evidence.recorded import folder_name
@@ -16,26 +16,28 @@ from onnx_matrix.qualification.baseline import as_golden
 from onnx_matrix.qualification.candidates import Qualification
 
 
-def explain_regressions(found: Qualification, run: Run, lab: Lab) -> tuple[Explanation, ...]:
+def explain_regressions(found: Qualification, run: Run, checker: Checker) -> tuple[Explanation, ...]:
     """Each on the oldest candidate and the first platform that shows it."""
     results = {(result.case, str(result.cell)): result for result in (*run.results, *run.golden_cells)}
     groups = found.distinct("regressed")
     explanations, taken = [], set()
     for number, (change, *_) in enumerate(groups, 1):
-        lab.progress.say(f"Explaining {change.case} on {change.cell} ({number} of {len(groups)})")
+        checker.progress.say(f"Explaining {change.case} on {change.cell} ({number} of {len(groups)})")
         name = folder_name(change.case)
         name += f"-{number}" if name.lower() in taken else ""
         taken.add(name.lower())
         before, after = results[change.case, change.baseline], results[change.case, change.cell]
         folder = Path(found.folder) / "explanations" / name
-        explanations.append(_explained(run.subject(change.case), before, after, run.plan.cells, lab, folder))
+        explanations.append(
+            _explained(run.subject(change.case), before, after, run.plan.cells, checker, folder)
+        )
     return tuple(explanations)
 
 
 def _explained(
-    subject: Subject, before: Result, after: Result, others: Sequence[Cell], lab: Lab, folder: Path
+    spec: CaseSpec, before: Result, after: Result, others: Sequence[Cell], checker: Checker, folder: Path
 ) -> Explanation:
-    evidence = lab.evidence_for(subject)
+    evidence = checker.evidence_for(spec)
     shown = before.status == "pass" and after.status in FAILING
     # Where the golden does not show this regression, the baseline's outputs take its place.
     rebased = (
@@ -44,10 +46,10 @@ def _explained(
         and (after.outcome.state == "ok" or before.status not in FAILING)
     )
     if rebased:
-        lab.evidence[before.case] = replace(evidence, golden=as_golden(subject, before))
-        subject = replace(subject, golden=GoldenChoice("cell", before.cell, insist=True))
+        checker.evidence[before.case] = replace(evidence, golden=as_golden(spec, before))
+        spec = replace(spec, golden=GoldenChoice("cell", before.cell, insist=True))
     try:
         good = before.cell if shown or rebased else None
-        return explain(lab, subject, after.cell, good=good, others=others, folder=folder)
+        return explain(checker, spec, after.cell, good=good, others=others, folder=folder)
     finally:
-        lab.evidence[before.case] = evidence
+        checker.evidence[before.case] = evidence

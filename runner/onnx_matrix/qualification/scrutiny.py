@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from onnx_matrix.collector import Result, Subject
+from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
-from onnx_matrix.judging.comparison import Terms, compare
-from onnx_matrix.judging.judge import terms_for, within_noise
+from onnx_matrix.judging.comparison import CompareSettings, compare
+from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.qualification.changes import FURTHER, Pair
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
@@ -37,14 +37,14 @@ class Scrutiny:
     """Each public method returns a sentence on the first output that it objects to, or nothing."""
 
     def __init__(
-        self, pair: Pair, subject: Subject, evidence: Evidence, baseline: Golden, blobs: Blobs
+        self, pair: Pair, spec: CaseSpec, evidence: Evidence, baseline: Golden, blobs: Blobs
     ) -> None:
         self._pair = pair
-        self._case = subject.case
+        self._case = spec.case
         self._noise = evidence.noise
         self._blobs = blobs
-        self._against_golden = terms_for(subject.case, subject.tolerance, blobs, evidence.golden)
-        self._against_baseline = terms_for(subject.case, subject.tolerance, blobs, baseline)
+        self._against_golden = settings_for(spec.case, spec.tolerance, blobs, evidence.golden)
+        self._against_baseline = settings_for(spec.case, spec.tolerance, blobs, baseline)
         sides = (evidence.golden.witness, evidence.golden.rival) if pair.checked else ()
         self._witnesses = [side for side in sides if side]
         self._finished = min(len(pair.before.outcome.outputs), len(pair.after.outcome.outputs))
@@ -87,9 +87,9 @@ class Scrutiny:
             if sides[0] and sides[1] and sides[2]:
                 outputs[data_set][name] = only_moves_away(sides[0], sides[1], sides[2], self._blobs)
         moved = replace(self._pair.after, outcome=replace(after, outputs=tuple(outputs)))
-        terms = self._against_baseline
-        terms = replace(terms, tolerance=_without_limits(terms.tolerance))
-        for place, differences in self._faults(moved, before.outputs, terms).items():
+        settings = self._against_baseline
+        settings = replace(settings, tolerance=_without_limits(settings.tolerance))
+        for place, differences in self._faults(moved, before.outputs, settings).items():
             first = differences[0]
             is_clear = first.measure != "relative" or first.error is None or first.error > _SAME_FAULT
             if first.kind == "values" and is_clear:
@@ -104,16 +104,16 @@ class Scrutiny:
 
         With `by_default_rule`, a miss of the golden counts only if it also fails the default rule.
         """
-        terms = self._against_golden
+        settings = self._against_golden
         limited = {
-            port.name for port in self._case.model.outputs if terms.tolerance.rule(port.name).is_stated
+            port.name for port in self._case.model.outputs if settings.tolerance.rule(port.name).is_stated
         }
         places = [place for place in self._moved if place[1] in limited] if limited else []
         if not places:
             return ""
-        wrong = self._baseline_faults(terms)
+        wrong = self._baseline_faults(settings)
         if by_default_rule:
-            wrong += self._baseline_faults(replace(terms, tolerance=_without_limits(terms.tolerance)))
+            wrong += self._baseline_faults(replace(settings, tolerance=_without_limits(settings.tolerance)))
         for place in places:
             if not wrong or not all(place in faults for faults in wrong):
                 return (
@@ -132,9 +132,9 @@ class Scrutiny:
         """The part of the drift that is beyond the noise."""
         return self._beyond_noise(self._drift)
 
-    def _baseline_faults(self, terms: Terms) -> list[_Region]:
+    def _baseline_faults(self, settings: CompareSettings) -> list[_Region]:
         """Return where the baseline is wrong, for each side of the golden."""
-        return [_Region(self._faults(self._pair.before, side.outputs, terms)) for side in self._witnesses]
+        return [_Region(self._faults(self._pair.before, side.outputs, settings)) for side in self._witnesses]
 
     def _worse_by(self, witness: Witness) -> Misses:
         old = self._faults(self._pair.before, witness.outputs, self._against_golden)
@@ -170,18 +170,18 @@ class Scrutiny:
         mended = replace(after, outcome=replace(after.outcome, outputs=tuple(outputs)))
         return self._faults(mended, witness.outputs, self._against_golden)
 
-    def _misses(self, result: Result, want: Sequence[Values], terms: Terms) -> Misses:
+    def _misses(self, result: Result, want: Sequence[Values], settings: CompareSettings) -> Misses:
         """Return the differences in the data sets that both sides have."""
         count = min(len(result.outcome.outputs), len(want))
-        terms = replace(terms, precision=result.outcome.ran.get("precision", ""), looks=False)
+        settings = replace(settings, precision=result.outcome.ran.get("precision", ""), looks=False)
         misses: Misses = {}
-        for difference in compare(result.outcome.outputs[:count], want[:count], terms).differences:
+        for difference in compare(result.outcome.outputs[:count], want[:count], settings).differences:
             place = difference.data_set, difference.output, difference.member
             misses.setdefault(place, []).append(difference)
         return misses
 
-    def _faults(self, result: Result, want: Sequence[Values], terms: Terms) -> Misses:
-        return self._beyond_noise(self._misses(result, want, terms))
+    def _faults(self, result: Result, want: Sequence[Values], settings: CompareSettings) -> Misses:
+        return self._beyond_noise(self._misses(result, want, settings))
 
     def _beyond_noise(self, misses: Misses) -> Misses:
         faults: Misses = {}

@@ -11,7 +11,7 @@ from onnx_matrix.matrix.catalogue import numbers
 
 
 @dataclass(frozen=True)
-class Leg:
+class CellPair:
     """The baseline and one candidate on one platform."""
 
     before: Cell
@@ -26,13 +26,13 @@ class Leg:
 
 
 @dataclass(frozen=True)
-class Move:
+class Upgrade:
     baseline: Cell
     candidate: Cell
-    legs: tuple[Leg, ...]
+    cell_pairs: tuple[CellPair, ...]
 
 
-def plan_moves(matrix: Matrix, from_: str, to: Sequence[str], catalogue: Catalogue) -> list[Move]:
+def plan_upgrades(matrix: Matrix, from_: str, to: Sequence[str], catalogue: Catalogue) -> list[Upgrade]:
     """A move for each candidate. Each runtime's releases come oldest first, then its builds."""
     if not to:
         raise UsageError("No candidate was named.", "Add one, as in --to ort@latest.")
@@ -44,22 +44,22 @@ def plan_moves(matrix: Matrix, from_: str, to: Sequence[str], catalogue: Catalog
             f"--from {from_} is {len(others) + 1} cells, and one is needed.",
             f"Name the one that you use, such as {baseline}.",
         )
-    moves = {
-        candidate: Move(baseline, candidate, legs)
+    upgrades = {
+        candidate: Upgrade(baseline, candidate, cell_pairs)
         for new, platforms in wanted
         for candidate in _resolved(new, platforms, catalogue)
-        if (legs := _legs(baseline, candidate, platforms, catalogue))
+        if (cell_pairs := _cell_pairs(baseline, candidate, platforms, catalogue))
     }
-    if not moves:
+    if not upgrades:
         raise UsageError(
             f"--to names only {baseline}, which is the baseline.", "Name another release, build or platform."
         )
-    names = [candidate.runtime for candidate in moves]
+    names = [candidate.runtime for candidate in upgrades]
 
     def age(cell: Cell) -> tuple[int, bool, tuple[int, ...]]:
         return names.index(cell.runtime), bool(cell.build), () if cell.build else numbers(cell.version)
 
-    return [moves[candidate] for candidate in sorted(moves, key=age)]
+    return [upgrades[candidate] for candidate in sorted(upgrades, key=age)]
 
 
 def _platforms(matrix: Matrix, old: Cell, new: Cell) -> dict[Cell, bool]:
@@ -101,20 +101,21 @@ def _resolved(typed: Cell, platforms: dict[Cell, bool], catalogue: Catalogue) ->
     raise refusals[0]
 
 
-def _legs(
+def _cell_pairs(
     baseline: Cell, candidate: Cell, platforms: dict[Cell, bool], catalogue: Catalogue
-) -> tuple[Leg, ...]:
-    legs: list[Leg] = []
+) -> tuple[CellPair, ...]:
+    cell_pairs: list[CellPair] = []
     for platform, optional in platforms.items():
         before, after = _placed(baseline, platform), _placed(candidate, platform)
         # Required platforms come first, so a duplicate never makes one optional.
         known = any(
-            runtimes.same_cell(before, leg.before) and runtimes.same_cell(after, leg.after) for leg in legs
+            runtimes.same_cell(before, cell_pair.before) and runtimes.same_cell(after, cell_pair.after)
+            for cell_pair in cell_pairs
         )
         if not known and not runtimes.same_cell(before, after):
             absent = tuple((cell, why) for cell in (before, after) if (why := _absence(cell, catalogue)))
-            legs.append(Leg(before, after, optional, absent))
-    return tuple(legs)
+            cell_pairs.append(CellPair(before, after, optional, absent))
+    return tuple(cell_pairs)
 
 
 def _absence(cell: Cell, catalogue: Catalogue) -> str:

@@ -10,8 +10,8 @@ from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.run_notes import shown_notes
 from onnx_matrix.reports.text import counted, fold_names
 
-_MOST_SENTENCES = 20
-_MOST_CASES = 6
+_MAX_SENTENCES = 20
+_MAX_CASES = 6
 
 
 def decision_with_gaps(outline: Outline) -> Decision:
@@ -30,8 +30,8 @@ def not_compared(run: Run) -> list[str]:
             cases.setdefault(result.verdict.unchecked, {})[result.case] = None
     groups = list(cases.items())
     sentences = []
-    for unchecked, names in groups[:_MOST_SENTENCES]:
-        sentences.append(f"{fold_names(list(names), _MOST_CASES)}: {unchecked_note(unchecked)}")
-    if rest := sum(len(names) for _, names in groups[_MOST_SENTENCES:]):
+    for unchecked, names in groups[:_MAX_SENTENCES]:
+        sentences.append(f"{fold_names(list(names), _MAX_CASES)}: {unchecked_note(unchecked)}")
+    if rest := sum(len(names) for _, names in groups[_MAX_SENTENCES:]):
         sentences.append(f"Outputs of {counted(rest, 'more case')} were not compared; --json names them.")
     return sentences

@@ -25,8 +25,8 @@ _KINDS: dict[Kind, Tone] = {
     "identical": "quiet",
     "not-compared": "quiet",
 }
-_MOST_ROWS = 500
-_MOST_DRAWN = 60
+_MAX_ROWS = 500
+_MAX_DRAWN = 60
 
 
 def read(run: Run, folder: Path) -> Diagnosis | None:
@@ -129,24 +129,26 @@ def _reduced(reduction: Reduction, good: str) -> Iterator[Block]:
 
 
 def _drawn(nodes: Sequence[findings.Node], inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Block:
-    if not 0 < len(nodes) <= _MOST_DRAWN:
-        return f"Its operators: {fold_names([node.op for node in nodes], _MOST_DRAWN) or 'none'}."
+    if not 0 < len(nodes) <= _MAX_DRAWN:
+        return f"Its operators: {fold_names([node.op for node in nodes], _MAX_DRAWN) or 'none'}."
     drawn: list[Node] = []
-    makers: dict[str, int] = {}
+    producers: dict[str, int] = {}
     for node in nodes:
         used = list(dict.fromkeys(filter(None, node.inputs)))
         for name in used:
-            if name not in makers:
-                makers[name] = len(drawn)
+            if name not in producers:
+                producers[name] = len(drawn)
                 drawn.append(
                     Node(name, inputs[name], "input")
                     if name in inputs
                     else Node(name, "constant", "constant")
                 )
         note = node.name or f"node {node.position}"
-        drawn.append(Node(node.op, note, "operator", tuple(makers[name] for name in used)))
-        makers |= dict.fromkeys(node.outputs, len(drawn) - 1)
-    drawn += [Node(name, outputs[name], "output", (makers[name],)) for name in outputs if name in makers]
+        drawn.append(Node(node.op, note, "operator", tuple(producers[name] for name in used)))
+        producers |= dict.fromkeys(node.outputs, len(drawn) - 1)
+    drawn += [
+        Node(name, outputs[name], "output", (producers[name],)) for name in outputs if name in producers
+    ]
     return Graph(tuple(drawn))
 
 
@@ -197,7 +199,7 @@ def _changes(changes: list[Change], kinds: Sequence[Kind], run: Run) -> tuple[Bl
     for change in (change for kind in kinds for change in changes if change.change == kind):
         shown = change.change, change.case, change.before, change.after, brief(change.detail)
         alike.setdefault(shown, []).append(change)
-    groups = list(alike.values())[:_MOST_ROWS]
+    groups = list(alike.values())[:_MAX_ROWS]
     rows = tuple(
         (
             group[0].case,

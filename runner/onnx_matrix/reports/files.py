@@ -26,7 +26,7 @@ def outline_of(run: Run) -> Outline:
 
 def _tolerances(plan: Plan) -> list[Tolerance]:
     """In the form that `collect` gives them when it changes nothing."""
-    return [Tolerance().over(subject.tolerance) for subject in plan.subjects]
+    return [Tolerance().over(spec.tolerance) for spec in plan.subjects]
 
 
 def write(

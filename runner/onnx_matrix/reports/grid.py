@@ -14,7 +14,7 @@ from tabulate import tabulate
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.reports.text import Screen, clean, counted, ordered, shorten
 
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 _LABEL = 30
 # Stands for a space that tabulate would strip.
 _SPACE = "\N{OPEN BOX}"
@@ -185,11 +185,11 @@ def _rows(section: _Section, versions: list[str]) -> list[tuple[str, Sequence[Ma
         else:
             more = f" +{len(cases) - 1}"
             rows.append((_label(cases[0], section, _LABEL - len(more)) + more, row))
-    if len(rows) > _MOST_ROWS:
+    if len(rows) > _MAX_ROWS:
         # The row of all that pass says the most, and findings come next.
         kept = sorted(rows, key=lambda e: (not _is_quiet(e[1]), not any(m.colour == "alarm" for m in e[1])))
-        rest = (f"({len(rows) - _MOST_ROWS} more rows not shown)", [_BLANK] * len(versions))
-        return [*sorted(kept[:_MOST_ROWS], key=lambda entry: _is_quiet(entry[1])), rest]
+        rest = (f"({len(rows) - _MAX_ROWS} more rows not shown)", [_BLANK] * len(versions))
+        return [*sorted(kept[:_MAX_ROWS], key=lambda entry: _is_quiet(entry[1])), rest]
     return rows
 
 

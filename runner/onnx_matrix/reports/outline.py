@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from onnx_matrix.cases.suites import operator_of
-from onnx_matrix.collector import Result, Run, Subject
+from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.document import Decision, Diagnosis, Table, Tone
 from onnx_matrix.reports.failure_groups import Group, distinct_failures, most_telling
@@ -43,7 +43,7 @@ class Outline:
     def __init__(self, run: Run, diagnosis: Diagnosis | None = None, notice: str = "") -> None:
         self.run = run
         self.diagnosis = diagnosis
-        self.subjects = {subject.case.name: subject for subject in run.plan.subjects}
+        self.subjects = {spec.case.name: spec for spec in run.plan.subjects}
         self.qualifying = diagnosis is not None and diagnosis.command == "qualify"
         self._notice = notice
         self._changes = diagnosis.changes if diagnosis else {}
@@ -165,7 +165,7 @@ class Outline:
             return self.diagnosis.operators
         if not any(map(_is_node_test, self.run.plan.subjects)):
             return None
-        operators = {name: operator(subject) for name, subject in self.subjects.items()}
+        operators = {name: operator(spec) for name, spec in self.subjects.items()}
         grouped: dict[str, list[Result]] = {}
         for result in self.run.results:
             grouped.setdefault(operators[result.case], []).append(result)
@@ -198,10 +198,10 @@ def worst(tones: Iterable[Tone]) -> Tone:
     return min(tones, key=urgency, default="quiet")
 
 
-def operator(subject: Subject) -> str:
-    return operator_of(subject.case.source) or fold_names(subject.case.model.ops) or "(none)"
+def operator(spec: CaseSpec) -> str:
+    return operator_of(spec.case.source) or fold_names(spec.case.model.ops) or "(none)"
 
 
-def _is_node_test(subject: Subject) -> bool:
+def _is_node_test(spec: CaseSpec) -> bool:
     """By its path, as the suite itself may be absent from the machine that makes the report."""
-    return subject.case.source.replace("\\", "/").split("/")[-3:-2] == ["suites"]
+    return spec.case.source.replace("\\", "/").split("/")[-3:-2] == ["suites"]

@@ -2,7 +2,7 @@
 
 from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell
 
@@ -65,8 +65,8 @@ def same_cell(one: Cell, other: Cell) -> bool:
     )
 
 
-def needs_of(cell: Cell) -> Needs:
-    return for_cell(RUNTIMES[cell.runtime].needs(cell), cell)
+def requirements_of(cell: Cell) -> Requirements:
+    return for_cell(RUNTIMES[cell.runtime].requirements(cell), cell)
 
 
 def target_of(cell: Cell) -> Target:

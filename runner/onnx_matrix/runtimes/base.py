@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Runtime:
     title: str
     package: Callable[[Cell], str]
     """The distribution whose releases are this runtime's versions. The cell's version is not yet known."""
-    needs: Callable[[Cell], Needs]
+    requirements: Callable[[Cell], Requirements]
     oldest: str
     repository: str
     tag: Callable[[str], str]
@@ -67,14 +67,14 @@ class Runtime:
         return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"
 
 
-def for_cell(release: Needs, cell: Cell) -> Needs:
+def for_cell(release: Requirements, cell: Cell) -> Requirements:
     """Apply what is the same for every runtime: the cell's Python, its device and its build."""
-    needs = replace(release, python=cell.option("python"), gpu=cell.cuda)
+    requirements = replace(release, python=cell.option("python"), gpu=cell.cuda)
     build = cell.build
     if build is None:
-        return needs
+        return requirements
     return replace(
-        needs,
+        requirements,
         version=build.version,
         dated=False,
         wheel=build.wheel,

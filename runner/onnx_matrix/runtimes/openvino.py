@@ -1,7 +1,7 @@
 """OpenVINO, on the CPU."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 # Importing OpenVINO sends an event unless one of these is set; older telemetry knows only CI.
@@ -32,8 +32,10 @@ def run(model_path, feeds):
 """
 
 
-def _needs(cell: Cell) -> Needs:
-    return Needs("openvino", "openvino", cell.version, without=("openvino-telemetry",), env=_NO_TELEMETRY)
+def _requirements(cell: Cell) -> Requirements:
+    return Requirements(
+        "openvino", "openvino", cell.version, without=("openvino-telemetry",), env=_NO_TELEMETRY
+    )
 
 
 def _script(cell: Cell) -> str:
@@ -65,7 +67,7 @@ RUNTIME = Runtime(
     name="openvino",
     title="OpenVINO",
     package=lambda cell: "openvino",
-    needs=_needs,
+    requirements=_requirements,
     oldest="2023.0.0",
     repository="https://github.com/openvinotoolkit/openvino",
     tag=lambda version: version,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers
 
 LEVELS = {
@@ -50,7 +50,7 @@ def _package(cell: Cell) -> str:
     return "onnxruntime-gpu" if cell.cuda else "onnxruntime"
 
 
-def _needs(cell: Cell) -> Needs:
+def _requirements(cell: Cell) -> Requirements:
     release = release_numbers(cell)
     env = [("ORT_DISABLE_TELEMETRY", "1")]
     if release < (1, 17) or cell.option("provider") == "tensorrt":
@@ -58,18 +58,20 @@ def _needs(cell: Cell) -> Needs:
         env.append(("GLIBC_TUNABLES", "glibc.rtld.execstack=2"))
     # Before 1.19 the wheels are built for numpy 1, do not say so, and crash with numpy 2.
     also = ("numpy<2",) if release < (1, 19) else ()
-    needs = Needs("ort", _package(cell), cell.version, also=also, env=tuple(env))
-    return _with_cuda(needs, release, cell.option("provider")) if cell.cuda else needs
+    requirements = Requirements("ort", _package(cell), cell.version, also=also, env=tuple(env))
+    return _with_cuda(requirements, release, cell.option("provider")) if cell.cuda else requirements
 
 
-def _with_cuda(needs: Needs, release: tuple[int, ...], provider: str | None) -> Needs:
+def _with_cuda(requirements: Requirements, release: tuple[int, ...], provider: str | None) -> Requirements:
     libraries = next(names for first, names in _CUDA_LIBRARIES.items() if release >= first)
-    needs = replace(needs, also=(*needs.also, *libraries), recipe="cuda")
+    requirements = replace(requirements, also=(*requirements.also, *libraries), recipe="cuda")
     tensorrt = next((name for first, name in _TENSORRT_10.items() if release >= first), None)
     if provider != "tensorrt" or tensorrt is None:
-        return needs
+        return requirements
     # On PyPI it is a source package, which fetches the wheel from NVIDIA's own index.
-    return replace(needs, also=(*needs.also, f"{tensorrt}==10.*"), sdists=(tensorrt,), recipe="tensorrt")
+    return replace(
+        requirements, also=(*requirements.also, f"{tensorrt}==10.*"), sdists=(tensorrt,), recipe="tensorrt"
+    )
 
 
 def _level_code(level: str) -> str:
@@ -163,7 +165,7 @@ RUNTIME = Runtime(
     title="ONNX Runtime",
     aliases=("onnxruntime",),
     package=_package,
-    needs=_needs,
+    requirements=_requirements,
     oldest="1.12.1",
     repository="https://github.com/microsoft/onnxruntime",
     tag=lambda version: f"v{version}",

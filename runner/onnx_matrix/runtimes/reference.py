@@ -1,6 +1,6 @@
 """onnx.reference, the evaluator that comes with ONNX itself."""
 
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 _SCRIPT = """\
@@ -28,7 +28,7 @@ RUNTIME = Runtime(
     name="reference",
     title="onnx.reference",
     package=lambda cell: "onnx",
-    needs=lambda cell: Needs("reference", "onnx", cell.version),
+    requirements=lambda cell: Requirements("reference", "onnx", cell.version),
     oldest="1.15.0",
     repository="https://github.com/onnx/onnx",
     tag=lambda version: f"v{version}",

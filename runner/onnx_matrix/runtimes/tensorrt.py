@@ -1,7 +1,7 @@
 """NVIDIA TensorRT."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, release_numbers, stated_version
 from onnx_matrix.runtimes.tensorrt_script import script
 
@@ -42,7 +42,7 @@ def _no_wheel_remedy(cell: Cell) -> str:
     return ""
 
 
-def _needs(cell: Cell) -> Needs:
+def _requirements(cell: Cell) -> Requirements:
     old = release_numbers(cell) < (9,)
     toolkit = 12 if old else _toolkit(cell)
     also = ["numpy<2" if old else "numpy", f"cuda-bindings>={toolkit},<{toolkit + 1}"]
@@ -58,7 +58,7 @@ def _needs(cell: Cell) -> Needs:
         # Its libraries ask for a name that NVIDIA has withdrawn (NVIDIA/TensorRT issue 4614).
         without = ("nvidia-cuda-runtime-cu13",)
         also.append("nvidia-cuda-runtime==13.*")
-    return Needs(
+    return Requirements(
         "tensorrt",
         _package(cell),
         cell.version,
@@ -111,7 +111,7 @@ RUNTIME = Runtime(
     aliases=("trt",),
     package=_package,
     listed=_listed,
-    needs=_needs,
+    requirements=_requirements,
     oldest="8.6.1",
     repository="https://github.com/NVIDIA/TensorRT",
     # The tags have two numbers or three, by no rule; each minor release has a branch.

@@ -1,7 +1,7 @@
 """Apache TVM, through Relax."""
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Runtime, stated_version
 
 # A release declares only a lower bound for apache-tvm-ffi, and a later one can lack symbols that it links to.
@@ -55,11 +55,11 @@ def run(model_path, feeds):
 """
 
 
-def _needs(cell: Cell) -> Needs:
+def _requirements(cell: Cell) -> Requirements:
     ffi = FFI.get(stated_version(cell))
     # The ONNX importer needs onnx, and TVM does not declare it.
     also = ("onnx", *([f"apache-tvm-ffi=={ffi}"] if ffi else []), *(_CUDA if cell.cuda else ()))
-    return Needs("tvm", "apache-tvm", cell.version, also=also, recipe="cuda" if cell.cuda else "cpu")
+    return Requirements("tvm", "apache-tvm", cell.version, also=also, recipe="cuda" if cell.cuda else "cpu")
 
 
 def _script(cell: Cell) -> str:
@@ -95,7 +95,7 @@ RUNTIME = Runtime(
     name="tvm",
     title="Apache TVM",
     package=lambda cell: "apache-tvm",
-    needs=_needs,
+    requirements=_requirements,
     oldest="0.25.0",
     repository="https://github.com/apache/tvm",
     tag=_tag,

@@ -196,7 +196,7 @@ def _last_used(path: Path) -> float:
 
 
 def _name(environment: Path) -> str:
-    site = storage.recall(environment / wheels.RECORD, wheels.Site)
+    site = storage.load_cached(environment / wheels.RECORD, wheels.Site)
     return f"{site.label}, {site.arch}, Python {site.python}" if site else environment.name
 
 

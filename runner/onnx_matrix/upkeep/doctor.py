@@ -19,12 +19,12 @@ from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
 from onnx_matrix.packages.pypi import pages
 from onnx_matrix.platforms import emulators, gpu
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.upkeep.cache import spoken_size
 
-LEAST_FREE = 2 << 30
+MIN_FREE = 2 << 30
 _TIMEOUT = 10
-_ANY = Needs("ort", "onnxruntime", None)
+_ANY = Requirements("ort", "onnxruntime", None)
 _WIDTH = 80
 
 
@@ -59,7 +59,7 @@ def _cache() -> Finding:
         return Finding("cache", False, f"Cannot write to {root}: {error.strerror}.", remedy, True)
     detail = f"{root}, with {spoken_size(free)} free."
     remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
-    return Finding("cache", free >= LEAST_FREE, detail, "" if free >= LEAST_FREE else remedy, True)
+    return Finding("cache", free >= MIN_FREE, detail, "" if free >= MIN_FREE else remedy, True)
 
 
 def _place(url: str) -> str:

@@ -17,15 +17,15 @@ def _beside_two_models(tmp_path, monkeypatch, empty_cache):
         onnx.save(model, f"{name}.onnx")
 
 
-def subjects(text, *targets, **given):
+def specs(text, *targets, **given):
     Path("matrix.yaml").write_text(text)
     options = Options(**given)
-    return selection.load_subjects(selection.select(["matrix.yaml", *targets], (), options), options)
+    return selection.load_specs(selection.select(["matrix.yaml", *targets], (), options), options)
 
 
 def test_a_cases_own_tolerance_must_name_its_own_output():
     with pytest.raises(InputError, match=r"no output 'z' in a\.onnx"):
-        subjects("cases: [{model: a.onnx, tolerance: {z: {atol: 0}}}, b.onnx]")
+        specs("cases: [{model: a.onnx, tolerance: {z: {atol: 0}}}, b.onnx]")
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,8 @@ def test_a_cases_own_tolerance_must_name_its_own_output():
     ["cases: {model: '*.onnx', tolerance: {z: {atol: 0}}}", "cases: '*.onnx'\ntolerance: {z: {atol: 0}}"],
 )
 def test_a_shared_tolerance_needs_one_case_and_is_named_where_that_one_is_left_out(text):
-    assert not subjects(text)[0].case.notes
-    assert "tolerance for z" in subjects(text, case="a")[0].case.notes[0]
+    assert not specs(text)[0].case.notes
+    assert "tolerance for z" in specs(text, case="a")[0].case.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -46,21 +46,21 @@ def test_a_shared_tolerance_needs_one_case_and_is_named_where_that_one_is_left_o
     ],
 )
 def test_a_case_can_compare_what_the_file_ignores(shared, own):
-    first, second = subjects(f"tolerance: {shared}\ncases: [{{model: a.onnx, tolerance: {own}}}, b.onnx]")
+    first, second = specs(f"tolerance: {shared}\ncases: [{{model: a.onnx, tolerance: {own}}}, b.onnx]")
     assert not first.tolerance.rule("y").ignore and second.tolerance.rule("y").ignore
 
 
 def test_a_given_name_and_two_found_ones_stay_apart():
     Path("a").mkdir()
     Path("a/model.onnx").write_bytes(Path("b.onnx").read_bytes())
-    named = subjects("cases: [{model: b.onnx, name: a}, a, a.onnx]")
-    assert [subject.case.name for subject in named] == ["a", "a#2", "a#3"]
-    beside = subjects("cases: [{model: b.onnx, name: a}]", "b.onnx", "a", "a.onnx")
-    assert [subject.case.name for subject in beside] == ["a", "a#2", "a#3"]
+    named = specs("cases: [{model: b.onnx, name: a}, a, a.onnx]")
+    assert [spec.case.name for spec in named] == ["a", "a#2", "a#3"]
+    beside = specs("cases: [{model: b.onnx, name: a}]", "b.onnx", "a", "a.onnx")
+    assert [spec.case.name for spec in beside] == ["a", "a#2", "a#3"]
 
 
 def test_a_golden_in_json_is_a_model_or_outputs_by_what_it_holds():
     onnx.save(onnx.load("a.onnx"), "a.json")
     Path("y.json").write_text('{"y": [1, 2]}')
-    kinds = [subjects("cases: a.onnx", golden=name)[0].golden.kind for name in ("a.json", "y.json")]
+    kinds = [specs("cases: a.onnx", golden=name)[0].golden.kind for name in ("a.json", "y.json")]
     assert kinds == ["model", "outputs"]

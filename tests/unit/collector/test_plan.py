@@ -9,9 +9,9 @@ from support.package_index import write_wheel
 # oslex chooses its shell as it is imported.
 ON_WINDOWS = r"""
 import sys
-from onnx_matrix.collector.plan import Subject
+from onnx_matrix.collector.plan import CaseSpec
 sys.platform = "win32"
-print(Subject(None, words=(r"cases\pad", r"my cases\pool")).command("run", "--on", "ort@1.20.1"))
+print(CaseSpec(None, words=(r"cases\pad", r"my cases\pool")).command("run", "--on", "ort@1.20.1"))
 """
 
 

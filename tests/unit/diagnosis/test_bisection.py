@@ -6,7 +6,7 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.bisection import bisect
-from onnx_matrix.diagnosis.prober import Inquiry
+from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.judging import Evidence
 from onnx_matrix.reports import diagnoses
 from onnx_matrix.reports.answers import bisection
@@ -19,12 +19,12 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 Y = f32(1, 2)
 
 
-def bisected(golden, *sides, itself=None, **terms):
+def bisected(golden, *sides, itself=None, **settings):
     outcomes = {Cell("ort", f"1.{minor}"): [outcome(side)] for minor, side in enumerate(sides)}
-    lab = MadeUpLab(outcomes)
-    subject = subject_in(lab, golden, **terms)
-    lab.evidence["case"] = Evidence(replace(lab.evidence["case"].golden, itself=itself))
-    return bisect(Inquiry(lab, subject), list(outcomes))
+    checker = MadeUpLab(outcomes)
+    spec = subject_in(checker, golden, **settings)
+    checker.evidence["case"] = Evidence(replace(checker.evidence["case"].golden, itself=itself))
+    return bisect(Prober(checker, spec), list(outcomes))
 
 
 def test_probes_that_compare_nothing_cannot_tell():

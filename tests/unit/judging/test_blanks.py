@@ -12,8 +12,8 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 EMPTY, Y = f32(), f32(1, 2)
 
 
-def verdict(got, want, **terms):
-    _, run = qualified(want, want, got, origin="checked", **terms)
+def verdict(got, want, **settings):
+    _, run = qualified(want, want, got, origin="checked", **settings)
     return run.results[1].verdict
 
 

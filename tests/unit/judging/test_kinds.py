@@ -28,9 +28,9 @@ LAYOUTS = {
 }
 
 
-def judged(got, want, dtype="float32", **terms):
+def judged(got, want, dtype="float32", **settings):
     sides = [side.astype(arrays.numpy_dtype(dtype)) for side in (got, want)]
-    return verdict(*sides, ports=port(dtype), **terms)
+    return verdict(*sides, ports=port(dtype), **settings)
 
 
 def one_step_up(values, dtype):

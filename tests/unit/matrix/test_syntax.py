@@ -17,7 +17,7 @@ def test_a_variable_goes_to_the_platform_and_not_to_the_installer_or_the_adapter
     plain = syntax.parse("ort@1.20.1")
     cell = syntax.parse("ort@1.20.1/env.A=1")
     assert runtimes.target_of(cell).variables == (("A", "1"),)
-    assert runtimes.needs_of(cell) == runtimes.needs_of(plain)
+    assert runtimes.requirements_of(cell) == runtimes.requirements_of(plain)
     assert runtimes.job_options(cell) == runtimes.job_options(plain)
     assert not runtimes.same_cell(cell, plain)
 

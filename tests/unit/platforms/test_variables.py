@@ -4,7 +4,7 @@ import pytest
 
 from onnx_matrix.execution import store
 from onnx_matrix.platforms import Environment, variables
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 
 SHELL = {
     "PATH": "/bin",
@@ -24,10 +24,12 @@ def shell(monkeypatch):
     monkeypatch.setattr(os, "environ", dict(SHELL))
 
 
-def environment(via="native", named=(), **needs):
-    needs = Needs("ort", "onnxruntime", "1.20.1", **needs)
+def environment(via="native", named=(), **requirements):
+    requirements = Requirements("ort", "onnxruntime", "1.20.1", **requirements)
     target = Target("x86_64", variables=named)
-    return variables.applied(Environment(needs, target, via, "python", None, (), {}, emulated=via == "qemu"))
+    return variables.applied(
+        Environment(requirements, target, via, "python", None, (), {}, emulated=via == "qemu")
+    )
 
 
 def passed(environment):
@@ -43,13 +45,15 @@ def test_a_native_worker_gets_what_tunes_this_machine_and_it_is_recorded():
 def test_an_emulated_cpu_and_a_container_get_nothing_that_describes_this_machine():
     assert passed(environment("qemu")) == {"PATH", "ALLOW_RELEASED_ONNX_OPSET_ONLY"}
     assert not passed(environment("qemu", interpreter="python")) & {"QEMU_SET_ENV", *TUNING}
-    assert environment("docker").needs.env == ()
+    assert environment("docker").requirements.env == ()
 
 
 @pytest.mark.parametrize("via", ["native", "qemu", "docker"])
 def test_what_the_cell_names_wins_everywhere(via):
     named = environment(via, named=(("OPENBLAS_CORETYPE", "Nehalem"),))
-    assert dict(named.needs.env)["OPENBLAS_CORETYPE"] == named.facts["env.OPENBLAS_CORETYPE"] == "Nehalem"
+    assert (
+        dict(named.requirements.env)["OPENBLAS_CORETYPE"] == named.facts["env.OPENBLAS_CORETYPE"] == "Nehalem"
+    )
 
 
 def test_the_users_own_interpreter_gets_the_whole_shell_and_no_secret_is_recorded():

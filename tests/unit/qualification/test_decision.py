@@ -49,11 +49,11 @@ def test_one_harm_is_no_go_and_none_is_go(seed):
     misses = np.reshape(chance.choices(MISSES, [8, 1, 1, 1, 1], k=16), (2, 2, 4)) * chance.choice(
         [0, 1, 1, 1]
     )
-    terms = {"origin": chance.choice(["expected", "checked"]), "atol": chance.choice([None, 1e-3])}
+    settings = {"origin": chance.choice(["expected", "checked"]), "atol": chance.choice([None, 1e-3])}
     right, before = outputs(misses * 0), outputs(misses)
-    assert decision(right, before, harmed(misses, chance), **terms) == "no-go"
+    assert decision(right, before, harmed(misses, chance), **settings) == "no-go"
     cured = misses * np.reshape(chance.choices([0, 0.5, 1], k=16), misses.shape)
-    assert decision(right, before, outputs(cured), **terms) == "go"
+    assert decision(right, before, outputs(cured), **settings) == "go"
 
 
 def test_an_old_fault_does_not_excuse_a_worse_repeat():

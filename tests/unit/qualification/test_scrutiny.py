@@ -40,15 +40,15 @@ NO_WORSE = {
 }
 
 
-@pytest.mark.parametrize("terms", [{}, {"origin": "checked"}, {"atol": 1e-3}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"origin": "checked"}, {"atol": 1e-3}], ids=str)
 class TestWhereBothAreWrong:
     @pytest.mark.parametrize("name", WORSE)
-    def test_a_further_fault_is_a_regression(self, name, terms):
-        assert decision(Y, *WORSE[name], **terms) == "no-go"
+    def test_a_further_fault_is_a_regression(self, name, settings):
+        assert decision(Y, *WORSE[name], **settings) == "no-go"
 
     @pytest.mark.parametrize("name", NO_WORSE)
-    def test_the_old_fault_does_not_block(self, name, terms):
-        assert decision(Y, *NO_WORSE[name], **terms) == "go"
+    def test_the_old_fault_does_not_block(self, name, settings):
+        assert decision(Y, *NO_WORSE[name], **settings) == "go"
 
 
 @pytest.mark.parametrize(
@@ -111,9 +111,9 @@ class TestTheUsersLimit:
 
     def test_a_fix_in_one_output_excuses_no_move_in_another(self):
         right = {"y": Y, "z": Y}
-        terms = {"origin": "checked", "noise": 0.02, "outputs": {"z": Rule(atol=1e-3)}}
-        assert decision(right, {"y": -Y, "z": self.STEP}, right, **terms) == "incomplete"
-        assert decision(right, {"y": -Y, "z": Y}, right, **terms) == "go"
+        settings = {"origin": "checked", "noise": 0.02, "outputs": {"z": Rule(atol=1e-3)}}
+        assert decision(right, {"y": -Y, "z": self.STEP}, right, **settings) == "incomplete"
+        assert decision(right, {"y": -Y, "z": Y}, right, **settings) == "go"
 
     @pytest.mark.parametrize("origin", ["expected", "checked", "single"])
     def test_it_also_holds_between_two_that_pass(self, origin):

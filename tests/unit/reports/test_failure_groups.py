@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Result, Subject
+from onnx_matrix.collector import CaseSpec, Plan, Result
 from onnx_matrix.collector.results import assemble
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
@@ -29,10 +29,10 @@ def result(case, cell, status, detail="", log=""):
     return Result(case, cell, Outcome("ok", log=log), Verdict(status, "", detail))
 
 
-def run_of(*results, **terms):
+def run_of(*results, **settings):
     names = list(dict.fromkeys(each.case for each in results))
-    subjects = tuple(Subject(Case(name, Model("", "", 0, (), ()), ()), words=(name,)) for name in names)
-    plan = Plan(subjects, tuple(dict.fromkeys(each.cell for each in results)), **terms)
+    specs = tuple(CaseSpec(Case(name, Model("", "", 0, (), ()), ()), words=(name,)) for name in names)
+    plan = Plan(specs, tuple(dict.fromkeys(each.cell for each in results)), **settings)
     return assemble(plan, list(results), dict.fromkeys(names, Evidence(Golden("expected", ""))), None, None)
 
 

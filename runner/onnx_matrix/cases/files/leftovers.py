@@ -17,8 +17,8 @@ _PLAIN_FILE = re.compile(r"(in|out)put_[0-9]+\.pb")
 _CODE_SUFFIXES = (".py", ".ipynb", ".sh", ".log")
 # What `explain` writes beside a case: the same model and data in other forms.
 _BUNDLE_MARK, _BUNDLE_COPIES = "issue.md", ("model.onnxtxt", "data.npz")
-_MOST_VISITED = 5_000
-_MOST_MODELS = 100
+_MAX_VISITED = 5_000
+_MAX_MODELS = 100
 
 _FOR_MODELS = "A model runs when it is named itself, unpacked and in ONNX's format."
 _FOR_DATA_SETS = "Data sets are read when their folder is the case and it is given no other inputs."
@@ -101,7 +101,7 @@ class Leftovers:
             path = waiting.popleft()
             if not self._settle(path) or _is_tooling(path):
                 continue
-            may_search = visited < _MOST_VISITED and os.access(path, os.R_OK | os.X_OK)
+            may_search = visited < _MAX_VISITED and os.access(path, os.R_OK | os.X_OK)
             if may_search and path.is_dir() and not path.is_symlink() and not discovery.is_data_set(path):
                 held = file_kinds.entries(path)
                 visited += len(held)
@@ -147,7 +147,7 @@ def _notes(found: Iterable[Path], strays: list[Path]) -> list[str]:
             data.append(path)
     notes = []
     if models:
-        notes.append(f"Warning: not run: {_listing(models, _MOST_MODELS)}. {_FOR_MODELS}")
+        notes.append(f"Warning: not run: {_listing(models, _MAX_MODELS)}. {_FOR_MODELS}")
     if data_sets:
         notes.append(f"Warning: not read: {_listing(data_sets)}. {_FOR_DATA_SETS}")
     if data:

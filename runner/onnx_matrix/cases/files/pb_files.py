@@ -23,7 +23,7 @@ _RAW_DATA = 9
 # The packed fields float_data and double_data hold the same bytes as raw_data would.
 _BULK_FIELDS = {_RAW_DATA: None, 4: ("float32", "complex64"), 10: ("float64", "complex128")}
 _STREAM_ABOVE = 8 << 20
-_MOST_WITHOUT_DATA = 1 << 16
+_MAX_WITHOUT_DATA = 1 << 16
 # A container's elem_type for each kind of member.
 _MEMBER_TYPES = {"tensor": 1, "sequence": 3, "map": 4, "optional": 5}
 
@@ -51,7 +51,7 @@ def read(path: Path, kind: str, blobs: Blobs) -> tuple[str, Value]:
 
 def external_files(path: Path) -> list[Path]:
     """Where a tensor's file says that its data lies, if it is not in the file."""
-    if path.stat().st_size > _MOST_WITHOUT_DATA:
+    if path.stat().st_size > _MAX_WITHOUT_DATA:
         return []
     try:
         tensor = pb.TensorProto.FromString(path.read_bytes())

@@ -90,7 +90,7 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
 def _recipe(port: Port, flow: Flow, generation: Generation) -> Recipe:
     rule, shapes = generation.inputs.get(port.name), flow.input_shapes
     need = constraints.need_of(port.name, flow)
-    unexplained = not is_float(port.dtype) and port.dtype != "bool" and need == constraints.Need()
+    unexplained = not is_float(port.dtype) and port.dtype != "bool" and need == constraints.InputConstraint()
     return Recipe(
         name=port.name,
         dtype=port.dtype,

@@ -78,7 +78,7 @@ _LOOKUPS = {
 
 
 @dataclass(frozen=True)
-class Need:
+class InputConstraint:
     low: float = -math.inf
     high: float = math.inf
     whole: bool = False
@@ -90,13 +90,13 @@ class Need:
     words: tuple[str, ...] = ()
 
 
-def need_of(name: str, flow: Flow) -> Need:
+def need_of(name: str, flow: Flow) -> InputConstraint:
     """All that is asked of an input. Of two needs that conflict, the nearer wins."""
-    need = Need()
+    need = InputConstraint()
     for found in _needs(name, flow):
         low, high = max(need.low, found.low), min(need.high, found.high)
         if low <= high:
-            need = Need(
+            need = InputConstraint(
                 low,
                 high,
                 need.whole or found.whole,
@@ -121,18 +121,18 @@ def steers(name: str, flow: Flow) -> bool:
     return False
 
 
-def _needs(name: str, flow: Flow) -> Iterator[Need]:
+def _needs(name: str, flow: Flow) -> Iterator[InputConstraint]:
     # Each value that the input flows into, with the constant added so far; None if only the sign is kept.
     queue: list[tuple[str, float | None]] = [(name, 0.0)]
     seen = {name}
     count = math.prod(flow.input_shapes[name])
     for value, offset in queue:
-        for node, position in flow.users[value]:
+        for node, position in flow.consumers[value]:
             domain = _domain(node, position, flow)
             if offset is None:
                 if domain == _POSITIVE:
-                    yield Need(*domain)
-            elif need := Need(*domain) if domain else _operand_need(node, position, flow, count):
+                    yield InputConstraint(*domain)
+            elif need := InputConstraint(*domain) if domain else _operand_need(node, position, flow, count):
                 whole_operand = math.prod(flow.fixed_shape(value) or (count,)) == count
                 need = need if whole_operand else replace(need, exactly=(), coordinates=())
                 shift = min(offset, 0) if domain == _POSITIVE else offset
@@ -165,10 +165,10 @@ def _domain(node: "pb.NodeProto", position: int, flow: Flow) -> tuple[float, flo
     return _DOMAINS.get((node.op_type, position))
 
 
-def _operand_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> Need | None:
+def _operand_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> InputConstraint | None:
     slot, data = (node.op_type, position), operand(node, 0)
     if slot in _COUNTS:
-        return Need(*_COUNTS[slot], whole=True)
+        return InputConstraint(*_COUNTS[slot], whole=True)
     if slot in _LOOKUPS:
         table, axis = _LOOKUPS[slot]
         axis = attribute(node, "gather_axis", attribute(node, "axis", axis))
@@ -184,35 +184,39 @@ def _operand_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -
             return replace(_index(min(sizes, default=None)), coordinates=sizes)
         case ("TopK", 1):
             size = flow.size(data, attribute(node, "axis", -1)) or 1
-            return Need(min(2, size), min(5, size), whole=True)
+            return InputConstraint(min(2, size), min(5, size), whole=True)
         case ("GRU" | "LSTM" | "RNN", 4):
-            return Need(1, flow.size(data, attribute(node, "layout", 0)) or 1, whole=True)
+            return InputConstraint(1, flow.size(data, attribute(node, "layout", 0)) or 1, whole=True)
         case ("ReverseSequence", 1):
-            return Need(1, flow.size(data, attribute(node, "time_axis", 0)) or 1, whole=True)
+            return InputConstraint(1, flow.size(data, attribute(node, "time_axis", 0)) or 1, whole=True)
         case ("Clip", 1 | 2):
-            return Need(-1.0, -0.25) if position == 1 else Need(0.25, 1.0)
+            return InputConstraint(-1.0, -0.25) if position == 1 else InputConstraint(0.25, 1.0)
         case ("CategoryMapper" | "DictVectorizer" | "LabelEncoder" | "OneHotEncoder" | "TfIdfVectorizer", 0):
             known = [text for entry in node.attribute for text in entry.strings if "values" not in entry.name]
-            return Need(words=tuple(text.decode(errors="replace") for text in known))
+            return InputConstraint(words=tuple(text.decode(errors="replace") for text in known))
     return _shape_need(node, position, flow, count) if position else None
 
 
-def _index(size: int | None) -> Need:
-    return Need(0, max(0, (size or 2) - 1), whole=True)
+def _index(size: int | None) -> InputConstraint:
+    return InputConstraint(0, max(0, (size or 2) - 1), whole=True)
 
 
-def _shape_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> Need | None:
+def _shape_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> InputConstraint | None:
     """For an operand that is a shape, or a list of axes, of `count` entries."""
     op, slot = node.op_type, (node.op_type, position)
     if slot in (("Slice", 3), ("Pad", 3), ("Unsqueeze", 1)) or (op.startswith("Reduce") and position == 1):
-        return Need(0, 0, whole=True, exactly=tuple(range(min(count, 64))))
+        return InputConstraint(0, 0, whole=True, exactly=tuple(range(min(count, 64))))
     if slot in (("Resize", 2), ("Upsample", 1)) or (slot == ("Resize", 1) and len(node.input) == 2):
-        return Need(1, 2, exactly=((1.0, 1.0) if count > 2 else ()) + (2.0, 1.5, 2.0)[: max(count - 2, 0)])
+        return InputConstraint(
+            1, 2, exactly=((1.0, 1.0) if count > 2 else ()) + (2.0, 1.5, 2.0)[: max(count - 2, 0)]
+        )
     if slot not in (("Expand", 1), ("Reshape", 1), ("Resize", 3), ("Squeeze", 1), *_SPLITS):
         return None
     known = flow.shape(operand(node, 0))
     if known is None or None in known or not 0 < count <= 64:
-        return Need(2, 4, whole=True, exactly=(-1, *[1] * min(count - 1, 63)) if op == "Reshape" else ())
+        return InputConstraint(
+            2, 4, whole=True, exactly=(-1, *[1] * min(count - 1, 63)) if op == "Reshape" else ()
+        )
     shape = [size or 0 for size in known]
     if op == "Reshape":
         sizes = shape[::-1] + [1] * (count - len(shape))
@@ -226,4 +230,4 @@ def _shape_need(node: "pb.NodeProto", position: int, flow: Flow, count: int) -> 
         sizes = [(total + part) // count for part in range(count)]
     else:
         sizes = [axis for axis, size in enumerate(shape) if size == 1][:count]
-    return Need(2, 4, whole=True, exactly=tuple(sizes))
+    return InputConstraint(2, 4, whole=True, exactly=tuple(sizes))

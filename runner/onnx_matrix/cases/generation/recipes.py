@@ -9,7 +9,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
-from onnx_matrix.cases.generation.constraints import Need
+from onnx_matrix.cases.generation.constraints import InputConstraint
 from onnx_matrix.cases.generation.draws import Draws
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.flow import Shape
@@ -26,7 +26,7 @@ class Recipe:
     name: str
     dtype: str
     shape: Shape
-    need: Need
+    need: InputConstraint
     range: tuple[float, float] | None
     """The user's, which overrules everything that was guessed."""
     steers: bool

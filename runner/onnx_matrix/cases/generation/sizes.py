@@ -64,7 +64,7 @@ def _dims(port: Port, flow: Flow, generation: Generation) -> tuple[Dim, ...]:
     declared = () if "map" in (port.kind, *port.inner) else port.shape  # runtimes take maps of scalars
     if declared is None:
         rule = generation.inputs.get(port.name)
-        weights = (_conv_weight(node, flow) for node, position in flow.users[port.name] if position == 0)
+        weights = (_conv_weight(node, flow) for node, position in flow.consumers[port.name] if position == 0)
         rank = len(rule.shape) if rule and rule.shape is not None else max(map(len, weights), default=0) or 2
         declared = (None,) * rank
     return tuple(
@@ -109,10 +109,10 @@ def _spread(sizes: dict[str, int], twins: list[tuple[str, str]]) -> None:
         sizes[other] = sizes[known]
 
 
-def _sum(terms: "list[Dim | None] | list[str]", sizes: dict[str, int]) -> int:
+def _sum(settings: "list[Dim | None] | list[str]", sizes: dict[str, int]) -> int:
     """The value of a dimension such as `past + 1` or `2*n`, or 0 where a part of it is unknown."""
     total = 0
-    for term in terms:
+    for term in settings:
         factors = [factor.strip() for factor in str(term).split("*")]
         if not all(factor.isdecimal() or factor in sizes for factor in factors):
             return 0

@@ -5,7 +5,7 @@ import contextlib
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.output import say
+from onnx_matrix.cli.output import log
 
 
 @click.command()
@@ -29,4 +29,4 @@ def worker(
     from onnx_matrix.execution.cluster.cluster_worker import serve
 
     with contextlib.suppress(KeyboardInterrupt):
-        serve(Access(address, tls_ca, tls_cert, tls_key, insecure), jobs, not no_emulation, say)
+        serve(Access(address, tls_ca, tls_cert, tls_key, insecure), jobs, not no_emulation, log)

@@ -11,7 +11,7 @@ from onnx_matrix.cases import Case, models
 from onnx_matrix.cases.files import layout
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector import Result
-from onnx_matrix.collector.checker import Lab
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.bundle import repro
 from onnx_matrix.diagnosis.reduction import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
@@ -22,13 +22,13 @@ from onnx_matrix.judging import FAILING
 
 TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"
 _CONTROL = "control.py"
-_MOST_INLINE = 1 << 30
+_MAX_INLINE = 1 << 30
 
 
-def write_case(reduced: Reduced, folder: Path, lab: Lab) -> Case:
+def write_case(reduced: Reduced, folder: Path, checker: Checker) -> Case:
     """The reduced case in ONNX's test layout, and its text form."""
     case = _self_contained(reduced.case)
-    layout.write_case(case, folder, lab.blobs)
+    layout.write_case(case, folder, checker.blobs)
     integrity.require_unchanged(reduced.case.model)
     if reduced.golden:
         golden = _self_contained(reduced.golden).model
@@ -53,7 +53,7 @@ def _self_contained(case: Case) -> Case:
     sizes = [
         int(place.get("length") or (path.parent / place["location"]).stat().st_size) for _, place in places
     ]
-    if sum(sizes) > _MOST_INLINE:
+    if sum(sizes) > _MAX_INLINE:
         return case
     for (tensor, place), size in zip(places, sizes, strict=True):
         tensor.raw_data = b"".join(
@@ -68,9 +68,8 @@ def write_requirements(result: Result, folder: Path) -> None:
     cell = result.cell
     remarks = [f"# Python {result.outcome.ran.get('python', '3')} on {cell.real_arch}"]
     if cell.build:
-        remarks.append(
-            f"# {runtimes.needs_of(cell).package} is a build, not a release: install that build instead."
-        )
+        package = runtimes.requirements_of(cell).package
+        remarks.append(f"# {package} is a build, not a release: install that build instead.")
     storage.write_atomically(
         folder / "requirements.txt", "\n".join([*remarks, *result.outcome.packages, ""]).encode()
     )
@@ -109,22 +108,26 @@ def _variables(result: Result) -> dict[str, str]:
     return shared | result.cell.variables()
 
 
-def write_and_check_script(case: Case, result: Result, good: Cell, pair: bool, folder: Path, lab: Lab) -> str:
+def write_and_check_script(
+    case: Case, result: Result, good: Cell, pair: bool, folder: Path, checker: Checker
+) -> str:
     """Write repro.py, and run it on both sides. Gives why it does not count as reproducing, or nothing."""
     if not repro.can_express(case):
         return (
             "There is no repro.py: numpy alone cannot hold this case. `onnx-matrix run` replays the bundle."
         )
     # The script states the runtime and its options, so a good cell that differs in those needs its own copy.
-    repro.write(case, good, folder, lab.blobs, _CONTROL)
-    repro.write(case, result.cell, folder, lab.blobs)
+    repro.write(case, good, folder, checker.blobs, _CONTROL)
+    repro.write(case, result.cell, folder, checker.blobs)
     files = (repro.SCRIPT, _CONTROL, repro.DATA, *[GOLDEN_MODEL] * pair)
     external = (*case.model.external, *files)
     digest = integrity.model_digest(Path(case.model.path), external)
     packed = replace(case, model=replace(case.model, external=external, digest=digest))
     asks = ((result.cell, f"script {repro.SCRIPT}"), (good, f"script {_CONTROL} {GOLDEN_MODEL * pair}"))
     try:
-        ours, theirs = lab.run([Request(cell, packed, fresh=True, keep=False, ask=ask) for cell, ask in asks])
+        ours, theirs = checker.run(
+            [Request(cell, packed, fresh=True, keep=False, ask=ask) for cell, ask in asks]
+        )
     finally:
         (folder / _CONTROL).unlink()
     if _ending(ours) != (result.outcome.state if result.outcome.state in FAILING else "exit 1"):

@@ -15,7 +15,7 @@ _DOUBTS = {
     "within-noise": "The difference is within the model's rounding noise, so it may be no fault.",
     "golden-disputed": "The sources disagree on the right answer, so the expected outputs may be wrong.",
 }
-_MOST_TEXT = 4000
+_MAX_TEXT = 4000
 
 
 def _fenced(text: str, language: str = "") -> str:
@@ -46,14 +46,14 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool, reason: 
     assert found.reduction
     runtime = runtimes.RUNTIMES[result.cell.runtime]
     ops = [re.sub(r"\W", "_", node.op) for node in found.reduction.nodes]
-    subject = (
+    spec = (
         " + ".join(ops)
         if len(ops) <= 4
         else f"A graph of {len(ops)} nodes ({', '.join(list(dict.fromkeys(ops))[:5])})"
     )
     what = _WHAT.get(result.status, "gives a wrong result")
     culprits = found.optimisation.optimizers if found.optimisation else ()
-    title = f"{subject} {what}{' with ' + ' and '.join(culprits) if culprits else ''} on {result.cell}"
+    title = f"{spec} {what}{' with ' + ' and '.join(culprits) if culprits else ''} on {result.cell}"
     windows = found.bisection.windows if found.bisection else ()
     points = [f"Affected releases: {span(window)}. {window.broken_by}".strip() for window in windows]
     points += [f"Platforms: {found.platforms.summary}"] if found.platforms else []
@@ -64,9 +64,7 @@ def write(found: Explanation, result: Result, folder: Path, pair: bool, reason: 
     points += [f"It was run under emulation, as a {result.outcome.ran.get('cpu')}."] * result.outcome.emulated
     points += [doubt for cause, doubt in _DOUBTS.items() if cause in (reason, result.verdict.reason)]
     opening = (
-        f"`model.onnx` and `{contents.GOLDEN_MODEL}` should agree, and do not:"
-        if pair
-        else f"{subject} {what}:"
+        f"`model.onnx` and `{contents.GOLDEN_MODEL}` should agree, and do not:" if pair else f"{spec} {what}:"
     )
     description = "\n\n".join(
         [opening, _fenced(result.verdict.detail), "\n".join(f"- {_one_line(point)}" for point in points)]
@@ -106,4 +104,4 @@ def _steps(result: Result, folder: Path) -> str:
     if (folder / repro.SCRIPT).exists():
         steps += ["In that folder:", _fenced("\n".join(contents.commands(result)), "sh")]
     text = (folder / contents.TEXT).read_text(encoding="utf-8")
-    return "\n\n".join([*steps, *(["The model:", _fenced(text)] if len(text) < _MOST_TEXT else [])])
+    return "\n\n".join([*steps, *(["The model:", _fenced(text)] if len(text) < _MAX_TEXT else [])])

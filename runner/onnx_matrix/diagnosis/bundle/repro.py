@@ -10,7 +10,7 @@ import numpy as np
 from onnx_matrix import arrays, runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.judging.judge import terms_for
+from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
@@ -90,13 +90,13 @@ def can_express(case: Case) -> bool:
 
 def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT) -> None:
     """Write the script for this cell, and its data, into the folder that holds the case's model."""
-    terms = terms_for(case, Tolerance(), blobs)
+    settings = settings_for(case, Tolerance(), blobs)
     stored: dict[str, Any] = {}
     tolerances: dict[str, tuple[float | str, float]] = {}
 
     def default_rule(key: str, value: Value, output: str) -> tuple[float | str, float]:
         """Put |got - golden| <= limit * (|golden| + scale) in numpy's terms."""
-        limit = terms.limit(output, value.dtype)
+        limit = settings.limit(output, value.dtype)
         atol = limit * scales_of(value, blobs, None, limit, value.dtype).at(0, stored[key].reshape(-1))
         if not atol.ndim:
             return float(f"{atol:.4g}"), limit

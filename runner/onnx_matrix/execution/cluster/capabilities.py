@@ -9,11 +9,11 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import gpu
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 
 
 @dataclass(frozen=True)
-class Abilities:
+class Capabilities:
     release: str
     """Of onnx-matrix. Both ends must have the same."""
     arch: str
@@ -31,11 +31,11 @@ def own_release() -> str:
     return f"{__version__}+{program.code_digest()}"
 
 
-def of_this_machine(jobs: int, emulation: bool) -> Abilities:
-    needs = Needs("ort", "onnxruntime", None)
+def of_this_machine(jobs: int, emulation: bool) -> Capabilities:
+    requirements = Requirements("ort", "onnxruntime", None)
 
     def serves(via: str, target: Target) -> bool:
-        return platforms.platform_named(via).obstacle(needs, target) is None
+        return platforms.platform_named(via).obstacle(requirements, target) is None
 
     try:
         cuda = bool(gpu.probe())
@@ -45,10 +45,10 @@ def of_this_machine(jobs: int, emulation: bool) -> Abilities:
     emulates = [
         arch for arch in ("arm64", "x86_64") if emulation and (docker or serves("qemu", Target(arch)))
     ]
-    return Abilities(own_release(), host_arch(), jobs, cuda, docker, tuple(emulates))
+    return Capabilities(own_release(), host_arch(), jobs, cuda, docker, tuple(emulates))
 
 
-def _fitness(cell: Cell, worker: Abilities) -> int:
+def _fitness(cell: Cell, worker: Capabilities) -> int:
     """2 for real hardware, 1 for emulation, 0 where the worker cannot run the cell."""
     via = cell.option("via")
     if (via == "docker" or (cell.build and cell.build.image)) and not worker.docker:
@@ -58,7 +58,7 @@ def _fitness(cell: Cell, worker: Abilities) -> int:
     return int(cell.real_arch in worker.emulates and via != "native" and not cell.cuda)
 
 
-def fittest(cell: Cell, workers: Mapping[str, Abilities]) -> set[str]:
+def fittest(cell: Cell, workers: Mapping[str, Capabilities]) -> set[str]:
     """The addresses to send the cell to. Raises `Unavailable` if there is none."""
     if cell.build and cell.build.python:
         raise Unavailable("no-worker", f"{cell.build.python} is on this machine; give the build as a wheel.")

@@ -15,10 +15,10 @@ from onnx_matrix import processes, storage
 from onnx_matrix.errors import ClusterError
 from onnx_matrix.execution.cluster import capabilities, job_batches
 from onnx_matrix.execution.cluster.access import Access
-from onnx_matrix.execution.cluster.capabilities import Abilities
+from onnx_matrix.execution.cluster.capabilities import Capabilities
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Outcome
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.values import blob_names
 
 # Marks our workers among a cluster's others.
@@ -28,25 +28,25 @@ _CONNECT_SECONDS = 60
 
 
 @dataclass
-class _Station:
-    abilities: Abilities
-    say: Say
+class _ClusterWorker:
+    abilities: Capabilities
+    log: Log
     runner: LocalRunner | None = None
     client: str = ""
     """Whose parcel is running."""
 
 
-_here: list[_Station] = []
+_here: list[_ClusterWorker] = []
 
 
 class _Cancelled(Exception):
     pass
 
 
-def serve(access: Access, jobs: int | None, emulation: bool, say: Say) -> None:
+def serve(access: Access, jobs: int | None, emulation: bool, log: Log) -> None:
     """Take jobs until the scheduler closes or this process is interrupted."""
     access.check()
-    station = _Station(capabilities.of_this_machine(jobs or processes.cores(), emulation), say)
+    station = _ClusterWorker(capabilities.of_this_machine(jobs or processes.cores(), emulation), log)
     _here.append(station)
     try:
         asyncio.run(_listen(access, station))
@@ -56,7 +56,7 @@ def serve(access: Access, jobs: int | None, emulation: bool, say: Say) -> None:
             station.runner.workers.kill()
 
 
-async def _listen(access: Access, station: _Station) -> None:
+async def _listen(access: Access, station: _ClusterWorker) -> None:
     from distributed import Worker
 
     logging.getLogger("distributed").setLevel(logging.ERROR)
@@ -78,9 +78,9 @@ async def _listen(access: Access, station: _Station) -> None:
         raise ClusterError(
             f"Cannot join {access.url}: {error.__cause__ or error}", "Check the address and the certificates."
         ) from None
-    station.say(f"Serving {access.url} with {station.abilities}")
+    station.log(f"Serving {access.url} with {station.abilities}")
     await worker.finished()  # type: ignore[no-untyped-call]
-    station.say(f"The scheduler at {access.url} has gone")
+    station.log(f"The scheduler at {access.url} has gone")
 
 
 def describe() -> bytes:
@@ -112,12 +112,12 @@ def send(names: list[str], offset: int) -> list[bytes]:
 def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
     """The outcomes of a parcel, and the size of each output's blob."""
     station = _here[0]
-    parcel = msgspec.json.decode(packed, type=job_batches.Parcel)
+    parcel = msgspec.json.decode(packed, type=job_batches.JobBatch)
     limits = replace(parcel.limits, jobs=station.abilities.jobs)
     if station.runner is None or station.runner.limits != limits:
         if station.runner:
             station.runner.close()
-        station.runner = LocalRunner(limits, station.say)
+        station.runner = LocalRunner(limits, station.log)
     elif client != station.client:
         station.runner.workers.forget()  # an install that failed for one run may work for the next
     station.client = client

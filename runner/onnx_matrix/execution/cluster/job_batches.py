@@ -10,7 +10,7 @@ from onnx_matrix.values import blob_names
 
 
 @dataclass(frozen=True)
-class Parcel:
+class JobBatch:
     requests: tuple[Request, ...]
     """Their paths are relative."""
     files: dict[str, str]
@@ -18,7 +18,7 @@ class Parcel:
     limits: Limits
 
 
-def pack(requests: Sequence[Request], limits: Limits) -> tuple[Parcel, dict[str, Path]]:
+def pack(requests: Sequence[Request], limits: Limits) -> tuple[JobBatch, dict[str, Path]]:
     """The parcel, and where each file or tensor that it needs lies here."""
     files: dict[str, str] = {}
     sources: dict[str, Path] = {}
@@ -46,10 +46,10 @@ def pack(requests: Sequence[Request], limits: Limits) -> tuple[Parcel, dict[str,
         if cell.build and cell.build.wheel:
             cell = replace(cell, build=replace(cell.build, wheel=add(Path(cell.build.wheel))))
         packed.append(replace(request, case=case, cell=cell))
-    return Parcel(tuple(packed), files, limits), sources
+    return JobBatch(tuple(packed), files, limits), sources
 
 
-def unpack(parcel: Parcel, home: Path) -> list[Request]:
+def unpack(parcel: JobBatch, home: Path) -> list[Request]:
     """Lay the files out under `home`, from the blobs that have arrived."""
     for name, digest in parcel.files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)

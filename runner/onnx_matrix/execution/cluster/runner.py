@@ -18,31 +18,31 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ClusterError, Unavailable
 from onnx_matrix.execution.cluster import cluster_worker
 from onnx_matrix.execution.cluster.access import Access
-from onnx_matrix.execution.cluster.capabilities import Abilities, fittest
+from onnx_matrix.execution.cluster.capabilities import Capabilities, fittest
 from onnx_matrix.execution.cluster.remote import Lost, Remote
 from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request, Sharing, unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 30
 _CENSUS_EVERY = 0.5
-_MOST_A_CELL = 100
-_MOST_WORKERS = 512
+_MAX_A_CELL = 100
+_MAX_WORKERS = 512
 # A request that was on this many workers as they died may be what kills them.
-_MOST_LOSSES = 3
+_MAX_LOSSES = 3
 
 
 class ClusterRunner:
-    def __init__(self, access: Access, limits: Limits, say: Say) -> None:
+    def __init__(self, access: Access, limits: Limits, log: Log) -> None:
         access.check()
         from distributed import Client
 
         for name in ("distributed", "distributed.client"):  # Dask gives the second a level of its own
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
-        self._url, self._limits, self._say = access.url, limits, say
+        self._url, self._limits, self._log = access.url, limits, log
         self._token = os.urandom(8).hex()
-        self._workers: dict[str, Abilities] = {}
+        self._workers: dict[str, Capabilities] = {}
         self._lost: set[str] = set()
         self._counted = 0.0
         # The workers that have had each environment, and so need not install it.
@@ -71,7 +71,7 @@ class ClusterRunner:
             if on_done:
                 on_done(number, outcome)
 
-        with ThreadPoolExecutor(_MOST_WORKERS) as threads:
+        with ThreadPoolExecutor(_MAX_WORKERS) as threads:
             try:
                 while len(outcomes) < len(requests):
                     self._take_census()
@@ -98,13 +98,13 @@ class ClusterRunner:
                             self._lose(address, cause)
                             losses.update(numbers)
                             for number in numbers:
-                                if losses[number] < _MOST_LOSSES:
+                                if losses[number] < _MAX_LOSSES:
                                     waiting[_environment(requests[number].cell)].append(number)
                                 else:
                                     finish(
                                         number,
                                         unavailable(
-                                            Unavailable("worker-died", f"{_MOST_LOSSES} workers died on it.")
+                                            Unavailable("worker-died", f"{_MAX_LOSSES} workers died on it.")
                                         ),
                                     )
             except BaseException:
@@ -126,7 +126,7 @@ class ClusterRunner:
             for cell in mine
             if address in self._homes[cell]
             or not self._homes[cell] & places[cell]
-            or len(waiting[cell]) > _MOST_A_CELL
+            or len(waiting[cell]) > _MAX_A_CELL
         ]
         free.sort(
             key=lambda cell: (address not in self._homes[cell], len(places[cell]), len(self._homes[cell]))
@@ -135,7 +135,7 @@ class ClusterRunner:
         numbers = []
         for cell in free[: min(fair, self._workers[address].jobs)]:
             self._homes[cell].add(address)
-            numbers += [waiting[cell].popleft() for _ in range(min(_MOST_A_CELL, len(waiting[cell])))]
+            numbers += [waiting[cell].popleft() for _ in range(min(_MAX_A_CELL, len(waiting[cell])))]
         return numbers
 
     def _take_census(self) -> None:
@@ -151,7 +151,7 @@ class ClusterRunner:
                 f"Lost the scheduler at {self._url}: {why}.", "Start it, and run again."
             ) from None
 
-    def _count(self) -> dict[str, Abilities]:
+    def _count(self) -> dict[str, Capabilities]:
         identity = self._client.scheduler.identity
         listed = self._client.sync(identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
         ours = {
@@ -160,7 +160,7 @@ class ClusterRunner:
         known = {address: worker for address, worker in self._workers.items() if address in ours}
         if new := sorted(ours - known.keys()):
             for address, said in self._tell(new, _ANSWER_SECONDS, cluster_worker.describe).items():
-                known[address] = msgspec.json.decode(said, type=Abilities)
+                known[address] = msgspec.json.decode(said, type=Capabilities)
         return known
 
     def _tell(self, workers: list[str], seconds: float, function: object, *arguments: object) -> Any:
@@ -174,7 +174,7 @@ class ClusterRunner:
     def _lose(self, address: str, cause: Lost) -> None:
         self._counted = 0.0
         self._take_census()  # it may be the scheduler that has gone
-        self._say(f"Lost the worker {address} ({cause}); its jobs go to another")
+        self._log(f"Lost the worker {address} ({cause}); its jobs go to another")
         self._lost.add(address)
         self._workers = {other: worker for other, worker in self._workers.items() if other != address}
 

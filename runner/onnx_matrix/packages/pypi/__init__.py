@@ -39,7 +39,7 @@ def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
     key = storage.digest(_LIST_FORMAT, [storage.without_passwords(url) for url in indexes.places])
     path = storage.cache_root() / "index" / f"{package}-{key[:12]}.json"
     with _lock:
-        known = _listings.get(path) or storage.recall(path, _Listing)
+        known = _listings.get(path) or storage.load_cached(path, _Listing)
         if known is None:
             known = _fetched(package, indexes, path, _PATIENCE)
         elif (refresh or not 0 <= time.time() - known.fetched < FRESH_FOR) and not _tried(path, indexes):

@@ -10,7 +10,7 @@ from onnx_matrix.packages.pypi import File, Release, compatibility
 from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.listed import wheel_tags
 from onnx_matrix.packages.pypi.sources import local_path
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 _PATIENCE = 20
 
@@ -36,74 +36,81 @@ class Choice:
         return {"wheel": " ".join(wheel.sha256 for wheel in self.wheels)}
 
 
-def is_build(needs: Needs) -> bool:
-    return bool(needs.wheel or needs.index)
+def is_build(requirements: Requirements) -> bool:
+    return bool(requirements.wheel or requirements.index)
 
 
-def choose(needs: Needs, machine: Machine) -> Choice:
+def choose(requirements: Requirements, machine: Machine) -> Choice:
     """Looks at the file, or asks the index, each time. Raises `Unavailable` or `PackageIndexError`."""
-    if needs.wheel:
-        return _given_as_a_file(Path(needs.wheel), needs, machine)
+    if requirements.wheel:
+        return _given_as_a_file(Path(requirements.wheel), requirements, machine)
     from onnx_matrix.packages.pypi.session import NoAnswer
 
-    asked = (storage.without_passwords(needs.index or ""), needs.package, needs.version, needs.python)
+    asked = (
+        storage.without_passwords(requirements.index or ""),
+        requirements.package,
+        requirements.version,
+        requirements.python,
+    )
     note = storage.cache_root() / "digests" / storage.digest(asked, machine)
     try:
-        choice = _on_the_index(needs, machine)
+        choice = _on_the_index(requirements, machine)
     except NoAnswer:
         # Offline, a named version is still what it was. Which is the newest cannot be known.
-        if needs.version and (earlier := storage.recall(note, Choice)):
+        if requirements.version and (earlier := storage.load_cached(note, Choice)):
             return earlier
         raise
-    if needs.version:
+    if requirements.version:
         without_addresses = tuple(replace(wheel, url="") for wheel in choice.wheels)
         storage.save(note, replace(choice, wheels=without_addresses))
     return choice
 
 
-def listing_digest(needs: Needs) -> str:
+def listing_digest(requirements: Requirements) -> str:
     """Of the build's wheels for every machine, as far as can be told with no download; empty on failure."""
     listed = []
     try:
-        for file in _wheels_of(needs.package, needs.version, needs):
-            listed.append((file.name, _hashed(file, needs).sha256 if local_path(file.url) else file.sha256))
+        for file in _wheels_of(requirements.package, requirements.version, requirements):
+            listed.append(
+                (file.name, _hashed(file, requirements).sha256 if local_path(file.url) else file.sha256)
+            )
     except (PackageIndexError, Unavailable):
         return ""
     return storage.digest(sorted(listed))
 
 
-def _given_as_a_file(path: Path, needs: Needs, machine: Machine) -> Choice:
+def _given_as_a_file(path: Path, requirements: Requirements, machine: Machine) -> Choice:
     from packaging.utils import parse_wheel_filename
 
     try:
         parse_wheel_filename(path.name)
     except ValueError as error:
         raise Unavailable("no-wheel", f"{error}. Keep the name that the build gave it.") from None
-    python = compatibility.choose_python(needs, machine, Release("", (wheel_tags(path.name),)))
+    python = compatibility.choose_python(requirements, machine, Release("", (wheel_tags(path.name),)))
     wheel = Wheel(path.name, storage.file_digest(path), path.absolute().as_uri())
-    return Choice(needs.version, python, (wheel,))
+    return Choice(requirements.version, python, (wheel,))
 
 
-def _on_the_index(needs: Needs, machine: Machine) -> Choice:
+def _on_the_index(requirements: Requirements, machine: Machine) -> Choice:
     from onnx_matrix.packages.pypi.pages import releases_of
 
-    files = _wheels_of(needs.package, needs.version, needs)
+    files = _wheels_of(requirements.package, requirements.version, requirements)
     [release] = releases_of(files)
-    python = compatibility.choose_python(replace(needs, version=release.version), machine, release)
+    python = compatibility.choose_python(replace(requirements, version=release.version), machine, release)
     chosen = [_best(files, machine, python)]
-    for part in needs.parts:
-        chosen.append(_best(_wheels_of(part, release.version, needs), machine, python))
-    return Choice(release.version, python, tuple(_hashed(file, needs) for file in chosen))
+    for part in requirements.parts:
+        chosen.append(_best(_wheels_of(part, release.version, requirements), machine, python))
+    return Choice(release.version, python, tuple(_hashed(file, requirements) for file in chosen))
 
 
-def _wheels_of(package: str, version: str | None, needs: Needs) -> list[File]:
+def _wheels_of(package: str, version: str | None, requirements: Requirements) -> list[File]:
     """The wheels of that version, or else of the newest that is not yanked, on the build's index alone."""
     from packaging.utils import canonicalize_version
     from packaging.version import Version
 
     from onnx_matrix.packages.pypi.pages import files_on
 
-    place, settings = needs.index or "", pypi.settings()
+    place, settings = requirements.index or "", pypi.settings()
     files = files_on(place, package, settings, _PATIENCE, flat=False)
     files = files or files_on(place, package, settings, _PATIENCE, flat=True)
     if version:
@@ -137,7 +144,7 @@ def _best(files: list[File], machine: Machine, python: str) -> File:
     )
 
 
-def _hashed(file: File, needs: Needs) -> Wheel:
+def _hashed(file: File, requirements: Requirements) -> Wheel:
     """A server's word is taken, and checked at the download. Without it, only a download can tell."""
     if path := local_path(file.url):
         try:
@@ -148,32 +155,32 @@ def _hashed(file: File, needs: Needs) -> Wheel:
         return Wheel(file.name, file.sha256, file.url)
     # Kept until the process ends, under its hash, for the install that may follow.
     downloads = storage.Blobs(storage.scratch() / "wheels")
-    sha256 = _download(file.name, file.url, needs, downloads)
+    sha256 = _download(file.name, file.url, requirements, downloads)
     return Wheel(file.name, sha256, downloads.path(sha256).as_uri())
 
 
-def _download(name: str, url: str, needs: Needs, into: storage.Blobs) -> str:
+def _download(name: str, url: str, requirements: Requirements, into: storage.Blobs) -> str:
     import requests
 
     from onnx_matrix.packages.pypi import session
 
     try:
-        with session.get(url, needs.index or "", pypi.settings(), _PATIENCE) as response:
+        with session.get(url, requirements.index or "", pypi.settings(), _PATIENCE) as response:
             return into.put_chunks(response.iter_content(storage.CHUNK))
     except (requests.RequestException, ValueError) as error:
-        raise session.failure(f"fetch {name} from {needs.index}", error) from None
+        raise session.failure(f"fetch {name} from {requirements.index}", error) from None
 
 
-def fetch(wheel: Wheel, needs: Needs, folder: Path) -> Path:
+def fetch(wheel: Wheel, requirements: Requirements, folder: Path) -> Path:
     """A copy in `folder` that has the wheel's hash, and that nobody can replace during the install."""
     if not wheel.url:
-        place = storage.without_passwords(needs.index or "")
+        place = storage.without_passwords(requirements.index or "")
         raise Unavailable("no-index", f"Cannot fetch {wheel.name}: {place} does not answer.")
     copies = storage.Blobs(folder)
     if path := local_path(wheel.url):
         sha256 = copies.put_chunks(storage.read_chunks(path))
     else:
-        sha256 = _download(wheel.name, wheel.url, needs, copies)
+        sha256 = _download(wheel.name, wheel.url, requirements, copies)
     if sha256 != wheel.sha256:
         detail = f"{wheel.name} has the SHA-256 {sha256}, and was listed with {wheel.sha256}."
         raise Unavailable("install-failed", f"{detail} If it has just been replaced, run again.")

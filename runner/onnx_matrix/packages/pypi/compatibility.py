@@ -8,7 +8,7 @@ from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import Release
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 _MINORS = range(8, 20)
 # The names that wheels used for these versions of glibc before PEP 600.
@@ -92,17 +92,17 @@ def python_minors(release: Release, machine: Machine) -> list[str]:
     return [minor for minor in minors if _ranks(release.wheels, platforms, minor)]
 
 
-def choose_python(needs: Needs, machine: Machine, release: Release) -> str:
+def choose_python(requirements: Requirements, machine: Machine, release: Release) -> str:
     """The minor version to install for. Raises `Unavailable` if the release has no wheel that fits."""
     minors = python_minors(release, machine)
     if not minors:
         offered = ", ".join(sorted({wheel.rpartition("-")[2] for wheel in release.wheels})) or "none"
-        detail = f"{needs.label} has no wheel for this system on {machine.arch}."
-        remedy = needs.no_wheel_remedy or f"It has wheels for: {offered}."
+        detail = f"{requirements.label} has no wheel for this system on {machine.arch}."
+        remedy = requirements.no_wheel_remedy or f"It has wheels for: {offered}."
         raise Unavailable("no-wheel", f"{detail} {remedy}")
-    asked = needs.python or machine.python
+    asked = requirements.python or machine.python
     if asked and asked not in minors:
         raise Unavailable(
-            "no-wheel", f"{needs.label} has no wheel for Python {asked}, only {', '.join(minors)}."
+            "no-wheel", f"{requirements.label} has no wheel for Python {asked}, only {', '.join(minors)}."
         )
     return asked or pythons.by_preference(minors)[0]

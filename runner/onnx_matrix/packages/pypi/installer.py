@@ -14,11 +14,11 @@ from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, pythons, seals
 from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.sources import local_path
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 _TIMEOUT = 3600
 # The user's settings that we restate, or that would put another package in the place of the one asked for.
@@ -30,7 +30,7 @@ _NOT_FOR_UV = (
 
 @dataclass(frozen=True)
 class Order:
-    needs: Needs
+    requirements: Requirements
     machine: Machine
     python: str
     last_upload: str = ""
@@ -39,15 +39,15 @@ class Order:
     """A build's own files, the runtime's first."""
 
 
-def install(order: Order, site: Path, say: Say) -> None:
+def install(order: Order, site: Path, log: Log) -> None:
     """Fill and seal `site`, whose parent is a temporary folder. Raises `Unavailable`."""
-    command = _command(order, site, say)
+    command = _command(order, site, log)
     code, output = _dated(command, order, site.parent)
     seal = seals.take(site)
     # Installed files are hard links into uv's cache, so damage to one environment is in that cache too.
     suspects = [] if code else _damaged_packages(seal, order)
     if suspects:
-        _uv(["cache", "clean", *suspects], order.needs, site.parent)
+        _uv(["cache", "clean", *suspects], order.requirements, site.parent)
     if suspects or (code and re.search(r"(archive|wheels|simple)-v\d+[/\\]|from cache", output)):
         shutil.rmtree(site, ignore_errors=True)
         code, output = _dated([*command, "--no-cache"], order, site.parent)
@@ -57,36 +57,36 @@ def install(order: Order, site: Path, say: Say) -> None:
         # The copies of a build's wheels are in a temporary folder, whose name would tell the user nothing.
         said = re.sub(r"[^\s`]*[/\\]wheels[/\\]", "", output) if order.wheels else output
         why = _gist(said) or f"uv ended with code {code}, and gave no reason."
-        raise Unavailable(reason, f"Cannot install {order.needs.label}: {why}", output)
+        raise Unavailable(reason, f"Cannot install {order.requirements.label}: {why}", output)
     if order.wheels:
         _check_origins(order, site)
     seals.keep(seal)
 
 
-def _command(order: Order, site: Path, say: Say) -> list[str]:
-    needs, machine = order.needs, order.machine
+def _command(order: Order, site: Path, log: Log) -> list[str]:
+    requirements, machine = order.requirements, order.machine
     command = ["pip", "install", "--target", str(site), "--only-binary", ":all:"]
     if machine.glibc:
         platform = f"{machine.linux_cpu}-manylinux_{machine.glibc.replace('.', '_')}"
         command += ["--python", sys.executable, "--python-version", order.python]
         command += ["--python-platform", platform]
     else:
-        command += ["--python", str(pythons.provide(order.python, say))]
-    for package in needs.sdists:
+        command += ["--python", str(pythons.provide(order.python, log))]
+    for package in requirements.sdists:
         command += ["--no-binary", package]
-    if needs.without:
-        overrides = "".join(f"{name}; sys_platform == 'never'\n" for name in needs.without)
+    if requirements.without:
+        overrides = "".join(f"{name}; sys_platform == 'never'\n" for name in requirements.without)
         site.with_name("without.txt").write_text(overrides)
         command += ["--overrides", "without.txt"]
-    extras = f"[{','.join(needs.extras)}]" if needs.extras else ""
+    extras = f"[{','.join(requirements.extras)}]" if requirements.extras else ""
     if not order.wheels:
         # uv would otherwise take a file that it has kept for the one that now has its name.
-        command += ["--refresh-package", needs.package]
-        return [*command, f"{needs.package}{extras}=={needs.version}", *needs.also]
+        command += ["--refresh-package", requirements.package]
+        return [*command, f"{requirements.package}{extras}=={requirements.version}", *requirements.also]
     runtime, *parts = order.wheels
     command.append(f"{_distribution(runtime.name)}{extras} @ {runtime.as_uri()}")
     command += [f"{_distribution(part.name)} @ {part.as_uri()}" for part in parts]
-    return [*command, *needs.also]
+    return [*command, *requirements.also]
 
 
 def _distribution(file_name: str) -> str:
@@ -96,39 +96,45 @@ def _distribution(file_name: str) -> str:
 
 def _dated(command: list[str], order: Order, draft: Path) -> tuple[int, str]:
     """Install with the dependencies of the release's day; failing that, with today's."""
-    if order.needs.dated and order.last_upload:
+    if order.requirements.dated and order.last_upload:
         # Wheels of one release arrive over days, so its last upload sets the date.
         day = datetime.date.fromisoformat(order.last_upload) + datetime.timedelta(days=2)
-        code, output = _uv([*command, "--exclude-newer", f"{day}T00:00:00Z"], order.needs, draft)
+        code, output = _uv([*command, "--exclude-newer", f"{day}T00:00:00Z"], order.requirements, draft)
         if not code:
             return code, output
-    return _uv(command, order.needs, draft)
+    return _uv(command, order.requirements, draft)
 
 
-def _uv(arguments: list[str], needs: Needs, draft: Path) -> tuple[int, str]:
+def _uv(arguments: list[str], requirements: Requirements, draft: Path) -> tuple[int, str]:
     from uv import find_uv_bin
 
-    env = {"UV_CACHE_DIR": str(storage.cache_folder("downloads") / "uv"), **os.environ, **dict(needs.env)}
+    env = {
+        "UV_CACHE_DIR": str(storage.cache_folder("downloads") / "uv"),
+        **os.environ,
+        **dict(requirements.env),
+    }
     for name in _NOT_FOR_UV:
         env.pop(name, None)
     if env.get("UV_LINK_MODE") == "symlink":  # an environment must outlive the downloads
         del env["UV_LINK_MODE"]
-    env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match" if needs.index else "unsafe-first-match")
+    env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match" if requirements.index else "unsafe-first-match")
     # Addresses can hold passwords, so they stay off the command line.
-    env |= _index_variables(needs, draft) | _certificate_variables(draft)
+    env |= _index_variables(requirements, draft) | _certificate_variables(draft)
     command = [find_uv_bin(), "--color", "never", "--no-progress", "--no-python-downloads", *arguments]
     # Away from the user's project, whose own pins and overrides uv would apply.
     (draft / "uv.toml").touch()
     return processes.call(command, env, _TIMEOUT, cwd=draft)
 
 
-def _index_variables(needs: Needs, draft: Path) -> dict[str, str]:
+def _index_variables(requirements: Requirements, draft: Path) -> dict[str, str]:
     settings = pypi.settings()
     # uv stops at a local index that is missing, which pip steps over.
-    places = list(filter(_is_there, filter(None, [needs.index, needs.extra_index, *settings.extra])))
+    places = list(
+        filter(_is_there, filter(None, [requirements.index, requirements.extra_index, *settings.extra]))
+    )
     simple = [url for url in places if url not in settings.flat]
     flat = [url for url in places if url in settings.flat]
-    if needs.index and (folder := local_path(needs.index)):
+    if requirements.index and (folder := local_path(requirements.index)):
         flat += _folders_of_wheels(folder)
     main = settings.main
     if main in settings.flat:
@@ -212,6 +218,8 @@ def _check_origins(order: Order, site: Path) -> None:
         if _distribution(wheel.name) not in from_files:
             remedy = "Remove `override-dependencies` or `exclude-dependencies` for it from uv's settings."
             raise Unavailable("install-failed", f"uv did not install {wheel.name}. {remedy}")
-    if order.needs.package in installed - from_files:
-        detail = f"{order.wheels[0].name} depends on the released {order.needs.package}, which would run."
+    if order.requirements.package in installed - from_files:
+        detail = (
+            f"{order.wheels[0].name} depends on the released {order.requirements.package}, which would run."
+        )
         raise Unavailable("install-failed", f"{detail} Give the runtime's own wheel as the build.")

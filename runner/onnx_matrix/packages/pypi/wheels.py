@@ -12,11 +12,11 @@ from pathlib import Path
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, seals
 from onnx_matrix.packages.pypi import builds
 from onnx_matrix.packages.pypi.compatibility import Machine, choose_python
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 __all__ = ["RECORD", "Machine", "Site", "build_facts", "installed_beside", "provide", "python_for", "ready"]
 
@@ -44,70 +44,79 @@ def _asking_an_index() -> Iterator[None]:
         raise Unavailable("no-index", str(error)) from None
 
 
-def _source(needs: Needs, machine: Machine) -> Source:
+def _source(requirements: Requirements, machine: Machine) -> Source:
     """The files that the runtime is to come from."""
     with _asking_an_index():
-        if builds.is_build(needs):
-            return builds.choose(needs, machine)
-        release = pypi.release(needs.package, needs.version or "")
+        if builds.is_build(requirements):
+            return builds.choose(requirements, machine)
+        release = pypi.release(requirements.package, requirements.version or "")
     if release is None:
-        raise Unavailable("no-wheel", f"The index does not list {needs.label}.")
+        raise Unavailable("no-wheel", f"The index does not list {requirements.label}.")
     return release
 
 
-def _folder(needs: Needs, machine: Machine, source: Source) -> Path:
+def _folder(requirements: Requirements, machine: Machine, source: Source) -> Path:
     """Named for the runtime's files, so that other files under the same version are another environment."""
-    needs = replace(needs, version=source.version)
+    requirements = replace(requirements, version=source.version)
     contents = source.facts if isinstance(source, builds.Choice) else source.contents
-    requirements = (needs.package, needs.version, needs.extras, needs.also, needs.without, needs.dated)
-    build_index = storage.without_passwords(needs.index or "")
+    identity = (
+        requirements.package,
+        requirements.version,
+        requirements.extras,
+        requirements.also,
+        requirements.without,
+        requirements.dated,
+    )
+    build_index = storage.without_passwords(requirements.index or "")
     system_name = "" if machine.glibc else sys.platform
-    key = storage.digest(requirements, contents, build_index, needs.python, machine, system_name)
-    name = re.sub(r"[^\w.]+", "-", f"{needs.label[:100]} {machine.arch}")
+    key = storage.digest(identity, contents, build_index, requirements.python, machine, system_name)
+    name = re.sub(r"[^\w.]+", "-", f"{requirements.label[:100]} {machine.arch}")
     return storage.cache_root() / "environments" / f"{name}-{key[:10]}"
 
 
-def build_facts(needs: Needs) -> dict[str, str]:
+def build_facts(requirements: Requirements) -> dict[str, str]:
     """The hashes of a build's wheels for this machine: one that is made again is another build."""
-    if not builds.is_build(needs):
+    if not builds.is_build(requirements):
         return {}
     with _asking_an_index():
-        return builds.choose(needs, Machine(host_arch())).facts
+        return builds.choose(requirements, Machine(host_arch())).facts
 
 
-def python_for(needs: Needs, machine: Machine) -> str:
+def python_for(requirements: Requirements, machine: Machine) -> str:
     """The minor version that `provide` would choose."""
-    return _python(needs, machine, _source(needs, machine))
+    return _python(requirements, machine, _source(requirements, machine))
 
 
-def _python(needs: Needs, machine: Machine, source: Source) -> str:
-    return source.python if isinstance(source, builds.Choice) else choose_python(needs, machine, source)
+def _python(requirements: Requirements, machine: Machine, source: Source) -> str:
+    return (
+        source.python if isinstance(source, builds.Choice) else choose_python(requirements, machine, source)
+    )
 
 
-def ready(needs: Needs, machine: Machine) -> bool:
+def ready(requirements: Requirements, machine: Machine) -> bool:
     """Whether it has been installed. `provide` may yet find it damaged."""
-    return (_folder(needs, machine, _source(needs, machine)) / RECORD).exists()
+    return (_folder(requirements, machine, _source(requirements, machine)) / RECORD).exists()
 
 
 def _whole(folder: Path, check: bool = True) -> Site | None:
-    site = storage.recall(folder / RECORD, Site)
+    site = storage.load_cached(folder / RECORD, Site)
     if site is None or not seals.is_whole(folder / "site", check=check):
         return None
     return replace(site, path=str(folder / "site"))
 
 
-def provide(needs: Needs, machine: Machine, say: Say, *, check: bool = True) -> Site:
+def provide(requirements: Requirements, machine: Machine, log: Log, *, check: bool = True) -> Site:
     """The environment, installed first if it is absent or damaged.
 
     Without `check`, the caller is to check its seal before it believes anything that ran there.
     """
-    source = _source(needs, machine)
-    folder = _folder(needs, machine, source)
+    source = _source(requirements, machine)
+    folder = _folder(requirements, machine, source)
     site = _whole(folder, check)
     if site is None:
         with storage.locked(folder.name), _asking_an_index():
             if not _whole(folder):
-                _make(replace(needs, version=source.version), machine, source, folder, say)
+                _make(replace(requirements, version=source.version), machine, source, folder, log)
             site = _whole(folder)
     if site is None:
         raise Unavailable("broken-environment", f"Something changed {folder} as soon as it was installed.")
@@ -115,24 +124,26 @@ def provide(needs: Needs, machine: Machine, say: Say, *, check: bool = True) -> 
     return site
 
 
-def _make(needs: Needs, machine: Machine, source: Source, folder: Path, say: Say) -> None:
+def _make(requirements: Requirements, machine: Machine, source: Source, folder: Path, log: Log) -> None:
     """Installs into a temporary folder and renames it, so that an environment is whole or absent."""
     from onnx_matrix.packages.pypi import installer
 
-    minor = _python(needs, machine, source)
+    minor = _python(requirements, machine, source)
     again = " again: its files were damaged" if folder.exists() else ""
-    say(f"Installing {needs.label} for {machine.arch}, Python {minor}{again}")
+    log(f"Installing {requirements.label} for {machine.arch}, Python {minor}{again}")
     draft = storage.scratch_path()
     made = draft / "environment"
     made.mkdir(parents=True)
     try:
         if isinstance(source, builds.Choice):
-            files = [builds.fetch(wheel, needs, draft / "wheels") for wheel in source.wheels]
-            order, facts = installer.Order(needs, machine, minor, wheels=files), source.facts
+            files = [builds.fetch(wheel, requirements, draft / "wheels") for wheel in source.wheels]
+            order, facts = installer.Order(requirements, machine, minor, wheels=files), source.facts
         else:
-            order, facts = installer.Order(needs, machine, minor, source.last_upload), {}
-        installer.install(order, draft / "site", say)
-        storage.save(made / RECORD, Site(needs.label, machine.arch, minor, _listed(draft / "site"), facts))
+            order, facts = installer.Order(requirements, machine, minor, source.last_upload), {}
+        installer.install(order, draft / "site", log)
+        storage.save(
+            made / RECORD, Site(requirements.label, machine.arch, minor, _listed(draft / "site"), facts)
+        )
         (draft / "site").rename(made / "site")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with seals.changing(folder / "site"):

@@ -7,16 +7,16 @@ import msgspec
 
 from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import emulators
-from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Link, worker_arguments
+from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Transport, worker_arguments
 from onnx_matrix.platforms.docker import archives, gpus, images, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.survey import Survey, survey
-from onnx_matrix.requirements import Needs, Target
+from onnx_matrix.requirements import Requirements, Target
 
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
@@ -26,9 +26,9 @@ _MANYLINUX = (17, 28, *range(31, 40))
 _EXECSTACK = "glibc.rtld.execstack=2"
 
 
-def obstacle(needs: Needs, target: Target) -> Unavailable | None:
-    if needs.interpreter:
-        detail = f"{needs.interpreter} is on this machine, not in a container."
+def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
+    if requirements.interpreter:
+        detail = f"{requirements.interpreter} is on this machine, not in a container."
         return Unavailable("needs-native", f"{detail} Give the build as a wheel or an image.")
     try:
         engine = connect()
@@ -39,17 +39,21 @@ def obstacle(needs: Needs, target: Target) -> Unavailable | None:
     return None
 
 
-def provide(needs: Needs, target: Target, say: Say) -> Environment:
+def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
     engine = connect()
-    base, found = _own(engine, needs, target, say) if needs.image else _base(engine, needs, target, say)
+    base, found = (
+        _own(engine, requirements, target, log)
+        if requirements.image
+        else _base(engine, requirements, target, log)
+    )
     way, inside = found.way, found.inside
     facts = _cpu_facts(engine, found, target)
     if target.cuda:
         facts |= gpus.facts(engine, base, way, target.variables)  # before gigabytes of wheels are fetched
     image, path, packages = base, None, inside.packages
-    if not needs.image:
-        site = wheels.provide(needs, _machine(needs, target, base, found), say)
-        image = images.provide(engine, needs, base, inside, site, say)
+    if not requirements.image:
+        site = wheels.provide(requirements, _machine(requirements, target, base, found), log)
+        image = images.provide(engine, requirements, base, inside, site, log)
         path, packages, facts = site.path, site.packages, facts | site.facts
     launch = {
         "base_image": base.name,
@@ -59,7 +63,7 @@ def provide(needs: Needs, target: Target, say: Say) -> Environment:
     }
     facts |= {"image": image.id}
     return Environment(
-        needs, target, "docker", way.python, path, packages, facts, launch, "emulator" in facts
+        requirements, target, "docker", way.python, path, packages, facts, launch, "emulator" in facts
     )
 
 
@@ -67,7 +71,7 @@ def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
     launch = environment.launch
     site = archives.SITE if environment.site else None
     found = msgspec.json.decode(launch["survey"], type=Survey)
-    env = QUIET_LIBRARIES | dict(environment.needs.env)
+    env = QUIET_LIBRARIES | dict(environment.requirements.env)
     if environment.emulated and found.inside.glibc_minor < 35 and env.get("GLIBC_TUNABLES") == _EXECSTACK:
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         del env["GLIBC_TUNABLES"]
@@ -85,16 +89,16 @@ def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
     )
 
 
-def start(environment: Environment, program: Path, memory: int) -> Link:
+def start(environment: Environment, program: Path, memory: int) -> Transport:
     return Container(connect(), plan_for(environment, program, memory)).start()
 
 
-def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, say: Say) -> tuple[Image, Survey]:
+def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, log: Log) -> tuple[Image, Survey]:
     refusal = None
     try:
-        for image in registry.candidates(engine, name, target.arch, say):
+        for image in registry.candidates(engine, name, target.arch, log):
             try:
-                return image, survey(engine, image, target, own, say)
+                return image, survey(engine, image, target, own, log)
             except Unavailable as cause:
                 if cause.reason != "wrong-architecture":
                     raise
@@ -107,17 +111,21 @@ def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, say: 
     raise refusal
 
 
-def _own(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image, Survey]:
-    image, found = _first_that_runs(engine, needs.image or "", target, True, say)
-    if needs.python and needs.python != found.inside.minor:
-        raise Unavailable("no-python", f"{image.name} has Python {found.inside.minor}, not {needs.python}.")
+def _own(engine: Engine, requirements: Requirements, target: Target, log: Log) -> tuple[Image, Survey]:
+    image, found = _first_that_runs(engine, requirements.image or "", target, True, log)
+    if requirements.python and requirements.python != found.inside.minor:
+        raise Unavailable(
+            "no-python", f"{image.name} has Python {found.inside.minor}, not {requirements.python}."
+        )
     return image, found
 
 
-def _base(engine: Engine, needs: Needs, target: Target, say: Say) -> tuple[Image, Survey]:
-    minor = wheels.python_for(needs, wheels.Machine(target.arch, f"2.{_MANYLINUX[-1]}"))
+def _base(engine: Engine, requirements: Requirements, target: Target, log: Log) -> tuple[Image, Survey]:
+    minor = wheels.python_for(requirements, wheels.Machine(target.arch, f"2.{_MANYLINUX[-1]}"))
     try:
-        return _first_that_runs(engine, images.base_name(needs, target.arch, minor), target, False, say)
+        return _first_that_runs(
+            engine, images.base_name(requirements, target.arch, minor), target, False, log
+        )
     except Unavailable as cause:
         if cause.reason in ("no-image", "no-python", "wrong-architecture"):
             raise _unfit(cause.detail, cause.log) from None
@@ -129,16 +137,16 @@ def _unfit(why: str, log: str = "") -> Unavailable:
     return Unavailable("no-image", f"{why} ONNX_MATRIX_BASE_IMAGE names another base image.", log)
 
 
-def _machine(needs: Needs, target: Target, base: Image, found: Survey) -> wheels.Machine:
+def _machine(requirements: Requirements, target: Target, base: Image, found: Survey) -> wheels.Machine:
     minor = found.inside.minor
     usable = [number for number in _MANYLINUX if number <= found.inside.glibc_minor]
     if not usable:
         raise _unfit(f"{base.name} lacks glibc 2.17 or later, which the wheels need.")
-    if needs.python and needs.python != minor:
-        raise _unfit(f"{base.name} has Python {minor}, not {needs.python}.")
+    if requirements.python and requirements.python != minor:
+        raise _unfit(f"{base.name} has Python {minor}, not {requirements.python}.")
     machine = wheels.Machine(target.arch, f"2.{usable[-1]}", minor)
     try:
-        wheels.python_for(needs, machine)
+        wheels.python_for(requirements, machine)
     except Unavailable as cause:
         raise _unfit(f"{base.name} has Python {minor}. {cause.detail}") from None
     return machine

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms.base import Ending
+from onnx_matrix.platforms.base import ExitStatus
 from onnx_matrix.platforms.docker import archives
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.streams import Streams
@@ -102,7 +102,7 @@ class Container:
         self._events: Any = None
         self._lock = threading.Lock()
         self._removal: threading.Thread | None = None
-        self._ending: Ending | None = None
+        self._ending: ExitStatus | None = None
         with asking("create a container"):
             name = f"{LABEL}-{os.urandom(6).hex()}"
             config = request(plan, engine.cdi)
@@ -153,7 +153,7 @@ class Container:
         if self._removal and self._removal.is_alive():
             self._removal.join(seconds)
 
-    def close(self) -> Ending:
+    def close(self) -> ExitStatus:
         if self._ending is None:
             died_alone = self._removal is None
             self.kill()
@@ -161,12 +161,12 @@ class Container:
             self.wait_for_removal(_REMOVAL_WITHIN)
             words = b""
             if self._streams:
-                words = self._streams.last_words
+                words = self._streams.log_tail
                 with contextlib.suppress(OSError, ValueError):
                     self.writer.close()
                 self._streams.close()
             out_of_memory = memory_ran_out and died_alone and code == _KILLED
-            self._ending = Ending(code, words.decode(errors="replace"), out_of_memory)
+            self._ending = ExitStatus(code, words.decode(errors="replace"), out_of_memory)
         return self._ending
 
     def _remove(self) -> None:
@@ -201,7 +201,7 @@ class Container:
             self._events.close()
 
 
-def output_of(engine: Engine, plan: Plan, timeout: float) -> tuple[str, Ending]:
+def output_of(engine: Engine, plan: Plan, timeout: float) -> tuple[str, ExitStatus]:
     """Run a container to its end."""
     container = Container(engine, plan).start()
     timer = threading.Timer(timeout, container.kill)

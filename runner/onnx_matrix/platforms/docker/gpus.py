@@ -58,9 +58,9 @@ def facts(engine: Engine, image: Image, way: Way, env: tuple[tuple[str, str], ..
     if "facts" in answer:
         return dict(answer["facts"])
     if answer.get("error") in (None, "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):
-        raise _not_given(engine, ending.last_words)
+        raise _not_given(engine, ending.log_tail)
     detail = f"The NVIDIA driver does not work in a container ({answer['error']})."
-    raise Unavailable("gpu-failed", detail, ending.last_words)
+    raise Unavailable("gpu-failed", detail, ending.log_tail)
 
 
 def _not_given(engine: Engine, log: str) -> Unavailable:

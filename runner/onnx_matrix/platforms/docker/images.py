@@ -11,7 +11,7 @@ from typing import IO
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.bytecode import precompile
 from onnx_matrix.packages.pypi.wheels import Site
@@ -20,41 +20,47 @@ from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.survey import Inside
-from onnx_matrix.requirements import Needs
+from onnx_matrix.requirements import Requirements
 
 _BASE = "BASE_IMAGE"
 _DEFAULT_BASE = "python:{python}-slim-bookworm"
 
 
-def base_name(needs: Needs, arch: str, minor: str) -> str:
-    template = os.environ.get("ONNX_MATRIX_BASE_IMAGE") or dict(needs.recipe_args).get(_BASE, _DEFAULT_BASE)
-    for name, value in (("arch", DOCKER_ARCH[arch]), ("python", minor), ("recipe", needs.recipe)):
+def base_name(requirements: Requirements, arch: str, minor: str) -> str:
+    template = os.environ.get("ONNX_MATRIX_BASE_IMAGE") or dict(requirements.recipe_args).get(
+        _BASE, _DEFAULT_BASE
+    )
+    for name, value in (("arch", DOCKER_ARCH[arch]), ("python", minor), ("recipe", requirements.recipe)):
         template = template.replace(f"{{{name}}}", value)
     return template
 
 
-def provide(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Site, say: Say) -> Image:
+def provide(
+    engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, log: Log
+) -> Image:
     """The tag stands for all that goes in, so an image that has it is never built again."""
-    settings = recipe_settings(needs.recipe)
+    settings = recipe_settings(requirements.recipe)
     installed = Path(site.path).parent.name
     key = storage.digest(settings, base.id, base.platform, installed, site.packages, site.facts)
-    words = re.sub(r"[^\w.]+", "-", f"{needs.label} {site.arch}", flags=re.ASCII)
+    words = re.sub(r"[^\w.]+", "-", f"{requirements.label} {site.arch}", flags=re.ASCII)
     tag = f"{LABEL}:{words[:100]}-{key[:16]}"
     with storage.locked(f"image-{installed}"):
         if built := registry.find(engine, tag, site.arch):
             return built
-        say(f"Building the image of {needs.label} for {site.arch} on {base.name}")
+        log(f"Building the image of {requirements.label} for {site.arch} on {base.name}")
         draft = storage.scratch_path()
         (draft / "root").mkdir(parents=True)
         try:
-            _precompile(engine, needs, base, inside, site, draft)
+            _precompile(engine, requirements, base, inside, site, draft)
             contents = {archives.SITE: Path(site.path)}
             for path in (draft / "root").rglob("*.pyc"):
                 contents[path.relative_to(draft / "root").as_posix()] = path
             with (draft / "layer.tar").open("w+b") as layer:
                 archives.write(layer, contents)
                 layer.seek(0)
-                _commit(engine, base, layer, [*settings, f"LABEL {LABEL}={json.dumps(needs.label)}"], tag)
+                _commit(
+                    engine, base, layer, [*settings, f"LABEL {LABEL}={json.dumps(requirements.label)}"], tag
+                )
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         if built := registry.find(engine, tag, site.arch):
@@ -83,7 +89,9 @@ def _commit(engine: Engine, base: Image, layer: IO[bytes], settings: list[str], 
         engine.api.commit(container.id, *tag.split(":"), changes="\n".join(settings), conf=config)
 
 
-def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site: Site, draft: Path) -> None:
+def _precompile(
+    engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, draft: Path
+) -> None:
     """A container cannot keep what it compiles, and Python's own images ship with no bytecode."""
     python = pythons.found(inside.minor)
     if python is None:
@@ -91,7 +99,7 @@ def _precompile(engine: Engine, needs: Needs, base: Image, inside: Inside, site:
     stdlib = draft / "root" / inside.stdlib.lstrip("/")
     if not inside.compiled:
         _copy_sources(engine, base, inside.stdlib, stdlib, draft / "stdlib.tar")
-    precompile(python, stdlib, Path(site.path), needs.package)
+    precompile(python, stdlib, Path(site.path), requirements.package)
 
 
 def _copy_sources(engine: Engine, base: Image, folder: str, target: Path, spool: Path) -> None:

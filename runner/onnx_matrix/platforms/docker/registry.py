@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
 
@@ -73,7 +73,7 @@ def _config_for(engine: Engine, image_id: str, platform: str) -> dict[str, Any] 
         return dict(engine.api.inspect_container(container.id)["Config"])
 
 
-def candidates(engine: Engine, name: str, arch: str, say: Say) -> Iterator[Image]:
+def candidates(engine: Engine, name: str, arch: str, log: Log) -> Iterator[Image]:
     """Images of this name that may be for `arch`, cheapest first. A label is only a hint."""
     alias = f"{LABEL}-pulled:{DOCKER_ARCH[arch]}-{storage.digest(name)[:16]}"
     # A pull moves the name for a moment, so nothing may look it up meanwhile.
@@ -87,11 +87,11 @@ def candidates(engine: Engine, name: str, arch: str, say: Say) -> Iterator[Image
     if named:
         yield named
     with storage.locked(lock):
-        pulled = find(engine, name, arch, alias) or _pull(engine, name, arch, alias, say)
+        pulled = find(engine, name, arch, alias) or _pull(engine, name, arch, alias, log)
     yield pulled
 
 
-def _pull(engine: Engine, name: str, arch: str, alias: str, say: Say) -> Image:
+def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
     platform = f"linux/{DOCKER_ARCH[arch]}"
     if os.environ.get("ONNX_MATRIX_PULL") == "never":
         raise Unavailable("no-image", f"The engine has no {name} for {platform}, and ONNX_MATRIX_PULL=never.")
@@ -103,7 +103,7 @@ def _pull(engine: Engine, name: str, arch: str, alias: str, say: Say) -> Image:
         failure = _failed.get((engine, registry)) or _failed.get((engine, wanted))
         before = find(engine, name, arch)
         if not failure:
-            say(f"Pulling {wanted}")
+            log(f"Pulling {wanted}")
             failure = _download(engine, name, platform)
         if failure:
             unreachable = any(sign in failure.lower() for sign in _UNREACHABLE)

@@ -8,7 +8,7 @@ from typing import Any
 
 _HEADER = struct.Struct(">BxxxI")
 _STDERR = 2
-_LAST_WORDS = 8000
+_LOG_TAIL_BYTES = 8000
 
 
 class Streams(io.RawIOBase):
@@ -20,7 +20,7 @@ class Streams(io.RawIOBase):
         self._socket = getattr(attached, "_sock", attached)
         self._socket.settimeout(None)
         self._left_in_frame = 0
-        self.last_words = b""
+        self.log_tail = b""
 
     def readable(self) -> bool:
         return True
@@ -40,7 +40,7 @@ class Streams(io.RawIOBase):
             while not self._left_in_frame:
                 stream, size = _HEADER.unpack(self._exactly(_HEADER.size))
                 if stream == _STDERR:
-                    self.last_words = (self.last_words + self._exactly(size))[-_LAST_WORDS:]
+                    self.log_tail = (self.log_tail + self._exactly(size))[-_LOG_TAIL_BYTES:]
                 else:
                     self._left_in_frame = size
             data = self._some(min(len(buffer), self._left_in_frame))

@@ -10,7 +10,7 @@ import msgspec
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
-from onnx_matrix.log import Say
+from onnx_matrix.log import Log
 from onnx_matrix.platforms import emulators
 from onnx_matrix.platforms.docker import archives, emulation
 from onnx_matrix.platforms.docker.container import NOBODY, Container, Plan, output_of
@@ -73,15 +73,15 @@ class Survey:
 _surveyed: dict[str, Survey] = {}
 
 
-def survey(engine: Engine, image: Image, target: Target, own: bool, say: Say) -> Survey:
+def survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
     """`own` is for the user's image, as opposed to a base. Raises `Unavailable`."""
     asked = (engine.identity, image.id, target.arch, target.cpu, own, storage.file_digest(_SCRIPT))
     key = storage.digest(asked, engine.local, processes.cpu_facts())
     memo = storage.cache_root() / "surveys" / key
     with storage.locked(f"survey-{key[:16]}"):
-        found = _surveyed.get(key) or storage.recall(memo, Survey)
+        found = _surveyed.get(key) or storage.load_cached(memo, Survey)
         if found is None or (found.way.lent_qemu and not Path(found.way.lent_qemu).exists()):
-            found = _survey(engine, image, target, own, say)
+            found = _survey(engine, image, target, own, log)
             # Another machine's CPU, and an engine's emulator, can change with no sign of it here.
             if engine.local and not found.way.engine_emulator:
                 storage.save(memo, found)
@@ -89,12 +89,12 @@ def survey(engine: Engine, image: Image, target: Target, own: bool, say: Say) ->
     return found
 
 
-def _survey(engine: Engine, image: Image, target: Target, own: bool, say: Say) -> Survey:
+def _survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
     is_root = image.user.partition(":")[0] in ("", "0", "root")
     user = image.user if own and not is_root else NOBODY
     way = Way(_python_in(engine, image), user)
     if engine.arch != target.arch or target.cpu:
-        way = _emulated(engine, image, target, way, say)
+        way = _emulated(engine, image, target, way, log)
     if own and not way.lent_qemu and _is_wrapper(image.entry_point):
         wrapped = replace(way, python="python3", entry_point=image.entry_point)
         if inside := _look(engine, image, wrapped, own)[0]:
@@ -138,7 +138,7 @@ def _python_in(engine: Engine, image: Image) -> str:
         container.close()
 
 
-def _emulated(engine: Engine, image: Image, target: Target, way: Way, say: Say) -> Way:
+def _emulated(engine: Engine, image: Image, target: Target, way: Way, log: Log) -> Way:
     cpu = emulators.cpu_model(target)
     if engine.arch != target.arch and way.python:
         # With this variable set, a QEMU that the kernel starts prints its version and nothing else.
@@ -149,7 +149,7 @@ def _emulated(engine: Engine, image: Image, target: Target, way: Way, say: Say) 
     if not emulation.can_lend(engine):
         remedy = "Set up its QEMU (binfmt_misc), or run from a Linux machine of the engine's architecture."
         raise Unavailable("no-emulator", f"The container engine cannot emulate {target.arch} {cpu}. {remedy}")
-    qemu = emulators.emulator(target.arch, say)
+    qemu = emulators.emulator(target.arch, log)
     emulators.facts(qemu, target)  # refuses a CPU model that it lacks
     return replace(way, cpu=cpu, lent_qemu=str(qemu))
 
@@ -177,4 +177,4 @@ def _look(engine: Engine, image: Image, way: Way, own: bool) -> tuple[Inside | N
     for line in printed.splitlines():
         if line.startswith('{"inside": '):
             return msgspec.convert(json.loads(line)["inside"], Inside), ""
-    return None, ending.last_words or f"exit code {ending.code}"
+    return None, ending.log_tail or f"exit code {ending.code}"

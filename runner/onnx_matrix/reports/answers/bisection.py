@@ -10,7 +10,7 @@ from onnx_matrix.reports.formats.as_json import Json
 from onnx_matrix.reports.text import Screen, clean, counted, fold_names, shorten
 
 _COLOURS = {"good": "green", "bad": "red", "skipped": "yellow", None: "dim"}
-_MOST_VERSIONS = 40
+_MAX_VERSIONS = 40
 NO_FAULT = "No release that could be judged fails"
 
 
@@ -46,7 +46,7 @@ def gaps(found: Bisection) -> list[str]:
         if release.answer == "skipped":
             versions.setdefault(release.status, []).append(release.version)
     sentences = [
-        f"Not judged ({status}): {fold_names(names, _MOST_VERSIONS)}." for status, names in versions.items()
+        f"Not judged ({status}): {fold_names(names, _MAX_VERSIONS)}." for status, names in versions.items()
     ]
     if found.not_compared:
         sentences.append(unchecked_note(found.not_compared))

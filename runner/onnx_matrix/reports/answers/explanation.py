@@ -9,7 +9,7 @@ from onnx_matrix.reports.formats.as_json import Json
 from onnx_matrix.reports.text import Screen, clean, counted, shorten
 
 _INDENT = " " * 12
-_MOST_NODES = 9
+_MAX_NODES = 9
 
 
 def as_json(found: Explanation) -> Json:
@@ -97,7 +97,7 @@ def _reduced(reduction: Reduction, good: str) -> str:
 
 
 def _nodes(nodes: Sequence[Node], screen: Screen) -> list[str]:
-    shown = nodes[:_MOST_NODES]
+    shown = nodes[:_MAX_NODES]
     width = max(len(node.op) for node in shown)
     lines = []
     for node in shown:

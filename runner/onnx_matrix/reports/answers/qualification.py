@@ -11,9 +11,9 @@ from onnx_matrix.qualification import Candidate, Change, Gap, Kind, Qualificatio
 from onnx_matrix.reports.answers import explanation
 from onnx_matrix.reports.text import Screen, clean, counted, fold_cells, fold_names, plain_message, shorten
 
-_MOST_BLOCKS = 12
-_MOST_NAMES = 6
-_MOST_OPERATORS = 25
+_MAX_BLOCKS = 12
+_MAX_NAMES = 6
+_MAX_OPERATORS = 25
 _COLOURS = {"go": "green", "no-go": "alarm", "incomplete": "yellow"}
 _TITLES: dict[Kind, str] = {
     "fixed": "Fixed",
@@ -65,10 +65,10 @@ def not_covered(found: Qualification) -> list[str]:
     sentences = []
     for candidate in _concluded_on(found):
         for gap in candidate.not_covered:
-            cases = f"{fold_names(gap.cases, _MOST_NAMES)} on " if gap.cases else ""
+            cases = f"{fold_names(gap.cases, _MAX_NAMES)} on " if gap.cases else ""
             sentences.append(f"{cases}{gap.cell}: {shorten(gap.detail, 1000)}")
-    if len(sentences) > _MOST_BLOCKS:
-        sentences[_MOST_BLOCKS:] = [_more_gaps(len(sentences) - _MOST_BLOCKS)]
+    if len(sentences) > _MAX_BLOCKS:
+        sentences[_MAX_BLOCKS:] = [_more_gaps(len(sentences) - _MAX_BLOCKS)]
     return sentences
 
 
@@ -139,9 +139,9 @@ def render(found: Qualification, run: Run, screen: Screen) -> str:
 
 
 def _decisions(found: Qualification, run: Run, screen: Screen) -> str:
-    legs = (leg for candidate in found.candidates for leg in candidate.platforms.items())
+    cell_pairs = (cell_pair for candidate in found.candidates for cell_pair in candidate.platforms.items())
     platforms = dict.fromkeys(
-        " to ".join(dict.fromkeys([_platform(before), _platform(after)])) for after, before in legs
+        " to ".join(dict.fromkeys([_platform(before), _platform(after)])) for after, before in cell_pairs
     )
     where = f" on {', '.join(platforms)}" if any("/" in platform for platform in platforms) else ""
     lines = [screen.wrap(f"From {found.baseline}, {counted(len(run.plan.subjects), 'case')}{where}:"), ""]
@@ -166,13 +166,13 @@ def _in_detail(found: Qualification, kind: Kind, cells: dict[str, Cell], screen:
     groups = _told_alike(found.distinct(kind))
     word, colour = ("REGRESSED", "alarm") if kind == "regressed" else (kind, "yellow")
     blocks = []
-    for group in groups[:_MOST_BLOCKS]:
+    for group in groups[:_MAX_BLOCKS]:
         cases = list(dict.fromkeys(change.case for change in group))
         title = f"{word}: {fold_names(cases)} on {_named((change.cell for change in group), cells)}"
         detail = screen.wrap(shorten(plain_message(group[0].detail), 430), "  ")
         blocks.append(f"{screen.paint(screen.wrap(title, '    ', ''), colour)}\n{detail}".rstrip())
-    if len(groups) > _MOST_BLOCKS:
-        blocks.append(f"And {len(groups) - _MOST_BLOCKS:,} more {kind}; --json and --html have them all.")
+    if len(groups) > _MAX_BLOCKS:
+        blocks.append(f"And {len(groups) - _MAX_BLOCKS:,} more {kind}; --json and --html have them all.")
     return blocks
 
 
@@ -198,10 +198,10 @@ def _in_brief(found: Qualification, kind: Kind, cells: dict[str, Cell], screen: 
     for case, names in places.items():
         alike.setdefault(tuple(names), []).append(case)
     lines = [
-        screen.wrap(f"{_TITLES[kind]} on {_named(where, cells)}: {fold_names(cases, _MOST_NAMES)}", "  ", "")
-        for where, cases in list(alike.items())[:_MOST_BLOCKS]
+        screen.wrap(f"{_TITLES[kind]} on {_named(where, cells)}: {fold_names(cases, _MAX_NAMES)}", "  ", "")
+        for where, cases in list(alike.items())[:_MAX_BLOCKS]
     ]
-    rest = sum(map(len, list(alike.values())[_MOST_BLOCKS:]))
+    rest = sum(map(len, list(alike.values())[_MAX_BLOCKS:]))
     return "\n".join(lines + [f"And {counted(rest, 'more case')}, in --json."] * bool(rest))
 
 
@@ -211,10 +211,10 @@ def _operators(found: Qualification, screen: Screen) -> str:
     if not candidate.operators:
         return ""
     news: list[Kind] = ["regressed", "unsettled", "fixed", "within-tolerance"]
-    few = len(candidate.operators) <= _MOST_OPERATORS
+    few = len(candidate.operators) <= _MAX_OPERATORS
     shown = [name for name, counts in candidate.operators.items() if few or counts.keys() & news]
     shown.sort(key=lambda name: [kind not in candidate.operators[name] for kind in news])
-    rows = {name: [candidate.operators[name]] for name in shown[:_MOST_OPERATORS]}
+    rows = {name: [candidate.operators[name]] for name in shown[:_MAX_OPERATORS]}
     if rest := [counts for name, counts in candidate.operators.items() if name not in rows]:
         rows[f"({len(rest)} others)"] = rest
     kinds = [kind for kind in _HEADS if kind in candidate.counts]
@@ -234,7 +234,7 @@ def _gaps(found: Qualification, cells: dict[str, Cell], screen: Screen) -> str:
         for gap in candidate.not_covered:
             groups.setdefault((gap.detail, gap.blocking, gap.cases), []).append(gap)
     lines = []
-    for (detail, blocking, cases), gaps in list(groups.items())[:_MOST_BLOCKS]:
+    for (detail, blocking, cases), gaps in list(groups.items())[:_MAX_BLOCKS]:
         what = f"{fold_names(cases)} on " if cases else ""
         optional = "" if blocking or cases else " (optional)"
         title = screen.wrap(
@@ -244,28 +244,28 @@ def _gaps(found: Qualification, cells: dict[str, Cell], screen: Screen) -> str:
             screen.paint(title, "yellow" if blocking else "dim"),
             screen.wrap(shorten(detail, 1000), "  "),
         ]
-    if len(groups) > _MOST_BLOCKS:
-        lines.append(_more_gaps(len(groups) - _MOST_BLOCKS))
+    if len(groups) > _MAX_BLOCKS:
+        lines.append(_more_gaps(len(groups) - _MAX_BLOCKS))
     return "\n".join(lines)
 
 
 def _warnings(run: Run, screen: Screen) -> str:
     said: dict[str, list[str]] = {}
-    for subject in run.plan.subjects:
-        warnings = (f"Warning: {warning}" for warning in run.evidence[subject.case.name].golden.warnings)
-        for note in (*warnings, *subject.case.notes):
-            said.setdefault(note, []).append(subject.case.name)
-    ranked = sorted(said, key=lambda note: not note.startswith("Warning"))[:_MOST_NAMES]
+    for spec in run.plan.subjects:
+        warnings = (f"Warning: {warning}" for warning in run.evidence[spec.case.name].golden.warnings)
+        for note in (*warnings, *spec.case.notes):
+            said.setdefault(note, []).append(spec.case.name)
+    ranked = sorted(said, key=lambda note: not note.startswith("Warning"))[:_MAX_NAMES]
     return "\n".join(screen.wrap(f"{fold_names(said[note], 2)}: {note}", "  ", "") for note in ranked)
 
 
 def _next_step(found: Qualification, run: Run) -> list[str]:
     for change, *_ in [] if found.explanations else found.distinct("regressed")[:1]:
-        subject = run.subject(change.case)
+        spec = run.subject(change.case)
         # `explain` refuses a good cell that fails, unless the model is bare and that cell becomes its golden.
-        bare = not subject.case.has_expected and subject.golden.kind == "auto"
+        bare = not spec.case.has_expected and spec.golden.kind == "auto"
         good = change.before == "pass" or (bare and change.before in ("mismatch", "inconclusive"))
-        command = subject.command("explain", "--on", change.cell, *["--good", change.baseline] * good)
+        command = spec.command("explain", "--on", change.cell, *["--good", change.baseline] * good)
         return [clean(f"Next: {command}")]
     unrun = any(result.status == "unavailable" and not result.excused for result in run.results)
     return ["Next: onnx-matrix doctor"] if unrun else []

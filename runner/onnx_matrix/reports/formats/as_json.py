@@ -154,7 +154,7 @@ def _without_results(run: Run) -> Json:
         "summary": dict(Counter(result.status for result in run.results)),
         "results": [],
         "golden_cells": [{"case": result.case, "cell": str(result.cell)} for result in run.golden_cells],
-        "cases": [_of_case(subject.case, run.evidence[subject.case.name]) for subject in run.plan.subjects],
+        "cases": [_of_case(spec.case, run.evidence[spec.case.name]) for spec in run.plan.subjects],
         "cells": {
             str(result.cell): {"ran": result.outcome.ran, "packages": result.outcome.packages}
             for result in sorted(everything, key=lambda result: result.outcome.state == "ok")

@@ -10,9 +10,9 @@ from onnx_matrix.reports.outline import Failure, Outline
 from onnx_matrix.reports.text import Screen, counted, fold_names, shorten
 
 STEP_SUMMARY_LIMIT = 1 << 20
-_MOST_FAILURES = 50
-_MOST_ROWS = 100
-_MOST_WARNINGS = 10
+_MAX_FAILURES = 50
+_MAX_ROWS = 100
+_MAX_WARNINGS = 10
 _SIGNS = {"good": "\u2705", "bad": "\u274c", "unknown": "\u26a0\ufe0f"}
 _CUT = "The rest does not fit here. The HTML report has more.\n"
 # GitHub makes links, mentions and emoji of such words after it has read the escapes, so only code is safe.
@@ -40,7 +40,7 @@ def _blocks(outline: Outline) -> Iterator[str]:
     yield from map(text, decision.lines)
     tally = "; ".join(f"{count:,} {label}" for label, count in outline.tally())
     yield text(f"{outline.scope()}: {tally}." if tally else f"{outline.scope()}.")
-    yield from (text(f"Warning: {warning}") for warning in outline.warnings()[:_MOST_WARNINGS])
+    yield from (text(f"Warning: {warning}") for warning in outline.warnings()[:_MAX_WARNINGS])
     for section in outline.diagnosis.sections if outline.diagnosis else ():
         yield f"### {text(section.title)}"
         yield from map(_block, section.blocks)
@@ -58,7 +58,7 @@ def _blocks(outline: Outline) -> Iterator[str]:
     if operators := outline.by_operator():
         yield "### By operator"
         yield _table(operators)
-    failures, more = outline.failures(_MOST_FAILURES)
+    failures, more = outline.failures(_MAX_FAILURES)
     if failures:
         yield "### What did not pass"
         yield from map(_failure, failures)
@@ -100,9 +100,9 @@ def _block(block: Block) -> str:
 
 
 def _table(table: Table) -> str:
-    lines = [[text(cell, in_table=True) for cell in row] for row in (table.headers, *table.rows[:_MOST_ROWS])]
+    lines = [[text(cell, in_table=True) for cell in row] for row in (table.headers, *table.rows[:_MAX_ROWS])]
     lines.insert(1, ["---"] * len(table.headers))
-    more = len(table.rows) - _MOST_ROWS
+    more = len(table.rows) - _MAX_ROWS
     ending = f"\n\nAnd {counted(more, 'more row')}." if more > 0 else ""
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) + ending
 

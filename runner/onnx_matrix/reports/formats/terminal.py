@@ -19,8 +19,8 @@ from onnx_matrix.reports.text import (
     shorten,
 )
 
-_MOST_FAILURES = 15
-_MOST_NOTES = 6
+_MAX_FAILURES = 15
+_MAX_NOTES = 6
 _LOG_LINES = 3
 # The message itself says what to do, and `doctor` would add nothing.
 _SELF_EXPLAINING = (
@@ -36,9 +36,9 @@ _SELF_EXPLAINING = (
 def of_run(run: Run, screen: Screen) -> str:
     groups = distinct_failures(run.results)
     blocks = [grid.render(run, screen)]
-    blocks += [_failure(group, run, screen) for group in most_telling(groups, _MOST_FAILURES)]
-    if len(groups) > _MOST_FAILURES:
-        blocks.append(f"And {len(groups) - _MOST_FAILURES:,} more; --json and --html have them all.")
+    blocks += [_failure(group, run, screen) for group in most_telling(groups, _MAX_FAILURES)]
+    if len(groups) > _MAX_FAILURES:
+        blocks.append(f"And {len(groups) - _MAX_FAILURES:,} more; --json and --html have them all.")
     blocks += [
         _notes(run, screen),
         "\n".join(screen.wrap(sentence, "  ", "") for sentence in coverage.not_compared(run)),
@@ -90,18 +90,18 @@ def _ending(log: str) -> list[str]:
 def _notes(run: Run, screen: Screen) -> str:
     """What the verdicts rest on, and what was done or left out on the user's behalf."""
     said: dict[str, list[str]] = {}
-    for subject in run.plan.subjects:
-        golden = run.evidence[subject.case.name].golden
+    for spec in run.plan.subjects:
+        golden = run.evidence[spec.case.name].golden
         source = (
             [f"Golden: {shorten(plain_message(golden.description), 400)}"]
             if golden.witness and golden.origin != "expected"
             else []
         )
-        if subject.case.generated and (inputs := subject.case.data_sets[0].inputs):
+        if spec.case.generated and (inputs := spec.case.data_sets[0].inputs):
             listed = fold_names([f"{name} {value.describe()}" for name, value in inputs.items()], 4)
             source.append(f"Generated inputs: {listed}.")
-        for note in (*source, *subject.case.notes, *(f"Warning: {warning}" for warning in golden.warnings)):
-            said.setdefault(note, []).append(subject.case.name)
+        for note in (*source, *spec.case.notes, *(f"Warning: {warning}" for warning in golden.warnings)):
+            said.setdefault(note, []).append(spec.case.name)
     for result in run.results:
         if result.verdict.reason == "varies":
             remark = result.verdict.detail.removeprefix(unchecked_note(result.verdict.unchecked))
@@ -109,17 +109,17 @@ def _notes(run: Run, screen: Screen) -> str:
             cases += [] if result.case in cases[-1:] else [result.case]
     single = len(run.plan.subjects) == 1
     ranked = sorted(
-        said.items(), key=lambda entry: len(said) > _MOST_NOTES and not entry[0].startswith("Warning")
+        said.items(), key=lambda entry: len(said) > _MAX_NOTES and not entry[0].startswith("Warning")
     )
     lines = [
         screen.wrap(note if single else f"{fold_names(cases, 2)}: {note}", "  ", "") for note, cases in ranked
     ]
     more = (
-        [f"And {counted(len(lines) - _MOST_NOTES, 'more note')}, in --json."]
-        if len(lines) > _MOST_NOTES
+        [f"And {counted(len(lines) - _MAX_NOTES, 'more note')}, in --json."]
+        if len(lines) > _MAX_NOTES
         else []
     )
-    return "\n".join(lines[:_MOST_NOTES] + more)
+    return "\n".join(lines[:_MAX_NOTES] + more)
 
 
 def _summary(run: Run, screen: Screen) -> str:

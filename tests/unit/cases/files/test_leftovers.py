@@ -33,7 +33,7 @@ def put(name):
 
 def cases(*targets, **given):
     options = Options(**given)
-    return [s.case for s in selection.load_subjects(selection.select(targets, (), options), options)]
+    return [s.case for s in selection.load_specs(selection.select(targets, (), options), options)]
 
 
 def warnings(*targets, **given):

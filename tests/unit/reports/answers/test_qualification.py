@@ -22,7 +22,7 @@ ALL_CHECKED = "Every case was checked"
 
 
 @pytest.mark.parametrize(
-    ("waveform", "terms", "why"),
+    ("waveform", "settings", "why"),
     [
         (Y, {"random": ["waveform"]}, "random"),
         (Y, {"outputs": {"waveform": Rule(ignore=True)}}, "ignored"),
@@ -30,9 +30,9 @@ ALL_CHECKED = "Every case was checked"
     ],
 )
 @pytest.mark.parametrize(("before", "after"), [(Y, Y), (-Y, -Y), ("error", Y)])
-def test_an_output_that_was_left_out_is_named(tmp_path, waveform, terms, why, before, after):
+def test_an_output_that_was_left_out_is_named(tmp_path, waveform, settings, why, before, after):
     sides = [y if isinstance(y, str) else {"y": y, "waveform": waveform} for y in (Y, before, after)]
-    found, run = qualified(*sides, folder=tmp_path, **terms)
+    found, run = qualified(*sides, folder=tmp_path, **settings)
     outline = Outline(run, diagnoses.read(run, tmp_path))
     assert found.exit_code == 0
     assert "waveform of case on ort@2.0" in qualification.conclusion(found)

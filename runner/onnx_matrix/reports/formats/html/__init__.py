@@ -17,8 +17,8 @@ from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import counted, fold_names, ordered, shorten
 
 _SCRIPTS = ("report.js", "charts.js", "detail.js", "grid.js")
-_MOST_FAILURES = 100
-_MOST_LINES = 40
+_MAX_FAILURES = 100
+_MAX_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,16 @@ def render(outline: Outline) -> str:
     # No `<` is left in the data, so nothing in it can end the element that holds it.
     packed = msgspec.json.encode(data.of_run(outline)).decode().replace("<", "\\u003c")
     lines = timeline.lines(outline)
-    failures, more_failures = outline.failures(_MOST_FAILURES)
+    failures, more_failures = outline.failures(_MAX_FAILURES)
     return _template().render(
         outline=outline,
         decision=coverage.decision_with_gaps(outline),
-        origin=storage.recall(run.folder / RUN, _Origin) if run.folder else None,
+        origin=storage.load_cached(run.folder / RUN, _Origin) if run.folder else None,
         version=__version__,
         failures=failures,
         more_failures=more_failures,
-        timelines=_by_runtime(lines[:_MOST_LINES]),
-        more_lines=max(0, len(lines) - _MOST_LINES),
+        timelines=_by_runtime(lines[:_MAX_LINES]),
+        more_lines=max(0, len(lines) - _MAX_LINES),
         style=Markup(_packaged("report.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from onnx_matrix.collector import Result, Run, Subject
+from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.judging import Difference
-from onnx_matrix.judging.judge import terms_for
+from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.reports.document import legible, tail
 from onnx_matrix.reports.formats.html import error_maps
 from onnx_matrix.reports.formats.html.marks import Mark, mark_of
@@ -16,12 +16,12 @@ from onnx_matrix.reports.text import ordered, shorten
 
 T = TypeVar("T", bound=Hashable)
 
-MOST_PICTURES = 1000
-MOST_ELEMENTS = 1 << 29
+MAX_PICTURES = 1000
+MAX_ELEMENTS = 1 << 29
 LOG_LENGTH = 8000
 ALL_LOGS_LENGTH = 8 << 20
-_MOST_DIFFERENCES = 8
-_MOST_DRAWN = 3
+_MAX_DIFFERENCES = 8
+_MAX_DRAWN = 3
 _NO_ROOM = "Not drawn, as this run has too many distinct failures. Rerun this cell with --html."
 _LOG_LEFT_OUT = "Left out, as this run has too many logs. The results folder has it."
 
@@ -71,10 +71,10 @@ class _Packer:
         self.entries = _Numbered[tuple[object, ...]]()
         self.pictures = _Pictures(outline)
 
-    def case(self, subject: Subject) -> list[object]:
-        case, golden = subject.case, self._outline.run.evidence[subject.case.name].golden
+    def case(self, spec: CaseSpec) -> list[object]:
+        case, golden = spec.case, self._outline.run.evidence[spec.case.name].golden
         notes = " ".join([*case.notes, *golden.warnings])
-        said = [operator(subject), golden.description, notes, subject.command("run")]
+        said = [operator(spec), golden.description, notes, spec.command("run")]
         sets = [self.texts[data_set.name] for data_set in case.data_sets]
         return [legible(case.name), case.model.digest[:16], sets, *(self.texts[text] for text in said)]
 
@@ -82,8 +82,8 @@ class _Packer:
         verdict, outcome = result.verdict, result.outcome
         said = verdict.reason, shorten(verdict.detail, 2000), self._outline.remark(result), self._log(result)
         differences = tuple(
-            self._difference(result, difference, drawn=number < _MOST_DRAWN)
-            for number, difference in enumerate(verdict.differences[:_MOST_DIFFERENCES])
+            self._difference(result, difference, drawn=number < _MAX_DRAWN)
+            for number, difference in enumerate(verdict.differences[:_MAX_DIFFERENCES])
         )
         return self.entries[
             self.marks[mark_of(result, self._outline)],
@@ -121,7 +121,7 @@ class _Pictures:
 
     def __init__(self, outline: Outline) -> None:
         self._run: Run = outline.run
-        self._subjects = outline.subjects
+        self._specs = outline.subjects
         self._known: dict[object, int | str | None] = {}
         self._elements = 0
         self.drawn: list[error_maps.Picture] = []
@@ -138,18 +138,18 @@ class _Pictures:
         return self._known[key]
 
     def _draw(self, result: Result, difference: Difference) -> int | str | None:
-        if len(self.drawn) >= MOST_PICTURES or self._elements >= MOST_ELEMENTS:
+        if len(self.drawn) >= MAX_PICTURES or self._elements >= MAX_ELEMENTS:
             return _NO_ROOM
-        subject, golden = self._subjects[result.case], self._run.evidence[result.case].golden
-        terms = terms_for(subject.case, subject.tolerance, self._run.blobs, golden)
-        terms = replace(terms, precision=result.outcome.ran.get("precision", ""))
+        spec, golden = self._specs[result.case], self._run.evidence[result.case].golden
+        settings = settings_for(spec.case, spec.tolerance, self._run.blobs, golden)
+        settings = replace(settings, precision=result.outcome.ran.get("precision", ""))
         got = error_maps.tensor_at(result.outcome.outputs, difference)
         # Where the golden is disputed, the difference may be from either side.
         for witness in filter(None, (golden.witness, golden.rival)):
             want = error_maps.tensor_at(witness.outputs, difference)
             if got and want and got != want and got.shape == want.shape:
                 self._elements += want.count
-                if picture := error_maps.draw(got, want, difference, terms):
+                if picture := error_maps.draw(got, want, difference, settings):
                     self.drawn.append(picture)
                     return len(self.drawn) - 1
         return None

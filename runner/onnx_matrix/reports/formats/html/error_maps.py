@@ -9,7 +9,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.judging import Difference
-from onnx_matrix.judging.comparison import Terms
+from onnx_matrix.judging.comparison import CompareSettings
 from onnx_matrix.judging.elements import CHUNK
 from onnx_matrix.judging.kinds import Scales, scales_of
 from onnx_matrix.judging.scale import Keep
@@ -17,8 +17,8 @@ from onnx_matrix.tolerance import Rule
 from onnx_matrix.values import Value, Values, is_float
 
 DRAWN_KINDS = ("values", "non-finite", "cosine", "top-k")
-_MOST_ROWS, _MOST_COLUMNS = 32, 64
-_LEAST_DECADE, _DECADES = -20, 41
+_MAX_ROWS, _MAX_COLUMNS = 32, 64
+_MIN_DECADE, _DECADES = -20, 41
 _EXACT, _UNMEASURED = 0, _DECADES + 1
 
 
@@ -62,17 +62,19 @@ def tensor_at(outputs: tuple[Values, ...], difference: Difference) -> Value | No
     return value if value and value.kind == "tensor" else None
 
 
-def draw(got: Value, want: Value, difference: Difference, terms: Terms) -> Picture | None:
+def draw(got: Value, want: Value, difference: Difference, settings: CompareSettings) -> Picture | None:
     """None unless it counts the very elements that the verdict did: a picture must not contradict it."""
-    rule = terms.tolerance.rule(difference.output)
+    rule = settings.tolerance.rule(difference.output)
     if not is_float(want.dtype) and not (
-        "int" in want.dtype and terms.tolerance.names_limits_for(difference.output)
+        "int" in want.dtype and settings.tolerance.names_limits_for(difference.output)
     ):
         rule = Rule(mask=rule.mask)
-    limit = terms.limit(difference.output, got.dtype)
+    limit = settings.limit(difference.output, got.dtype)
     tally = _Tally(want.shape)
     with np.errstate(all="ignore"):
-        for chunk in _errors(got, want, terms, rule, limit, _keep(rule, want, terms, difference.data_set)):
+        for chunk in _errors(
+            got, want, settings, rule, limit, _keep(rule, want, settings, difference.data_set)
+        ):
             tally.add(*chunk)
     beyond, unmeasured = int(tally.beyond.sum()), int(tally.beyond[_UNMEASURED])
     if difference.count != {"values": beyond, "non-finite": unmeasured}.get(
@@ -90,8 +92,8 @@ def draw(got: Value, want: Value, difference: Difference, terms: Terms) -> Pictu
     )
 
 
-def _keep(rule: Rule, tensor: Value, terms: Terms, data_set: int) -> Keep:
-    mask = terms.inputs[data_set][rule.mask] if rule.mask else None
+def _keep(rule: Rule, tensor: Value, settings: CompareSettings, data_set: int) -> Keep:
+    mask = settings.inputs[data_set][rule.mask] if rule.mask else None
     if (
         not mask
         or mask.kind != "tensor"
@@ -99,17 +101,17 @@ def _keep(rule: Rule, tensor: Value, terms: Terms, data_set: int) -> Keep:
         or tensor.shape[: len(mask.shape)] != mask.shape
     ):
         return None
-    flags, inner = arrays.load_tensor(mask, terms.blobs).reshape(-1) != 0, tensor.count // mask.count
+    flags, inner = arrays.load_tensor(mask, settings.blobs).reshape(-1) != 0, tensor.count // mask.count
     return lambda start, count: flags[np.arange(start, start + count) // inner]
 
 
 def _errors(
-    got: Value, want: Value, terms: Terms, rule: Rule, limit: float, keep: Keep
+    got: Value, want: Value, settings: CompareSettings, rule: Rule, limit: float, keep: Keep
 ) -> Iterator[tuple[int, Array, Array, Array]]:
     """For each chunk: its start, each error (NaN where there is no distance), which fail, and which count."""
-    scales = scales_of(want, terms.blobs, keep, limit, got.dtype) if is_float(want.dtype) else Scales(0.0)
+    scales = scales_of(want, settings.blobs, keep, limit, got.dtype) if is_float(want.dtype) else Scales(0.0)
     wide = np.complex128 if "complex" in want.dtype else np.float64
-    sides = (arrays.chunks(side, terms.blobs, CHUNK) for side in (got, want))
+    sides = (arrays.chunks(side, settings.blobs, CHUNK) for side in (got, want))
     for start, ours, theirs in zip(range(0, want.count, CHUNK), *sides, strict=True):
         if want.dtype == "string":
             error, size = np.where(ours != theirs, np.nan, 0.0), np.zeros(ours.size)
@@ -148,13 +150,13 @@ class _Tally:
         views = [tuple(long[-2:]), *((axis,) for axis in long[:-2])] if long else []
         self.views = {
             axes: np.zeros(
-                [min(shape[a], _MOST_COLUMNS if a == axes[-1] else _MOST_ROWS) for a in axes], np.int64
+                [min(shape[a], _MAX_COLUMNS if a == axes[-1] else _MAX_ROWS) for a in axes], np.int64
             )
             for axes in views
         }
 
     def add(self, start: int, error: Array, failing: Array, kept: Array) -> None:
-        decade = np.clip(np.floor(np.log10(error)) - _LEAST_DECADE, 0, _DECADES - 1) + 1
+        decade = np.clip(np.floor(np.log10(error)) - _MIN_DECADE, 0, _DECADES - 1) + 1
         bins = np.where(np.isnan(error), _UNMEASURED, np.where(error == 0, _EXACT, decade)).astype(np.intp)
         self.all += np.bincount(bins[kept], minlength=self.all.size)
         self.beyond += np.bincount(bins[failing], minlength=self.all.size)
@@ -169,7 +171,7 @@ class _Tally:
     def bars(self, unmeasured: str) -> list[Bar]:
         used = np.flatnonzero(self.all[1:_UNMEASURED]) + 1
         decades = range(max(1, used[0] - 1), min(_DECADES, used[-1] + 1) + 1) if used.size else range(0)
-        labels = {_EXACT: "0"} | {number: f"1e{number - 1 + _LEAST_DECADE}" for number in decades}
+        labels = {_EXACT: "0"} | {number: f"1e{number - 1 + _MIN_DECADE}" for number in decades}
         labels |= {_UNMEASURED: unmeasured} if self.all[_UNMEASURED] else {}
         return [
             Bar(label, int(self.all[n] - self.beyond[n]), int(self.beyond[n])) for n, label in labels.items()

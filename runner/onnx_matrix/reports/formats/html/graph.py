@@ -70,8 +70,8 @@ def _rows(nodes: tuple[Node, ...]) -> list[int]:
     # An input or a constant sits just above its first user, which keeps its edge short.
     for number, node in enumerate(nodes):
         if not node.sources:
-            users = (row for user, row in zip(nodes, rows, strict=True) if number in user.sources)
-            rows[number] = min(users, default=1) - 1
+            consumers = (row for user, row in zip(nodes, rows, strict=True) if number in user.sources)
+            rows[number] = min(consumers, default=1) - 1
     return rows
 
 
