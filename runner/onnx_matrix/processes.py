@@ -13,6 +13,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from onnx_matrix import scope
+
 IS_LINUX = sys.platform == "linux"
 _CLOCK_SLACK = 60
 _LAST_OUTPUT_WITHIN = 1
@@ -20,13 +22,31 @@ _LAST_OUTPUT_WITHIN = 1
 # Python 3.11 fills these in with no lock, and a second thread that looks for uv reads them half done.
 sysconfig.get_config_vars()
 
-_children: set["subprocess.Popen[bytes]"] = set()
-_children_lock = threading.Lock()
-_stopping = threading.Event()
-
 
 class Stopped(BaseException):
     """The run is being interrupted, so nothing new may start."""
+
+
+class _Children:
+    """The processes that one call of the API has started."""
+
+    def __init__(self) -> None:
+        self.may_start = True
+
+    def stop(self) -> None:
+        with _lock:
+            self.may_start = False
+            running = [process for process, owner in _owners.items() if owner is self]
+        for process in running:
+            kill(process)
+
+
+_owners: dict["subprocess.Popen[bytes]", _Children] = {}
+_lock = threading.Lock()
+
+
+def _children() -> _Children:
+    return scope.resource(_Children, _Children, _Children.stop)
 
 
 def spawn(command: Sequence[str], **settings: Any) -> "subprocess.Popen[bytes]":
@@ -35,19 +55,20 @@ def spawn(command: Sequence[str], **settings: Any) -> "subprocess.Popen[bytes]":
         settings["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
     else:
         settings["start_new_session"] = True
-    with _children_lock:
-        if _stopping.is_set():
+    owner = _children()
+    with _lock:
+        if not owner.may_start:
             raise Stopped
         process = subprocess.Popen(command, **settings)
-        _children.add(process)
+        _owners[process] = owner
     return process
 
 
 def kill(process: "subprocess.Popen[bytes]") -> None:
-    with _children_lock:
-        if process not in _children:
+    """End a process that `spawn` started, with all its descendants. Safe from any thread, and twice."""
+    with _lock:
+        if _owners.pop(process, None) is None:
             return  # its id may be another process's by now
-        _children.discard(process)
     if sys.platform == "win32":
         _kill_tree(process.pid)
     else:
@@ -71,16 +92,12 @@ def _kill_tree(pid: int) -> None:
 
 
 def stop_all() -> None:
-    """End every process that `spawn` started, and refuse more until `resume`."""
-    with _children_lock:
-        _stopping.set()
-        running = list(_children)
-    for process in running:
-        kill(process)
+    """End every process of the current scope, and refuse it more until `resume`."""
+    _children().stop()
 
 
 def resume() -> None:
-    _stopping.clear()
+    _children().may_start = True
 
 
 def call(
@@ -108,7 +125,7 @@ def call(
         return 124, f"{_last_output(process)}\nNo answer in {timeout:g} s."
     finally:
         kill(process)
-    if _stopping.is_set():
+    if not _children().may_start:
         raise Stopped
     return process.returncode, output.decode(errors="replace")
 

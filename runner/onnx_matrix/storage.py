@@ -1,6 +1,5 @@
 """The cache folder, and writes that a kill or a second run cannot leave half made."""
 
-import atexit
 import codecs
 import contextlib
 import errno
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from onnx_matrix import scope
 from onnx_matrix.errors import InputError, StoredFileError
 
 FORMAT = 1
@@ -55,16 +55,18 @@ def cache_folder(name: str) -> Path:
 
 
 def scratch() -> Path:
-    """This process's temporary folder. It is inside the cache, so that a rename out of it is atomic."""
-    return _scratch(cache_root(), os.getpid())
+    """The current scope's temporary folder. It is inside the cache, so that a rename out of it is atomic."""
+    return scope.resource(("scratch", cache_root(), os.getpid()), _new_scratch, _remove)
 
 
-@functools.cache
-def _scratch(root: Path, pid: int) -> Path:
-    folder = root / "runs" / f"{pid}-{os.urandom(4).hex()}"
+def _new_scratch() -> Path:
+    folder = cache_root() / "runs" / f"{os.getpid()}-{os.urandom(4).hex()}"
     folder.mkdir(parents=True)
-    atexit.register(lambda: shutil.rmtree(folder, ignore_errors=True) if os.getpid() == pid else None)
     return folder
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def scratch_path(suffix: str = "") -> Path:
@@ -327,6 +329,6 @@ def cached_blobs() -> Blobs:
     return _blobs_in(cache_root())
 
 
-@functools.cache
+@scope.cached
 def _blobs_in(root: Path) -> Blobs:
     return Blobs(root / "blobs")

@@ -1,6 +1,6 @@
 import pytest
 
-from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix import platforms, runtimes, scope, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Request
@@ -11,9 +11,9 @@ from support import CASES, read_case
 @pytest.fixture(autouse=True)
 def no_python_here(monkeypatch):
     monkeypatch.setenv("ONNX_MATRIX_PYTHONS", "conda")
-    pythons.found.cache_clear()
+    scope.forget()
     yield
-    pythons.found.cache_clear()
+    scope.forget()
 
 
 def test_a_missing_python_comes_from_conda_forge(runner):

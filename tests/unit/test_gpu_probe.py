@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from onnx_matrix import scope
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import gpu
 from support.native_code import library
@@ -31,10 +32,10 @@ def driver(tmp_path, monkeypatch):
     def install(on_init):
         (tmp_path / "libnvidia-ml.so.1").symlink_to(library(tmp_path / "libcuda.so.1", DRIVER % on_init))
         monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
-        gpu._ask_the_driver.cache_clear()
+        scope.forget()
 
     yield install
-    gpu._ask_the_driver.cache_clear()
+    scope.forget()
 
 
 def test_the_gpu_and_its_driver_are_named(driver):

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from onnx_matrix import scope
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages import pypi
 from onnx_matrix.packages.pypi import sources
@@ -21,7 +22,7 @@ def home(tmp_path, monkeypatch, empty_cache):
 
 def test_variables_come_before_uvs_files_and_those_before_pips(tmp_path, monkeypatch):
     def main():
-        sources._settings.cache_clear()
+        scope.forget()
         return pypi.settings().main
 
     assert main() == sources.PYPI

@@ -6,6 +6,7 @@ import importlib
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -122,12 +123,21 @@ def _explained(error: Exception) -> MatrixError:
     )
 
 
+def _hide_library_warnings() -> None:
+    """Hide the warnings that a user can do nothing about, or has asked for."""
+    warnings.filterwarnings("ignore", module=r"(pypi_simple|onnx_matrix\.packages\.pypi)\b")  # a page's style
+    warnings.filterwarnings("ignore", "Unverified HTTPS request")  # to a host that the user trusts
+    warnings.filterwarnings("ignore", "Sending large graph")  # from Dask
+    warnings.filterwarnings("ignore", "The onnxtxt format is experimental")
+
+
 def main() -> NoReturn:
     outlet = streams.protect()
     # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    _hide_library_warnings()
     code = execute(sys.argv[1:])
     sys.stdout.flush()
     if outlet.error:

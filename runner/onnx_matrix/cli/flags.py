@@ -136,6 +136,10 @@ def options(flags: dict[str, Any]) -> "Options":
     from onnx_matrix.api.options import Options
     from onnx_matrix.cli.progress import for_stderr
 
+    if flags.get("scheduler"):
+        import logging
+
+        logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that we report in words
     return Options(
         **{name: value for name, value in flags.items() if value is not None}, progress=for_stderr()
     )

@@ -1,6 +1,5 @@
 """Running requests on this machine, in parallel, with one runtime import for each environment."""
 
-import atexit
 import contextlib
 import queue
 import threading
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from onnx_matrix import processes, storage
+from onnx_matrix import processes, scope, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution import integrity, program, store
@@ -60,8 +59,6 @@ class LocalRunner:
             self.workers.close()
             self.workers = self._new_workers()
             processes.resume()
-            # A thread that waits for another run's lock may yet wake, and start an installer.
-            atexit.register(processes.stop_all)
             raise
         return [outcomes[number] for number in range(len(requests))]
 
@@ -124,7 +121,9 @@ class _Batch:
     def start(self) -> None:
         tasks = [self._prepare_all] * min(_INSTALLS_AT_ONCE, len(self._unprepared))
         for task in tasks + [self._serve] * min(self.runner.jobs, len(self.requests)):
-            self._threads.append(threading.Thread(target=self._guarded, args=(task,), daemon=True))
+            self._threads.append(
+                threading.Thread(target=scope.bound(self._guarded), args=(task,), daemon=True)
+            )
             self._threads[-1].start()
 
     def next_done(self) -> tuple[int, Outcome]:

@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix import platforms, runtimes, scope, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import store
@@ -126,8 +126,7 @@ class WorkerPool:
         if setup[1] == Target(host_arch()) and not cell.build and was_prepared(cell):
             if earlier := self._warming.get(setup):
                 earlier.join()
-            storage.scratch()  # made here, so that two threads do not each make one
-            self._warming[setup] = threading.Thread(target=start, daemon=True)
+            self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
             self._warming[setup].start()
 
     def take(self, prepared: Prepared, cell: Cell) -> WorkerConnection:

@@ -1,6 +1,5 @@
 """An interpreter of a given minor version for this machine: found here, or fetched from conda-forge."""
 
-import functools
 import os
 import platform
 import shutil
@@ -8,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnx_matrix import processes
+from onnx_matrix import processes, scope
 from onnx_matrix.host import arch_named, host_arch
 from onnx_matrix.log import Log
 
@@ -35,7 +34,7 @@ def _candidates(minor: str) -> Iterator[Path]:
         yield Path(on_path).resolve()
 
 
-@functools.cache
+@scope.cached
 def found(minor: str) -> Path | None:
     """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
     if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":

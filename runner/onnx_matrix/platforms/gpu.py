@@ -1,12 +1,11 @@
 """Whether this machine has an NVIDIA GPU, asked of the driver before anything is downloaded."""
 
-import functools
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix import processes
+from onnx_matrix import processes, scope
 from onnx_matrix.errors import Unavailable
 
 _TIMEOUT = 60
@@ -30,7 +29,7 @@ def probe() -> dict[str, str]:
     raise Unavailable("gpu-failed", f"The NVIDIA driver does not work ({error}). See what `nvidia-smi` says.")
 
 
-@functools.cache
+@scope.cached
 def _ask_the_driver() -> dict[str, Any]:
     # In a process of its own: a driver can hang or crash, and once started it holds the device.
     script = Path(__file__).with_name("gpu_query.py")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from onnx_matrix import platforms, processes, storage
+from onnx_matrix import platforms, processes, scope, storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
@@ -45,7 +45,7 @@ def examine() -> list[Finding]:
         *(_docker, _gpu),
     ]
     with ThreadPoolExecutor(len(checks)) as pool:
-        return list(pool.map(lambda check: check(), checks))
+        return list(pool.map(scope.bound(lambda check: check()), checks))
 
 
 def _cache() -> Finding:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from onnx_matrix import processes, storage
+from onnx_matrix import processes, scope, storage
 from onnx_matrix.errors import ClusterError
 from onnx_matrix.execution.cluster import capabilities, job_batches
 from onnx_matrix.execution.cluster.access import Access
@@ -120,6 +120,8 @@ def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
         station.runner = LocalRunner(limits, station.log)
     elif client != station.client:
         station.runner.workers.forget()  # an install that failed for one run may work for the next
+    if client != station.client:
+        scope.forget()
     station.client = client
 
     def check(number: int, outcome: Outcome) -> None:

@@ -1,10 +1,8 @@
 """A `Runner` that spreads requests over a cluster's workers."""
 
 import contextlib
-import logging
 import os
 import time
-import warnings
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -13,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ClusterError, Unavailable
 from onnx_matrix.execution.cluster import cluster_worker
@@ -37,9 +35,6 @@ class ClusterRunner:
         access.check()
         from distributed import Client
 
-        for name in ("distributed", "distributed.client"):  # Dask gives the second a level of its own
-            logging.getLogger(name).setLevel(logging.CRITICAL)
-        warnings.filterwarnings("ignore", "Sending large graph")
         self._url, self._limits, self._log = access.url, limits, log
         self._token = os.urandom(8).hex()
         self._workers: dict[str, Capabilities] = {}
@@ -87,7 +82,8 @@ class ClusterRunner:
                     ):
                         if numbers := self._share(address, places, waiting):
                             remote = self._remote(address)
-                            job = threads.submit(remote.run, [requests[n] for n in numbers], self._limits)
+                            share = [requests[number] for number in numbers]
+                            job = threads.submit(scope.bound(remote.run), share, self._limits)
                             running[job] = address, numbers
                     for job in wait(running, _CENSUS_EVERY, FIRST_COMPLETED).done:
                         address, numbers = running.pop(job)

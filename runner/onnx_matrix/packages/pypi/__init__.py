@@ -3,10 +3,10 @@
 import contextlib
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import scope, storage
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages.pypi.listed import File, Release
 from onnx_matrix.packages.pypi.sources import Settings, settings
@@ -25,11 +25,19 @@ class _Listing:
     releases: tuple[Release, ...]
 
 
-_listings: dict[Path, _Listing] = {}
-# When this process last asked for each list, and when each index last failed to answer.
-_asked: dict[Path, float] = {}
-_failed: dict[Settings, float] = {}
-_lock = threading.Lock()
+@dataclass
+class _Memory:
+    listings: dict[Path, _Listing] = field(default_factory=dict)
+    asked: dict[Path, float] = field(default_factory=dict)
+    """When each list was last asked for."""
+    failed: dict[Settings, float] = field(default_factory=dict)
+    """When each index last failed to answer."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+@scope.cached
+def _memory() -> _Memory:
+    return _Memory()
 
 
 def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
@@ -38,27 +46,30 @@ def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
     # A token that is renewed every day still names the same index.
     key = storage.digest(_LIST_FORMAT, [storage.without_passwords(url) for url in indexes.places])
     path = storage.cache_root() / "index" / f"{package}-{key[:12]}.json"
-    with _lock:
-        known = _listings.get(path) or storage.load_cached(path, _Listing)
+    memory = _memory()
+    with memory.lock:
+        known = memory.listings.get(path) or storage.load_cached(path, _Listing)
         if known is None:
             known = _fetched(package, indexes, path, _PATIENCE)
         elif (refresh or not 0 <= time.time() - known.fetched < FRESH_FOR) and not _tried(path, indexes):
             try:
                 known = _fetched(package, indexes, path, _PATIENCE_WITH_A_LIST)
             except PackageIndexError:
-                _failed[indexes] = time.time()
-        _listings[path] = known
+                memory.failed[indexes] = time.time()
+        memory.listings[path] = known
     return known.releases
 
 
 def _tried(path: Path, indexes: Settings) -> bool:
-    return time.time() - max(_asked.get(path, 0), _failed.get(indexes, 0)) < _ASK_AGAIN_AFTER
+    memory = _memory()
+    last_try = max(memory.asked.get(path, 0), memory.failed.get(indexes, 0))
+    return time.time() - last_try < _ASK_AGAIN_AFTER
 
 
 def _fetched(package: str, indexes: Settings, path: Path, timeout: float) -> _Listing:
     from onnx_matrix.packages.pypi.pages import fetch
 
-    _asked[path] = time.time()
+    _memory().asked[path] = time.time()
     listing = _Listing(time.time(), fetch(package, indexes, timeout))
     with contextlib.suppress(OSError):  # the list is good even where it cannot be kept
         storage.save(path, listing)

@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import re
 import urllib.parse
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,9 +20,6 @@ from onnx_matrix.errors import NotOnIndex, PackageIndexError
 from onnx_matrix.packages.pypi import session
 from onnx_matrix.packages.pypi.listed import File, Release
 from onnx_matrix.packages.pypi.sources import Settings, local_path
-
-# These are about a page's style, or about a newer minor version of the format.
-warnings.filterwarnings("ignore", module=r"(pypi_simple|onnx_matrix\.index\.pages)\b")
 
 # A file as a page describes it, and its upload time as written. pypi-simple drops that time from
 # HTML, and in JSON refuses a whole page for one that it cannot read.

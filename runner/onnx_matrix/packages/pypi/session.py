@@ -5,7 +5,6 @@ import os
 import re
 import ssl
 import urllib.parse
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +39,6 @@ class _Adapter(HTTPAdapter):
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:  # type: ignore[override]
         options["verify"] = not _is_insecure(request.url or "", self._settings)
-        if not options["verify"]:  # by the user's own choice
-            host = re.escape(urllib.parse.urlsplit(request.url or "").hostname or "")
-            warnings.filterwarnings("ignore", f"Unverified HTTPS request .*'{host}'")
         return super().send(request, **options)
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:

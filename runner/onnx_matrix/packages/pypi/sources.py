@@ -1,6 +1,5 @@
 """Which package indexes the user has chosen."""
 
-import functools
 import os
 import re
 import sys
@@ -9,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix import storage
+from onnx_matrix import scope, storage
 from onnx_matrix.errors import PackageIndexError
 
 PYPI = "https://pypi.org/simple"
@@ -47,7 +46,7 @@ def settings() -> Settings:
     return _settings(os.getcwd(), *map(os.environ.get, names))
 
 
-@functools.cache
+@scope.cached
 def _settings(*what_they_depend_on: str | None) -> Settings:
     pip = _pip_options()
     extra = _urls(pip.get("extra-index-url", "").split())

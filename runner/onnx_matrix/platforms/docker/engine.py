@@ -2,18 +2,17 @@
 
 import contextlib
 import datetime
-import functools
 import json
 import os
 import platform
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from onnx_matrix import scope
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
 
@@ -24,7 +23,6 @@ _PATIENCE = 300
 _ABANDONED_AFTER = 600
 _CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
 _NO_ROOM = re.compile("no space left on device|disk quota exceeded|file too large", re.IGNORECASE)
-_connecting = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +44,8 @@ class Engine:
 
 
 def connect() -> Engine:
-    """Asked once for each process. Raises `Unavailable`."""
-    with _connecting:
-        found = _connect(os.environ.get("DOCKER_HOST") or _context())
+    """Asked once for each call of the API. Raises `Unavailable`."""
+    found = _connect(os.environ.get("DOCKER_HOST") or _context())
     if isinstance(found, str):
         raise Unavailable("no-engine", found)
     return found
@@ -64,7 +61,7 @@ def _context() -> str:
     return f"context {name}" if name and name != "default" else ""
 
 
-@functools.cache
+@scope.cached
 def _connect(address: str) -> Engine | str:
     if not address and not os.path.exists(DEFAULT_SOCKET):
         return "No container engine was found. Start Docker, or set DOCKER_HOST."

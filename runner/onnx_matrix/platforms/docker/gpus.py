@@ -1,12 +1,12 @@
 """Whether an engine can give a container a GPU, and which one it gives."""
 
-import functools
 import json
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from onnx_matrix import scope
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.docker.container import output_of
@@ -42,7 +42,7 @@ def check(engine: Engine, target: Target) -> None:
         raise Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
 
 
-@functools.cache
+@scope.cached
 def facts(engine: Engine, image: Image, way: Way, env: tuple[tuple[str, str], ...]) -> dict[str, str]:
     """The GPU and the driver as a container with the cell's variables sees them. Raises `Unavailable`."""
     plan = script_plan(image, way, _QUERY, "-I", "-S")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from onnx_matrix import storage
+from onnx_matrix import scope, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.platforms.docker.container import Container, Plan
@@ -18,7 +18,6 @@ DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
 FIRST_ANSWER_WITHIN = 12.0
 _STALLED_AFTER = 600.0
 _UNREACHABLE = ("did not answer", "dial tcp", "timeout", "no such host", "connection refused")
-_failed: dict[tuple[Engine, str], str] = {}
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,12 @@ def candidates(engine: Engine, name: str, arch: str, log: Log) -> Iterator[Image
     yield pulled
 
 
+@scope.cached
+def _failed_pulls(engine: Engine) -> dict[str, str]:
+    """Why each registry or image could not be had, so that it is not waited for twice."""
+    return {}
+
+
 def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
     platform = f"linux/{DOCKER_ARCH[arch]}"
     if os.environ.get("ONNX_MATRIX_PULL") == "never":
@@ -100,14 +105,15 @@ def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
 
     with asking(f"pull {name}"):
         registry, wanted = resolve_repository_name(name)[0], f"{name} for {platform}"
-        failure = _failed.get((engine, registry)) or _failed.get((engine, wanted))
+        failed = _failed_pulls(engine)
+        failure = failed.get(registry) or failed.get(wanted)
         before = find(engine, name, arch)
         if not failure:
             log(f"Pulling {wanted}")
             failure = _download(engine, name, platform)
         if failure:
             unreachable = any(sign in failure.lower() for sign in _UNREACHABLE)
-            _failed[engine, registry if unreachable else wanted] = failure
+            failed[registry if unreachable else wanted] = failure
             raise Unavailable("no-image", f"Cannot pull {wanted}: {failure}.")
         engine.api.tag(name, *alias.split(":"))
         # One name holds one architecture, and the user's own `docker run` must keep getting theirs.

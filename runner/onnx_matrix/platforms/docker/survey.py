@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from onnx_matrix import processes, storage
+from onnx_matrix import processes, scope, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.log import Log
@@ -70,7 +70,9 @@ class Survey:
     inside: Inside
 
 
-_surveyed: dict[str, Survey] = {}
+@scope.cached
+def _surveyed() -> dict[str, Survey]:
+    return {}
 
 
 def survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
@@ -79,13 +81,13 @@ def survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) ->
     key = storage.digest(asked, engine.local, processes.cpu_facts())
     memo = storage.cache_root() / "surveys" / key
     with storage.locked(f"survey-{key[:16]}"):
-        found = _surveyed.get(key) or storage.load_cached(memo, Survey)
+        found = _surveyed().get(key) or storage.load_cached(memo, Survey)
         if found is None or (found.way.lent_qemu and not Path(found.way.lent_qemu).exists()):
             found = _survey(engine, image, target, own, log)
             # Another machine's CPU, and an engine's emulator, can change with no sign of it here.
             if engine.local and not found.way.engine_emulator:
                 storage.save(memo, found)
-        _surveyed[key] = found
+        _surveyed()[key] = found
     return found
 
 
