@@ -1,6 +1,6 @@
-"""Every command of the tutorials runs, and exits as the page says.
+"""Every command in a `console` block of the manual runs, and exits as the page says.
 
-In a `console` block a command starts with `$ `, and ends with `# exits N` unless it exits 0. A block that
+There a command starts with `$ `, and ends with `# exits N` unless it exits 0. A block that
 is opened with `title="FILE"` is written to that file.
 """
 
@@ -16,6 +16,7 @@ import pytest
 from support import CASES, ROOT
 
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(.+)\")?\n((?s:.*?))^```$", re.MULTILINE)
+PAGES = sorted(page.name for page in (ROOT / "docs").glob("*.md") if "```console" in page.read_text("utf-8"))
 
 
 def commands(block):
@@ -24,7 +25,7 @@ def commands(block):
         yield line, int(stated[1]) if stated else 0
 
 
-@pytest.mark.parametrize("page", ["matrix-tutorial.md", "bisect.md", "qualify.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_the_commands_exit_as_stated(page, tmp_path):
     shutil.copytree(CASES, tmp_path / "cases")
     shutil.copy(ROOT / "matrix.yaml", tmp_path)
@@ -37,7 +38,7 @@ def test_the_commands_exit_as_stated(page, tmp_path):
             if line.startswith("cd "):
                 here = (here / line.removeprefix("cd ")).resolve(strict=True)
                 continue
-            done = subprocess.run(
+            process = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", line],
                 cwd=here,
                 env=env,
@@ -46,10 +47,10 @@ def test_the_commands_exit_as_stated(page, tmp_path):
                 text=True,
                 timeout=900,
             )
-            said = f"$ {line}\n{done.stdout}{done.stderr}"
-            assert done.returncode == code, said
+            transcript = f"$ {line}\n{process.stdout}{process.stderr}"
+            assert process.returncode == code, transcript
             # Python also exits 1 when it dies.
-            assert "Traceback (most recent call last)" not in done.stderr, said
-            print(said)
+            assert "Traceback (most recent call last)" not in process.stderr, transcript
+            print(transcript)
             count += 1
     assert count, f"{page} has no commands"

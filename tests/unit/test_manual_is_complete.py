@@ -1,13 +1,19 @@
 """The manual names what the product has, and its links lead somewhere."""
 
 import re
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from onnx_matrix import cli
 from support import ROOT
 
 COMMANDS = (ROOT / "docs/commands.md").read_text()
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "cases/README.md", *MANUAL]
+MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
@@ -17,15 +23,46 @@ def test_every_command_and_flag_is_in_the_reference(name):
     assert [word for word in (name, *flags) if not re.search(rf"`{word}[` ]", COMMANDS)] == []
 
 
+def source_code() -> str:
+    return "".join(file.read_text(encoding="utf-8") for file in (ROOT / "runner").rglob("*.py"))
+
+
 def test_every_environment_variable_is_in_the_reference():
-    source = "".join(file.read_text() for file in (ROOT / "runner").rglob("*.py"))
-    assert {name for name in re.findall(r"ONNX_MATRIX_[A-Z_]+", source) if name not in COMMANDS} == set()
+    variables = set(re.findall(r"ONNX_MATRIX_[A-Z_]+", source_code()))
+    assert {name for name in variables if name not in COMMANDS} == set()
 
 
-def test_links_lead_to_files_and_the_readme_lists_every_page():
-    pages = list((ROOT / "docs").glob("*.md"))
-    for page in (ROOT / "README.md", *pages):
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in pages if f"docs/{page.name}" not in readme] == []
+def local_links(page: Path) -> list[str]:
+    """The targets of the page's links and images, except those on the web."""
+    targets = re.findall(r'(?:href|src)="([^"]*)"', MARKDOWN.render(page.read_text(encoding="utf-8")))
+    return [target for target in targets if not target.startswith(("http:", "https:"))]
+
+
+def anchors(page: Path) -> list[str]:
+    """The anchors that GitHub gives the page's headings."""
+    tokens = MARKDOWN.parse(page.read_text(encoding="utf-8"))
+    headings = [text.content for opening, text in pairwise(tokens) if opening.type == "heading_open"]
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_lead_to_files_and_headings(page):
+    broken = []
+    for link in local_links(page):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    links = local_links(ROOT / "README.md")
+    assert [page.name for page in MANUAL if f"docs/{page.name}" not in links] == []
+
+
+def test_the_glossary_names_classes_that_exist():
+    glossary = (ROOT / "docs/glossary.md").read_text()
+    named = set(re.findall(r"\| `([A-Z]\w+)` \|$", glossary, re.MULTILINE))
+    assert named
+    assert named - set(re.findall(r"^class (\w+)", source_code(), re.MULTILINE)) == set()
