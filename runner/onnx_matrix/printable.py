@@ -1,4 +1,4 @@
-"""Making names, messages and logs safe to show: they come from models, and must stay text."""
+"""Escapes for names, messages and logs, which come from models and must stay plain text when shown."""
 
 import re
 
@@ -13,7 +13,7 @@ UNPRINTABLE = re.compile(
 
 def spelt_out(text: str) -> str:
     """Write each control character but tab and newline as its escape sequence."""
-    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def legible(text: str) -> str:

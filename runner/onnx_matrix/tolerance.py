@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class Rule:
-    """For one output. With no limit stated, the default rule applies."""
+    """The user's limits for one output. With none stated, the default rule applies."""
 
     atol: float | None = None
     rtol: float | None = None
@@ -31,7 +31,10 @@ class Rule:
         return self.has_bounds or self.has_measures
 
     def over(self, weaker: "Rule") -> "Rule":
-        """Limits are taken whole from one rule, so that an omitted atol or rtol is 0 and not inherited."""
+        """Return this rule, with what it leaves open taken from `weaker`.
+
+        Limits are taken whole from one rule, so that an omitted atol or rtol is 0 and not inherited.
+        """
         limits = self if self.is_stated else weaker
         ignore = self.ignore or (weaker.ignore and not self.is_stated)
         return replace(limits, ignore=ignore, mask=self.mask or weaker.mask)
@@ -39,30 +42,35 @@ class Rule:
 
 @dataclass(frozen=True)
 class Tolerance:
+    """A rule for all outputs, and rules for some by name."""
+
     default: Rule = Rule()
     outputs: dict[str, Rule] = field(default_factory=dict)
 
     def rule(self, output: str) -> Rule:
-        """An output that has an entry is ignored only if that entry says so."""
+        """Return the rule for one output. One with an entry is ignored only if that entry says so."""
         if output not in self.outputs:
             return self.default
         own = self.outputs[output]
         return replace(own.over(self.default), ignore=own.ignore)
 
     def over(self, weaker: "Tolerance") -> "Tolerance":
-        """A general limit replaces all of `weaker`'s limits. What `weaker` ignores by name stays ignored."""
+        """Return this tolerance, with what it leaves open taken from `weaker`.
+
+        A general limit replaces all of `weaker`'s limits. What `weaker` ignores by name stays ignored.
+        """
         outputs = {}
         for name in sorted({*self.outputs, *weaker.outputs}):
-            theirs = weaker.outputs.get(name, Rule())
+            inherited = weaker.outputs.get(name, Rule())
             if self.default.is_stated:
-                theirs = Rule(ignore=theirs.ignore, mask=theirs.mask)
+                inherited = Rule(ignore=inherited.ignore, mask=inherited.mask)
             if name in self.outputs:
                 own = self.outputs[name]
-                outputs[name] = replace(own.over(theirs), ignore=own.ignore)
+                outputs[name] = replace(own.over(inherited), ignore=own.ignore)
             else:
-                outputs[name] = replace(theirs, ignore=theirs.ignore or self.default.ignore)
+                outputs[name] = replace(inherited, ignore=inherited.ignore or self.default.ignore)
         return Tolerance(self.default.over(weaker.default), outputs)
 
     def names_limits_for(self, output: str) -> bool:
-        """Integers are compared exactly unless a limit is stated for that very output."""
+        """Whether a limit is stated for this very output. Without one, integers are compared exactly."""
         return self.outputs.get(output, Rule()).is_stated

@@ -14,34 +14,40 @@ from onnx_matrix.matrix.model import GoldenChoice
 from onnx_matrix.packages.pypi.sources import index_url
 
 RECORDED_GOLDEN = "golden.json"
-_KINDS = ("wheel", "index", "python", "image")
+_BUILD_KINDS = ("wheel", "index", "python", "image")
 
 
 def build(name: str, kind: str, value: str, base: Path, version: str | None = None) -> Build:
+    """Check a build's name and source, and return the build. Paths are relative to `base`."""
     if not re.fullmatch(r"[A-Za-z][\w-]*(\.[\w-]+)*", name) or name.lower() == "latest":
         raise UsageError(
             f"'{name}' cannot name a build.", "Start with a letter, as in nightly, and avoid `latest`."
         )
     if kind in ("wheel", "python"):
-        # Not resolved: a virtual environment's Python is a link, and following it loses the environment.
-        path = Path(os.path.abspath(base / os.path.expanduser(value)))
-        if kind == "python" and path.is_dir():
-            path = path / "Scripts/python.exe" if (path / "Scripts").is_dir() else path / "bin/python"
-        if not path.is_file():
-            raise UsageError(f"The build '{name}' needs {path}, which does not exist.", "Check the path.")
-        if kind == "wheel" and not re.fullmatch(r"[^-]+(-[^-]+){4,5}\.whl", path.name):
-            raise UsageError(f"{path.name} is not a wheel's name.", "Keep the name that the build gave it.")
-        value = str(path)
-    if kind == "index":
+        value = str(_build_file(name, kind, base / os.path.expanduser(value)))
+    elif kind == "index":
         value = index_url(value, base)
     return Build(name, version=version, **{kind: value})
 
 
+def _build_file(name: str, kind: str, given: Path) -> Path:
+    """Return the absolute path of a build's wheel or interpreter."""
+    # Not resolved: a virtual environment's Python is a link, and following it loses the environment.
+    path = Path(os.path.abspath(given))
+    if kind == "python" and path.is_dir():
+        path /= "Scripts/python.exe" if (path / "Scripts").is_dir() else "bin/python"
+    if not path.is_file():
+        raise UsageError(f"The build '{name}' needs {path}, which does not exist.", "Check the path.")
+    if kind == "wheel" and not re.fullmatch(r"[^-]+(-[^-]+){4,5}\.whl", path.name):
+        raise UsageError(f"{path.name} is not a wheel's name.", "Keep the name that the build gave it.")
+    return path
+
+
 def build_from_flag(text: str) -> Build:
-    """`NAME=KIND:VALUE`; the kind can be left out for a wheel, an interpreter or an index."""
+    """Read `NAME=KIND:VALUE`. The kind can be left out for a wheel, an interpreter or an index."""
     name, _, value = text.partition("=")
     kind, _, rest = value.partition(":")
-    if kind.lower() in _KINDS and rest:
+    if kind.lower() in _BUILD_KINDS and rest:
         return build(name, kind.lower(), rest, Path())
     if value.lower().endswith(".whl"):
         return build(name, "wheel", value, Path())
@@ -56,6 +62,7 @@ def build_from_flag(text: str) -> Build:
 
 
 def golden(text: str, base: Path, catalogue: Catalogue) -> GoldenChoice:
+    """Tell what the text names: `auto`, a recorded golden, a model, a file of outputs or a cell."""
     if text.strip().lower() == "auto":
         return GoldenChoice()
     path = base / os.path.expanduser(text)
@@ -66,8 +73,9 @@ def golden(text: str, base: Path, catalogue: Catalogue) -> GoldenChoice:
         if model := model_in(path):
             return GoldenChoice("model", path=str(model), insist=True)
     elif os.path.isfile(path):
-        kind = "model" if file_kinds.is_model(path) or path.suffix.lower() == ".ort" else "outputs"
-        return GoldenChoice(kind, path=str(path), insist=True)  # type: ignore[arg-type]
+        if file_kinds.is_model(path) or path.suffix.lower() == ".ort":
+            return GoldenChoice("model", path=str(path), insist=True)
+        return GoldenChoice("outputs", path=str(path), insist=True)
     if "@" in text or text.partition("/")[0].strip().lower() in runtimes.runtime_names():
         return GoldenChoice("cell", catalogue.cell(text))
     raise UsageError(

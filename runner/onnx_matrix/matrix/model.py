@@ -11,6 +11,8 @@ from onnx_matrix.tolerance import Tolerance
 
 @dataclass(frozen=True)
 class GoldenChoice:
+    """Where a case's golden is to come from."""
+
     kind: Literal["auto", "cell", "model", "recorded", "outputs"] = "auto"
     cell: Cell | None = None
     path: str = ""
@@ -39,6 +41,8 @@ class OwnLimits:
 
 @dataclass(frozen=True)
 class Expectation:
+    """A known fault: the status that these cases have on the cells that match."""
+
     cases: tuple[str, ...]
     cells: Pattern
     status: str

@@ -8,6 +8,7 @@ from pydantic_core import PydanticCustomError
 
 from onnx_matrix import runtimes
 from onnx_matrix.errors import nearest
+from onnx_matrix.matrix.document import field_name
 
 Status = Literal[
     "pass", "mismatch", "error", "crash", "timeout", "unsupported", "unavailable", "inconclusive"
@@ -17,25 +18,26 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 Size = Annotated[int, Field(ge=0)]
 
 
-def _accepting(written: Any, convert: Callable[[Any], Any]) -> BeforeValidator:
-    """`written` is what a user may type; `convert` brings it to the field's one form."""
+def _accepting(written: Any, convert: Callable[[Any], Any] = lambda value: value) -> BeforeValidator:
+    """Let a user type a field as `written`, which `convert` brings to the field's one form."""
     return BeforeValidator(convert, json_schema_input_type=written)
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _many(written: Any) -> BeforeValidator:
-    return _accepting(written | list[written], _listed)
+def _one_or_many(written: Any) -> BeforeValidator:
+    """Let a user type a single item in place of a list."""
+    return _accepting(written | list[written], _as_list)
 
 
 MAX_ENTRIES = 10_000
 _Bounded = Field(max_length=MAX_ENTRIES)
-Words = Annotated[list[str], _Bounded, _many(str)]
-Selection = Annotated[list[str], Field(min_length=1), _Bounded, _many(str)]
+Words = Annotated[list[str], _Bounded, _one_or_many(str)]
+Selection = Annotated[list[str], Field(min_length=1), _Bounded, _one_or_many(str)]
 # YAML tools see 1.20 and `on` as a number and a boolean; we read them as typed.
-Axis = Annotated[list[str], Field(min_length=1), _Bounded, _many(str | float | bool)]
+Axis = Annotated[list[str], Field(min_length=1), _Bounded, _one_or_many(str | float | bool)]
 
 
 def _mistake(key: str, message: str, remedy: str) -> PydanticCustomError:
@@ -47,28 +49,29 @@ class _Section(BaseModel):
 
     @classmethod
     def long_form(cls, value: Any) -> Any:
+        """Expand the section's shorthand, such as a bare path, into keys with values."""
         return value
 
     @classmethod
-    def selects(cls, key: str) -> bool:
-        """Such a key with no value is an empty selection, which must not be taken for the default one."""
+    def is_selection(cls, key: str) -> bool:
+        """Whether this key with no value is an empty selection, and so must not get the default."""
         return False
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, value: Any) -> Any:
-        """Keys are read in any letter case, and one with no value counts as absent."""
+    def _normalise_keys(cls, value: Any) -> Any:
+        """Bring keys to their one spelling, refuse unknown ones, and drop those with no value."""
         value = cls.long_form(value)
         if not isinstance(value, dict):
             return value
         keys: dict[str, Any] = {}
         for key, item in value.items():
-            known = key.lower().replace("-", "_")
-            if known not in cls.model_fields:
+            name = field_name(key)
+            if name not in cls.model_fields:
                 raise _mistake(key, f"'{key}' is not a key here.", nearest(key, cls.model_fields))
-            if known in keys:
+            if name in keys:
                 raise _mistake(key, f"'{key}' is given twice.", "Keep one.")
-            keys[known] = [] if item is None and cls.selects(known) else item
+            keys[name] = [] if item is None and cls.is_selection(name) else item
         return {key: item for key, item in keys.items() if item is not None}
 
 
@@ -103,13 +106,12 @@ class Tolerances(_Section):
     def long_form(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        named = {key: item for key, item in value.items() if isinstance(item, dict)}
-        return {"default": {key: item for key, item in value.items() if key not in named}, "outputs": named}
+        outputs = {key: item for key, item in value.items() if isinstance(item, dict)}
+        default = {key: item for key, item in value.items() if key not in outputs}
+        return {"default": default, "outputs": outputs}
 
 
-WrittenTolerance = Annotated[
-    Tolerances, _accepting(OutputRule | dict[str, OutputRule | float | str | bool], lambda value: value)
-]
+WrittenTolerance = Annotated[Tolerances, _accepting(OutputRule | dict[str, OutputRule | float | str | bool])]
 
 
 class Inputs(_Section):
@@ -120,7 +122,7 @@ class Inputs(_Section):
     """How many data sets to generate."""
     dims: dict[str, Size] = Field(default_factory=dict)
     """Sizes of named dimensions."""
-    shapes: dict[str, Annotated[list[Size], _many(int)]] = Field(default_factory=dict)
+    shapes: dict[str, Annotated[list[Size], _one_or_many(int)]] = Field(default_factory=dict)
     ranges: dict[str, tuple[Finite, Finite]] = Field(default_factory=dict)
     """Lowest and highest value, by input."""
 
@@ -133,7 +135,7 @@ class CaseSection(_Section):
     model: str
     """A model file, a folder in ONNX's test layout, or a glob of them."""
     name: str | None = None
-    inputs: Annotated[Inputs, _accepting(str | list[str] | Inputs, lambda value: value)] | None = None
+    inputs: Annotated[Inputs, _accepting(str | list[str] | Inputs)] | None = None
     libraries: Words = Field(default_factory=list)
     """Custom-operator libraries."""
     golden: str | None = None
@@ -147,7 +149,7 @@ class CaseSection(_Section):
 class BuildSection(_Section):
     wheel: str | None = None
     index: str | None = None
-    version: Annotated[str, _accepting(str | float, lambda value: value)] | None = None
+    version: Annotated[str, _accepting(str | float)] | None = None
     """With index, the version to take; otherwise its newest."""
     python: str | None = None
     """An interpreter, or a virtual environment, that has the runtime installed."""
@@ -170,15 +172,20 @@ class RuntimeBase(_Section):
         return {"name": value} if isinstance(value, str) else value
 
     @classmethod
-    def selects(cls, key: str) -> bool:
+    def is_selection(cls, key: str) -> bool:
         return key not in ("name", "optional")
 
 
-_OPTIONS: dict[str, Any] = {
-    name: (Axis | None, Field(None, description=option.help))
-    for runtime in reversed(runtimes.RUNTIMES)
-    for name, option in runtimes.options_of(runtime).items()
-}
+def _option_fields() -> dict[str, Any]:
+    """Return a field for each option of any runtime. Where two share one, the first runtime describes it."""
+    fields = {}
+    for runtime in reversed(runtimes.RUNTIMES):
+        for name, option in runtimes.options_of(runtime).items():
+            fields[name] = (Axis | None, Field(None, description=option.help))
+    return fields
+
+
+_OPTIONS = _option_fields()
 OPTION_AXES = tuple(sorted(_OPTIONS))
 RuntimeSection: Any = create_model("RuntimeSection", __base__=RuntimeBase, **_OPTIONS)
 
@@ -192,7 +199,7 @@ class ExpectSection(_Section):
     why: str = ""
 
     @classmethod
-    def selects(cls, key: str) -> bool:
+    def is_selection(cls, key: str) -> bool:
         return key in ("case", "cells")
 
 
@@ -200,18 +207,22 @@ class MatrixFile(_Section):
     """An onnx-matrix matrix."""
 
     format: Annotated[int, Field(ge=1, le=1)] = 1
-    cases: Annotated[list[CaseSection], _Bounded, _many(CaseSection | str)] = Field(default_factory=list)
+    cases: Annotated[list[CaseSection], _Bounded, _one_or_many(CaseSection | str)] = Field(
+        default_factory=list
+    )
     golden: str = "auto"
     """auto, a cell, another model file, a file of outputs, or a recorded golden."""
     tolerance: WrittenTolerance | None = None
     """For every case that has none of its own."""
     builds: dict[str, BuildSection] = Field(default_factory=dict)
-    runtimes: Annotated[list[RuntimeSection], _Bounded, _many(RuntimeSection | str)] = Field(
+    runtimes: Annotated[list[RuntimeSection], _Bounded, _one_or_many(RuntimeSection | str)] = Field(
         default_factory=list
     )
     exclude: Words = Field(default_factory=list)
     """Patterns of cells to leave out."""
-    expect: Annotated[list[ExpectSection], _Bounded, _many(ExpectSection)] = Field(default_factory=list)
+    expect: Annotated[list[ExpectSection], _Bounded, _one_or_many(ExpectSection)] = Field(
+        default_factory=list
+    )
     """Known faults. Any other status there is a finding."""
 
 

@@ -10,6 +10,7 @@ from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.host import ARCHITECTURES
 
 _PLATFORM_WORDS = ("x86_64", "arm64", "cuda")
+_SWITCH_WORDS = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 # An adapter sets these itself, so a cell that named one would not get what it says.
 _RESERVED_VARIABLES = {
     "NVIDIA_TF32_OVERRIDE": "Use tf32=on or tf32=off.",
@@ -20,7 +21,7 @@ _RESERVED_VARIABLES = {
 
 
 def parse(text: str) -> Cell:
-    """The cell with its version as typed: perhaps a prefix, a range, `latest` or a build's name."""
+    """Return the cell with its version as typed: perhaps a prefix, a range, `latest` or a build's name."""
     cell = parse_parts(text)
     devices = runtimes.RUNTIMES[cell.runtime].devices
     if cell.cuda and "cuda" not in devices:
@@ -29,52 +30,70 @@ def parse(text: str) -> Cell:
 
 
 def parse_parts(text: str) -> Cell:
-    """Only what the text names: the version is empty where it has none."""
-    head, *parts = (part.strip() for part in text.strip().split("/"))
-    name, at, version = (word.strip() for word in head.partition("@"))
-    names = runtimes.runtime_names()
-    if name.lower() not in names:
-        glued = re.fullmatch(r"([a-z]+)(?:==|[-=: ])?(\d.*)", name.lower())
-        remedy = (
-            f"Did you mean '{glued[1]}@{glued[2]}'?" if glued and glued[1] in names else nearest(name, names)
-        )
-        raise UsageError(f"'{name}' is not a runtime.", remedy)
+    """Return a cell of only what the text names. Its version is empty where the text has none."""
+    head, *parts = text.split("/")
+    name, at, version = split_at(head, "@")
+    runtime = _runtime_named(name)
     if at and not version:
         raise UsageError(f"'{text}' has no version after the @.", f"Write one, as in {name}@latest.")
-    cell = Cell(names[name.lower()], version)
-    for part in filter(None, parts):
-        cell = _with_part(cell, part)
+    cell = Cell(runtime, version)
+    for part in map(str.strip, parts):
+        if "=" in part:
+            cell = _with_option(cell, part)
+        elif part:
+            cell = _with_platform(cell, part)
     return cell
 
 
-def _with_part(cell: Cell, part: str) -> Cell:
-    key, equals, value = (word.strip() for word in part.partition("="))
-    if equals:
-        key, value = _option(cell.runtime, key, value)
-        if cell.option(key) is not None:
-            raise UsageError(f"{key}= is given twice in one cell.", "Keep one, or list two cells.")
-        return cell.with_options(**{key: value})
-    key = key.lower()
-    if key == "cuda":
-        return replace(cell, cuda=True)
-    if key.startswith(VARIABLE_PREFIX):
-        raise UsageError(f"'{part}' gives the variable no value.", f"Write it like {part}=1.")
-    if key not in ARCHITECTURES and cell.variables():
-        remedy = f"{nearest(part, _PLATFORM_WORDS)} In a variable's value, write a slash as %2F."
-        raise UsageError(f"'{part}' is not a platform or a key=value option.", remedy)
-    if key not in ARCHITECTURES:
-        raise UsageError(f"'{part}' is not a platform or a key=value option.", nearest(part, _PLATFORM_WORDS))
-    if cell.arch not in (None, ARCHITECTURES[key]):
-        raise UsageError("One cell has two architectures.", "List a cell for each.")
-    return replace(cell, arch=ARCHITECTURES[key])
+def split_at(text: str, separator: str) -> tuple[str, str, str]:
+    """Split as `str.partition` does, and strip the spaces around each side."""
+    before, middle, after = text.partition(separator)
+    return before.strip(), middle, after.strip()
 
 
-def _option(runtime: str, key: str, value: str) -> tuple[str, str]:
-    """An option's key and value, each in its one spelling."""
+def _runtime_named(name: str) -> str:
+    """Return the short name of the runtime that the user means."""
+    names = runtimes.runtime_names()
+    if name.lower() in names:
+        return names[name.lower()]
+    with_version = re.fullmatch(r"([a-z]+)(?:==|[-=: ])?(\d.*)", name.lower())
+    if with_version and with_version[1] in names:
+        remedy = f"Did you mean '{with_version[1]}@{with_version[2]}'?"
+    else:
+        remedy = nearest(name, names)
+    raise UsageError(f"'{name}' is not a runtime.", remedy)
+
+
+def _with_option(cell: Cell, part: str) -> Cell:
+    """Add a key=value part to the cell, with the key and the value each in its one spelling."""
+    key, _, value = split_at(part, "=")
     if key.lower().startswith(VARIABLE_PREFIX):
         name = key[len(VARIABLE_PREFIX) :]
-        return VARIABLE_PREFIX + name, _variable_value(name, value)
-    return key.lower(), option_value(runtime, key.lower(), value)
+        key = VARIABLE_PREFIX + name
+        value = _variable_value(name, value)
+    else:
+        key = key.lower()
+        value = _option_value(cell.runtime, key, value)
+    if cell.option(key) is not None:
+        raise UsageError(f"{key}= is given twice in one cell.", "Keep one, or list two cells.")
+    return cell.with_options(**{key: value})
+
+
+def _with_platform(cell: Cell, part: str) -> Cell:
+    """Add an architecture or a device to the cell."""
+    word = part.lower()
+    if word == "cuda":
+        return replace(cell, cuda=True)
+    if word.startswith(VARIABLE_PREFIX):
+        raise UsageError(f"'{part}' gives the variable no value.", f"Write it like {part}=1.")
+    if word not in ARCHITECTURES:
+        remedy = nearest(part, _PLATFORM_WORDS)
+        if cell.variables():
+            remedy += " In a variable's value, write a slash as %2F."
+        raise UsageError(f"'{part}' is not a platform or a key=value option.", remedy)
+    if cell.arch not in (None, ARCHITECTURES[word]):
+        raise UsageError("One cell has two architectures.", "List a cell for each.")
+    return replace(cell, arch=ARCHITECTURES[word])
 
 
 def _variable_value(name: str, value: str) -> str:
@@ -88,14 +107,15 @@ def _variable_value(name: str, value: str) -> str:
     return unquote(value).replace("%", "%25").replace("/", "%2F")
 
 
-def option_value(runtime: str, key: str, value: str) -> str:
+def _option_value(runtime: str, key: str, value: str) -> str:
     options = runtimes.options_of(runtime)
     if key not in options:
         raise UsageError(f"{runtime} has no option '{key}'.", nearest(key, options))
     option = options[key]
     if option.choices:
-        switches = {"true": "on", "yes": "on", "false": "off", "no": "off"} if "on" in option.choices else {}
-        chosen = switches.get(value.lower(), value.lower())
+        chosen = value.lower()
+        if "on" in option.choices:
+            chosen = _SWITCH_WORDS.get(chosen, chosen)
         if chosen not in option.choices:
             raise UsageError(f"'{value}' is not a value of {key}.", nearest(value, option.choices))
         return chosen

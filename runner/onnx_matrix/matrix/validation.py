@@ -1,0 +1,49 @@
+"""The check of a matrix file against its schema, with pydantic's errors put in the user's words."""
+
+from typing import get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from onnx_matrix.errors import nearest
+from onnx_matrix.matrix import schema
+from onnx_matrix.matrix.document import Document
+
+_BOUNDED_LISTS = (*schema.MatrixFile.model_fields, "versions", "cells", "case")
+
+
+def validate(document: Document) -> schema.MatrixFile:
+    """Return the file's sections, or raise its first mistake with the line."""
+    try:
+        return schema.MatrixFile.model_validate(document.data())
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    if error["type"] == "mistake":  # one that the schema worded itself
+        mistake = error["ctx"]
+        raise document.error([*error["loc"], mistake["key"]], mistake["message"], mistake["remedy"])
+    raise document.error(error["loc"], *_message_and_remedy(error))
+
+
+def _message_and_remedy(error: ErrorDetails) -> tuple[str, str]:
+    keys = [step for step in error["loc"] if isinstance(step, str)]
+    key = keys[-1] if keys else "The matrix"
+    if error["type"] == "missing":
+        return f"'{key}' is missing.", "Add it to this entry."
+    if error["type"] == "literal_error":
+        typed = str(error["input"])
+        return f"'{typed}' is not a status.", nearest(typed, get_args(schema.Status))
+    if error["type"] == "too_long" and key in _BOUNDED_LISTS:
+        return f"{key} passes the limit of {schema.MAX_ENTRIES:,} entries.", "Use globs and ranges."
+    if error["loc"] == ("format",):
+        return "This release reads only format 1.", "Upgrade onnx-matrix."
+    if error["type"] == "too_short" and not error["input"]:
+        return f"{key} is empty, which selects nothing.", "List a value, or remove the key."
+    return f"{key} cannot be {str(error['input'])[:60]!r}.", _what_it_should_be(error)
+
+
+def _what_it_should_be(error: ErrorDetails) -> str:
+    """Shorten pydantic's "Input should be a valid number, unable to parse" to "It should be a number"."""
+    if error["type"] == "model_type":
+        return "It should be keys with values."
+    wanted = error["msg"].partition(", unable")[0]
+    return wanted.replace("Input should", "It should").replace("valid ", "") + "."
