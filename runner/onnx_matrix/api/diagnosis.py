@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import runtimes, storage
+from onnx_matrix import runtimes, storage, versions
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
@@ -44,9 +44,9 @@ def bisect_with_run(
     ends = [_end(word, cells[0], catalogue) if word else None for word in (good, bad)]
     if good and ends[0] == ends[1]:
         raise UsageError(f"--good and --bad are both {good}.", "Name two different versions.")
-    cells = bisection.in_order(
-        [*(cells if is_range else [*catalogue.history(cells[0]), *cells]), *filter(None, ends)]
-    )
+    if not is_range:
+        cells = [*catalogue.history(cells[0]), *cells]
+    cells = versions.oldest_first(dict.fromkeys([*cells, *filter(None, ends)]))
     spec = _one_spec(matrix, options)
     with open_checker(matrix, options) as checker:
         prober = Prober(checker, spec, options.repeat)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from onnx_matrix import runtimes, storage
+from onnx_matrix import runtimes, storage, versions
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import NotOnIndex, PackageIndexError, UsageError
 from onnx_matrix.matrix import Catalogue, Matrix
@@ -23,10 +23,8 @@ def _listing(cell: Cell, refresh: bool) -> Sequence[pypi.Release]:
     lists.append(pypi.releases(current, refresh=refresh))
     if len(lists) == 1:
         return lists[0]
-    from packaging.version import Version
-
     merged = {release.version: release for listed in lists for release in listed}
-    return [merged[version] for version in sorted(merged, key=Version)]
+    return [merged[version] for version in sorted(merged, key=versions.key)]
 
 
 def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:

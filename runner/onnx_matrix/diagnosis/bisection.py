@@ -1,6 +1,6 @@
 """The windows of bad releases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile, groupby
 
 from onnx_matrix import runtimes
@@ -11,15 +11,6 @@ from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, 
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
 from onnx_matrix.judging import Unchecked
-
-
-def in_order(cells: Iterable[Cell]) -> list[Cell]:
-    """Releases oldest first, then builds as they were given."""
-    from packaging.version import Version
-
-    distinct = list(dict.fromkeys(cells))
-    releases = sorted((cell for cell in distinct if not cell.build), key=lambda cell: Version(cell.version))
-    return [*releases, *(cell for cell in distinct if cell.build)]
 
 
 def bisect(

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import storage, versions
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, workarounds
-from onnx_matrix.diagnosis.bisection import bisect, in_order
+from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, issue
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
@@ -173,7 +173,7 @@ class _Explaining:
     def _history(self) -> list[Cell]:
         """Every release, and the cell itself if it is a build, a pre-release or yanked."""
         cells = self._checker.catalogue.history(self._cell)
-        return cells if self._cell in cells else in_order([*cells, self._cell])
+        return cells if self._cell in cells else versions.oldest_first([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
         """The nearest cell that passes: the less differs, the less a part can fail for another reason."""

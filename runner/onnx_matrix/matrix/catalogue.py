@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.packages.pypi import Release
+from onnx_matrix.versions import numbers as numbers
 
 # The releases of a cell's runtime, oldest first; with True, asked of the index again.
 Listing = Callable[[Cell, bool], Sequence[Release]]
@@ -45,10 +46,10 @@ class Catalogue:
             to_latest = self.resolve(replace(typed, version=f"{first}.."))
             return [*to_latest, replace(typed, version=build.name, build=build)]
         try:
-            versions = self._versions(typed, self.listing(typed, False))
+            chosen = self._versions(typed, self.listing(typed, False))
         except NoSuchVersion:  # it may have come out since the list was cached
-            versions = self._versions(typed, self.listing(typed, True))
-        return [replace(typed, version=version) for version in versions]
+            chosen = self._versions(typed, self.listing(typed, True))
+        return [replace(typed, version=version) for version in chosen]
 
     def history(self, cell: Cell) -> list[Cell]:
         """The cell on every release that the product supports."""
@@ -61,8 +62,10 @@ class Catalogue:
         first, dots, last = (word.strip() for word in typed.version.partition(".."))
         if not dots:
             return [releases[self._matching(first, typed, releases)[-1]].version]
-        oldest = numbers(runtimes.RUNTIMES[typed.runtime].oldest)
-        supported = (i for i, r in enumerate(releases) if numbers(r.version) >= oldest and _is_regular(r))
+        oldest = versions.key(runtimes.RUNTIMES[typed.runtime].oldest)
+        supported = (
+            i for i, r in enumerate(releases) if versions.key(r.version) >= oldest and _is_regular(r)
+        )
         start = self._matching(first, typed, releases)[0] if first else next(supported, 0)
         end = self._matching(last or "latest", typed, releases)[-1]
         if start > end:
@@ -99,9 +102,9 @@ class Catalogue:
                 f"'{word}' is not a version or a build.",
                 f"{remedy} Builds are named under builds: or with --build.",
             )
-        versions = [releases[i].version for i in regular]
-        below = [version for version in versions if numbers(version) < numbers(wanted)]
-        neighbours = below[-2:] + versions[len(below) :][:2]
+        listed = [releases[i].version for i in regular]
+        below = [version for version in listed if versions.key(version) < versions.key(wanted)]
+        neighbours = below[-2:] + listed[len(below) :][:2]
         raise NoSuchVersion(f"{package} has no release {word}.", f"The nearest are {', '.join(neighbours)}.")
 
 
@@ -126,7 +129,3 @@ def _is_regular(release: Release) -> bool:
     """Whether a range, a prefix or `latest` can mean this release. Any other runs only when it is named."""
     for_another_system = release.windows_only and sys.platform != "win32"
     return not (release.yanked or release.prerelease or for_another_system)
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(number[:9]) for number in re.findall(r"\d+", version))

@@ -4,11 +4,11 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
-from onnx_matrix.matrix.catalogue import Catalogue, NoSuchVersion, numbers, plain_version
+from onnx_matrix.matrix.catalogue import Catalogue, NoSuchVersion, plain_version
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,9 @@ class Pattern:
         first, dots, last = map(plain_version, typed.partition(".."))
         if not dots:
             return cell.version == first
-        own, top = numbers(cell.version), numbers(last) if last[:1].isdigit() else ()
-        return not cell.build and first != "latest" and numbers(first) <= own and own[: len(top)] <= top
+        if cell.build or first == "latest":
+            return False
+        return versions.is_between(cell.version, first, last if last[:1].isdigit() else "")
 
     @property
     def specificity(self) -> tuple[int, int]:

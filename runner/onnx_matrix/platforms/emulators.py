@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from onnx_matrix import processes
+from onnx_matrix import processes, versions
 from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
@@ -99,7 +99,7 @@ def version(path: Path) -> str:
 
 
 def _numbers(path: Path) -> tuple[int, ...]:
-    return tuple(int(part) for part in version(path).split(".") if part)
+    return versions.numbers(version(path))
 
 
 @functools.cache

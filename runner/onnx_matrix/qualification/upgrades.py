@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import Catalogue, Matrix, syntax
-from onnx_matrix.matrix.catalogue import numbers
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,8 @@ def plan_upgrades(matrix: Matrix, from_: str, to: Sequence[str], catalogue: Cata
             f"--to names only {baseline}, which is the baseline.", "Name another release, build or platform."
         )
     names = [candidate.runtime for candidate in upgrades]
-
-    def age(cell: Cell) -> tuple[int, bool, tuple[int, ...]]:
-        return names.index(cell.runtime), bool(cell.build), () if cell.build else numbers(cell.version)
-
-    return [upgrades[candidate] for candidate in sorted(upgrades, key=age)]
+    candidates = sorted(versions.oldest_first(upgrades), key=lambda cell: names.index(cell.runtime))
+    return [upgrades[candidate] for candidate in candidates]
 
 
 def _platforms(matrix: Matrix, old: Cell, new: Cell) -> dict[Cell, bool]:

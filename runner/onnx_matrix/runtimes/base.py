@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from onnx_matrix import versions
 from onnx_matrix.cell import Cell
 from onnx_matrix.requirements import Requirements
 
@@ -94,9 +95,4 @@ def stated_version(cell: Cell) -> str:
 
 def release_numbers(cell: Cell) -> tuple[int, ...]:
     """The leading numbers of the cell's version. A build of unknown version counts as newer than all."""
-    numbers = []
-    for part in stated_version(cell).split("."):
-        if not part.isdigit():
-            break
-        numbers.append(int(part))
-    return tuple(numbers) or (10**6,)
+    return versions.numbers(stated_version(cell)) or (10**6,)

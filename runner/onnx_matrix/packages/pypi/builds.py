@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.packages import pypi
 from onnx_matrix.packages.pypi import File, Release, compatibility
@@ -106,7 +106,6 @@ def _on_the_index(requirements: Requirements, machine: Machine) -> Choice:
 def _wheels_of(package: str, version: str | None, requirements: Requirements) -> list[File]:
     """The wheels of that version, or else of the newest that is not yanked, on the build's index alone."""
     from packaging.utils import canonicalize_version
-    from packaging.version import Version
 
     from onnx_matrix.packages.pypi.pages import files_on
 
@@ -119,8 +118,8 @@ def _wheels_of(package: str, version: str | None, requirements: Requirements) ->
         ]
     else:
         files = [file for file in files if not file.yanked]
-        newest = max((Version(file.version) for file in files), default=None)
-        files = [file for file in files if Version(file.version) == newest]
+        newest = max((versions.key(file.version) for file in files), default=None)
+        files = [file for file in files if versions.key(file.version) == newest]
     wheels = [file for file in files if file.tags]
     if not wheels:
         if files:
