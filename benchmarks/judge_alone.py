@@ -15,6 +15,11 @@ else:
     from onnx_matrix.values import Value
 
     shape = ((folder / "got").stat().st_size // 4,)
-    ours, theirs = ([{"y": Value("tensor", "float32", shape, name)}] for name in ("got", "golden"))
-    found = compare(ours, theirs, CompareSettings(Blobs(folder)))
-    sys.exit(bool(found.differences) or not found.errors[0]["y"])
+    # As in a run, where both were hashed as they were written.
+    blobs = Blobs(folder)
+    blobs.trust("got")
+    blobs.trust("golden")
+    got = [{"y": Value("tensor", "float32", shape, "got")}]
+    golden = [{"y": Value("tensor", "float32", shape, "golden")}]
+    comparison = compare(got, golden, CompareSettings(blobs))
+    sys.exit(bool(comparison.differences) or not comparison.errors[0]["y"])

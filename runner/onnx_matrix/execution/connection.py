@@ -81,6 +81,8 @@ class WorkerConnection:
             with self._deadline(timeout + _GRACE):
                 reply = self._receive()
         outcome = msgspec.convert(reply, Outcome) if reply else self._death()
+        for name in blob_names(*outcome.outputs):
+            storage.cached_blobs().trust(name)
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
 
     def forget_sent_files(self) -> None:

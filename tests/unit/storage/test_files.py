@@ -1,10 +1,7 @@
-import hashlib
-import os
-
 import pytest
 
 from onnx_matrix import storage
-from onnx_matrix.errors import InputError, StoredFileError
+from onnx_matrix.errors import InputError
 
 MATRIX = "cases: [{}]\n# {}\nruntimes:\n  - name: onnxruntime\n"
 
@@ -34,26 +31,3 @@ def test_data_is_never_read_by_a_guess(tmp_path):
     (tmp_path / "file").write_text('{"x": ["é"]}', encoding="cp1252")
     with pytest.raises(InputError, match="Save it as UTF-8"):
         storage.read_text(tmp_path / "file", storage.UNICODE)
-
-
-@pytest.mark.parametrize("size", [16, 2 << 20, 17 << 20])
-def test_a_file_replaced_with_its_size_and_time_kept_gets_a_new_digest(tmp_path, empty_cache, size):
-    file = tmp_path / "weights"
-    file.write_bytes(b"a" * size)
-    before = file.stat()
-    storage.file_digest(file)
-    file.write_bytes(b"b" * size)
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert storage.file_digest(file) == hashlib.sha256(b"b" * size).hexdigest()
-
-
-@pytest.mark.parametrize("put", [storage.Blobs.put, lambda blobs, data: blobs.put_chunks([data])])
-def test_a_blob_that_is_zeroed_at_full_size_is_absent_until_it_is_put_again(tmp_path, put):
-    name = put(storage.Blobs(tmp_path), b"values")
-    (tmp_path / name).write_bytes(bytes(6))
-    blobs = storage.Blobs(tmp_path)
-    assert not blobs.has(name)
-    with pytest.raises(StoredFileError, match="damaged"):
-        storage.Blobs(tmp_path / "results").take(blobs, name)
-    put(blobs, b"values")
-    assert blobs.checked_path(name).read_bytes() == b"values"

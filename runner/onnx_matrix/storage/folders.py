@@ -1,0 +1,66 @@
+"""The cache folder, with its scratch folders and locks."""
+
+import contextlib
+import functools
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from onnx_matrix import scope
+
+
+def cache_root() -> Path:
+    """`ONNX_MATRIX_CACHE`, or else the user's cache folder."""
+    chosen = os.environ.get("ONNX_MATRIX_CACHE")
+    return _root(chosen or "")
+
+
+@functools.cache
+def _root(chosen: str) -> Path:
+    if chosen:
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("onnx-matrix")
+
+
+def cache_folder(name: str) -> Path:
+    folder = cache_root() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def scratch() -> Path:
+    """The current scope's temporary folder. It is inside the cache, so that a rename out of it is atomic."""
+    return scope.resource(("scratch", cache_root(), os.getpid()), _new_scratch, _remove)
+
+
+def _new_scratch() -> Path:
+    folder = cache_root() / "runs" / f"{os.getpid()}-{os.urandom(4).hex()}"
+    folder.mkdir(parents=True)
+    return folder
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def scratch_path(suffix: str = "") -> Path:
+    return scratch() / f"{os.urandom(8).hex()}{suffix}"
+
+
+def shipped(name: str) -> Path:
+    """A folder of the project (`cases`, `images`): in the checkout, or where the wheel packs it."""
+    package = Path(__file__).parents[1]
+    packed = package / "shipped" / name
+    return packed if packed.is_dir() else package.parents[1] / name
+
+
+@contextlib.contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Exclude other threads and processes. The system drops the lock if its holder dies."""
+    import filelock
+
+    with filelock.FileLock(cache_folder("locks") / f"{name}.lock"):
+        yield
