@@ -88,6 +88,21 @@ def load_tensor(value: Value, blobs: Blobs) -> Array:
     return window(value, blobs, 0, value.count).reshape(value.shape)
 
 
+def cast_floats(value: Value, dtype: str, blobs: Blobs, *, may_overflow: bool) -> Value:
+    """Round a tensor of floats to another float type.
+
+    Unless `may_overflow`, a tensor with an element too large for `dtype` is returned as it is.
+    """
+    if value.dtype == dtype:
+        return value
+    before = load_tensor(value, blobs)
+    with np.errstate(all="ignore"):
+        after = before.astype(numpy_dtype(dtype))
+    if may_overflow or np.array_equal(np.isinf(before), np.isinf(after)):
+        return store(after, blobs)
+    return value
+
+
 def window(value: Value, blobs: Blobs, start: int, count: int) -> Array:
     """`count` elements of a tensor of numbers, flat, from `start` on."""
     dtype = numpy_dtype(value.dtype)

@@ -37,6 +37,8 @@ DTYPES = {
     28: "float6_e3m2fn",
 }
 DTYPE_NUMBERS = {name: number for number, name in DTYPES.items()}
+PLAIN_FLOATS = frozenset({"bfloat16", "float16", "float32", "float64"})
+"""The types among which a copy of a model may change its precision."""
 
 
 def is_float(dtype: str) -> bool:

@@ -2,34 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.values import Values
-
-
-@dataclass(frozen=True, slots=True)
-class Port:
-    """One input or output of a model, as the graph declares it."""
-
-    name: str
-    kind: str = "tensor"
-    """tensor, sequence, map, optional or sparse_tensor."""
-    dtype: str = ""
-    """Of the tensor, or of the tensors inside."""
-    shape: tuple[int | str | None, ...] | None = None
-    has_default: bool = False
-    """An input that is also an initializer, and so need not be fed."""
-    precision: str = ""
-    """For an output, the narrowest float type that it is computed through."""
-    random: bool = False
-    quantised: bool = False
-    inner: tuple[str, ...] = ()
-    """The containers between `kind` and the tensors: ("map",) for a sequence of maps."""
-    key_dtype: str = ""
-    """Of a map's keys."""
-
-    def describe(self) -> str:
-        dims = "..." if self.shape is None else ", ".join("?" if d is None else str(d) for d in self.shape)
-        tensor = f"{self.dtype}[{dims}]"
-        return tensor if self.kind == "tensor" else " of ".join((self.kind, *self.inner, tensor))
 
 
 @dataclass(frozen=True, slots=True)

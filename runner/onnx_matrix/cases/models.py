@@ -1,7 +1,5 @@
 """Reading a model file: its ports, its external data, and whether it is whole."""
 
-import hashlib
-import math
 import os
 import shutil
 import warnings
@@ -11,13 +9,15 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from google.protobuf.message import DecodeError
 
 from onnx_matrix import storage
-from onnx_matrix.cases.case import Model, Port
+from onnx_matrix.cases.case import Model
+from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cases.files.pb_files import LFS_POINTER
 from onnx_matrix.errors import ModelError
+from onnx_matrix.graph import external_data
+from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors, nested_nodes, pb, weights
 from onnx_matrix.graph.traits import output_traits
-from onnx_matrix.values import DTYPES, bit_width
 
 _PROTOBUF_LIMIT = 2**31
 _COPY_UP_TO = 1 << 30
@@ -134,13 +134,13 @@ def _from_text(path: Path, text_format: str) -> bytes:
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
     model, proto = _read_runnable(path)
-    return traced(model, proto), proto
+    return with_traits(model, proto), proto
 
 
-def traced(model: Model, proto: "pb.ModelProto") -> Model:
+def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
     """With what each output is computed through, which judging needs and running does not."""
     traits = output_traits(proto)
-    return replace(model, outputs=tuple(port(entry, **traits[entry.name]) for entry in proto.graph.output))
+    return replace(model, outputs=tuple(replace(port, **traits[port.name]) for port in model.outputs))  # type: ignore[arg-type]
 
 
 def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
@@ -148,8 +148,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     file_kinds.require_text(path.absolute())
     proto, data = _parse(path)
     external = _external_files(proto, path)
-    hashes = [storage.file_digest(path.parent / name) for name in external]
-    digest = storage.digest(hashlib.sha256(data).hexdigest(), external, hashes)
+    digest = model_digest(path, external, data)
     size = len(data) + sum((path.parent / name).stat().st_size for name in external)
     if path.suffix.lower() != ".onnx" or (external and _is_linked(path, external)):
         path = _staged(data, path.parent, external, digest)
@@ -158,8 +157,8 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
         path=str(path.absolute()),
         digest=digest,
         size=size,
-        inputs=tuple(port(entry, has_default=entry.name in defaults) for entry in proto.graph.input),
-        outputs=tuple(map(port, proto.graph.output)),
+        inputs=tuple(port_of(entry, has_default=entry.name in defaults) for entry in proto.graph.input),
+        outputs=tuple(map(port_of, proto.graph.output)),
         external=external,
         ops=tuple(sorted({node.op_type for node in all_nodes(proto)})),
         nodes=len(proto.graph.node),
@@ -169,7 +168,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
 
 
 def write(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
-    return traced(write_runnable(proto, beside), proto)
+    return with_traits(write_runnable(proto, beside), proto)
 
 
 def write_runnable(proto: "pb.ModelProto", beside: Model | None = None) -> Model:
@@ -183,36 +182,16 @@ def write_runnable(proto: "pb.ModelProto", beside: Model | None = None) -> Model
     return _read_runnable(folder / "model.onnx")[0]
 
 
-def port(entry: "pb.ValueInfoProto", **traits: object) -> Port:
-    kind = (entry.type.WhichOneof("value") or "tensor_type").removesuffix("_type")
-    inner, containers, key_dtype = entry.type, [], ""
-    while (which := inner.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
-        containers.append(which.removesuffix("_type"))
-        key_dtype = DTYPES.get(inner.map_type.key_type, key_dtype)
-        inner = inner.map_type.value_type if which == "map_type" else getattr(inner, which).elem_type
-    tensor = inner.tensor_type
-    dims = (
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
-        for d in tensor.shape.dim
-    )
-    shape = tuple(dims) if tensor.HasField("shape") else None
-    traits |= {"inner": tuple(containers[1:]), "key_dtype": key_dtype}
-    return Port(entry.name, kind, DTYPES.get(tensor.elem_type, ""), shape, **traits)  # type: ignore[arg-type]
-
-
 def _external_files(proto: "pb.ModelProto", path: Path) -> tuple[str, ...]:
     ends: dict[str, int] = {}
-    for tensor in all_tensors(proto):
-        if tensor.data_location == pb.TensorProto.EXTERNAL:
-            fields = {entry.key: entry.value for entry in tensor.external_data}
-            extent = [fields.get(key) or "0" for key in ("offset", "length")]
-            if not all(number.isascii() and number.isdigit() and len(number) < 20 for number in extent):
-                raise ModelError(
-                    f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again."
-                )
-            name, (offset, length) = str(fields.get("location", "")), map(int, extent)
-            bits = math.prod(tensor.dims) * bit_width(DTYPES.get(tensor.data_type, "uint2"))
-            ends[name] = max(ends.get(name, 0), offset + (length or (bits + 7) // 8))
+    for tensor in external_data.external_tensors(proto):
+        try:
+            extent = external_data.extent_of(tensor)
+        except ValueError:
+            raise ModelError(
+                f"{path} gives '{tensor.name}' an impossible offset or length.", "Export it again."
+            ) from None
+        ends[extent.location] = max(ends.get(extent.location, 0), extent.offset + extent.size)
     for name, end in ends.items():
         _check_external(path, name, end)
     return tuple(sorted(ends))

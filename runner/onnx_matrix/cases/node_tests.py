@@ -13,7 +13,8 @@ import onnx
 from onnx import defs, helper, numpy_helper
 
 from onnx_matrix import storage
-from onnx_matrix.cases import models, suites
+from onnx_matrix.cases import suites
+from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors
 from onnx_matrix.values import DTYPE_NUMBERS
 
@@ -105,7 +106,7 @@ def _ir_needs(model: onnx.ModelProto) -> Iterator[int]:
     for node in all_nodes(model):
         types.update(attribute.i for attribute in node.attribute if attribute.name in _TYPE_ATTRIBUTES)
     for graph in all_graphs(model):
-        for port in map(models.port, (*graph.input, *graph.output, *graph.value_info)):
+        for port in map(port_of, (*graph.input, *graph.output, *graph.value_info)):
             types.add(DTYPE_NUMBERS.get(port.dtype, 0))
             yield 8 if {port.kind, *port.inner} & {"optional", "sparse_tensor"} else 4
     yield from (_TYPE_SINCE.get(number, model.ir_version) for number in types if number >= 16)

@@ -8,8 +8,6 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
@@ -22,11 +20,9 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.graph import subgraphs
 from onnx_matrix.graph.subgraphs import Graph, ShapeMode
 from onnx_matrix.judging.judge import NOISE_FACTOR
-from onnx_matrix.storage import Blobs
-from onnx_matrix.values import Value, Values
+from onnx_matrix.values import PLAIN_FLOATS, Value, Values
 
 _MUCH = 0.25
-_FLOATS = {"bfloat16", "float16", "float32", "float64"}
 
 
 def locate(prober: Prober, bad: Cell, trusted: Cell) -> Reduced | None:
@@ -104,10 +100,14 @@ class _Pair:
         if not ours or not theirs or not _alike(ours.outputs[tensor], theirs.outputs[tensor]):
             return None
         self._theirs.known |= theirs.outputs
-        self._right[tensor] = _as(theirs.outputs[tensor], ours.outputs[tensor].dtype, self._blobs)
+        self._right[tensor] = self._cast(theirs.outputs[tensor], ours.outputs[tensor].dtype)
         case = self._ours.as_case(ours.model, ours.inputs, {tensor: self._right[tensor]})
         discard(case)
         return self._is_wrong(case, ours)
+
+    def _cast(self, value: Value, dtype: str) -> Value:
+        # A value that the type cannot hold stays as it is, so that a copy's overflow is a difference.
+        return arrays.cast_floats(value, dtype, self._blobs, may_overflow=False)
 
     def _parts(self, tensor: str, stop: set[str]) -> list[Submodel | None]:
         sides = (self._ours, self._theirs)
@@ -133,7 +133,7 @@ class _Pair:
             return None
         # One set of inputs and expected outputs is to serve both files.
         got, right = ours.outputs[tensor], theirs.outputs[tensor]
-        fits = _alike(got, right) and _as(right, got.dtype, self._blobs).dtype == got.dtype
+        fits = _alike(got, right) and self._cast(right, got.dtype).dtype == got.dtype
         subgraphs.fit(theirs.model, [*ours.model.graph.input, *(ours.model.graph.output if fits else ())])
         subgraphs.share_inputs(ours.model, theirs.model)
         subgraphs.share_inputs(theirs.model, ours.model)
@@ -145,24 +145,14 @@ class _Pair:
         if not self._is_wrong(case, ours):
             return None
         golden = self._theirs.as_case(theirs.model, inputs, outcome.outputs[0])
-        nodes, golden_nodes = self._ours.graph.describe(ours.nodes), self._theirs.graph.describe(theirs.nodes)
+        nodes, golden_nodes = self._ours.describe(ours.nodes), self._theirs.describe(theirs.nodes)
         return Reduced(case, nodes, self._probes, minimal, golden=golden, golden_nodes=golden_nodes)
 
 
 def _alike(ours: Value, theirs: Value) -> bool:
     """The same in all but a float's precision."""
-    floats = {ours.dtype, theirs.dtype} <= _FLOATS
+    floats = {ours.dtype, theirs.dtype} <= PLAIN_FLOATS
     return ours.shape == theirs.shape if floats else ours.describe() == theirs.describe()
-
-
-def _as(value: Value, dtype: str, blobs: Blobs) -> Value:
-    """A value that the type cannot hold stays as it is, so that a copy's overflow is a difference."""
-    if value.dtype == dtype:
-        return value
-    before = arrays.load_tensor(value, blobs)
-    with np.errstate(all="ignore"):
-        after = before.astype(arrays.numpy_dtype(dtype))
-    return arrays.store(after, blobs) if np.array_equal(np.isinf(before), np.isinf(after)) else value
 
 
 def _made_above(graph: Graph, tensor: str) -> list[str]:

@@ -200,4 +200,6 @@ class _Reducer:
             outcome = self.submodel_runner.run_case(self._bad, case, self._patience(exposed))
             hidden = outcome.state == "ok" and not self._differences(case, outcome)
             discard(case)
-        return Reduced(self._as_case(part), graph.describe(part.nodes), self._probes, minimal, hidden)
+        return Reduced(
+            self._as_case(part), self.submodel_runner.describe(part.nodes), self._probes, minimal, hidden
+        )

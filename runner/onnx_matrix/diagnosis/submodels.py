@@ -8,6 +8,7 @@ from pathlib import Path
 from onnx_matrix.cases import Case, DataSet, models
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.diagnosis.findings import Node
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import subgraphs
 from onnx_matrix.graph.proto import pb
@@ -83,6 +84,17 @@ class SubmodelRunner:
             self.known |= part.outputs
         return True
 
+    def describe(self, nodes: Collection[int]) -> tuple[Node, ...]:
+        """These nodes as a reduction records them."""
+        records = []
+        for number in sorted(nodes):
+            node = self.graph.nodes[number]
+            position = self.graph.position_in_model(number)
+            inputs = tuple(self.graph.reads[number])
+            outputs = tuple(name for name in node.output if name)
+            records.append(Node(node.name, node.op_type, position, inputs, outputs))
+        return tuple(records)
+
     def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
         return judgeable(self.runnable(model, inputs, outputs), model)
 
@@ -114,7 +126,7 @@ class SubmodelRunner:
 
 
 def judgeable(case: Case, model: "pb.ModelProto") -> Case:
-    return replace(case, model=models.traced(case.model, model))
+    return replace(case, model=models.with_traits(case.model, model))
 
 
 def discard(case: Case) -> None:

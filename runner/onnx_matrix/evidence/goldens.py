@@ -12,10 +12,9 @@ from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
-from onnx_matrix.values import Values
+from onnx_matrix.values import PLAIN_FLOATS, Values
 
 NOT_MADE = Golden("missing", "No golden was made, as the run did not get that far.")
-_FLOATS = {"bfloat16", "float16", "float32", "float64"}
 
 
 def own_golden(case: Case) -> Golden:
@@ -73,7 +72,7 @@ def other_case(case: Case, path: Path) -> Case:
         own_port = ours[name]
         if port.kind != own_port.kind or not (
             port.dtype == own_port.dtype
-            or (port.kind == "tensor" and {port.dtype, own_port.dtype} <= _FLOATS)
+            or (port.kind == "tensor" and {port.dtype, own_port.dtype} <= PLAIN_FLOATS)
         ):
             raise InputError(
                 f"'{name}' is {port.describe()} in {path}, and {own_port.describe()} in {case.name}.",
@@ -89,17 +88,10 @@ def _cast(values: Values, types: dict[str, str], may_overflow: bool = True) -> V
     cast = dict(values)
     for name, value in values.items():
         dtype = types.get(name, "")
-        if value.dtype != dtype and {value.dtype, dtype} <= _FLOATS:
-            import numpy as np
-
+        if value.dtype != dtype and {value.dtype, dtype} <= PLAIN_FLOATS:
             from onnx_matrix import arrays
 
-            blobs = storage.cached_blobs()
-            before = arrays.load_tensor(value, blobs)
-            with np.errstate(all="ignore"):
-                after = before.astype(arrays.numpy_dtype(dtype))
-            if may_overflow or np.array_equal(np.isinf(before), np.isinf(after)):
-                cast[name] = arrays.store(after, blobs)
+            cast[name] = arrays.cast_floats(value, dtype, storage.cached_blobs(), may_overflow=may_overflow)
     return cast
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from onnx_matrix import arrays, storage
 from onnx_matrix.arrays import Array
 from onnx_matrix.cases import Case, models
+from onnx_matrix.graph import external_data
 from onnx_matrix.graph.proto import all_graphs, all_nodes, pb
 from onnx_matrix.values import DTYPES, Value, is_float
 
@@ -53,12 +54,13 @@ def perturbed(case: Case, proto: "pb.ModelProto", seed: int) -> Case:
         count = math.prod(tensor.dims)
         if name in fixed or DTYPES.get(tensor.data_type) not in ULPS or count < 2:
             continue
-        if tensor.data_location == pb.TensorProto.EXTERNAL:
+        if external_data.is_external(tensor):
             if count > _EXTERNAL_COUNT or external == _EXTERNAL_TENSORS:
                 continue
             external += 1
-        values = _values(tensor, Path(case.model.path).parent)
-        for field in ("float_data", "double_data", "int32_data", "external_data", "data_location"):
+            external_data.inline(tensor, Path(case.model.path).parent)
+        values = _values(tensor)
+        for field in ("float_data", "double_data", "int32_data"):
             tensor.ClearField(field)
         tensor.raw_data = _moved(values, narrowed.get(name), seed).tobytes()
         changed = True
@@ -98,12 +100,8 @@ def _fixed(nodes: Sequence["pb.NodeProto"]) -> set[str]:
     return fixed
 
 
-def _values(tensor: "pb.TensorProto", folder: Path) -> Array:
+def _values(tensor: "pb.TensorProto") -> Array:
     kind = arrays.numpy_dtype(DTYPES[tensor.data_type])
-    if tensor.data_location == pb.TensorProto.EXTERNAL:
-        place = {entry.key: entry.value for entry in tensor.external_data}
-        size, offset = math.prod(tensor.dims) * kind.itemsize, int(place.get("offset") or 0)
-        return np.fromfile(folder / place["location"], np.uint8, size, offset=offset).view(kind)
     if tensor.HasField("raw_data"):
         return np.frombuffer(tensor.raw_data, kind)
     if kind.itemsize == 2:

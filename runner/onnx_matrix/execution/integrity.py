@@ -5,18 +5,13 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model
+from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.errors import ModelError, Unavailable
 from onnx_matrix.values import blob_names
 
 
 class Changed(Unavailable):
     """A file that a job needs is no longer what its case was made from."""
-
-
-def model_digest(path: Path, external: tuple[str, ...]) -> str:
-    """What `Model.digest` is for the model file at `path` and its external data, as they are now."""
-    hashes = [storage.file_digest(path.parent / name) for name in external]
-    return storage.digest(storage.file_digest(path), external, hashes)
 
 
 def is_unchanged(model: Model) -> bool:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from onnx_matrix.graph.external_data import is_external
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.printable import spelt_out
 
@@ -29,7 +30,7 @@ def _compiled() -> Any:
 
 
 def is_valid(model: "pb.ModelProto") -> bool:
-    external = _as_inputs(model, lambda tensor: tensor.data_location == pb.TensorProto.EXTERNAL)
+    external = _as_inputs(model, is_external)
     try:
         _compiled().checker.check_model(external.SerializeToString(), False, False, False)
     except _compiled().checker.ValidationError:

@@ -1,19 +1,22 @@
-"""A model's graph as generation reads it: who uses each value, and what is constant."""
+"""What flows through a model, as far as it is known without a run: constants and shapes."""
 
-from collections import defaultdict
 from typing import Any
 
-from onnx_matrix.cases.models import port
-from onnx_matrix.graph.proto import all_graphs, in_order, nested_nodes, pb, weights
+from onnx_matrix.graph.index import NodeIndex, in_order
+from onnx_matrix.graph.ports import port_of
+from onnx_matrix.graph.proto import all_graphs, nested_nodes, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 
 Shape = tuple[int, ...]
+PartialShape = tuple[int | None, ...]
 _SAME_SHAPE = {"Cast", "DequantizeLinear", "Identity", "QuantizeLinear"}
-_WEIGHT_ABOVE = 1024
+_MAX_CASTS = 8
+# Shape inference needs the values of small constants only.
+_MAX_CONSTANT_BYTES = 1024
 
 
 def attribute(node: "pb.NodeProto", name: str, default: Any) -> Any:
-    """An attribute that is an integer or a list of them."""
+    """The value of an attribute that is an integer or a list of them."""
     for entry in node.attribute:
         if entry.name == name:
             return entry.i if entry.type == pb.AttributeProto.INT else tuple(entry.ints)
@@ -21,59 +24,61 @@ def attribute(node: "pb.NodeProto", name: str, default: Any) -> Any:
 
 
 def operand(node: "pb.NodeProto", position: int) -> str:
+    """The name of a node's input; empty where it is left out."""
     return node.input[position] if position < len(node.input) else ""
 
 
-class Flow:
-    """Subgraphs are read as part of the main graph, whose values they use by name."""
+class Flow(NodeIndex):
+    """A model's nodes in one flat list: functions are inlined, and a body's nodes follow their owner."""
 
     def __init__(self, model: "pb.ModelProto") -> None:
-        self.model = _inlined(model) if model.functions else model
-        ordered = in_order(self.model.graph.node)
-        self.nodes = [inner for node in ordered for inner in nested_nodes(node) if inner.output]
-        self.consumers: dict[str, list[tuple[pb.NodeProto, int]]] = defaultdict(list)
-        self._producers = {name: node for node in self.nodes for name in node.output}
+        self.model = _inline_functions(model) if model.functions else model
+        nodes = []
+        for outer in in_order(self.model.graph.node):
+            nodes += [node for node in nested_nodes(outer) if node.output]
+        super().__init__(nodes)
         self._constants: dict[str, pb.TensorProto] = {}
         for graph in all_graphs(self.model):
             self._constants |= weights(graph)
         for node in self.nodes:
-            for position, name in enumerate(node.input):
-                self.consumers[name].append((node, position))
             if node.op_type == "Constant" and node.attribute:
                 self._constants[node.output[0]] = constant_of(node.attribute[0])
         self.input_shapes: dict[str, Shape] = {}
-        self._inferred: dict[str, tuple[int | None, ...]] | None = None
+        self._inferred_shapes: dict[str, PartialShape] | None = None
 
     def numbers(self, name: str) -> tuple[float, ...] | None:
+        """The elements of a small constant; None for any other value."""
         return few_numbers(self._constants[name]) if name in self._constants else None
 
     def fixed_shape(self, name: str) -> Shape | None:
         """The shape of a weight or an input, perhaps behind casts."""
-        for _ in range(8):
+        for _ in range(_MAX_CASTS):
             if name in self.input_shapes:
                 return self.input_shapes[name]
             if name in self._constants:
                 return tuple(self._constants[name].dims)
-            producer = self._producers.get(name)
-            if producer is None or producer.op_type not in _SAME_SHAPE:
+            if name not in self.producer:
+                break
+            producer = self.nodes[self.producer[name]]
+            if producer.op_type not in _SAME_SHAPE:
                 break
             name = operand(producer, 0)
         return None
 
-    def shape(self, name: str) -> tuple[int | None, ...] | None:
+    def shape(self, name: str) -> PartialShape | None:
         """The shape of any value, once `input_shapes` is set. Slow for a computed one."""
         if (fixed := self.fixed_shape(name)) is not None:
             return fixed
-        if self._inferred is None:
-            self._inferred = _inferred(self.model, self.input_shapes)
-        return self._inferred.get(name)
+        if self._inferred_shapes is None:
+            self._inferred_shapes = _infer_shapes(self.model, self.input_shapes)
+        return self._inferred_shapes.get(name)
 
     def size(self, name: str, axis: int) -> int | None:
         shape = self.shape(name)
         return shape[axis] if shape and -len(shape) <= axis < len(shape) else None
 
 
-def _inlined(model: "pb.ModelProto") -> "pb.ModelProto":
+def _inline_functions(model: "pb.ModelProto") -> "pb.ModelProto":
     import onnx.inliner
 
     try:
@@ -82,34 +87,42 @@ def _inlined(model: "pb.ModelProto") -> "pb.ModelProto":
         return model
 
 
-def _inferred(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, tuple[int | None, ...]]:
-    from onnx import helper, shape_inference
+def _infer_shapes(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str, PartialShape]:
+    """The shapes that the model declares, overruled by those that onnx infers from `inputs`."""
+    from onnx import shape_inference
+
+    light = _without_large_weights(model, inputs)
+    try:
+        inferred = shape_inference.infer_shapes(light, data_prop=True)
+    except Exception:  # a model that onnx dislikes is for the runtimes to judge
+        inferred = pb.ModelProto()
+    shapes: dict[str, PartialShape] = {}
+    for graph in (*all_graphs(model), *all_graphs(inferred)):
+        for entry in (*graph.value_info, *graph.output):
+            if (shape := port_of(entry).shape) is not None:
+                shapes[entry.name] = tuple(size if isinstance(size, int) else None for size in shape)
+    return shapes
+
+
+def _without_large_weights(model: "pb.ModelProto", inputs: dict[str, Shape]) -> "pb.ModelProto":
+    """A copy whose inputs have the given shapes, and whose large weights are inputs too."""
+    from onnx.helper import make_tensor_value_info
 
     light = pb.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
     light.graph.node.extend(in_order(model.graph.node))
     light.graph.output.extend(model.graph.output)
     for entry in model.graph.input:
         if entry.name in inputs and entry.type.HasField("tensor_type"):
-            kind = entry.type.tensor_type.elem_type
-            light.graph.input.append(helper.make_tensor_value_info(entry.name, kind, inputs[entry.name]))
+            element_type = entry.type.tensor_type.elem_type
+            light.graph.input.append(make_tensor_value_info(entry.name, element_type, inputs[entry.name]))
     for tensor in model.graph.initializer:
         if tensor.name in inputs:
             continue
-        if tensor.external_data or tensor.ByteSize() > _WEIGHT_ABOVE:
-            declared = helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
-            light.graph.input.append(declared)
+        if tensor.external_data or tensor.ByteSize() > _MAX_CONSTANT_BYTES:
+            light.graph.input.append(make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims)))
         else:
             light.graph.initializer.append(tensor)
     for sparse in model.graph.sparse_initializer:
         values = sparse.values
-        light.graph.input.append(helper.make_tensor_value_info(values.name, values.data_type, sparse.dims))
-    try:
-        light = shape_inference.infer_shapes(light, data_prop=True)
-    except Exception:  # as in _inlined
-        light = pb.ModelProto()
-    shapes: dict[str, tuple[int | None, ...]] = {}
-    for graph in (*all_graphs(model), *all_graphs(light)):
-        for entry in (*graph.value_info, *graph.output):
-            if (shape := port(entry).shape) is not None:
-                shapes[entry.name] = tuple(size if isinstance(size, int) else None for size in shape)
-    return shapes
+        light.graph.input.append(make_tensor_value_info(values.name, values.data_type, sparse.dims))
+    return light

@@ -1,11 +1,10 @@
 """ONNX's message classes without `import onnx`, which takes over a second and is seldom needed."""
 
 import builtins
-import graphlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -45,11 +44,10 @@ __all__ = [
     "all_graphs",
     "all_nodes",
     "all_tensors",
+    "bodies_of",
     "containers",
-    "in_order",
     "nested_nodes",
     "pb",
-    "subgraphs",
     "weights",
 ]
 
@@ -59,7 +57,7 @@ def containers() -> ModuleType:
     return _generated("onnx_data_pb2")
 
 
-def subgraphs(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
+def bodies_of(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield attribute.g
@@ -78,24 +76,9 @@ def weights(graph: "pb.GraphProto") -> dict[str, "pb.TensorProto"]:
 def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
     """The node, and every node in its subgraphs."""
     yield node
-    for graph in subgraphs(node):
+    for graph in bodies_of(node):
         for inner in graph.node:
             yield from nested_nodes(inner)
-
-
-def in_order(nodes: Sequence["pb.NodeProto"]) -> Sequence["pb.NodeProto"]:
-    """Each node after those that it reads from. ONNX asks for that order, and runtimes do without it."""
-    producers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
-    reads = {
-        number: {producers[name] for inner in nested_nodes(node) for name in inner.input if name in producers}
-        for number, node in enumerate(nodes)
-    }
-    if all(producer < number for number, sources in reads.items() for producer in sources):
-        return nodes
-    try:
-        return [nodes[number] for number in graphlib.TopologicalSorter(reads).static_order()]
-    except graphlib.CycleError:
-        return nodes
 
 
 def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
@@ -107,7 +90,7 @@ def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
 def all_graphs(model: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
     yield model.graph
     for node in all_nodes(model):
-        yield from subgraphs(node)
+        yield from bodies_of(node)
 
 
 def all_tensors(model: "pb.ModelProto") -> Iterator["pb.TensorProto"]:
@@ -115,7 +98,7 @@ def all_tensors(model: "pb.ModelProto") -> Iterator["pb.TensorProto"]:
     graphs = [model.graph]
     attributes = [default for function in model.functions for default in function.attribute_proto]
     for node in all_nodes(model):
-        graphs += subgraphs(node)
+        graphs += bodies_of(node)
         attributes += node.attribute
     sparse = [tensor for graph in graphs for tensor in graph.sparse_initializer]
     for attribute in attributes:

@@ -5,7 +5,8 @@ import math
 import struct
 
 from onnx_matrix.graph.proto import pb
-from onnx_matrix.values import DTYPES, bit_width, item_size
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, bit_width, item_size
 
 # Where a tensor without raw data keeps each type, and the struct code of one entry.
 _FIELDS = {
@@ -74,7 +75,22 @@ def _unpacked(data: bytes, width: int, count: int) -> bytes:
     return np.packbits(bits.reshape(count, width), axis=1, bitorder="little").tobytes()
 
 
-def raw_data_of(blob: bytes, dtype: str) -> bytes:
+def without_data(name: str, value: Value) -> "pb.TensorProto":
+    """A tensor of the value's type and shape, with no elements in it."""
+    return pb.TensorProto(name=name, data_type=DTYPE_NUMBERS[value.dtype], dims=value.shape)
+
+
+def to_tensor(name: str, value: Value, blobs: Blobs) -> "pb.TensorProto":
+    tensor = without_data(name, value)
+    blob = blobs.path(value.blob).read_bytes()
+    if value.dtype == "string":
+        tensor.string_data.extend(text.encode("utf-8", "surrogateescape") for text in json.loads(blob))
+    else:
+        tensor.raw_data = _raw_data_of(blob, value.dtype)
+    return tensor
+
+
+def _raw_data_of(blob: bytes, dtype: str) -> bytes:
     """The inverse of `blob_of` for numbers."""
     width = bit_width(dtype)
     if width >= 8:

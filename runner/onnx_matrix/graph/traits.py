@@ -8,7 +8,8 @@ from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from onnx_matrix.graph.proto import in_order, pb, subgraphs, weights
+from onnx_matrix.graph.index import in_order
+from onnx_matrix.graph.proto import bodies_of, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPES, bit_width, is_float
 
@@ -121,7 +122,7 @@ class _Walk:
             }
             if function := self.functions.get((node.domain, node.op_type, node.overload)):
                 results = self._call(function, operands, attributes)
-            elif bodies := list(subgraphs(node)):
+            elif bodies := list(bodies_of(node)):
                 results = self._control(node, bodies, operands, scope, bound)
             else:
                 results = [_result(node, operands, attributes)] * len(node.output)

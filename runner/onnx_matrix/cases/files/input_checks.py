@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from onnx_matrix.cases.case import Port
 from onnx_matrix.cases.files.pb_files import map_of
 from onnx_matrix.errors import InputError, nearest
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_exotic, item_size
 
@@ -52,7 +52,7 @@ class Fitter:
 
     def fit(self, item: Any, port: Port) -> Value:
         """`item` is a stored value, or lists, mappings and scalars around stored values."""
-        return self._fit(item, port, (port.kind, *port.inner))
+        return self._fit(item, port, port.kinds)
 
     def _fit(self, item: Any, port: Port, kinds: tuple[str, ...]) -> Value:
         kind = kinds[0] if kinds else "tensor"
@@ -80,7 +80,7 @@ class Fitter:
             raise self._refusal(port, f"is {found}")
         value = stored or self._literal(item, port)
         # Converters declare a map's scalars with any shape.
-        return self._cast(value if "map" in (port.kind, *port.inner) else self._shaped(value, port), port)
+        return self._cast(value if "map" in port.kinds else self._shaped(value, port), port)
 
     def _key(self, key: Any, port: Port) -> str | int:
         if port.key_dtype == "string":

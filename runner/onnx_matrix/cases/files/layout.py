@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.cases.case import Case, DataSet, Model, Port
+from onnx_matrix.cases.case import Case, DataSet, Model
 from onnx_matrix.cases.discovery import DATA_SET, is_data_set
 from onnx_matrix.cases.files import file_kinds, pb_files
 from onnx_matrix.cases.files.input_checks import Fitter, expectation
 from onnx_matrix.errors import InputError
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 

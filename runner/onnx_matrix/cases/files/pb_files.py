@@ -14,9 +14,10 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx_matrix import storage
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph import tensors
+from onnx_matrix.graph.external_data import is_external
 from onnx_matrix.graph.proto import containers, pb
 from onnx_matrix.storage import Blobs
-from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, bit_width, item_size
+from onnx_matrix.values import DTYPES, Value, bit_width, item_size
 
 LFS_POINTER = b"version https://git-lfs"
 _RAW_DATA = 9
@@ -67,7 +68,7 @@ def _message_class(kind: str) -> Any:
 
 
 def from_tensor(tensor: "pb.TensorProto", blobs: Blobs, folder: Path) -> Value:
-    if tensor.data_location == pb.TensorProto.EXTERNAL:
+    if is_external(tensor):
         from onnx import checker, external_data_helper
 
         try:
@@ -149,25 +150,12 @@ def _as_varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _as_varint(number >> 7)
 
 
-def _header(name: str, value: Value) -> "pb.TensorProto":
-    return pb.TensorProto(name=name, data_type=DTYPE_NUMBERS[value.dtype], dims=value.shape)
-
-
-def to_tensor(name: str, value: Value, blobs: Blobs) -> "pb.TensorProto":
-    tensor, data = _header(name, value), blobs.path(value.blob).read_bytes()
-    if value.dtype == "string":
-        tensor.string_data.extend(text.encode("utf-8", "surrogateescape") for text in json.loads(data))
-    else:
-        tensor.raw_data = tensors.raw_data_of(data, value.dtype)
-    return tensor
-
-
 def _to_message(name: str, value: Value, kind: str, blobs: Blobs) -> Any:
     if kind == "tensor":
-        return to_tensor(name, value, blobs)
+        return tensors.to_tensor(name, value, blobs)
     message = _message_class(kind)(name=name)
     if kind == "map":
-        keys = to_tensor("", value.items[0], blobs)
+        keys = tensors.to_tensor("", value.items[0], blobs)
         message.key_type = keys.data_type
         message.string_keys.extend(keys.string_data)
         message.keys.extend(key for (key,) in struct.iter_unpack("<q", keys.raw_data))
@@ -186,7 +174,11 @@ def _to_message(name: str, value: Value, kind: str, blobs: Blobs) -> Any:
 def write(path: Path, name: str, value: Value, kind: str, blobs: Blobs) -> None:
     is_bulk = kind == "tensor" and value.dtype != "string" and bit_width(value.dtype) >= 8
     if is_bulk and (size := value.count * item_size(value.dtype)) > _STREAM_ABOVE:
-        head = _header(name, value).SerializeToString() + _as_varint(_RAW_DATA << 3 | 2) + _as_varint(size)
+        head = (
+            tensors.without_data(name, value).SerializeToString()
+            + _as_varint(_RAW_DATA << 3 | 2)
+            + _as_varint(size)
+        )
         storage.write_pieces(path, itertools.chain([head], storage.read_chunks(blobs.path(value.blob))))
     else:
         storage.write_atomically(path, _to_message(name, value, kind, blobs).SerializeToString())

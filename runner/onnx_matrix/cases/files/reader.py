@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix.cases.case import DataSet, Model, Port
+from onnx_matrix.cases.case import DataSet, Model
 from onnx_matrix.cases.files import file_kinds, layout, pb_files
 from onnx_matrix.cases.files.input_checks import Fitter, expectation, find_port
 from onnx_matrix.errors import InputError, nearest
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values
 
@@ -134,7 +135,7 @@ def _samples(path: Path, name: str, fitter: Fitter, allow_pickle: bool) -> list[
 
     content = formats.read(path, fitter.blobs, allow_pickle)
     several = isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)
-    if chosen and "map" in (chosen.kind, *chosen.inner):
+    if chosen and "map" in chosen.kinds:
         return [{chosen.name: fitter.fit(content, chosen)}]
     return [_sample(entry, path, chosen, fitter) for entry in (content if several else [content])]
 

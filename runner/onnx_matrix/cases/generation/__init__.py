@@ -3,12 +3,13 @@
 import math
 
 from onnx_matrix import arrays
-from onnx_matrix.cases.case import DataSet, Generation, Model, Port
+from onnx_matrix.cases.case import DataSet, Generation, Model
 from onnx_matrix.cases.generation import constraints, sizes
 from onnx_matrix.cases.generation.draws import Draws
 from onnx_matrix.cases.generation.recipes import Recipe, fill
 from onnx_matrix.errors import InputError, nearest
 from onnx_matrix.graph.flow import Flow, Shape
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float, item_size
@@ -33,7 +34,7 @@ def generate(
         DataSet(
             f"generated_{sample}",
             {
-                port.name: _value((port.kind, *port.inner), port, recipe, draws, blobs)
+                port.name: _value(port.kinds, port, recipe, draws, blobs)
                 for port, recipe in zip(ports, recipes, strict=True)
                 for draws in [Draws(generation.seed, sample, port.name)]
             },
@@ -75,7 +76,7 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
                 f"Cannot generate the input '{port.name}', which is {port.describe()}.",
                 "Give the inputs as a file.",
             )
-        members = _MEMBERS ** sum(kind in ("sequence", "map") for kind in (port.kind, *port.inner))
+        members = _MEMBERS ** sum(kind in ("sequence", "map") for kind in port.kinds)
         each = _STRING_BYTES if port.dtype == "string" else item_size(port.dtype)
         weights[port.name] = members * each * math.prod(max(size, 1) for size in shapes[port.name])
     if (total := samples * sum(weights.values())) > MAX_BYTES:

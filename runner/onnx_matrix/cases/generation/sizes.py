@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from onnx_matrix.cases.case import Generation, Port
+from onnx_matrix.cases.case import Generation
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.flow import Flow, Shape, attribute, operand
+from onnx_matrix.graph.ports import Port
 from onnx_matrix.graph.proto import pb
 
 # Exporters number every unknown dimension apart, even those that must agree.
@@ -61,7 +62,7 @@ def past_length(shapes: dict[str, Shape]) -> int:
 
 
 def _dims(port: Port, flow: Flow, generation: Generation) -> tuple[Dim, ...]:
-    declared = () if "map" in (port.kind, *port.inner) else port.shape  # runtimes take maps of scalars
+    declared = () if "map" in port.kinds else port.shape  # runtimes take maps of scalars
     if declared is None:
         rule = generation.inputs.get(port.name)
         weights = (_conv_weight(node, flow) for node, position in flow.consumers[port.name] if position == 0)

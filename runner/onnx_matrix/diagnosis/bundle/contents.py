@@ -8,6 +8,7 @@ from pathlib import Path
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case, models
+from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.cases.files import layout
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector import Result
@@ -15,8 +16,7 @@ from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.bundle import repro
 from onnx_matrix.diagnosis.reduction import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
-from onnx_matrix.graph import checks
-from onnx_matrix.graph.proto import all_tensors, pb
+from onnx_matrix.graph import checks, external_data
 from onnx_matrix.host import host_arch
 from onnx_matrix.judging import FAILING
 
@@ -45,22 +45,11 @@ def _self_contained(case: Case) -> Case:
         return case
     path = Path(case.model.path)
     model = models.parse(path)
-    places = [
-        (tensor, {entry.key: entry.value for entry in tensor.external_data})
-        for tensor in all_tensors(model)
-        if tensor.data_location == pb.TensorProto.EXTERNAL
-    ]
-    sizes = [
-        int(place.get("length") or (path.parent / place["location"]).stat().st_size) for _, place in places
-    ]
-    if sum(sizes) > _MAX_INLINE:
+    tensors = external_data.external_tensors(model)
+    if sum(external_data.extent_of(tensor).size for tensor in tensors) > _MAX_INLINE:
         return case
-    for (tensor, place), size in zip(places, sizes, strict=True):
-        tensor.raw_data = b"".join(
-            storage.read_chunks(path.parent / place["location"], int(place.get("offset") or 0), size)
-        )
-        tensor.ClearField("external_data")
-        tensor.ClearField("data_location")
+    for tensor in tensors:
+        external_data.inline(tensor, path.parent)
     return replace(case, model=models.write(model))
 
 
@@ -121,7 +110,7 @@ def write_and_check_script(
     repro.write(case, result.cell, folder, checker.blobs)
     files = (repro.SCRIPT, _CONTROL, repro.DATA, *[GOLDEN_MODEL] * pair)
     external = (*case.model.external, *files)
-    digest = integrity.model_digest(Path(case.model.path), external)
+    digest = model_digest(Path(case.model.path), external)
     packed = replace(case, model=replace(case.model, external=external, digest=digest))
     asks = ((result.cell, f"script {repro.SCRIPT}"), (good, f"script {_CONTROL} {GOLDEN_MODEL * pair}"))
     try:

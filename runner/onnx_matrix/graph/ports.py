@@ -1,0 +1,74 @@
+"""A model's inputs and outputs as plain records. Importing this loads no protobuf."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from onnx_matrix.values import DTYPES
+
+if TYPE_CHECKING:
+    from onnx_matrix.graph.proto import pb
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """One input or output of a model, as the graph declares it."""
+
+    name: str
+    kind: str = "tensor"
+    """tensor, sequence, map, optional or sparse_tensor."""
+    dtype: str = ""
+    """Of the tensor, or of the tensors inside."""
+    shape: tuple[int | str | None, ...] | None = None
+    has_default: bool = False
+    """An input that is also an initializer, and so need not be fed."""
+    precision: str = ""
+    """For an output, the narrowest float type that it is computed through."""
+    random: bool = False
+    quantised: bool = False
+    inner: tuple[str, ...] = ()
+    """The containers between `kind` and the tensors: ("map",) for a sequence of maps."""
+    key_dtype: str = ""
+    """Of a map's keys."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """`kind` and then `inner`: ("sequence", "map") for a sequence of maps."""
+        return (self.kind, *self.inner)
+
+    def describe(self) -> str:
+        if self.shape is None:
+            dims = "..."
+        else:
+            dims = ", ".join("?" if dim is None else str(dim) for dim in self.shape)
+        tensor = f"{self.dtype}[{dims}]"
+        return tensor if self.kind == "tensor" else " of ".join((*self.kinds, tensor))
+
+
+def port_of(entry: "pb.ValueInfoProto", has_default: bool = False) -> Port:
+    """The port that a graph's input, output or value_info declares."""
+    declared = entry.type
+    containers = []
+    key_dtype = ""
+    while (which := declared.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
+        containers.append(which.removesuffix("_type"))
+        if which == "map_type":
+            key_dtype = DTYPES.get(declared.map_type.key_type, key_dtype)
+            declared = declared.map_type.value_type
+        else:
+            declared = getattr(declared, which).elem_type
+    tensor = declared.tensor_type
+    return Port(
+        name=entry.name,
+        kind=(entry.type.WhichOneof("value") or "tensor_type").removesuffix("_type"),
+        dtype=DTYPES.get(tensor.elem_type, ""),
+        shape=tuple(map(_size_or_name, tensor.shape.dim)) if tensor.HasField("shape") else None,
+        has_default=has_default,
+        inner=tuple(containers[1:]),
+        key_dtype=key_dtype,
+    )
+
+
+def _size_or_name(dim: "pb.TensorShapeProto.Dimension") -> int | str | None:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return dim.dim_value
+    return dim.dim_param or None
