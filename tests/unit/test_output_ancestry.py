@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onnx_matrix.graph.traits import output_traits
+from onnx_matrix.graph.traits import output_ports
 from support import read_case, text_model, write_case
 
 INPUTS = "float[2] x, float16[2] h, double[2] d, int64[2] i, bool c"
@@ -17,7 +17,7 @@ FUNCTION = """<domain: "f", opset_import: ["" : 17]> Both <kind> (a) => (low, pl
 
 def traits(nodes, kind="float"):
     model = text_model(f"g ({INPUTS}) => ({kind}[2] y) <{CONSTANTS}> {{ {nodes} }} {FUNCTION}")
-    return output_traits(model)["y"]
+    return output_ports(model)[0]
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,13 @@ def traits(nodes, kind="float"):
     ],
 )
 def test_precision_is_the_narrowest_type_that_an_output_is_rounded_to(nodes, precision):
-    assert traits(nodes)["precision"] == precision
+    assert traits(nodes).precision == precision
 
 
 def test_a_normalisation_of_doubles_computes_in_its_stash_type():
-    assert traits("y = Exp(d)", "double")["precision"] == "float64"
-    assert traits("y = LayerNormalization(d, d)", "double")["precision"] == "float32"
-    assert traits("y = LayerNormalization<stash_type=11>(d, d)", "double")["precision"] == "float64"
+    assert traits("y = Exp(d)", "double").precision == "float64"
+    assert traits("y = LayerNormalization(d, d)", "double").precision == "float32"
+    assert traits("y = LayerNormalization<stash_type=11>(d, d)", "double").precision == "float64"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_normalisation_of_doubles_computes_in_its_stash_type():
     ids=lambda value: str(value)[:40],
 )
 def test_only_what_chance_reaches_is_random(nodes, random):
-    assert traits(nodes)["random"] == random
+    assert traits(nodes).random == random
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -86,4 +86,4 @@ def test_dropout_is_random_only_if_the_inputs_turn_it_on(tmp_path, empty_cache, 
     ],
 )
 def test_only_rounding_an_activation_is_quantisation(nodes, quantised):
-    assert traits(nodes)["quantised"] == quantised
+    assert traits(nodes).quantised == quantised

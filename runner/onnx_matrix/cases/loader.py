@@ -10,7 +10,7 @@ from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.cases.files import file_kinds, layout, pb_files, reader
 from onnx_matrix.errors import InputError, ModelError
 from onnx_matrix.graph.proto import pb
-from onnx_matrix.graph.traits import output_traits
+from onnx_matrix.graph.traits import output_ports
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
 
@@ -45,7 +45,7 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         data_sets = generate(model, proto, source.generation or Generation(), blobs)
     elif source.generation is not None:
         notes.append("The case has inputs of its own, so none were generated.")
-    model = _with_switches(model, proto, data_sets, blobs)
+    model = _with_dropout_as_fed(model, proto, data_sets, blobs)
     return Case(
         source.name,
         model,
@@ -72,19 +72,21 @@ def _library(name: str) -> str:
     return str(path)
 
 
-def _with_switches(
+def _with_dropout_as_fed(
     model: Model, proto: "pb.ModelProto", data_sets: tuple[DataSet, ...], blobs: Blobs
 ) -> Model:
-    """Dropout is no matter of chance when every data set turns it off, and is when one turns it on."""
+    """Mark anew which outputs are random, knowing whether the data sets switch Dropout on or off."""
     if not any("Dropout" in op for op in model.ops):
         return model
-
-    def is_zero(value: Value | None) -> bool:
-        is_scalar = value is not None and value.kind == "tensor" and value.count == 1
-        return value is not None and is_scalar and not any(blobs.path(value.blob).read_bytes())
-
-    names = {name for data_set in data_sets for name in data_set.inputs}
-    fed = {name: all(is_zero(data_set.inputs.get(name)) for data_set in data_sets) for name in names}
-    traits = output_traits(proto, fed)
-    outputs = tuple(replace(port, random=bool(traits[port.name]["random"])) for port in model.outputs)
+    fed_zero = {}
+    for name in {name for data_set in data_sets for name in data_set.inputs}:
+        fed_zero[name] = all(_is_scalar_zero(data_set.inputs.get(name), blobs) for data_set in data_sets)
+    is_random = {port.name: port.random for port in output_ports(proto, fed_zero)}
+    outputs = tuple(replace(port, random=is_random[port.name]) for port in model.outputs)
     return replace(model, outputs=outputs)
+
+
+def _is_scalar_zero(value: Value | None, blobs: Blobs) -> bool:
+    if value is None or value.kind != "tensor" or value.count != 1:
+        return False
+    return not any(blobs.path(value.blob).read_bytes())

@@ -17,7 +17,7 @@ from onnx_matrix.errors import ModelError
 from onnx_matrix.graph import external_data
 from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors, nested_nodes, pb, weights
-from onnx_matrix.graph.traits import output_traits
+from onnx_matrix.graph.traits import output_ports
 
 _PROTOBUF_LIMIT = 2**31
 _COPY_UP_TO = 1 << 30
@@ -139,8 +139,7 @@ def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
 
 def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
     """With what each output is computed through, which judging needs and running does not."""
-    traits = output_traits(proto)
-    return replace(model, outputs=tuple(replace(port, **traits[port.name]) for port in model.outputs))  # type: ignore[arg-type]
+    return replace(model, outputs=output_ports(proto))
 
 
 def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:

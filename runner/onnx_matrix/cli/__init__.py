@@ -16,6 +16,7 @@ from onnx_matrix import __version__
 from onnx_matrix.cli import streams
 from onnx_matrix.cli.output import log, print_json
 from onnx_matrix.errors import MatrixError, OwnFault, SystemRefused, UsageError, nearest
+from onnx_matrix.graph import onnx_modules
 
 INTERRUPTED = 130
 # git bisect reads 1 to 127 as "bad", and stops at anything higher.
@@ -138,6 +139,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
     _hide_library_warnings()
+    onnx_modules.allow_shortcut()
     code = execute(sys.argv[1:])
     sys.stdout.flush()
     if outlet.error:

@@ -1,68 +1,56 @@
-"""ONNX's checker and printer, without the second or more that `import onnx` takes."""
+"""ONNX's checker and printer, called through its extension module so that `import onnx` can be spared."""
 
-import functools
-import importlib.machinery
-import importlib.util
-import sys
 from collections.abc import Callable
 from typing import Any
 
+from onnx_matrix.graph import onnx_modules
 from onnx_matrix.graph.external_data import is_external
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.printable import spelt_out
 
-_NAME = "onnx.onnx_cpp2py_export"
-_MAX_PRINTED = 1024
-
-
-@functools.cache
-def _compiled() -> Any:
-    """onnx's extension module. A later `import onnx` finds it loaded and uses the same."""
-    if _NAME not in sys.modules:
-        package = importlib.util.find_spec("onnx")
-        assert package
-        spec = importlib.machinery.PathFinder.find_spec(_NAME, package.submodule_search_locations)
-        assert spec and spec.loader
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        sys.modules[_NAME] = module
-    return sys.modules[_NAME]
+_MAX_PRINTED_BYTES = 1024
 
 
 def is_valid(model: "pb.ModelProto") -> bool:
-    external = _as_inputs(model, is_external)
+    """Whether onnx's checker accepts the model. Files of external data are not looked at."""
+    checker = _extension().checker
+    self_contained = _weights_as_inputs(model, is_external)
     try:
-        _compiled().checker.check_model(external.SerializeToString(), False, False, False)
-    except _compiled().checker.ValidationError:
+        checker.check_model(self_contained.SerializeToString(), False, False, False)
+    except checker.ValidationError:
         return False
     return True
 
 
 def to_text(model: "pb.ModelProto") -> str:
-    """For reading: a large weight is shown as an input, and a control character as its escape."""
-    short = _as_inputs(model, lambda tensor: tensor.ByteSize() > _MAX_PRINTED)
+    """The model in ONNX's text syntax, with large weights as inputs and control characters escaped."""
+    short = _weights_as_inputs(model, lambda tensor: tensor.ByteSize() > _MAX_PRINTED_BYTES)
     remark = "" if short is model else "# Large weights are shown as inputs; model.onnx holds their values.\n"
     try:
-        text = _compiled().printer.model_to_text(short.SerializeToString())
+        text = _extension().printer.model_to_text(short.SerializeToString())
     except UnicodeDecodeError as error:  # a string in the model is not UTF-8
         text = error.object.decode(errors="backslashreplace")
     return f"{remark}{spelt_out(text.strip())}\n"
 
 
-def _as_inputs(model: "pb.ModelProto", chosen: Callable[["pb.TensorProto"], bool]) -> "pb.ModelProto":
+def _extension() -> Any:
+    return onnx_modules.load("onnx_cpp2py_export")
+
+
+def _weights_as_inputs(model: "pb.ModelProto", chosen: Callable[["pb.TensorProto"], bool]) -> "pb.ModelProto":
     """A copy in which the chosen weights are inputs; the model itself if there are none."""
     if not any(map(chosen, model.graph.initializer)):
         return model
     copy = pb.ModelProto()
     copy.CopyFrom(model)
     del copy.graph.initializer[:]
-    declared = {entry.name for entry in model.graph.input}
+    input_names = {entry.name for entry in model.graph.input}
     for tensor in model.graph.initializer:
         if not chosen(tensor):
             copy.graph.initializer.append(tensor)
-        elif tensor.name not in declared:
-            kind = copy.graph.input.add(name=tensor.name).type.tensor_type
-            kind.elem_type = tensor.data_type
-            kind.shape.SetInParent()
-            kind.shape.dim.extend(pb.TensorShapeProto.Dimension(dim_value=size) for size in tensor.dims)
+        elif tensor.name not in input_names:
+            declared = copy.graph.input.add(name=tensor.name).type.tensor_type
+            declared.elem_type = tensor.data_type
+            declared.shape.SetInParent()
+            declared.shape.dim.extend(pb.TensorShapeProto.Dimension(dim_value=size) for size in tensor.dims)
     return copy

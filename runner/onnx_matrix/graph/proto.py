@@ -1,44 +1,15 @@
-"""ONNX's message classes without `import onnx`, which takes over a second and is seldom needed."""
+"""ONNX's message classes, as `pb`, and walks over all that a model holds."""
 
-import builtins
-import importlib.util
-import sys
-import threading
 from collections.abc import Iterator
-from pathlib import Path
-from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-_lock = threading.Lock()
-
-
-def _import_sparing_onnx(name: str, *rest: Any) -> Any:
-    """One generated module names another with `from onnx import ...`."""
-    return SimpleNamespace(onnx_ml_pb2=pb) if name == "onnx" else __import__(name, *rest)
-
-
-def _generated(name: str) -> ModuleType:
-    """Load one of onnx's generated modules alone. A later `import onnx` finds it and uses the same."""
-    full_name = f"onnx.{name}"
-    with _lock:
-        if full_name not in sys.modules:
-            package = importlib.util.find_spec("onnx")
-            assert package and package.origin
-            spec = importlib.util.spec_from_file_location(
-                full_name, Path(package.origin).with_name(f"{name}.py")
-            )
-            assert spec and spec.loader
-            module = importlib.util.module_from_spec(spec)
-            vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import_sparing_onnx}
-            spec.loader.exec_module(module)
-            sys.modules[full_name] = module
-        return sys.modules[full_name]
-
+from onnx_matrix.graph import onnx_modules
 
 if TYPE_CHECKING:
     from onnx import onnx_ml_pb2 as pb
 else:
-    pb = _generated("onnx_ml_pb2")
+    pb = onnx_modules.load("onnx_ml_pb2")
 
 __all__ = [
     "all_graphs",
@@ -54,10 +25,11 @@ __all__ = [
 
 def containers() -> ModuleType:
     """The module of SequenceProto, MapProto and OptionalProto."""
-    return _generated("onnx_data_pb2")
+    return onnx_modules.load("onnx_data_pb2")
 
 
 def bodies_of(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
+    """The graphs in a node's attributes, such as the branches of an If."""
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield attribute.g
@@ -66,24 +38,27 @@ def bodies_of(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:
 
 def weights(graph: "pb.GraphProto") -> dict[str, "pb.TensorProto"]:
     """A graph's initializers by name. A sparse one has its type and its dense shape, and no data."""
-    found = {tensor.name: tensor for tensor in graph.initializer}
+    by_name = {tensor.name: tensor for tensor in graph.initializer}
     for sparse in graph.sparse_initializer:
         values = sparse.values
-        found[values.name] = pb.TensorProto(name=values.name, data_type=values.data_type, dims=sparse.dims)
-    return found
+        by_name[values.name] = pb.TensorProto(name=values.name, data_type=values.data_type, dims=sparse.dims)
+    return by_name
 
 
 def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
-    """The node, and every node in its subgraphs."""
+    """The node, and every node in its bodies."""
     yield node
-    for graph in bodies_of(node):
-        for inner in graph.node:
+    for body in bodies_of(node):
+        for inner in body.node:
             yield from nested_nodes(inner)
 
 
 def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
-    for nodes in (model.graph.node, *(function.node for function in model.functions)):
-        for node in nodes:
+    """The nodes of the main graph and of every function, at any depth."""
+    for node in model.graph.node:
+        yield from nested_nodes(node)
+    for function in model.functions:
+        for node in function.node:
             yield from nested_nodes(node)
 
 
@@ -105,10 +80,12 @@ def all_tensors(model: "pb.ModelProto") -> Iterator["pb.TensorProto"]:
         if attribute.HasField("t"):
             yield attribute.t
         yield from attribute.tensors
-        sparse += (
-            [attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else attribute.sparse_tensors
-        )
+        if attribute.HasField("sparse_tensor"):
+            sparse.append(attribute.sparse_tensor)
+        else:
+            sparse += attribute.sparse_tensors
     for graph in graphs:
         yield from graph.initializer
     for tensor in sparse:
-        yield from (tensor.values, tensor.indices)
+        yield tensor.values
+        yield tensor.indices

@@ -1,4 +1,4 @@
-"""A TensorProto's elements as a blob holds them, with neither onnx nor, for whole bytes, numpy."""
+"""A TensorProto's elements to a blob's bytes and back. Only types narrower than a byte need numpy."""
 
 import json
 import math
@@ -32,12 +32,17 @@ _NUMBER_CODES = {
     "float32": "f",
     "float64": "d",
 }
-_FEW = 64
+_UNSIGNED_CODES = {1: "B", 2: "H", 4: "I"}
+_MAX_FEW_NUMBERS = 64
 
 
 def blob_of(tensor: "pb.TensorProto") -> bytes:
-    """Raises KeyError for a type that we do not know, and ValueError where data and shape disagree."""
-    dtype, count = DTYPES[tensor.data_type], math.prod(tensor.dims)
+    """The bytes of a tensor's blob.
+
+    Raises KeyError for a type that we do not know, and ValueError where data and shape disagree.
+    """
+    dtype = DTYPES[tensor.data_type]
+    count = math.prod(tensor.dims)
     if min(tensor.dims, default=0) < 0:
         raise ValueError("a negative dimension")
     if dtype == "string":
@@ -45,22 +50,25 @@ def blob_of(tensor: "pb.TensorProto") -> bytes:
             raise ValueError("another number of strings than the shape holds")
         return json.dumps([text.decode("utf-8", "surrogateescape") for text in tensor.string_data]).encode()
     width = bit_width(dtype)
-    data = tensor.raw_data
+    raw_data = tensor.raw_data
     # Six-bit elements are packed only as raw data; the typed field has one in each entry.
-    packed = width < 8 and (bool(data) or width != 6)
-    data = data or _typed(tensor, dtype)
-    if len(data) != ((count * width + 7) // 8 if packed else count * item_size(dtype)):
+    is_packed = width < 8 and (bool(raw_data) or width != 6)
+    data = raw_data or _typed_field_bytes(tensor, dtype)
+    size = (count * width + 7) // 8 if is_packed else count * item_size(dtype)
+    if len(data) != size:
         raise ValueError("another amount of data than the shape holds")
-    return _unpacked(data, width, count) if packed else data
+    return _unpack_bits(data, width, count) if is_packed else data
 
 
-def _typed(tensor: "pb.TensorProto", dtype: str) -> bytes:
+def _typed_field_bytes(tensor: "pb.TensorProto", dtype: str) -> bytes:
+    """The bytes of a tensor that has no raw data, from the field that holds its type."""
     if dtype in _FIELDS:
         field, code = _FIELDS[dtype]
         entries = list(getattr(tensor, field))
     else:
         size = item_size(dtype)
-        code, mask = {1: "B", 2: "H", 4: "I"}[size], (1 << 8 * size) - 1
+        code = _UNSIGNED_CODES[size]
+        mask = (1 << 8 * size) - 1
         entries = [entry & mask for entry in tensor.int32_data]
     try:
         return struct.pack(f"<{len(entries)}{code}", *entries)
@@ -68,7 +76,8 @@ def _typed(tensor: "pb.TensorProto", dtype: str) -> bytes:
         raise ValueError(str(error)) from None
 
 
-def _unpacked(data: bytes, width: int, count: int) -> bytes:
+def _unpack_bits(data: bytes, width: int, count: int) -> bytes:
+    """Give each of `count` packed elements, `width` bits wide, a byte of its own."""
     import numpy as np
 
     bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[: count * width]
@@ -103,8 +112,9 @@ def _raw_data_of(blob: bytes, dtype: str) -> bytes:
 
 def few_numbers(tensor: "pb.TensorProto") -> tuple[float, ...] | None:
     """The elements of a small constant such as a shape or an exponent; None for any other tensor."""
-    code, count = _NUMBER_CODES.get(DTYPES.get(tensor.data_type, "")), math.prod(tensor.dims)
-    if code is None or count > _FEW:
+    code = _NUMBER_CODES.get(DTYPES.get(tensor.data_type, ""))
+    count = math.prod(tensor.dims)
+    if code is None or count > _MAX_FEW_NUMBERS:
         return None
     try:
         return struct.unpack(f"<{count}{code}", blob_of(tensor))
@@ -114,7 +124,8 @@ def few_numbers(tensor: "pb.TensorProto") -> tuple[float, ...] | None:
 
 def constant_of(value: "pb.AttributeProto") -> "pb.TensorProto":
     """What the attribute of a Constant node holds."""
-    whole, real = pb.TensorProto.INT64, pb.TensorProto.FLOAT
+    whole = pb.TensorProto.INT64
+    real = pb.TensorProto.FLOAT
     match value.name:
         case "value_int":
             return pb.TensorProto(data_type=whole, int64_data=[value.i])
