@@ -227,7 +227,15 @@ def emulated(home: Path) -> Iterator[Row]:
     command = [*OURS, "run", "cases", "--on", cell, "--fresh"]
     run(command, home)
     environment = _environment(cell)
-    bare = [*qemu.command(environment), "-I", "-S", HERE / "floor.py", environment.site, *cases]
+    bare = [
+        *qemu.wrapper(environment),
+        environment.python,
+        "-I",
+        "-S",
+        HERE / "floor.py",
+        environment.site,
+        *cases,
+    ]
     yield _at_most(
         "One warm arm64 cell under QEMU",
         *medians(5, lambda: run(command, home), lambda: run(bare, home)),

@@ -1,4 +1,4 @@
-"""The architecture of this machine."""
+"""The system and the architecture of this machine."""
 
 import functools
 import os
@@ -14,11 +14,17 @@ ARCHITECTURES = {
     "arm64": "arm64",
     "aarch64": "arm64",
 }
+_SYSTEMS = {"darwin": "macos", "win32": "windows"}
 
 
 def arch_named(machine: str) -> str:
     """Our name for what `platform.machine()` says."""
     return ARCHITECTURES.get(machine.lower(), machine.lower())
+
+
+def host_system() -> str:
+    """Return `linux`, `macos` or `windows`; for any other system, Python's name."""
+    return _SYSTEMS.get(sys.platform, sys.platform)
 
 
 @functools.cache

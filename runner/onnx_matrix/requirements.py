@@ -2,20 +2,40 @@
 
 from dataclasses import dataclass
 
+from onnx_matrix.host import host_arch, host_system
+
 
 @dataclass(frozen=True)
 class Requirements:
-    """What must be installed for a cell. Cells with equal needs share an environment."""
+    """What must be installed for a cell. Cells with equal requirements share an environment."""
 
     adapter: str
-    """The module in worker/adapters that drives the runtime."""
+    """The module of the worker that drives the runtime."""
     package: str
-    """The runtime's distribution. Its wheels decide which Pythons can serve."""
+    """The runtime's name in its package source."""
     version: str | None
     """None for a build, whose version is whatever it turns out to be."""
-    extras: tuple[str, ...] = ()
+    source: str = "pypi"
+    """A key of `packages.SOURCES`."""
     also: tuple[str, ...] = ()
-    """Further requirements, such as pins that the package should have declared."""
+    """Further packages, in the source's notation, such as pins that the runtime should have declared."""
+    env: tuple[tuple[str, str], ...] = ()
+    """Set for the installer and for the worker."""
+    gpu: bool = False
+    recipe: str = "cpu"
+    """Which of images/ a container is built from."""
+
+    # A build sets one of these.
+    wheel: str | None = None
+    index: str | None = None
+    """The only place that the runtime may come from."""
+    interpreter: str | None = None
+    image: str | None = None
+
+    # The rest is for PyPI alone.
+    python: str | None = None
+    """A minor version that the user asked for."""
+    extras: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     """Further distributions that are the runtime itself. A build's index must have them at its version."""
     extra_index: str | None = None
@@ -28,19 +48,6 @@ class Requirements:
     """Dependencies that must not be installed."""
     sdists: tuple[str, ...] = ()
     """Packages that have no wheel on the index and may be built."""
-    env: tuple[tuple[str, str], ...] = ()
-    """Set for the installer and for the worker."""
-    python: str | None = None
-    """A minor version that the user asked for."""
-    gpu: bool = False
-    recipe: str = "cpu"
-    """Which of images/ a container is built from."""
-    recipe_args: tuple[tuple[str, str], ...] = ()
-    wheel: str | None = None
-    index: str | None = None
-    """A build's index: the only place that the runtime may come from."""
-    interpreter: str | None = None
-    image: str | None = None
 
     @property
     def label(self) -> str:
@@ -57,3 +64,15 @@ class Target:
     cuda: bool = False
     variables: tuple[tuple[str, str], ...] = ()
     """Environment variables that the cell sets for its worker."""
+    os: str | None = None
+    """`linux`, `macos` or `windows`. None leaves it to the platform, which then sets it."""
+
+    @property
+    def system(self) -> str:
+        """The system that was asked for or chosen, and otherwise this machine's."""
+        return self.os or host_system()
+
+    @property
+    def is_like_host(self) -> bool:
+        """Whether programs for this machine's system and architecture run there."""
+        return self.system == host_system() and self.arch == host_arch()

@@ -60,7 +60,7 @@ def test_a_folder_with_no_page_gives_its_own_wheels_and_no_namesake(tmp_path, mo
     write_wheel(tmp_path / layout.replace("demo", "helper"), "helper", "1.0", {})
     assert installed(build(tmp_path / "own")) == "own"
     facts = {"wheel": hashlib.sha256(wheel.read_bytes()).hexdigest()}
-    assert provide(build(tmp_path / "own")).facts == wheels.build_facts(build(tmp_path / "own")) == facts
+    assert provide(build(tmp_path / "own")).facts == facts
 
 
 def test_a_build_that_its_index_lacks_is_not_taken_from_elsewhere(tmp_path):

@@ -1,4 +1,4 @@
-"""Each runtime's releases, from the package index."""
+"""Each runtime's releases, from its package source."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -7,24 +7,15 @@ from typing import Literal
 
 import msgspec
 
-from onnx_matrix import runtimes, storage, versions
+from onnx_matrix import runtimes, storage
 from onnx_matrix.cell import Build, Cell
-from onnx_matrix.errors import NotOnIndex, PackageIndexError, UsageError
+from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.matrix import Catalogue, Matrix
-from onnx_matrix.packages import pypi
+from onnx_matrix.packages import Release
 
 
-def _listing(cell: Cell, refresh: bool) -> Sequence[pypi.Release]:
-    lists: list[Sequence[pypi.Release]] = []
-    *earlier, current = runtimes.listed_packages(cell)
-    for package in earlier:
-        with contextlib.suppress(NotOnIndex):  # a mirror need not carry a runtime's former distributions
-            lists.append(pypi.releases(package, refresh=refresh))
-    lists.append(pypi.releases(current, refresh=refresh))
-    if len(lists) == 1:
-        return lists[0]
-    merged = {release.version: release for listed in lists for release in listed}
-    return [merged[version] for version in sorted(merged, key=versions.key)]
+def _listing(cell: Cell, refresh: bool) -> Sequence[Release]:
+    return runtimes.source_of(cell).releases(runtimes.listed_packages(cell), refresh=refresh)
 
 
 def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:
@@ -32,7 +23,7 @@ def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:
 
 
 def catalogue_of(matrix: Matrix) -> Catalogue:
-    def listing(cell: Cell, refresh: bool) -> Sequence[pypi.Release]:
+    def listing(cell: Cell, refresh: bool) -> Sequence[Release]:
         package = runtimes.listed_packages(cell)[-1]
         if package not in matrix.latest:
             return _listing(cell, refresh)

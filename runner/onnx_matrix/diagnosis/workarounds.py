@@ -35,5 +35,5 @@ def proven(prober: Prober, cell: Cell, found: Explanation) -> tuple[Workaround, 
         version = window.first_fixed or window.last_good
         if version and passed(release := cell.at(version)):
             title = f"{'Upgrade' if window.first_fixed else 'Go back'} to {version}"
-            offers.append(Workaround(title, f"pip install {runtime.package(release)}=={version}"))
+            offers.append(Workaround(title, runtimes.install_line(release)))
     return tuple(offers)

@@ -1,7 +1,6 @@
 """From a version as typed to releases."""
 
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +8,7 @@ from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
-from onnx_matrix.packages.pypi import Release
+from onnx_matrix.packages import Release
 from onnx_matrix.versions import numbers as numbers
 
 # The releases of a cell's runtime, oldest first; with True, asked of the index again.
@@ -62,9 +61,10 @@ class Catalogue:
         first, dots, last = (word.strip() for word in typed.version.partition(".."))
         if not dots:
             return [releases[self._matching(first, typed, releases)[-1]].version]
+        system = runtimes.target_of(typed).system
         oldest = versions.key(runtimes.RUNTIMES[typed.runtime].oldest)
         supported = (
-            i for i, r in enumerate(releases) if versions.key(r.version) >= oldest and _is_regular(r)
+            i for i, r in enumerate(releases) if versions.key(r.version) >= oldest and r.is_regular(system)
         )
         start = self._matching(first, typed, releases)[0] if first else next(supported, 0)
         end = self._matching(last or "latest", typed, releases)[-1]
@@ -73,13 +73,14 @@ class Catalogue:
         return [
             r.version
             for i, r in enumerate(releases[start : end + 1], start)
-            if _is_regular(r) or i in (start, end)
+            if r.is_regular(system) or i in (start, end)
         ]
 
     def _matching(self, word: str, typed: Cell, releases: Sequence[Release]) -> list[int]:
         """Indexes into `releases`."""
         wanted = plain_version(word)
-        regular = [i for i, release in enumerate(releases) if _is_regular(release)]
+        system = runtimes.target_of(typed).system
+        regular = [i for i, release in enumerate(releases) if release.is_regular(system)]
         found = (
             regular[-1:]
             if wanted == "latest"
@@ -123,9 +124,3 @@ def _foreign_notation(word: str) -> str:
     if re.match(r"[\d.]+[,; ]", word):
         return "List several as `versions: [1.18, 1.20]`, or give --on for each."
     return ""
-
-
-def _is_regular(release: Release) -> bool:
-    """Whether a range, a prefix or `latest` can mean this release. Any other runs only when it is named."""
-    for_another_system = release.windows_only and sys.platform != "win32"
-    return not (release.yanked or release.prerelease or for_another_system)

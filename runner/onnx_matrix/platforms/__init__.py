@@ -1,6 +1,7 @@
 """Places where a worker can run. A new one is a module here and a line in `PLATFORMS`."""
 
 import importlib
+from dataclasses import replace
 from typing import cast
 
 from onnx_matrix import storage
@@ -8,6 +9,7 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.platforms import gpu, variables
 from onnx_matrix.platforms.base import Environment, ExitStatus, Platform, Transport
+from onnx_matrix.reasons import ANOTHER_MAY_SERVE, Reason
 from onnx_matrix.requirements import Requirements, Target
 
 __all__ = ["PLATFORMS", "Environment", "ExitStatus", "Platform", "Transport", "platform_named", "provide"]
@@ -18,8 +20,6 @@ PLATFORMS = {
     "docker": "onnx_matrix.platforms.docker",
     "qemu": "onnx_matrix.platforms.qemu",
 }
-# These are failures of the platform; any other is the cell's own, and would be the same elsewhere.
-_ANOTHER_MAY_SERVE = ("no-engine", "engine-failed", "no-image", "no-emulator")
 
 
 def platform_named(via: str) -> Platform:
@@ -37,21 +37,33 @@ def _from_first_platform(requirements: Requirements, target: Target, log: Log) -
             gpu.probe()  # first, so that the reason is `no-gpu` whatever else is missing
         except Unavailable:
             # Only an engine on another machine can still have one.
-            if target.via not in (None, "docker") or platform_named("docker").obstacle(requirements, target):
+            if target.via not in (None, "docker") or _obstacle("docker", requirements, target):
                 raise
-            return platform_named("docker").provide(requirements, target, log)
+            return _from_platform("docker", requirements, target, log)
     storage.scratch()  # its presence tells `cache prune` that environments are in use
     failures = []
-    for via in [target.via] if target.via else PLATFORMS:
-        platform = platform_named(via)
-        failure = platform.obstacle(requirements, target)
-        if failure is None:
-            try:
-                return platform.provide(requirements, target, log)
-            except Unavailable as cause:
-                if requirements.image or cause.reason not in _ANOTHER_MAY_SERVE:
-                    raise
-                failure = cause
-        failures.append(failure)
+    choices = [target.via] if target.via else list(PLATFORMS)
+    for via in choices:
+        if obstacle := _obstacle(via, requirements, target):
+            failures.append(obstacle)
+            continue
+        try:
+            return _from_platform(via, requirements, target, log)
+        except Unavailable as failure:
+            if requirements.image or failure.reason not in ANOTHER_MAY_SERVE:
+                raise
+            failures.append(failure)
     detail = " ".join(dict.fromkeys(failure.detail for failure in failures))
     raise Unavailable(failures[-1].reason, detail, "".join(failure.log for failure in failures))
+
+
+def _obstacle(via: str, requirements: Requirements, target: Target) -> Unavailable | None:
+    platform = platform_named(via)
+    if target.os not in (None, platform.SYSTEM):
+        return Unavailable(Reason.NO_EMULATOR, f"via={via} runs {platform.SYSTEM}, not {target.os}.")
+    return platform.obstacle(requirements, target)
+
+
+def _from_platform(via: str, requirements: Requirements, target: Target, log: Log) -> Environment:
+    platform = platform_named(via)
+    return platform.provide(requirements, replace(target, os=platform.SYSTEM), log)

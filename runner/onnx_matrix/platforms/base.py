@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Protocol
 
+from onnx_matrix import packages
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
 # Threads that numpy starts on import do not survive a fork, and slow the start.
@@ -16,7 +18,7 @@ QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 @dataclass(frozen=True)
 class Environment:
-    """What a platform has made ready for some needs on some target."""
+    """What a platform has made ready for some requirements on some target."""
 
     requirements: Requirements
     target: Target
@@ -66,6 +68,9 @@ class Transport(Protocol):
 class Platform(Protocol):
     """Met by the modules listed in `PLATFORMS`."""
 
+    SYSTEM: str
+    """The system that its workers run on."""
+
     def obstacle(self, requirements: Requirements, target: Target) -> Unavailable | None:
         """Why this platform cannot serve, found quickly and without downloading anything."""
 
@@ -73,13 +78,15 @@ class Platform(Protocol):
         """Make the environment ready, or raise `Unavailable`. Quick when it is ready already."""
 
     def start(self, environment: Environment, program: Path, memory: int) -> Transport:
-        """Start the worker whose code is in the folder `program`; its jobs may use `memory` bytes."""
+        """Start the worker whose code is in the folder `program`; its jobs may use `memory` bytes.
+
+        The platform wraps `worker_command` in whatever takes it to the target.
+        """
 
 
-def worker_arguments(environment: Environment, program: str, site: str | None, scratch: str) -> list[str]:
-    """What follows the interpreter on a worker's command line, given paths as the worker sees them."""
-    # -I also makes Python write bytecode where PYTHONDONTWRITEBYTECODE is set.
-    flags = ["-I", "-S"] if site else []
+def worker_command(environment: Environment, program: str, site: str | None, scratch: str) -> list[str]:
+    """Return the command that starts a worker, given paths as the worker sees them."""
+    source = packages.source_named(environment.requirements.source)
     config = {
         "adapter": environment.requirements.adapter,
         "site": site,
@@ -88,4 +95,11 @@ def worker_arguments(environment: Environment, program: str, site: str | None, s
         # An emulated Python cannot start another, so it must fork.
         "fork": environment.emulated or os.environ.get("ONNX_MATRIX_FORK") != "off",
     }
-    return [*flags, program, json.dumps(config)]
+    return [*source.worker_command(environment.python, program, site), json.dumps(config)]
+
+
+def unless_from_pypi(requirements: Requirements) -> Unavailable | None:
+    """Return the obstacle for a platform that brings its own Python, and so runs nothing but wheels."""
+    if requirements.source == "pypi":
+        return None
+    return Unavailable(Reason.NEEDS_NATIVE, f"{requirements.package} runs only on this machine's own CPU.")

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from onnx_matrix import processes
+from onnx_matrix import packages, processes
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.log import Log
-from onnx_matrix.packages import pythons
-from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.base import Environment, Transport
 from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.requirements import Requirements, Target
+
+SYSTEM = host_system()
 
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
@@ -25,19 +25,21 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
 
 
 def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
-    facts = processes.cpu_facts() | (gpu.probe() if requirements.gpu or target.cuda else {})
-    if requirements.interpreter:
-        packages = wheels.installed_beside(requirements.interpreter)
-        return Environment(
-            requirements, target, "native", requirements.interpreter, None, packages, facts, cacheable=False
-        )
-    # Each worker checks these files as it starts, so a run from stored outcomes need not.
-    site = wheels.provide(requirements, wheels.Machine(target.arch), log, check=False)
-    python = pythons.provide(site.python, log, check=False)
+    facts = dict(processes.cpu_facts())
+    if requirements.gpu or target.cuda:
+        facts |= gpu.probe()
+    installed = packages.source_named(requirements.source).install(requirements, target, log)
     return Environment(
-        requirements, target, "native", str(python), site.path, site.packages, facts | site.facts
+        requirements,
+        target,
+        "native",
+        installed.interpreter,
+        installed.site,
+        installed.packages,
+        facts | installed.facts,
+        cacheable=not requirements.interpreter,
     )
 
 
 def start(environment: Environment, program: Path, memory: int) -> Transport:
-    return ProcessTransport([environment.python], environment, program, {})
+    return ProcessTransport(environment, program)

@@ -3,14 +3,14 @@
 import contextlib
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import variables
-from onnx_matrix.platforms.base import Environment, ExitStatus, worker_arguments
+from onnx_matrix.platforms.base import Environment, ExitStatus, worker_command
 
 _LOG_TAIL_BYTES = 8000
 
@@ -18,24 +18,23 @@ _LOG_TAIL_BYTES = 8000
 class ProcessTransport:
     shares_files = True
 
-    def __init__(
-        self, interpreter: Sequence[str], environment: Environment, program: Path, env: Mapping[str, str]
-    ) -> None:
+    def __init__(self, environment: Environment, program: Path, wrapper: Sequence[str] = ()) -> None:
+        """Start the worker. `wrapper` goes before its command, as an emulator does."""
         self._scratch = storage.scratch_path()
         self._scratch.mkdir()
-        arguments = worker_arguments(environment, str(program), environment.site, str(self._scratch))
+        command = [*wrapper, *worker_command(environment, str(program), environment.site, str(self._scratch))]
         with (self._scratch / "worker.log").open("wb") as log:
             try:
                 self._process = processes.spawn(
-                    [*interpreter, *arguments],
+                    command,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env=variables.for_process(environment) | dict(env),
+                    env=variables.for_process(environment),
                     cwd=self._scratch,
                 )
             except OSError as error:
-                raise Unavailable("no-python", f"Cannot start {interpreter[0]}: {error.strerror}.") from None
+                raise Unavailable("no-python", f"Cannot start {command[0]}: {error.strerror}.") from None
         assert self._process.stdout and self._process.stdin
         self.reader: IO[bytes] = self._process.stdout
         self.writer: IO[bytes] = self._process.stdin

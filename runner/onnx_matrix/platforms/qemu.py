@@ -3,21 +3,20 @@
 import contextlib
 from pathlib import Path
 
-from onnx_matrix import processes, storage
+from onnx_matrix import packages, processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, pythons
+from onnx_matrix.packages.base import Installation
 from onnx_matrix.packages.bytecode import precompile
 from onnx_matrix.packages.pypi import wheels
-from onnx_matrix.platforms import emulators, native
-from onnx_matrix.platforms.base import Environment, Transport
-from onnx_matrix.platforms.emulators import cpu_model, emulator
+from onnx_matrix.platforms import emulators
+from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
 from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.requirements import Requirements, Target
 
-__all__ = ["cpu_model", "emulator", "obstacle", "provide", "start"]
-
+SYSTEM = "linux"
 _GLIBC = "2.34"
 _LOADERS = {"arm64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 _COMPILED = "compiled.json"
@@ -36,63 +35,69 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
         return Unavailable("wrong-architecture", f"{requirements.interpreter} is for this machine. {remedy}")
     if not emulators.obtainable(target.arch):
         return Unavailable("no-emulator", f"There is no QEMU for {target.arch} here. {emulators.INSTALL}")
-    return None
+    return unless_from_pypi(requirements)
 
 
 def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
-    foreign = target.arch != host_arch()
-    machine = wheels.Machine(target.arch, _GLIBC if foreign else None)
+    machine = wheels.Machine(target.arch, target.system, None if target.is_like_host else _GLIBC)
     if not requirements.interpreter and not wheels.ready(requirements, machine):
         wheels.python_for(requirements, machine)  # a release with no wheel is refused before QEMU is fetched
-    qemu = emulator(target.arch, log)
-    facts, launch = emulators.facts(qemu, target), {"qemu": str(qemu)}
-    if foreign:
-        site = wheels.provide(requirements, machine, log)
-        prefix = _system_for(target.arch, site.python, log)
-        _precompile(requirements, site, prefix, log)
-        facts |= site.facts | {"libraries": _libraries(prefix)}
-        python = str(processes.python_in(prefix, site.python))
+    qemu = emulators.emulator(target.arch, log)
+    facts = emulators.facts(qemu, target)
+    launch = {"qemu": str(qemu)}
+    if target.is_like_host:
+        # Another CPU of this architecture runs the very files that a native cell does.
+        installed = packages.source_named(requirements.source).install(requirements, target, log)
+    else:
+        installed, prefix = _install_foreign(requirements, machine, log)
         launch["prefix"] = str(prefix)
-        return Environment(
-            requirements, target, "qemu", python, site.path, site.packages, facts, launch, True
-        )
-    # Another CPU of this architecture runs the very files that a native cell does.
-    same = native.provide(requirements, target, log)
-    facts |= wheels.build_facts(requirements)
     return Environment(
         requirements,
         target,
         "qemu",
-        same.python,
-        same.site,
-        same.packages,
-        facts,
+        installed.interpreter,
+        installed.site,
+        installed.packages,
+        facts | installed.facts,
         launch,
-        True,
-        same.cacheable,
+        emulated=True,
+        cacheable=not requirements.interpreter,
     )
 
 
-def command(environment: Environment) -> list[str]:
-    """Starts the environment's interpreter."""
+def _install_foreign(
+    requirements: Requirements, machine: wheels.Machine, log: Log
+) -> tuple[Installation, Path]:
+    """Install wheels, Python and a C library for another architecture. Also return the conda prefix."""
+    site = wheels.provide(requirements, machine, log)
+    prefix = _system_for(machine.arch, site.python, log)
+    _precompile(requirements, site, prefix, log)
+    python = processes.python_in(prefix, site.python)
+    facts = site.facts | {"libraries": _libraries(prefix)}
+    return Installation(str(python), site.path, site.packages, facts), prefix
+
+
+def wrapper(environment: Environment) -> list[str]:
+    """Return the words that go before a command to run it under the environment's emulator."""
     arch = environment.target.arch
     words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
     prefix = environment.launch.get("prefix")
-    named = dict(environment.target.variables)
-    if "GLIBC_TUNABLES" not in named and (prefix or processes.glibc() < (2, 35)):
+    cell_variables = dict(environment.target.variables)
+    if "GLIBC_TUNABLES" not in cell_variables and (prefix or processes.glibc() < (2, 35)):
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         words += ["-U", "GLIBC_TUNABLES"]
     if prefix:
         root = Path(prefix, f"{emulators.QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
-        libraries = ":".join(filter(None, [named.get("LD_LIBRARY_PATH"), f"{prefix}/lib", f"{root}/lib64"]))
+        libraries = f"{prefix}/lib:{root}/lib64"
+        if own_libraries := cell_variables.get("LD_LIBRARY_PATH"):
+            libraries = f"{own_libraries}:{libraries}"
         # The loader is given the path itself, since QEMU's -E splits a value at each comma.
-        loader = [str(root / "lib64" / _LOADERS[arch]), "--library-path", libraries]
-        words += ["-L", str(root), *loader]
-    return [*words, environment.python]
+        words += ["-L", str(root), str(root / "lib64" / _LOADERS[arch]), "--library-path", libraries]
+    return words
 
 
 def start(environment: Environment, program: Path, memory: int) -> Transport:
-    return ProcessTransport(command(environment), environment, program, {})
+    return ProcessTransport(environment, program, wrapper(environment))
 
 
 def _system_for(arch: str, minor: str, log: Log) -> Path:

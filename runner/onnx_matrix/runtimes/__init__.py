@@ -1,10 +1,13 @@
 """What the host knows of each runtime. A new one is a module here and a line in `RUNTIMES`."""
 
+from dataclasses import replace
+
+from onnx_matrix import packages
 from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
-from onnx_matrix.runtimes.base import BugFacts, Option, Runtime, for_cell
+from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 __all__ = ["COMMON_OPTIONS", "RUNTIMES", "BugFacts", "Option", "Runtime"]
 
@@ -32,8 +35,17 @@ def runtime_names() -> dict[str, str]:
     return {word: runtime.name for runtime in RUNTIMES.values() for word in (runtime.name, *runtime.aliases)}
 
 
+def source_of(cell: Cell) -> packages.PackageSource:
+    return packages.source_named(RUNTIMES[cell.runtime].source)
+
+
+def install_line(cell: Cell) -> str:
+    """Return what a user types to install the cell's release."""
+    return source_of(cell).install_line(RUNTIMES[cell.runtime].package(cell), cell.version)
+
+
 def listed_packages(cell: Cell) -> tuple[str, ...]:
-    """The distributions whose releases, taken together, are the versions of the cell's runtime."""
+    """The packages whose releases, taken together, are the versions of the cell's runtime."""
     runtime = RUNTIMES[cell.runtime]
     return runtime.listed(cell) if runtime.listed else (runtime.package(cell),)
 
@@ -66,7 +78,23 @@ def same_cell(one: Cell, other: Cell) -> bool:
 
 
 def requirements_of(cell: Cell) -> Requirements:
-    return for_cell(RUNTIMES[cell.runtime].requirements(cell), cell)
+    """Return the runtime's own requirements, with its source and the cell's Python, device and build."""
+    runtime = RUNTIMES[cell.runtime]
+    requirements = replace(
+        runtime.requirements(cell), source=runtime.source, python=cell.option("python"), gpu=cell.cuda
+    )
+    build = cell.build
+    if build is None:
+        return requirements
+    return replace(
+        requirements,
+        version=build.version,
+        dated=False,
+        wheel=build.wheel,
+        index=build.index,
+        interpreter=build.python,
+        image=build.image,
+    )
 
 
 def target_of(cell: Cell) -> Target:

@@ -1,7 +1,7 @@
 """What the host must know of a runtime."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from onnx_matrix import versions
 from onnx_matrix.cell import Cell
@@ -42,7 +42,7 @@ class Runtime:
     name: str
     title: str
     package: Callable[[Cell], str]
-    """The distribution whose releases are this runtime's versions. The cell's version is not yet known."""
+    """The package whose releases are this runtime's versions. The cell's version is not yet known."""
     requirements: Callable[[Cell], Requirements]
     oldest: str
     repository: str
@@ -52,6 +52,8 @@ class Runtime:
     """Source that defines `run(model_path, feeds) -> {name: array}` with only this runtime and numpy."""
     issue: Callable[[BugFacts], list[tuple[str, str]]]
     """The headings of the project's bug template, each with its text."""
+    source: str = "pypi"
+    """Where its packages come from: a key of `packages.SOURCES`."""
     aliases: tuple[str, ...] = ()
     options: tuple[Option, ...] = ()
     devices: tuple[str, ...] = ("cpu",)
@@ -62,27 +64,10 @@ class Runtime:
     level_code: Callable[[str], str] | None = None
     """Code that sets an optimisation level."""
     listed: Callable[[Cell], tuple[str, ...]] | None = None
-    """Set where the releases are spread over several distributions: all of them."""
+    """Set where the releases are spread over several packages: all of them."""
 
     def compare_url(self, older: str, newer: str) -> str:
         return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"
-
-
-def for_cell(release: Requirements, cell: Cell) -> Requirements:
-    """Apply what is the same for every runtime: the cell's Python, its device and its build."""
-    requirements = replace(release, python=cell.option("python"), gpu=cell.cuda)
-    build = cell.build
-    if build is None:
-        return requirements
-    return replace(
-        requirements,
-        version=build.version,
-        dated=False,
-        wheel=build.wheel,
-        index=build.index,
-        interpreter=build.python,
-        image=build.image,
-    )
 
 
 def stated_version(cell: Cell) -> str:

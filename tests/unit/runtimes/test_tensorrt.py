@@ -30,4 +30,4 @@ def test_arm64_from_10_13_2_is_pointed_to_cuda_13(monkeypatch):
     listed = pypi.Release("10.13.2.6", ("cp312-none-manylinux_2_28_x86_64", "cp312-none-win_amd64"))
     monkeypatch.setattr(pypi, "release", lambda package, version: listed)
     with pytest.raises(Unavailable, match="toolkit=13"):
-        wheels.python_for(requirements(listed.version, "arm64"), wheels.Machine("arm64", "2.39"))
+        wheels.python_for(requirements(listed.version, "arm64"), wheels.Machine("arm64", "linux", "2.39"))

@@ -1,11 +1,11 @@
 """Which wheels run on a machine, and under which Python."""
 
-import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from onnx_matrix import processes
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_system
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import Release
 from onnx_matrix.requirements import Requirements
@@ -20,13 +20,15 @@ class Machine:
     """What the wheels must run on."""
 
     arch: str
+    system: str = field(default_factory=host_system)
     glibc: str | None = None
     """The C library of a Linux that is not the host's own system; None for the host."""
     python: str | None = None
     """The minor version, where the machine has only one."""
 
     @property
-    def linux_cpu(self) -> str:
+    def cpu(self) -> str:
+        """The architecture as Linux and uv spell it."""
         return "aarch64" if self.arch == "arm64" else self.arch
 
 
@@ -35,13 +37,13 @@ def _platforms(machine: Machine) -> list[str]:
     from packaging import tags
 
     if machine.glibc:
-        return _manylinux(int(machine.glibc.partition(".")[2]), machine.linux_cpu)
-    if sys.platform == "darwin":
+        return _manylinux(int(machine.glibc.partition(".")[2]), machine.cpu)
+    if machine.system == "macos":
         return list(tags.mac_platforms(arch=machine.arch))
-    if sys.platform == "win32":
+    if machine.system == "windows":
         return ["win_arm64" if machine.arch == "arm64" else "win_amd64"]
     if glibc := processes.glibc():
-        return _manylinux(glibc[1], machine.linux_cpu)
+        return _manylinux(glibc[1], machine.cpu)
     return list(tags.platform_tags())
 
 

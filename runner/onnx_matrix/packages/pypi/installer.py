@@ -14,6 +14,7 @@ from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_system
 from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, pythons, seals
 from onnx_matrix.packages.pypi.compatibility import Machine
@@ -21,6 +22,7 @@ from onnx_matrix.packages.pypi.sources import local_path
 from onnx_matrix.requirements import Requirements
 
 _TIMEOUT = 3600
+_UV_SYSTEMS = {"linux": "unknown-linux-gnu", "macos": "apple-darwin", "windows": "pc-windows-msvc"}
 # The user's settings that we restate, or that would put another package in the place of the one asked for.
 _NOT_FOR_UV = (
     *("UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_EXCLUDE_NEWER", "UV_PYTHON"),
@@ -66,8 +68,7 @@ def install(order: Order, site: Path, log: Log) -> None:
 def _command(order: Order, site: Path, log: Log) -> list[str]:
     requirements, machine = order.requirements, order.machine
     command = ["pip", "install", "--target", str(site), "--only-binary", ":all:"]
-    if machine.glibc:
-        platform = f"{machine.linux_cpu}-manylinux_{machine.glibc.replace('.', '_')}"
+    if platform := _foreign_platform(machine):
         command += ["--python", sys.executable, "--python-version", order.python]
         command += ["--python-platform", platform]
     else:
@@ -87,6 +88,15 @@ def _command(order: Order, site: Path, log: Log) -> list[str]:
     command.append(f"{_distribution(runtime.name)}{extras} @ {runtime.as_uri()}")
     command += [f"{_distribution(part.name)} @ {part.as_uri()}" for part in parts]
     return [*command, *requirements.also]
+
+
+def _foreign_platform(machine: Machine) -> str | None:
+    """Return uv's name for a machine whose Python cannot be run here; None for the host."""
+    if machine.glibc:
+        return f"{machine.cpu}-manylinux_{machine.glibc.replace('.', '_')}"
+    if machine.system == host_system():
+        return None
+    return f"{machine.cpu}-{_UV_SYSTEMS[machine.system]}"
 
 
 def _distribution(file_name: str) -> str:

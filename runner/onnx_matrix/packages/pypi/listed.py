@@ -35,9 +35,12 @@ class Release:
     contents: str = ""
     """A digest of its files, which differs where an index has other files under the same version."""
 
-    @property
-    def windows_only(self) -> bool:
-        return bool(self.wheels) and all("-win" in tags for tags in self.wheels)
+    def is_regular(self, system: str) -> bool:
+        """Whether a range, a prefix or `latest` can mean it on that system. Others run only when named."""
+        if self.yanked or self.prerelease:
+            return False
+        windows_only = bool(self.wheels) and all("-win" in tags for tags in self.wheels)
+        return system == "windows" or not windows_only
 
 
 def wheel_tags(name: str) -> str:

@@ -4,23 +4,23 @@ import contextlib
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from onnx_matrix import processes, storage
+from onnx_matrix import storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
-from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, seals
 from onnx_matrix.packages.pypi import builds
 from onnx_matrix.packages.pypi.compatibility import Machine, choose_python
 from onnx_matrix.requirements import Requirements
 
-__all__ = ["RECORD", "Machine", "Site", "build_facts", "installed_beside", "provide", "python_for", "ready"]
+__all__ = ["RECORD", "Machine", "Site", "provide", "python_for", "ready"]
 
 RECORD = "environment.json"
+# How systems are spelt in the digests that name environments' folders.
+_SYSTEM_KEYS = {"macos": "darwin", "windows": "win32"}
 
 
 @dataclass(frozen=True)
@@ -68,18 +68,11 @@ def _folder(requirements: Requirements, machine: Machine, source: Source) -> Pat
         requirements.dated,
     )
     build_index = storage.without_passwords(requirements.index or "")
-    system_name = "" if machine.glibc else sys.platform
-    key = storage.digest(identity, contents, build_index, requirements.python, machine, system_name)
+    fit = {"arch": machine.arch, "glibc": machine.glibc, "python": machine.python}
+    system = "" if machine.glibc else _SYSTEM_KEYS.get(machine.system, machine.system)
+    key = storage.digest(identity, contents, build_index, requirements.python, fit, system)
     name = re.sub(r"[^\w.]+", "-", f"{requirements.label[:100]} {machine.arch}")
     return storage.cache_root() / "environments" / f"{name}-{key[:10]}"
-
-
-def build_facts(requirements: Requirements) -> dict[str, str]:
-    """The hashes of a build's wheels for this machine: one that is made again is another build."""
-    if not builds.is_build(requirements):
-        return {}
-    with _asking_an_index():
-        return builds.choose(requirements, Machine(host_arch())).facts
 
 
 def python_for(requirements: Requirements, machine: Machine) -> str:
@@ -157,15 +150,3 @@ def _make(requirements: Requirements, machine: Machine, source: Source, folder: 
 def _listed(site: Path) -> tuple[str, ...]:
     names = (folder.name.removesuffix(".dist-info").partition("-") for folder in site.glob("*.dist-info"))
     return tuple(sorted(f"{name.lower().replace('_', '-')}=={version}" for name, _, version in names))
-
-
-def installed_beside(interpreter: str) -> tuple[str, ...]:
-    """The packages of someone's own interpreter, for the record."""
-    script = (
-        "import importlib.metadata as m\n"
-        "for d in m.distributions(): print(d.metadata['Name'], d.version, sep='==')"
-    )
-    code, output = processes.call([interpreter, "-c", script], timeout=60)
-    if code:
-        raise Unavailable("no-python", f"{interpreter} does not run as Python 3.8 or later.", output)
-    return tuple(sorted({line for line in output.lower().split() if "==" in line}))

@@ -10,7 +10,13 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import emulators
-from onnx_matrix.platforms.base import QUIET_LIBRARIES, Environment, Transport, worker_arguments
+from onnx_matrix.platforms.base import (
+    QUIET_LIBRARIES,
+    Environment,
+    Transport,
+    unless_from_pypi,
+    worker_command,
+)
 from onnx_matrix.platforms.docker import archives, gpus, images, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
@@ -18,6 +24,7 @@ from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.survey import Survey, survey
 from onnx_matrix.requirements import Requirements, Target
 
+SYSTEM = "linux"
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
 # The C libraries that uv can install for, as 2.N.
@@ -27,6 +34,8 @@ _EXECSTACK = "glibc.rtld.execstack=2"
 
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
+    if refusal := unless_from_pypi(requirements):
+        return refusal
     if requirements.interpreter:
         detail = f"{requirements.interpreter} is on this machine, not in a container."
         return Unavailable("needs-native", f"{detail} Give the build as a wheel or an image.")
@@ -57,7 +66,7 @@ def provide(requirements: Requirements, target: Target, log: Log) -> Environment
         path, packages, facts = site.path, site.packages, facts | site.facts
     launch = {
         "base_image": base.name,
-        "platform": f"linux/{DOCKER_ARCH[target.arch]}",
+        "platform": f"{target.system}/{DOCKER_ARCH[target.arch]}",
         "labelled_as": image.platform or "",
         "survey": msgspec.json.encode(found).decode(),
     }
@@ -75,11 +84,8 @@ def plan_for(environment: Environment, program: Path, memory: int) -> Plan:
     if environment.emulated and found.inside.glibc_minor < 35 and env.get("GLIBC_TUNABLES") == _EXECSTACK:
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         del env["GLIBC_TUNABLES"]
-    plan = found.way.plan(
-        environment.facts["image"],
-        launch["labelled_as"] or None,
-        *worker_arguments(environment, archives.PROGRAM, site, archives.SCRATCH),
-    )
+    command = worker_command(environment, archives.PROGRAM, site, archives.SCRATCH)
+    plan = found.way.wrap(environment.facts["image"], launch["labelled_as"] or None, command)
     return replace(
         plan,
         env={**env, **plan.env},
@@ -121,7 +127,7 @@ def _own(engine: Engine, requirements: Requirements, target: Target, log: Log) -
 
 
 def _base(engine: Engine, requirements: Requirements, target: Target, log: Log) -> tuple[Image, Survey]:
-    minor = wheels.python_for(requirements, wheels.Machine(target.arch, f"2.{_MANYLINUX[-1]}"))
+    minor = wheels.python_for(requirements, wheels.Machine(target.arch, target.system, f"2.{_MANYLINUX[-1]}"))
     try:
         return _first_that_runs(
             engine, images.base_name(requirements, target.arch, minor), target, False, log
@@ -144,7 +150,7 @@ def _machine(requirements: Requirements, target: Target, base: Image, found: Sur
         raise _unfit(f"{base.name} lacks glibc 2.17 or later, which the wheels need.")
     if requirements.python and requirements.python != minor:
         raise _unfit(f"{base.name} has Python {minor}, not {requirements.python}.")
-    machine = wheels.Machine(target.arch, f"2.{usable[-1]}", minor)
+    machine = wheels.Machine(target.arch, target.system, f"2.{usable[-1]}", minor)
     try:
         wheels.python_for(requirements, machine)
     except Unavailable as cause:

@@ -22,14 +22,11 @@ from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.survey import Inside
 from onnx_matrix.requirements import Requirements
 
-_BASE = "BASE_IMAGE"
 _DEFAULT_BASE = "python:{python}-slim-bookworm"
 
 
 def base_name(requirements: Requirements, arch: str, minor: str) -> str:
-    template = os.environ.get("ONNX_MATRIX_BASE_IMAGE") or dict(requirements.recipe_args).get(
-        _BASE, _DEFAULT_BASE
-    )
+    template = os.environ.get("ONNX_MATRIX_BASE_IMAGE") or _DEFAULT_BASE
     for name, value in (("arch", DOCKER_ARCH[arch]), ("python", minor), ("recipe", requirements.recipe)):
         template = template.replace(f"{{{name}}}", value)
     return template

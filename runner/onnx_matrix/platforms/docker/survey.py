@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -56,12 +57,19 @@ class Way:
     engine_emulator: str = ""
 
     def plan(self, image: str, platform: str | None, *arguments: str) -> Plan:
-        plan = Plan(image, (*self.entry_point, self.python, *arguments), self.user, platform)
+        """Plan a container that runs the image's Python with these arguments."""
+        return self.wrap(image, platform, [self.python, *arguments])
+
+    def wrap(self, image: str, platform: str | None, command: Sequence[str]) -> Plan:
+        """Plan a container that runs the command, behind any entry point and emulator."""
+        plan = Plan(image, (*self.entry_point, *command), self.user, platform)
         if self.lent_qemu:
             qemu = Path(self.lent_qemu)
-            command = (*emulation.command(qemu, self.cpu), *plan.command)
-            return replace(plan, command=command, files=emulation.files(qemu))
-        return replace(plan, env={"QEMU_CPU": self.cpu} if self.cpu else {})
+            emulated = (*emulation.command(qemu, self.cpu), *plan.command)
+            return replace(plan, command=emulated, files=emulation.files(qemu))
+        if self.cpu:
+            return replace(plan, env={"QEMU_CPU": self.cpu})
+        return plan
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 import platform
-import sys
 
 import pytest
 
 from onnx_matrix.packages.pypi import Release
 from onnx_matrix.packages.pypi.compatibility import Machine, python_minors
 
-LINUX = Machine("arm64", "2.28")
+LINUX = Machine("arm64", "linux", "2.28")
 
 
 @pytest.mark.parametrize(
@@ -29,8 +28,12 @@ def test_a_wheels_tags_decide_its_pythons(tags, minors):
 
 
 def test_a_mac_takes_no_wheel_for_a_later_macos(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(platform, "mac_ver", lambda: ("13.4", ("", "", ""), "x86_64"))
     wheels = ("cp310-cp310-macosx_11_0_universal2", "cp311-cp311-macosx_13_0_arm64")
     unfit = ("cp312-cp312-macosx_14_0_arm64", "cp313-cp313-macosx_13_0_x86_64", "cp39-cp39-win_arm64")
-    assert python_minors(Release("1", wheels + unfit), Machine("arm64")) == ["3.10", "3.11"]
+    assert python_minors(Release("1", wheels + unfit), Machine("arm64", "macos")) == ["3.10", "3.11"]
+
+
+def test_the_machines_system_decides_and_not_the_hosts():
+    release = Release("1", ("cp310-cp310-win_amd64", "cp311-cp311-manylinux_2_28_x86_64"))
+    assert python_minors(release, Machine("x86_64", "windows")) == ["3.10"]
