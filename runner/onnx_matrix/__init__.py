@@ -4,11 +4,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from onnx_matrix.api.bisect import bisect
+    from onnx_matrix.api.collect import collect
     from onnx_matrix.api.compare import compare
-    from onnx_matrix.api.diagnosis import bisect, explain
+    from onnx_matrix.api.explain import explain
     from onnx_matrix.api.options import Options
     from onnx_matrix.api.qualify import qualify
-    from onnx_matrix.api.run import collect, run
+    from onnx_matrix.api.run import run
     from onnx_matrix.collector import Result, Run
     from onnx_matrix.collector.progress import Progress
     from onnx_matrix.diagnosis.findings import Bisection, Explanation
@@ -39,13 +41,15 @@ __all__ = [
 
 # Each name is imported when first used, so that the command starts quickly.
 _HOMES = {
+    "api.bisect": ("bisect",),
+    "api.collect": ("collect",),
     "api.compare": ("compare",),
-    "api.diagnosis": ("bisect", "explain"),
+    "api.explain": ("explain",),
     "api.qualify": ("qualify",),
     "qualification": ("Qualification",),
     "diagnosis.findings": ("Bisection", "Explanation"),
     "api.options": ("Options",),
-    "api.run": ("collect", "run"),
+    "api.run": ("run",),
     "collector": ("Result", "Run"),
     "collector.progress": ("Progress",),
     "errors": ("MatrixError",),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.api.diagnosis import _one_series
+from onnx_matrix.api.bisect import _one_series
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec
 from onnx_matrix.collector.checker import Checker

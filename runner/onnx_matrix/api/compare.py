@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix.api import selection
-from onnx_matrix.api.options import Options
+from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.cases import Case, DataSet, Model
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.evidence.goldens import own_golden
@@ -21,7 +20,7 @@ def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
     from onnx_matrix import arrays
 
     options = options or Options()
-    selection.check_numbers(options)
+    check_numbers(options)
     if options.mask:
         raise UsageError(
             "A mask is an input of a model, and `compare` has none.", "Index the arrays instead."

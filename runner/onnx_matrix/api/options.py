@@ -1,13 +1,18 @@
 """What every job that runs cases can be told. Each field is a flag of the command line."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from onnx_matrix.collector.progress import Progress
+from onnx_matrix.errors import UsageError
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.storage import without_passwords
 from onnx_matrix.tolerance import Rule, Tolerance
+
+_MOST = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
+_MIN_MEMORY = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,3 +85,21 @@ class Options:
         ]
         words = [word for name, value in flags if value is not None for word in (f"--{name}", str(value))]
         return (*words, *["--allow-pickle"] * self.allow_pickle)
+
+
+def check_numbers(options: Options) -> None:
+    for name in ("atol", "rtol"):
+        if (value := getattr(options, name)) is not None and not 0 <= value < math.inf:
+            raise UsageError(f"--{name} cannot be {value}.", "Give a finite number, 0 or more.")
+    if options.cosine is not None and not -1 < options.cosine <= 1:
+        raise UsageError(f"--cosine cannot be {options.cosine}.", "Give a number up to 1, such as 0.99.")
+    for name in ("timeout", "jobs", "repeat", "samples", "top_k", "memory"):
+        if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
+            raise UsageError(f"--{name.replace('_', '-')} cannot be {value}.", "Give a number above 0.")
+    for name, most in _MOST.items():
+        if (getattr(options, name) or 0) > most:
+            raise UsageError(f"--{name} passes the limit of {most:,}.", "Give a smaller number.")
+    if options.memory is not None and options.memory < _MIN_MEMORY:
+        raise UsageError(
+            f"No runtime starts in {options.memory:,} bytes.", "Give --memory 64M or more, with its unit."
+        )

@@ -9,6 +9,7 @@ from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.run import keep_answer
 from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.api.specs import make_plan
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.runs import run_plan
@@ -33,7 +34,7 @@ def qualify_with_run(
     cells = tuple(dict.fromkeys(cell for cell_pair in cell_pairs for cell in cell_pair.cells))
     required = {cell for cell_pair in cell_pairs if not cell_pair.optional for cell in cell_pair.cells}
     matrix = replace(matrix, cells=cells, optional=tuple(cell for cell in cells if cell not in required))
-    plan = selection.make_plan(matrix, options)
+    plan = make_plan(matrix, options)
     with open_checker(matrix, options) as checker:
         run = run_plan(plan, checker, Path(options.results))
         assert run.folder

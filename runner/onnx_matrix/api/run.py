@@ -1,7 +1,5 @@
-"""`run`, `collect` and `golden`."""
+"""`run`: check cases on cells."""
 
-import itertools
-from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes, storage
@@ -9,17 +7,15 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.collector import CaseSpec, Part, Run, merge, releases, shards, stored_runs
+from onnx_matrix.api.specs import make_plan
+from onnx_matrix.collector import Part, Run, releases, shards
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.runs import run_plan
-from onnx_matrix.errors import InputError, UsageError, nearest
-from onnx_matrix.evidence import recorded
-from onnx_matrix.judging import Golden
-from onnx_matrix.matrix import GoldenChoice, Matrix
+from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports.formats import as_json
 
 RESULTS = "results.json"
-_LIMIT_FLAGS = ("--atol", "--rtol", "--cosine", "--top-k")
 
 
 def run(
@@ -43,7 +39,7 @@ def run(
     with open_checker(matrix, options) as checker:
         if options.fresh:  # otherwise there may be nothing to run
             checker.runner.warm(part.cells if part else matrix.cells)
-        plan = selection.make_plan(matrix, options)
+        plan = make_plan(matrix, options)
         done = run_plan(plan, checker, Path(options.results), part)
     keep_answer(done)
     return done
@@ -66,48 +62,3 @@ def _part_for(text: str, matrix: Matrix) -> Part:
     if member is None:
         raise UsageError(f"{text} is not a cell of the matrix.", nearest(text, by_name))
     return Part(str(member), (member,))
-
-
-def collect(folders: Paths = (), options: Options | None = None) -> Run:
-    """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
-    options = options or Options()
-    selection.check_numbers(options)
-    found = stored_runs.find_runs([Path(folder) for folder in selection.listed(folders or options.results)])
-    specs = [spec for run in found.runs for spec in run.header.plan.subjects]
-    selection.check_names(specs, options.tolerance())
-    done = merge.collect(found, options.tolerance())
-    renamed = tuple(replace(s, words=_on_new_terms(s.words, options)) for s in done.plan.subjects)
-    return replace(done, plan=replace(done.plan, subjects=renamed))
-
-
-def _on_new_terms(words: tuple[str, ...], options: Options) -> tuple[str, ...]:
-    """A command that repeats a result must carry the tolerance that it was last judged by."""
-    stale = _LIMIT_FLAGS if options.tolerance().default.is_stated else ()
-    kept = (word for before, word in itertools.pairwise(("", *words)) if not {before, word} & set(stale))
-    return (*kept, *options.words())
-
-
-def record_golden(targets: Paths, into: str | Path, options: Options | None = None) -> dict[Path, Golden]:
-    """Record each case's golden in a folder under `into`, for use as `golden`."""
-    options = options or Options()
-    matrix = selection.select(targets, (), options)
-    specs = [_for_recording(spec, Path(into)) for spec in selection.load_specs(matrix, options)]
-    with open_checker(matrix, options) as checker:
-        checker.gather_goldens(specs)
-        goldens = [checker.evidence_for(spec).golden for spec in specs]
-    for spec, golden in zip(specs, goldens, strict=True):
-        if golden.witness is None:
-            raise InputError(f"Nothing was recorded. {spec.case.name}: {golden.description}")
-    made = {}
-    for spec, golden in zip(specs, goldens, strict=True):
-        folder = recorded.write(Path(into), spec.case, golden)
-        made[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes))
-    return made
-
-
-def _for_recording(spec: CaseSpec, into: Path) -> CaseSpec:
-    """A matrix that points at the record being renewed cannot take its golden from there."""
-    choice = spec.golden
-    if choice.kind == "recorded" and Path(choice.path).resolve().is_relative_to(into.resolve()):
-        return replace(spec, golden=GoldenChoice())
-    return replace(spec, golden=replace(choice, insist=choice.kind != "auto"))

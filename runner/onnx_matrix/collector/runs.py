@@ -1,13 +1,15 @@
 """Carrying out a plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.folder import Recorder
-from onnx_matrix.collector.plan import Part, Plan
-from onnx_matrix.collector.results import Run, assemble
+from onnx_matrix.collector.plan import CaseSpec, Part, Plan
+from onnx_matrix.collector.results import Result, Run, assemble
 from onnx_matrix.errors import InputError
+from onnx_matrix.execution import Request
 
 
 def run_plan(plan: Plan, checker: Checker, results: Path, part: Part | None = None) -> Run:
@@ -28,3 +30,16 @@ def run_plan(plan: Plan, checker: Checker, results: Path, part: Part | None = No
         raise InputError(f"{name}: {entry.golden.description}")
     run = assemble(replace(plan, cells=cells), found, evidence, checker.blobs, recorder.folder)
     return replace(run, is_part=part is not None)
+
+
+def record(spec: CaseSpec, results: Sequence[Result], checker: Checker, root: Path) -> Run:
+    plan = Plan((spec,), tuple(result.cell for result in results))
+    evidence = {spec.case.name: checker.evidence_for(spec)}
+    recorder = Recorder(root, plan)
+    try:
+        for result in results:
+            recorder.outcome(Request(result.cell, spec.case), result.outcome)
+        recorder.evidence(evidence)
+    finally:
+        recorder.close()
+    return assemble(plan, results, evidence, checker.blobs, recorder.folder)

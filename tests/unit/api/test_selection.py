@@ -5,6 +5,7 @@ import pytest
 
 from onnx_matrix.api import selection
 from onnx_matrix.api.options import Options
+from onnx_matrix.api.specs import load_specs
 from onnx_matrix.errors import InputError
 from support import text_model
 
@@ -20,7 +21,7 @@ def _beside_two_models(tmp_path, monkeypatch, empty_cache):
 def specs(text, *targets, **given):
     Path("matrix.yaml").write_text(text)
     options = Options(**given)
-    return selection.load_specs(selection.select(["matrix.yaml", *targets], (), options), options)
+    return load_specs(selection.select(["matrix.yaml", *targets], (), options), options)
 
 
 def test_a_cases_own_tolerance_must_name_its_own_output():

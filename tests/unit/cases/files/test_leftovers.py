@@ -7,6 +7,7 @@ import pytest
 
 from onnx_matrix.api import selection
 from onnx_matrix.api.options import Options
+from onnx_matrix.api.specs import load_specs
 from support import text_model, write_case
 from support.external_data import external_model
 
@@ -33,7 +34,7 @@ def put(name):
 
 def cases(*targets, **given):
     options = Options(**given)
-    return [s.case for s in selection.load_specs(selection.select(targets, (), options), options)]
+    return [s.case for s in load_specs(selection.select(targets, (), options), options)]
 
 
 def warnings(*targets, **given):

@@ -1,0 +1,77 @@
+"""`explain`: find out why a case fails on a cell."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from onnx_matrix import runtimes
+from onnx_matrix.api import selection
+from onnx_matrix.api.bisect import cell_at_version
+from onnx_matrix.api.checkers import open_checker
+from onnx_matrix.api.options import Options
+from onnx_matrix.api.selection import Paths
+from onnx_matrix.api.specs import load_one_spec
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Plan, Run, releases
+from onnx_matrix.collector.runs import run_plan
+from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS, Explanation
+from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.matrix import Catalogue, GoldenChoice
+
+
+def explain(
+    case: Paths,
+    on: str | None = None,
+    options: Options | None = None,
+    *,
+    good: str | None = None,
+    steps: Collection[str] = STEPS,
+    budget: float = DEFAULT_BUDGET,
+) -> Explanation:
+    """Explain why one case fails on one cell, within about `budget` seconds, and write a bundle."""
+    return explain_with_run(case, on, options or Options(), good, steps, budget)[0]
+
+
+def explain_with_run(
+    case: Paths, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
+) -> tuple[Explanation, Run]:
+    for step in set(steps) - set(STEPS):
+        raise UsageError(f"'{step}' is not a step.", nearest(step, STEPS))
+    if not 0 < budget < math.inf:
+        raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
+    matrix = selection.select(case, (), options)
+    catalogue = releases.catalogue_of(matrix)
+    if on is None and matrix.cases[0].golden.kind != "model":
+        raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")
+    cell = catalogue.cell(on or "ort@latest")
+    good_cell = _good_cell(good, cell, catalogue) if good else None
+    if good_cell and runtimes.same_cell(good_cell, cell):
+        raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
+    with open_checker(matrix, options) as checker:
+        checker.runner.warm([cell])  # it starts while the rest is imported and read
+        from onnx_matrix.diagnosis import explain as explaining
+
+        spec = load_one_spec(matrix, options)
+        if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
+            spec = replace(spec, golden=GoldenChoice("cell", good_cell))
+        run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
+        assert run.folder
+        found = explaining.explain(
+            checker,
+            spec,
+            cell,
+            good=good_cell,
+            others=matrix.cells,
+            steps=steps,
+            budget=budget,
+            repeat=options.repeat,
+            folder=run.folder,
+        )
+    return found, run
+
+
+def _good_cell(text: str, bad: Cell, catalogue: Catalogue) -> Cell:
+    """A cell; or a bare version, which keeps the failing cell's platform and options."""
+    is_version = text[0].isdigit() or text in ("latest", *catalogue.builds)
+    return cell_at_version(text, bad, catalogue) if is_version else catalogue.cell(text)
