@@ -30,7 +30,7 @@ def _on(releases: tuple[str, ...]) -> list[str]:
 
 
 def _environment(cell: Cell) -> platforms.Environment:
-    return platforms.provide(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
+    return platforms.prepare(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
 
 
 def _floor(python: str, site: object, cases: list[Path]) -> float:
@@ -61,7 +61,7 @@ def matrix(home: Path) -> Iterator[Row]:
     ready = [_environment(Cell("ort", release)) for release in SIX]
     floor, fresh, stored = medians(
         7,
-        lambda: sum(_floor(environment.python, environment.site, cases) for environment in ready),
+        lambda: sum(_floor(environment.interpreter, environment.site, cases) for environment in ready),
         lambda: run([*command, "--fresh"], home),
         lambda: run(command, home),
     )
@@ -100,13 +100,13 @@ def cold(home: Path) -> Iterator[Row]:
                 "install",
                 "--compile-bytecode",
                 "--python",
-                environment.python,
+                environment.interpreter,
                 "--target",
                 site,
             ]
             wanted = [f"{needs.package}=={needs.version}", *needs.also]
             seconds += run([find_uv_bin(), *install, *wanted], home, {"UV_CACHE_DIR": str(empty / "uv")})
-            seconds += _floor(environment.python, site, cases)
+            seconds += _floor(environment.interpreter, site, cases)
         return seconds
 
     def ours() -> float:
@@ -229,7 +229,7 @@ def emulated(home: Path) -> Iterator[Row]:
     environment = _environment(cell)
     bare = [
         *qemu.wrapper(environment),
-        environment.python,
+        environment.interpreter,
         "-I",
         "-S",
         HERE / "floor.py",

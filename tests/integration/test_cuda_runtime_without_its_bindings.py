@@ -62,7 +62,7 @@ with cuda.Device() as device:
 )
 def test_memory_makes_the_round_trip(tmp_path):
     requirements = Requirements("", "nvidia-cuda-runtime", "13.0.96", also=("nvidia-cuda-crt==13.0.88",))
-    headers = Path(wheels.provide(requirements, wheels.Machine("x86_64"), print).path, "nvidia/cu13/include")
+    headers = Path(wheels.install(requirements, wheels.Machine("x86_64"), print).path, "nvidia/cu13/include")
     (tmp_path / "cudart.c").write_text(LIBRARY)
     build = ["gcc", "-shared", "-fPIC", f"-I{headers}", "-o", "libcudart.so", "cudart.c"]
     subprocess.run(build, cwd=tmp_path, check=True)

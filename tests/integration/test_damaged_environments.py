@@ -57,7 +57,7 @@ def alter_bytecode(site):
     header = bytecode.read_bytes()[:16]  # it says that the source is unchanged
     wrong = TUNING.replace("OFFSET = 0", "OFFSET = 1")
     script = f"import marshal, sys; sys.stdout.buffer.write(marshal.dumps(compile({wrong!r}, '', 'exec')))"
-    python = pythons.provide(f"3.{bytecode.stem.rpartition('-3')[2]}", print)
+    python = pythons.install(f"3.{bytecode.stem.rpartition('-3')[2]}", print)
     bytecode.write_bytes(header + subprocess.check_output([python, "-c", script]))
 
 

@@ -68,7 +68,7 @@ def no_container_is_left(engine):
 
 @pytest.fixture(scope="module")
 def environment(engine):
-    return platforms.provide(*setup_of(NATIVE), print)
+    return platforms.prepare(*setup_of(NATIVE), print)
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,7 @@ def test_the_cpu_model_reaches_the_container(conv):
 
 def test_an_image_is_built_once(engine, environment):
     said = []
-    assert platforms.provide(*setup_of(NATIVE), said.append) == environment
+    assert platforms.prepare(*setup_of(NATIVE), said.append) == environment
     assert said == []
     arch = registry.DOCKER_ARCH[engine.arch]
     assert environment.launch["base_image"] == base_images.TEMPLATE.format(arch=arch)
@@ -161,7 +161,7 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "extra.py").touch()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
-    built = images.provide(
+    built = images.build(
         engine, replace(environment.requirements, recipe=recipe), base, found.inside, site, print
     )
     config = engine.api.inspect_image(built.id)["Config"]
@@ -179,7 +179,7 @@ def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(en
     (tmp_path / "site").mkdir()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
     requirements = replace(environment.requirements, recipe="tensorrt")
-    built = images.provide(engine, requirements, base, found.inside, site, print)
+    built = images.build(engine, requirements, base, found.inside, site, print)
     variables = engine.api.inspect_image(built.id)["Config"]["Env"]
     assert f"LD_LIBRARY_PATH={archives.SITE}/tensorrt_libs:/theirs" in variables
     assert built.entry_point == ()
@@ -199,14 +199,14 @@ def test_a_container_gets_the_cells_variables_and_none_of_the_shells(engine, mon
     for name in ("OPENBLAS_CORETYPE", "ORT_ANY", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "HTTPS_PROXY"):
         monkeypatch.setenv(name, "from the shell")
     cell = NATIVE.with_options(**{"env.Own_Name": "a b=c/$d"})
-    with started(platforms.provide(*setup_of(cell), print)):
+    with started(platforms.prepare(*setup_of(cell), print)):
         variables = json.loads(inside(engine, "import json, os; print(json.dumps(dict(os.environ)))"))
     assert variables["Own_Name"] == "a b=c/$d"
     assert "from the shell" not in variables.values()
 
 
 def test_imports_use_bytecode_that_was_compiled_outside(engine, environment):
-    if not pythons.found(base_images.PYTHON):
+    if not pythons.find(base_images.PYTHON):
         pytest.skip(f"needs Python {base_images.PYTHON} on this machine")
     plan = docker.plan_for(environment, ROOT / "images", 1024 * MIB)
     script = (
@@ -224,7 +224,7 @@ def test_an_engine_that_refuses_the_gpu_gives_no_gpu_before_anything_is_installe
         pytest.skip("this engine has a GPU")
     said = []
     with pytest.raises(Unavailable) as caught:
-        docker.provide(environment.requirements, replace(environment.target, cuda=True), said.append)
+        docker.prepare(environment.requirements, replace(environment.target, cuda=True), said.append)
     assert (caught.value.reason, said) == ("no-gpu", [])
 
 
@@ -354,7 +354,7 @@ def test_an_own_image_runs_through_its_entry_point(engine, environment, conv):
 def test_an_own_images_application_is_not_started_and_root_is_not_used(engine, environment, conv):
     image = own_image(engine, environment, "server", 'ENTRYPOINT ["python3", "-c", "input()"]\nCMD ["x"]')
     cell = in_docker("mine", image=image)
-    with started(platforms.provide(*setup_of(cell), print)) as worker:
+    with started(platforms.prepare(*setup_of(cell), print)) as worker:
         assert is_right(worker.run(Request(cell, conv), 60), conv)
         assert inside(engine, "import os; print(os.getuid())") == "65534"
 
@@ -382,7 +382,7 @@ def test_the_architecture_inside_counts_and_not_the_label(engine, environment, m
     monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", mislabelled)
     requirements, arm64 = setup_of(in_docker("1.15.0", "arm64"))
     with pytest.raises(Unavailable, match=r"not for x86_64|for arm64, not x86_64"):
-        docker.provide(requirements, replace(arm64, arch="x86_64"), print)
+        docker.prepare(requirements, replace(arm64, arch="x86_64"), print)
     image = next(registry.candidates(engine, mislabelled, "arm64", print))
     # Taken as another machine's, an engine is asked for its real CPU too, which QEMU must not hide.
     found = survey.survey(replace(engine, local=False), image, arm64, False, print)
@@ -394,4 +394,4 @@ def test_the_architecture_inside_counts_and_not_the_label(engine, environment, m
 def test_with_no_base_image_plain_qemu_takes_over(monkeypatch):
     monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", f"{base_images.REPOSITORY}:absent")
     cell = Cell("ort", "1.15.0", "arm64").with_options(cpu="neoverse-n1", python=base_images.PYTHON)
-    assert platforms.provide(*setup_of(cell), print).via == "qemu"
+    assert platforms.prepare(*setup_of(cell), print).via == "qemu"

@@ -21,10 +21,10 @@ OFFLINE_STEPS = ("--steps", "optimizer,reduce")
 def run_script(bundle, version):
     """As a maintainer would: a plain Python with that release, and nothing of ours."""
     cell = Cell("ort", version)
-    environment = platforms.provide(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
+    environment = platforms.prepare(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
     env = {**os.environ, "PYTHONPATH": environment.site}
     return subprocess.run(
-        [environment.python, "-S", "repro.py"], cwd=bundle, env=env, capture_output=True, text=True
+        [environment.interpreter, "-S", "repro.py"], cwd=bundle, env=env, capture_output=True, text=True
     )
 
 

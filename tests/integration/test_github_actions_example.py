@@ -26,7 +26,7 @@ runtimes:
 
 @pytest.fixture(scope="module")
 def shell():
-    tools = conda.provide("actionlint", ["actionlint", "jq"], processes.conda_subdir(host_arch()), print)
+    tools = conda.install("actionlint", ["actionlint", "jq"], processes.conda_subdir(host_arch()), print)
     path = os.pathsep.join([str(tools / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
 
     def run(script, cwd, **env):

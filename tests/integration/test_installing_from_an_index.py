@@ -177,7 +177,7 @@ def test_a_wheel_an_index_and_an_interpreter_run_as_named_builds(tmp_path, index
     monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "an empty index").as_uri())
     (tmp_path / "an empty index").mkdir()
     wheel = runtime_wheel(tmp_path / "dist", real)
-    subprocess.run([real.python, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    subprocess.run([real.interpreter, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
     (next((tmp_path / "own").glob("lib/*/site-packages")) / "real.pth").write_text(real.site)
     (tmp_path / "matrix.yaml").write_text(f"""
         cases: case

@@ -60,7 +60,7 @@ def test_a_job_that_dies_is_reported_and_costs_the_next_nothing(
 def test_a_job_ends_when_its_host_has_gone(runner, tmp_path):
     os.mkfifo(tmp_path / "pid")
     tell = f'FILE *f = fopen("{tmp_path}/pid", "w"); fprintf(f, "%d", getpid()); fclose(f); pause();'
-    environment = platforms.provide(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
+    environment = platforms.prepare(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
     worker = WorkerConnection(environment, 1 << 30)
     try:
         worker.greet()

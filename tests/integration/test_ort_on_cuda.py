@@ -29,7 +29,7 @@ def without_cuda():
     requirements = replace(
         requirements, also=(), gpu=False, env=(*requirements.env, ("CUDA_VISIBLE_DEVICES", ""))
     )
-    return native.provide(requirements, Target("x86_64"), print)
+    return native.prepare(requirements, Target("x86_64"), print)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,9 @@ def test_the_same_wheel_runs_a_cpu_cell_and_refuses_it_a_gpus_options(worker):
 def test_the_reproducing_script_refuses_to_fall_back_too(without_cuda):
     source = f"{runtimes.RUNTIMES['ort'].script(CELL)}\nrun({str(CASES / 'pad-avgpool/model.onnx')!r}, {{}})"
     env = {**os.environ, **dict(without_cuda.requirements.env), "PYTHONPATH": without_cuda.site}
-    done = subprocess.run([without_cuda.python, "-S", "-c", source], env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [without_cuda.interpreter, "-S", "-c", source], env=env, capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert done.stderr.endswith("ONNX Runtime fell back to CPUExecutionProvider.\n")
 

@@ -58,7 +58,7 @@ def on_a_stand_in(provider, version, case, folder, monkeypatch, **options):
         file.write(f"\n_CUDA = {provider!r}\n")
     monkeypatch.setattr(program, "folder", lambda: code)
     cell = Cell("ort", version).with_options(**options)
-    with contextlib.closing(WorkerConnection(platforms.provide(*setup_of(cell), print), 1 << 30)) as worker:
+    with contextlib.closing(WorkerConnection(platforms.prepare(*setup_of(cell), print), 1 << 30)) as worker:
         worker.greet()
         return worker.run(Request(replace(cell, cuda=True), case), 60)
 

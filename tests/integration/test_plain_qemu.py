@@ -49,7 +49,7 @@ def test_the_float16_bias_is_lost_from_1_15_on_arm64_cpus_with_float16(runner):
 
 def test_bytecode_is_compiled_before_the_emulator_first_starts():
     cell = emulated("1.18.1", "arm64")
-    site = Path(platforms.provide(runtimes.requirements_of(cell), runtimes.target_of(cell), print).site)
+    site = Path(platforms.prepare(runtimes.requirements_of(cell), runtimes.target_of(cell), print).site)
     assert list(site.glob("numpy/core/__pycache__/numeric.*.pyc"))
     assert list(site.glob("onnxruntime/capi/__pycache__/onnxruntime_inference_collection.*.pyc"))
     assert not list(site.glob("numpy/core/tests/__pycache__"))

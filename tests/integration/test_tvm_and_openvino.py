@@ -32,8 +32,8 @@ OLD_OPENVINO, OPENVINO = Cell("openvino", "2023.0.2"), Cell("openvino", "2026.5.
 
 
 def python_of(cell):
-    site = wheels.provide(runtimes.requirements_of(cell), wheels.Machine(host_arch()), print)
-    return str(pythons.provide(site.python, print)), site.path
+    site = wheels.install(runtimes.requirements_of(cell), wheels.Machine(host_arch()), print)
+    return str(pythons.install(site.python, print)), site.path
 
 
 @pytest.mark.parametrize("name", SAMPLES)

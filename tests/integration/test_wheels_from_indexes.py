@@ -34,17 +34,17 @@ def public(tmp_path, monkeypatch, empty_cache):
         yield server
 
 
-def provide(requirements):
-    return wheels.provide(requirements, HERE, lambda line: None)
+def install(requirements):
+    return wheels.install(requirements, HERE, lambda line: None)
 
 
 def installed(requirements):
-    return Path(provide(requirements).path, "demo.py").read_text()
+    return Path(install(requirements).path, "demo.py").read_text()
 
 
 def refusal(requirements):
     with pytest.raises(Unavailable) as caught:
-        provide(requirements)
+        install(requirements)
     return caught.value
 
 
@@ -60,7 +60,7 @@ def test_a_folder_with_no_page_gives_its_own_wheels_and_no_namesake(tmp_path, mo
     write_wheel(tmp_path / layout.replace("demo", "helper"), "helper", "1.0", {})
     assert installed(build(tmp_path / "own")) == "own"
     facts = {"wheel": hashlib.sha256(wheel.read_bytes()).hexdigest()}
-    assert provide(build(tmp_path / "own")).facts == facts
+    assert install(build(tmp_path / "own")).facts == facts
 
 
 def test_a_build_that_its_index_lacks_is_not_taken_from_elsewhere(tmp_path):
@@ -86,7 +86,7 @@ def test_a_runtimes_other_parts_come_from_the_builds_index_too(tmp_path):
     assert refusal(requirements).reason == "no-wheel"
     for text in ("own", "again"):
         write_wheel(tmp_path / "own", "libs", "1.0", {"libs.py": text})
-        assert Path(provide(requirements).path, "libs.py").read_text() == text
+        assert Path(install(requirements).path, "libs.py").read_text() == text
 
 
 def test_an_override_of_the_users_cannot_put_the_release_in_a_builds_place(tmp_path, monkeypatch):
@@ -140,18 +140,18 @@ def test_another_index_with_other_files_under_the_version_gets_another_environme
 @pytest.mark.parametrize("own", [False, True])
 def test_a_file_altered_in_place_is_not_linked_again_from_the_installers_cache(tmp_path, own):
     requirements = replace(RELEASE, wheel=str(publish(tmp_path / "own", "public"))) if own else RELEASE
-    Path(provide(requirements).path, "demo.py").write_text("broken")
+    Path(install(requirements).path, "demo.py").write_text("broken")
     assert installed(requirements) == "public"
 
 
 def test_a_new_environment_does_not_inherit_anothers_damage():
-    Path(provide(RELEASE).path, "demo.py").write_text("broken")
+    Path(install(RELEASE).path, "demo.py").write_text("broken")
     assert installed(replace(RELEASE, dated=False)) == "public"
 
 
 @pytest.mark.parametrize("name", ["demo.py", "METADATA", "RECORD", "WHEEL"])
 def test_a_cleaner_that_went_through_the_whole_cache_is_recovered_from(empty_cache, name):
-    provide(RELEASE)
+    install(RELEASE)
     for path in empty_cache.rglob(name):
         path.unlink()
     assert installed(RELEASE) == "public"

@@ -59,7 +59,7 @@ def derived_image(api, name, dockerfile, files):
 def _write_root(sink, arch):
     subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={PYTHON}", "libstdcxx", f"sysroot_{subdir}=2.34"]
-    prefix = conda.provide(f"python-{PYTHON}", specs, subdir, print)
+    prefix = conda.install(f"python-{PYTHON}", specs, subdir, print)
     sysroot = next(prefix.glob("*-conda-linux-gnu/sysroot"))
 
     def wanted(member):

@@ -56,7 +56,7 @@ def fake_gpu(version, folder):
     requirements = runtimes.requirements_of(Cell("tensorrt", version, cuda=True))
     also = [name for name in requirements.also if "-libs" not in name and "cudnn" not in name]
     requirements = replace(requirements, also=(*also, "onnx"), sdists=(), extra_index=None)
-    site = wheels.provide(requirements, wheels.Machine(host_arch()), print)
+    site = wheels.install(requirements, wheels.Machine(host_arch()), print)
     _stand_ins(Path(site.path, "tensorrt_bindings", "tensorrt.so"), folder)
     fake = FakeGpu(version, folder / "python", folder / "state")
     fake.state.mkdir()
@@ -68,7 +68,7 @@ def fake_gpu(version, folder):
         "CUDA_VISIBLE_DEVICES": "",  # on a machine with a GPU, the fake's addresses must not reach it
     }
     words = ["env", *(f"{name}={value}" for name, value in variables.items())]
-    words += [str(pythons.provide(site.python, print)), "-S"]
+    words += [str(pythons.install(site.python, print)), "-S"]
     fake.python.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     fake.python.chmod(0o755)
     return fake

@@ -51,12 +51,12 @@ def write_wheel(folder, name, version, files, requires=(), tag="py3-none-any"):
 
 
 def real_environment(version=VERSION):
-    return platforms.provide(*setup_of(Cell("ort", version)), lambda line: None)
+    return platforms.prepare(*setup_of(Cell("ort", version)), lambda line: None)
 
 
 def runtime_wheel(folder, environment, files=None, requires=()):
     """Installs in an instant and runs the real runtime: it holds a path to an environment that has it."""
-    minor = Path(environment.python).name.removeprefix("python").replace(".", "")
+    minor = Path(environment.interpreter).name.removeprefix("python").replace(".", "")
     files = {"real.pth": f"{environment.site}\n", **(files or {})}
     return write_wheel(folder, "onnxruntime", VERSION, files, requires, f"cp{minor}-none-any")
 

@@ -34,7 +34,7 @@ def providing(via):
 def nothing_is_installed(monkeypatch, empty_cache):
     """Each platform answers with its name, and there is no engine."""
     for module, name in ((native, "native"), (docker, "docker"), (qemu, "qemu")):
-        monkeypatch.setattr(module, "provide", providing(name))
+        monkeypatch.setattr(module, "prepare", providing(name))
     monkeypatch.setattr(docker, "connect", raising("no-engine"))
     monkeypatch.setattr(debian, "usable", lambda: True)
 
@@ -45,7 +45,7 @@ def engine(monkeypatch):
 
 
 def chosen(target, requirements=NEEDS):
-    return platforms.provide(requirements, target, print).via
+    return platforms.prepare(requirements, target, print).via
 
 
 def refusal(target, requirements=NEEDS):
@@ -73,13 +73,13 @@ def test_with_no_engine_qemu_serves_unless_docker_is_forced():
 @linux_only
 @pytest.mark.parametrize("reason", ["no-image", "no-engine"])
 def test_qemu_takes_over_from_an_engine_that_cannot_serve(engine, monkeypatch, reason):
-    monkeypatch.setattr(docker, "provide", raising(reason))
+    monkeypatch.setattr(docker, "prepare", raising(reason))
     assert chosen(Target(FOREIGN)) == "qemu"
     assert refusal(Target(FOREIGN, via="docker")).reason == reason
 
 
 def test_a_failure_of_the_cell_is_not_tried_elsewhere(engine, monkeypatch):
-    monkeypatch.setattr(docker, "provide", raising("no-wheel"))
+    monkeypatch.setattr(docker, "prepare", raising("no-wheel"))
     assert refusal(Target(FOREIGN)).reason == "no-wheel"
 
 
@@ -101,7 +101,7 @@ def test_no_gpu_comes_before_every_other_obstacle(monkeypatch, empty_cache, arch
 def test_an_engine_elsewhere_can_have_the_gpu_and_its_failure_is_not_excused(engine, monkeypatch):
     monkeypatch.setattr(gpu, "probe", raising("no-gpu"))
     assert chosen(Target(HOST, cuda=True)) == "docker"
-    monkeypatch.setattr(docker, "provide", raising("no-image"))
+    monkeypatch.setattr(docker, "prepare", raising("no-image"))
     assert refusal(Target(HOST, cuda=True)).reason == "no-image"
 
 

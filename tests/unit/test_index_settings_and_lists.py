@@ -5,7 +5,7 @@ import pytest
 from onnx_matrix import scope
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages import pypi
-from onnx_matrix.packages.pypi import sources
+from onnx_matrix.packages.pypi import indexes
 from support.package_index import served
 
 
@@ -25,7 +25,7 @@ def test_variables_come_before_uvs_files_and_those_before_pips(tmp_path, monkeyp
         scope.forget()
         return pypi.settings().main
 
-    assert main() == sources.PYPI
+    assert main() == indexes.PYPI
     (tmp_path / "pip.ini").write_text("[global]\r\nindex_url = https://pip.test/a%20b/\r\n", "utf-8-sig")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.ini"))
     assert main() == "https://pip.test/a%20b"
@@ -42,7 +42,7 @@ def test_a_named_index_gets_its_login_and_an_explicit_one_is_left_out(tmp_path, 
     ]""")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_USERNAME", "me")
     monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
-    assert pypi.settings().places == (sources.PYPI, "https://me:p%40ss@own.test/simple")
+    assert pypi.settings().places == (indexes.PYPI, "https://me:p%40ss@own.test/simple")
 
 
 @pytest.mark.parametrize("text", ["index = [", "index = 3", "[[index]]\nname = 'x'"])

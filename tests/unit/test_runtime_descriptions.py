@@ -105,7 +105,7 @@ def test_tensorrt_names_its_bindings_and_matching_libraries(cell, package, libra
 def test_without_a_gpu_nothing_is_fetched(cell, monkeypatch, empty_cache, tmp_path):
     fetched = []
     monkeypatch.setattr(gpu, "_ask_the_driver", lambda: {"error": None})
-    monkeypatch.setattr(wheels, "provide", lambda *what: fetched.append(what))
+    monkeypatch.setattr(wheels, "install", lambda *what: fetched.append(what))
     monkeypatch.setattr(pypi, "releases", lambda *what, **how: fetched.append(what))
     runner = LocalRunner()
     outcome = run(runner, cell, PLAIN.case(tmp_path))

@@ -58,7 +58,7 @@ def _damaged(environment: Environment) -> Unavailable:
 
 
 def _seals_of(environment: Environment) -> list[seals.Seal]:
-    return seals.covering([environment.python, environment.site or "", *environment.launch.values()])
+    return seals.covering([environment.interpreter, environment.site or "", *environment.launch.values()])
 
 
 class GuardedConnection(WorkerConnection):
@@ -96,7 +96,7 @@ class WorkerPool:
         """Raises `Unavailable`. A failure is remembered, so that a search does not try it again."""
         if setup not in self._prepared:
             try:
-                environment = platforms.provide(*setup, self._log)
+                environment = platforms.prepare(*setup, self._log)
                 self._prepared[setup] = Prepared(environment, store.environment_key(environment))
                 if storage.load_cached(_prepared_mark(setup), str) != (environment.site or ""):
                     storage.save(_prepared_mark(setup), environment.site or "")

@@ -23,7 +23,7 @@ def environment_key(environment: Environment) -> str:
         ascii(environment.requirements.env),  # the shell's values need not be UTF-8
         environment.via,
         replace(environment.target, via=None),
-        os.path.basename(environment.python),
+        os.path.basename(environment.interpreter),
         environment.site and Path(environment.site).parent.name,
         environment.packages,
         environment.facts,

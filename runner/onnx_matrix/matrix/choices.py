@@ -11,7 +11,7 @@ from onnx_matrix.cell import Build
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.model import GoldenChoice
-from onnx_matrix.packages.pypi.sources import index_url
+from onnx_matrix.packages.pypi.indexes import index_url
 
 RECORDED_GOLDEN = "golden.json"
 _BUILD_KINDS = ("wheel", "index", "python", "image")

@@ -30,7 +30,7 @@ def packages(prefix: Path) -> list[str] | None:
     return storage.load_cached(prefix / READY, list[str])
 
 
-def provide(name: str, specs: list[str], subdir: str, log: Log, *, check: bool = True) -> Path:
+def install(name: str, specs: list[str], subdir: str, log: Log, *, check: bool = True) -> Path:
     """A prefix that matches its seal. It cannot be moved, so it is built in place, and sealed last."""
     prefix = location(name, specs, subdir)
     if seals.is_whole(prefix, check=check):

@@ -1,4 +1,4 @@
-"""A script that solves and installs one conda prefix; `conda.provide` runs it."""
+"""A script that solves and installs one conda prefix; `conda.install` runs it."""
 
 import asyncio
 import json

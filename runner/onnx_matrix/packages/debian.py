@@ -24,7 +24,7 @@ def location(name: str) -> Path:
     return storage.cache_root() / "tools" / f"{name}-debian" / name
 
 
-def provide(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
+def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
     """`sources` are packages to try in turn, each with the program's path inside it."""
     program = location(name)
     if seals.is_whole(program.parent):

@@ -35,7 +35,7 @@ def _candidates(minor: str) -> Iterator[Path]:
 
 
 @scope.cached
-def found(minor: str) -> Path | None:
+def find(minor: str) -> Path | None:
     """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
     if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":
         return None
@@ -62,15 +62,15 @@ def by_preference(minors: list[str]) -> list[str]:
     ranked = sorted(
         minors, key=lambda minor: PREFERRED.index(minor) if minor in PREFERRED else len(PREFERRED)
     )
-    at_hand = next((minor for minor in ranked if found(minor)), None)
+    at_hand = next((minor for minor in ranked if find(minor)), None)
     return sorted(ranked, key=lambda minor: minor != at_hand)
 
 
-def provide(minor: str, log: Log, *, check: bool = True) -> Path:
-    if python := found(minor):
+def install(minor: str, log: Log, *, check: bool = True) -> Path:
+    if python := find(minor):
         return python
     from onnx_matrix.packages import conda
 
     subdir = processes.conda_subdir(host_arch())
-    prefix = conda.provide(f"python-{minor}", [f"python={minor}"], subdir, log, check=check)
+    prefix = conda.install(f"python-{minor}", [f"python={minor}"], subdir, log, check=check)
     return processes.python_in(prefix, minor)

@@ -12,7 +12,7 @@ from onnx_matrix.platforms.base import Environment, ExitStatus, Platform, Transp
 from onnx_matrix.reasons import ANOTHER_MAY_SERVE, Reason
 from onnx_matrix.requirements import Requirements, Target
 
-__all__ = ["PLATFORMS", "Environment", "ExitStatus", "Platform", "Transport", "platform_named", "provide"]
+__all__ = ["PLATFORMS", "Environment", "ExitStatus", "Platform", "Transport", "platform_named", "prepare"]
 
 # In order of preference. Each is imported when first asked, so that a native run pays for no other.
 PLATFORMS = {
@@ -26,7 +26,7 @@ def platform_named(via: str) -> Platform:
     return cast(Platform, importlib.import_module(PLATFORMS[via]))
 
 
-def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
+def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
     """The environment from the first platform that can serve, or from the one that `via=` forces."""
     return variables.applied(_from_first_platform(requirements, target, log))
 
@@ -66,4 +66,4 @@ def _obstacle(via: str, requirements: Requirements, target: Target) -> Unavailab
 
 def _from_platform(via: str, requirements: Requirements, target: Target, log: Log) -> Environment:
     platform = platform_named(via)
-    return platform.provide(requirements, replace(target, os=platform.SYSTEM), log)
+    return platform.prepare(requirements, replace(target, os=platform.SYSTEM), log)

@@ -23,8 +23,8 @@ class Environment:
     requirements: Requirements
     target: Target
     via: str
-    python: str
-    """The interpreter, as the platform starts it."""
+    interpreter: str
+    """What runs the worker, by the path that the platform starts it with."""
     site: str | None
     """The folder of installed packages; None where the interpreter brings its own."""
     packages: tuple[str, ...]
@@ -74,7 +74,7 @@ class Platform(Protocol):
     def obstacle(self, requirements: Requirements, target: Target) -> Unavailable | None:
         """Why this platform cannot serve, found quickly and without downloading anything."""
 
-    def provide(self, requirements: Requirements, target: Target, log: Log) -> Environment:
+    def prepare(self, requirements: Requirements, target: Target, log: Log) -> Environment:
         """Make the environment ready, or raise `Unavailable`. Quick when it is ready already."""
 
     def start(self, environment: Environment, program: Path, memory: int) -> Transport:
@@ -95,7 +95,7 @@ def worker_command(environment: Environment, program: str, site: str | None, scr
         # An emulated Python cannot start another, so it must fork.
         "fork": environment.emulated or os.environ.get("ONNX_MATRIX_FORK") != "off",
     }
-    return [*source.worker_command(environment.python, program, site), json.dumps(config)]
+    return [*source.worker_command(environment.interpreter, program, site), json.dumps(config)]
 
 
 def unless_from_pypi(requirements: Requirements) -> Unavailable | None:

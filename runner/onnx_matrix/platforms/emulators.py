@@ -73,9 +73,9 @@ def _sources(arch: str, static: bool) -> list[Callable[[Log], Path]]:
     packages = [("qemu-user-static", f"usr/bin/{name}-static"), ("qemu-user", f"usr/bin/{name}")]
     sources: list[Callable[[Log], Path]] = []
     if _conda_has(arch) and not static:
-        sources.append(lambda log: conda.provide(*_FROM_CONDA, log) / "bin" / "qemu-execve-aarch64")
+        sources.append(lambda log: conda.install(*_FROM_CONDA, log) / "bin" / "qemu-execve-aarch64")
     if debian.usable():
-        sources.append(lambda log: debian.provide(name, packages, log))
+        sources.append(lambda log: debian.install(name, packages, log))
     return sources
 
 

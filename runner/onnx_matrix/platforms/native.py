@@ -24,7 +24,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     return None
 
 
-def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
+def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
     facts = dict(processes.cpu_facts())
     if requirements.gpu or target.cuda:
         facts |= gpu.probe()

@@ -38,7 +38,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     return unless_from_pypi(requirements)
 
 
-def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
+def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
     machine = wheels.Machine(target.arch, target.system, None if target.is_like_host else _GLIBC)
     if not requirements.interpreter and not wheels.ready(requirements, machine):
         wheels.python_for(requirements, machine)  # a release with no wheel is refused before QEMU is fetched
@@ -69,7 +69,7 @@ def _install_foreign(
     requirements: Requirements, machine: wheels.Machine, log: Log
 ) -> tuple[Installation, Path]:
     """Install wheels, Python and a C library for another architecture. Also return the conda prefix."""
-    site = wheels.provide(requirements, machine, log)
+    site = wheels.install(requirements, machine, log)
     prefix = _system_for(machine.arch, site.python, log)
     _precompile(requirements, site, prefix, log)
     python = processes.python_in(prefix, site.python)
@@ -103,7 +103,7 @@ def start(environment: Environment, program: Path, memory: int) -> Transport:
 def _system_for(arch: str, minor: str, log: Log) -> Path:
     subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
-    return conda.provide(f"python-{minor}", specs, subdir, log)
+    return conda.install(f"python-{minor}", specs, subdir, log)
 
 
 def _libraries(prefix: Path) -> str:
@@ -119,5 +119,5 @@ def _precompile(requirements: Requirements, site: wheels.Site, prefix: Path, log
         return
     with contextlib.suppress(Unavailable):
         stdlib = prefix / "lib" / f"python{site.python}"
-        precompile(pythons.provide(site.python, log), stdlib, Path(site.path), requirements.package)
+        precompile(pythons.install(site.python, log), stdlib, Path(site.path), requirements.package)
     storage.save(mark, str(prefix))

@@ -88,7 +88,7 @@ def _native() -> Finding:
 
 def _pythons() -> Finding:
     minors = sorted(pythons.PREFERRED, key=lambda minor: int(minor.partition(".")[2]))
-    here = [minor for minor in minors if pythons.found(minor)]
+    here = [minor for minor in minors if pythons.find(minor)]
     found = f"Found {', '.join(here)}." if here else "None of this machine's is used."
     return Finding("Pythons", True, f"{found} Any other comes from conda-forge.")
 

@@ -44,7 +44,7 @@ def test_the_runtimes_source_lists_its_releases_and_words_the_install_line(other
 
 
 def test_the_runtimes_source_installs_it_and_starts_its_worker(other_source, tmp_path):
-    environment = platforms.provide(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
+    environment = platforms.prepare(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
     assert (environment.packages, environment.target.os) == (("other==2.0",), host_system())
     transport = platforms.platform_named(environment.via).start(environment, tmp_path, 1 << 30)
     printed = transport.reader.read()
@@ -62,21 +62,21 @@ def test_only_a_platform_of_the_system_that_is_asked_for_serves(monkeypatch, emp
     requirements = Requirements("ort", "onnxruntime", "1.20.1")
     windows = Target(host_arch(), os="windows")
     with pytest.raises(Unavailable, match="via=docker runs linux, not windows"):
-        platforms.provide(requirements, windows, print)
+        platforms.prepare(requirements, windows, print)
     platform = SimpleNamespace(
         SYSTEM="windows",
         obstacle=lambda requirements, target: None,
-        provide=lambda requirements, target, log: platforms.Environment(
+        prepare=lambda requirements, target, log: platforms.Environment(
             requirements, target, "other", "python.exe", None, (), {}
         ),
     )
     monkeypatch.setitem(sys.modules, "other_platform", platform)
     monkeypatch.setitem(platforms.PLATFORMS, "other", "other_platform")
-    assert platforms.provide(requirements, windows, print).via == "other"
+    assert platforms.prepare(requirements, windows, print).via == "other"
 
 
 def test_wheels_for_windows_install_on_any_host(tmp_path, empty_cache):
     wheel = write_wheel(tmp_path, "demo", "1.0", {"demo.py": "windows"}, tag="cp311-cp311-win_amd64")
     requirements = Requirements("", "demo", None, wheel=str(wheel))
-    site = wheels.provide(requirements, wheels.Machine("x86_64", "windows"), print)
+    site = wheels.install(requirements, wheels.Machine("x86_64", "windows"), print)
     assert Path(site.path, "demo.py").read_text() == "windows"

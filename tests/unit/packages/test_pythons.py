@@ -17,4 +17,4 @@ def test_on_apple_silicon_no_intel_python_serves_not_even_our_own(tmp_path, monk
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setattr(pythons, "host_arch", lambda: "arm64")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
-    assert pythons.found.__wrapped__(minor) == (python if serves else None)
+    assert pythons.find.__wrapped__(minor) == (python if serves else None)

@@ -17,8 +17,12 @@ from onnx_matrix.diagnosis.bundle import repro
 from onnx_matrix.diagnosis.reduction import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, external_data
-from onnx_matrix.host import host_arch
 from onnx_matrix.judging import FAILING
+from onnx_matrix.packages.base import Replay
+from onnx_matrix.platforms import docker
+from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
+from onnx_matrix.platforms.emulators import QEMU_ARCH
+from onnx_matrix.requirements import Target
 
 TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"
 _CONTROL = "control.py"
@@ -54,36 +58,44 @@ def _self_contained(case: Case) -> Case:
 
 
 def write_requirements(result: Result, folder: Path) -> None:
-    cell = result.cell
-    remarks = [f"# Python {result.outcome.ran.get('python', '3')} on {cell.real_arch}"]
-    if cell.build:
-        package = runtimes.requirements_of(cell).package
-        remarks.append(f"# {package} is a build, not a release: install that build instead.")
-    storage.write_atomically(
-        folder / "requirements.txt", "\n".join([*remarks, *result.outcome.packages, ""]).encode()
+    replay = _replay(result)
+    storage.write_atomically(folder / replay.file_name, replay.file_text.encode())
+
+
+def _replay(result: Result) -> Replay:
+    cell, outcome = result.cell, result.outcome
+    return runtimes.source_of(cell).replay(
+        runtimes.requirements_of(cell), runtimes.target_of(cell), outcome.packages, outcome.ran
     )
 
 
 def commands(result: Result) -> list[str]:
-    """What to type in the bundle's folder. A foreign platform gets a container."""
-    cell, ran = result.cell, result.outcome.ran
-    # The list is complete, and some dependencies are left out on purpose, such as telemetry.
-    install = "pip install --no-deps -r requirements.txt"
-    cpu = runtimes.resolved_options(cell).get("cpu")
-    variables = _variables(result)
-    if cell.real_arch == host_arch():
-        emulator = (
-            f'qemu-{"aarch64" if cell.real_arch == "arm64" else "x86_64"} -cpu {cpu} "$(command -v python)"'
-        )
-        settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-        return [install, " ".join([*settings, emulator if cpu else "python", "repro.py"])]
-    minor = ".".join(ran.get("python", "3.11").split(".")[:2])
-    platform = f"linux/{'arm64' if cell.real_arch == 'arm64' else 'amd64'}"
-    words = ["docker", "run", "--rm", "--platform", platform, *(["-e", f"QEMU_CPU={cpu}"] if cpu else [])]
+    """Return what to type in the bundle's folder. A target unlike this machine gets a container."""
+    target = runtimes.target_of(result.cell)
+    cpu = runtimes.resolved_options(result.cell).get("cpu")
+    if target.is_like_host:
+        return _direct_commands(_replay(result), target, cpu, _variables(result))
+    return [_container_command(_replay(result), target, cpu, _variables(result))]
+
+
+def _direct_commands(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> list[str]:
+    words = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    if cpu:
+        words.append(f'qemu-{QEMU_ARCH[target.arch]} -cpu {cpu} "$(command -v {replay.interpreter})"')
+    else:
+        words.append(replay.interpreter)
+    return [replay.install, " ".join([*words, repro.SCRIPT])]
+
+
+def _container_command(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> str:
+    system = target.os or docker.SYSTEM
+    words = ["docker", "run", "--rm", "--platform", f"{system}/{DOCKER_ARCH[target.arch]}"]
+    if cpu:
+        words += ["-e", f"QEMU_CPU={cpu}"]
     for name, value in variables.items():
         words += ["-e", f"{name}={value}"]
-    inside = [f"python:{minor}-slim-bookworm", "sh", "-c", f"{install} && python repro.py"]
-    return [f'{shlex.join(words)} -v "$PWD":/bundle -w /bundle {shlex.join(inside)}']
+    inside = [replay.image, "sh", "-c", f"{replay.install} && {replay.interpreter} {repro.SCRIPT}"]
+    return f'{shlex.join(words)} -v "$PWD":/bundle -w /bundle {shlex.join(inside)}'
 
 
 def _variables(result: Result) -> dict[str, str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from onnx_matrix import scope, storage
 from onnx_matrix.errors import PackageIndexError
+from onnx_matrix.packages.pypi.indexes import Settings, settings
 from onnx_matrix.packages.pypi.listed import File, Release
-from onnx_matrix.packages.pypi.sources import Settings, settings
 
 __all__ = ["File", "Release", "Settings", "release", "releases", "settings"]
 

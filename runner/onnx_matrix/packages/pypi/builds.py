@@ -8,8 +8,8 @@ from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.packages import pypi
 from onnx_matrix.packages.pypi import File, Release, compatibility
 from onnx_matrix.packages.pypi.compatibility import Machine
+from onnx_matrix.packages.pypi.indexes import local_path
 from onnx_matrix.packages.pypi.listed import wheel_tags
-from onnx_matrix.packages.pypi.sources import local_path
 from onnx_matrix.requirements import Requirements
 
 _PATIENCE = 20

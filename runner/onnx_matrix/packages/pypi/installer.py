@@ -18,7 +18,7 @@ from onnx_matrix.host import host_system
 from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, pythons, seals
 from onnx_matrix.packages.pypi.compatibility import Machine
-from onnx_matrix.packages.pypi.sources import local_path
+from onnx_matrix.packages.pypi.indexes import local_path
 from onnx_matrix.requirements import Requirements
 
 _TIMEOUT = 3600
@@ -72,7 +72,7 @@ def _command(order: Order, site: Path, log: Log) -> list[str]:
         command += ["--python", sys.executable, "--python-version", order.python]
         command += ["--python-platform", platform]
     else:
-        command += ["--python", str(pythons.provide(order.python, log))]
+        command += ["--python", str(pythons.install(order.python, log))]
     for package in requirements.sdists:
         command += ["--no-binary", package]
     if requirements.without:

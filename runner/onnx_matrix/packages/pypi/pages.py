@@ -18,8 +18,8 @@ from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPa
 from onnx_matrix import storage
 from onnx_matrix.errors import NotOnIndex, PackageIndexError
 from onnx_matrix.packages.pypi import session
+from onnx_matrix.packages.pypi.indexes import Settings, local_path
 from onnx_matrix.packages.pypi.listed import File, Release
-from onnx_matrix.packages.pypi.sources import Settings, local_path
 
 # A file as a page describes it, and its upload time as written. pypi-simple drops that time from
 # HTML, and in JSON refuses a whole page for one that it cannot read.

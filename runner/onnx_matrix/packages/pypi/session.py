@@ -14,7 +14,7 @@ from requests.auth import HTTPBasicAuth
 from urllib3 import Retry
 
 from onnx_matrix.errors import PackageIndexError
-from onnx_matrix.packages.pypi.sources import Settings
+from onnx_matrix.packages.pypi.indexes import Settings
 from onnx_matrix.storage import without_passwords
 
 # A server may ask for a pause of hours, so `Retry-After` is not heeded.

@@ -36,8 +36,8 @@ def install(requirements: Requirements, target: Target, log: Log) -> Installatio
 
     if requirements.interpreter:
         return Installation(requirements.interpreter, None, _packages_of(requirements.interpreter), {})
-    site = wheels.provide(requirements, wheels.Machine(target.arch, target.system), log, check=False)
-    python = pythons.provide(site.python, log, check=False)
+    site = wheels.install(requirements, wheels.Machine(target.arch, target.system), log, check=False)
+    python = pythons.install(site.python, log, check=False)
     return Installation(str(python), site.path, site.packages, site.facts)
 
 

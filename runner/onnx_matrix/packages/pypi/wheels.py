@@ -16,7 +16,7 @@ from onnx_matrix.packages.pypi import builds
 from onnx_matrix.packages.pypi.compatibility import Machine, choose_python
 from onnx_matrix.requirements import Requirements
 
-__all__ = ["RECORD", "Machine", "Site", "provide", "python_for", "ready"]
+__all__ = ["RECORD", "Machine", "Site", "install", "python_for", "ready"]
 
 RECORD = "environment.json"
 # How systems are spelt in the digests that name environments' folders.
@@ -76,7 +76,7 @@ def _folder(requirements: Requirements, machine: Machine, source: Source) -> Pat
 
 
 def python_for(requirements: Requirements, machine: Machine) -> str:
-    """The minor version that `provide` would choose."""
+    """The minor version that `install` would choose."""
     return _python(requirements, machine, _source(requirements, machine))
 
 
@@ -87,7 +87,7 @@ def _python(requirements: Requirements, machine: Machine, source: Source) -> str
 
 
 def ready(requirements: Requirements, machine: Machine) -> bool:
-    """Whether it has been installed. `provide` may yet find it damaged."""
+    """Whether it has been installed. `install` may yet find it damaged."""
     return (_folder(requirements, machine, _source(requirements, machine)) / RECORD).exists()
 
 
@@ -98,7 +98,7 @@ def _whole(folder: Path, check: bool = True) -> Site | None:
     return replace(site, path=str(folder / "site"))
 
 
-def provide(requirements: Requirements, machine: Machine, log: Log, *, check: bool = True) -> Site:
+def install(requirements: Requirements, machine: Machine, log: Log, *, check: bool = True) -> Site:
     """The environment, installed first if it is absent or damaged.
 
     Without `check`, the caller is to check its seal before it believes anything that ran there.

@@ -48,7 +48,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     return None
 
 
-def provide(requirements: Requirements, target: Target, log: Log) -> Environment:
+def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
     engine = connect()
     base, found = (
         _own(engine, requirements, target, log)
@@ -61,8 +61,8 @@ def provide(requirements: Requirements, target: Target, log: Log) -> Environment
         facts |= gpus.facts(engine, base, way, target.variables)  # before gigabytes of wheels are fetched
     image, path, packages = base, None, inside.packages
     if not requirements.image:
-        site = wheels.provide(requirements, _machine(requirements, target, base, found), log)
-        image = images.provide(engine, requirements, base, inside, site, log)
+        site = wheels.install(requirements, _machine(requirements, target, base, found), log)
+        image = images.build(engine, requirements, base, inside, site, log)
         path, packages, facts = site.path, site.packages, facts | site.facts
     launch = {
         "base_image": base.name,

@@ -32,7 +32,7 @@ def base_name(requirements: Requirements, arch: str, minor: str) -> str:
     return template
 
 
-def provide(
+def build(
     engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, log: Log
 ) -> Image:
     """The tag stands for all that goes in, so an image that has it is never built again."""
@@ -90,7 +90,7 @@ def _precompile(
     engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, draft: Path
 ) -> None:
     """A container cannot keep what it compiles, and Python's own images ship with no bytecode."""
-    python = pythons.found(inside.minor)
+    python = pythons.find(inside.minor)
     if python is None:
         return
     stdlib = draft / "root" / inside.stdlib.lstrip("/")
