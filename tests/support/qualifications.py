@@ -1,7 +1,5 @@
 """A qualification or a bisection of made-up outcomes."""
 
-from dataclasses import replace
-
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
@@ -10,7 +8,7 @@ from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import assemble
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import Evidence, Golden, Witness
+from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.qualification import FILE
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
@@ -45,9 +43,9 @@ class MadeUpLab(Checker):
 
     def measure_noise(self, specs):
         for spec in specs:
-            evidence = self.evidence[spec.case.name]
+            evidence = self.evidence_for(spec)
             noise = tuple(dict.fromkeys(each, self._noise) for each in evidence.golden.witness.outputs)
-            self.evidence[spec.case.name] = replace(evidence, noise=noise)
+            self.evidence.set_noise(spec, noise)
 
 
 def subject_in(checker, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
@@ -59,8 +57,9 @@ def subject_in(checker, golden, *, origin="expected", generated=False, random=()
     for number, expected in enumerate(want):
         data_sets.append(DataSet(f"set{number}", inputs, expected if origin == "expected" else None))
     case = Case("case", Model("", "", 0, (), ports), tuple(data_sets), generated=generated)
-    checker.evidence[case.name] = Evidence(Golden(origin, "", Witness("the golden", want)))
-    return CaseSpec(case, Tolerance(Rule(**rule), outputs or {}))
+    spec = CaseSpec(case, Tolerance(Rule(**rule), outputs or {}))
+    checker.evidence.set_golden(spec, Golden(origin, "", Witness("the golden", want)))
+    return spec
 
 
 def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **settings):
@@ -68,7 +67,9 @@ def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **se
     checker = MadeUpLab({OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise)
     spec = subject_in(checker, golden, **settings)
     results = checker.check([spec], [OLD, NEW], repeat=1 + len(repeats))
-    run = assemble(Plan((spec,), (OLD, NEW)), results, dict(checker.evidence), checker.blobs, folder)
+    run = assemble(
+        Plan((spec,), (OLD, NEW)), results, {"case": checker.evidence_for(spec)}, checker.blobs, folder
+    )
     found = decide([Upgrade(OLD, NEW, (CellPair(OLD, NEW),))], run, checker)
     if folder:
         storage.save(folder / FILE, found)

@@ -11,8 +11,9 @@ from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.api.specs import load_one_spec
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
-from onnx_matrix.collector.runs import record
+from onnx_matrix.collector.runs import record_run
 from onnx_matrix.diagnosis import bisection
+from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import BISECTION, Bisection
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.errors import UsageError
@@ -34,47 +35,61 @@ def bisect(
 def bisect_with_run(
     case: Paths, on: Texts, options: Options, good: str | None, bad: str | None
 ) -> tuple[Bisection, Run]:
+    """Do as `bisect` does, and also return the probes as a run, for the reports."""
     matrix = selection.select(case, on, options)
     catalogue = releases.catalogue_of(matrix)
-    named = [catalogue.cell(word) for word in (good, bad) if word and "@" in word]
-    cells = _one_series(matrix.cells, named, catalogue)
-    is_range = len(matrix.cells) > 1 or ".." in "".join(on)
-    ends = [cell_at_version(word, cells[0], catalogue) if word else None for word in (good, bad)]
-    if good and ends[0] == ends[1]:
+    written_as_cells = [catalogue.cell(word) for word in (good, bad) if word and "@" in word]
+    cells = _one_series(matrix.cells, written_as_cells, catalogue)
+    good_cell = cell_at_version(good, cells[0], catalogue) if good else None
+    bad_cell = cell_at_version(bad, cells[0], catalogue) if bad else None
+    if good and good_cell == bad_cell:
         raise UsageError(f"--good and --bad are both {good}.", "Name two different versions.")
+    is_range = len(matrix.cells) > 1 or ".." in "".join(on)
     if not is_range:
         cells = [*catalogue.history(cells[0]), *cells]
-    cells = versions.oldest_first(dict.fromkeys([*cells, *filter(None, ends)]))
+    cells += [end for end in (good_cell, bad_cell) if end]
+    cells = versions.oldest_first(dict.fromkeys(cells))
     spec = load_one_spec(matrix, options)
     with open_checker(matrix, options) as checker:
-        prober = Prober(checker, spec, options.repeat)
-        found = replace(bisection.bisect(prober, cells, *ends), case_notes=spec.case.notes)
-        tried = tuple(cell for cell in cells if cell in prober.seen)
-        run = record(spec, prober.results(tried), checker, Path(options.results))
+        prober = Prober(checker, spec, Failure(), repeat=options.repeat)
+        answer = bisection.bisect(prober, cells, good_cell, bad_cell)
+        results = [prober.seen[cell] for cell in cells if cell in prober.seen]
+        run = record_run(spec, results, checker, Path(options.results))
+    answer = replace(answer, case_notes=spec.case.notes)
     assert run.folder
-    storage.save(run.folder / BISECTION, found)
-    return found, run
+    storage.save(run.folder / BISECTION, answer)
+    return answer, run
 
 
 def _one_series(on: tuple[Cell, ...], ends: list[Cell], catalogue: Catalogue) -> list[Cell]:
-    """An end that is written as a cell says where to search, and what it names must agree with the rest."""
-    cells = on or sorted(ends, key=lambda end: not end.qualifiers())[:1] or catalogue.cells("ort")
-    telling = [end for end in ends if end.qualifiers() or end.runtime != cells[0].runtime]
-    series = list(dict.fromkeys(cell.series for cell in (*cells, *telling)))
+    """Return the cells to search, which must all be one runtime on one platform.
+
+    With no `on`, an end that is written as a cell says where to search.
+    """
+    qualified = [end for end in ends if end.qualifiers()]
+    if on:
+        cells = list(on)
+    elif ends:
+        cells = (qualified or ends)[:1]
+    else:
+        cells = list(catalogue.cells("ort"))
+    # An end that names the runtime and nothing more fits any platform.
+    binding = [end for end in ends if end.qualifiers() or end.runtime != cells[0].runtime]
+    series = list(dict.fromkeys(cell.series for cell in (*cells, *binding)))
     if len(series) > 1:
         raise UsageError(
             f"bisect follows one runtime on one platform, and these cells have {series[0]} and {series[1]}.",
             f"Name one range, as in --on {cells[0].at(cells[0].version + '..latest')}.",
         )
-    return list(cells)
+    return cells
 
 
 def cell_at_version(word: str, like: Cell, catalogue: Catalogue) -> Cell:
-    """A version, on the platform and with the options of the range."""
+    """Return the cell `like` at the one version that `word` names."""
     version = word.rpartition("@")[2].partition("/")[0]
     if "/" in word and "@" not in word:
         raise UsageError(f"'{word}' is neither a version nor a cell.", f"Write {like.runtime}@{word}.")
-    found = catalogue.resolve(like.at(version))
-    if len(found) > 1:
+    cells = catalogue.resolve(like.at(version))
+    if len(cells) > 1:
         raise UsageError(f"'{word}' is a range.", "--good and --bad each take one version.")
-    return found[0]
+    return cells[0]

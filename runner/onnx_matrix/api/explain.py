@@ -36,8 +36,10 @@ def explain(
 def explain_with_run(
     case: Paths, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
 ) -> tuple[Explanation, Run]:
-    for step in set(steps) - set(STEPS):
-        raise UsageError(f"'{step}' is not a step.", nearest(step, STEPS))
+    """Do as `explain` does, and also return the first run, for the reports."""
+    for step in steps:
+        if step not in STEPS:
+            raise UsageError(f"'{step}' is not a step.", nearest(step, STEPS))
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
     matrix = selection.select(case, (), options)
@@ -50,17 +52,18 @@ def explain_with_run(
         raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
     with open_checker(matrix, options) as checker:
         checker.runner.warm([cell])  # it starts while the rest is imported and read
-        from onnx_matrix.diagnosis import explain as explaining
+        from onnx_matrix.diagnosis.explain import explain as explain_result
 
         spec = load_one_spec(matrix, options)
         if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
             spec = replace(spec, golden=GoldenChoice("cell", good_cell))
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
-        found = explaining.explain(
+        (first,) = run.results + run.golden_cells
+        explanation = explain_result(
             checker,
             spec,
-            cell,
+            first,
             good=good_cell,
             others=matrix.cells,
             steps=steps,
@@ -68,10 +71,10 @@ def explain_with_run(
             repeat=options.repeat,
             folder=run.folder,
         )
-    return found, run
+    return explanation, run
 
 
 def _good_cell(text: str, bad: Cell, catalogue: Catalogue) -> Cell:
-    """A cell; or a bare version, which keeps the failing cell's platform and options."""
+    """Return the cell that --good names. A bare version keeps the failing cell's platform and options."""
     is_version = text[0].isdigit() or text in ("latest", *catalogue.builds)
     return cell_at_version(text, bad, catalogue) if is_version else catalogue.cell(text)

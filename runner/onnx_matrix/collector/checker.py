@@ -1,4 +1,4 @@
-"""Cases on cells, judged: the step that `run`, `bisect`, `explain` and `qualify` all repeat."""
+"""Runs cases on cells and judges them: the step that `run`, `bisect`, `explain` and `qualify` repeat."""
 
 import importlib
 from collections.abc import Callable, Sequence
@@ -6,23 +6,27 @@ from dataclasses import replace
 
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
+from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import Result, judged
 from onnx_matrix.evidence import goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome, Request, Runner
-from onnx_matrix.judging import Evidence
+from onnx_matrix.judging import Evidence, Golden
 from onnx_matrix.judging.judge import needs_noise
 from onnx_matrix.matrix import Catalogue
 
-# By case and cell: the outcome, then its repeats.
-Runs = dict[str, dict[Cell, tuple[Outcome, ...]]]
+# For one case: each cell's outcome, then its repeats.
+OutcomesByCell = dict[Cell, tuple[Outcome, ...]]
 OnOutcome = Callable[[Request, Outcome], None]
 
 
 class Checker:
-    """Gathers each subject's evidence once. Subjects are told apart by their case's name."""
+    """Checks cases on cells, and gathers each case's golden and noise at most once.
+
+    A `golden` that is passed to a method takes the place of the case's own, for that call only.
+    """
 
     def __init__(
         self,
@@ -38,113 +42,134 @@ class Checker:
         self.progress = progress
         self.fresh = fresh
         self.blobs = storage.cached_blobs()
-        self.evidence: dict[str, Evidence] = {}
+        self.evidence = EvidenceTable()
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
         self._allow_pickle = allow_pickle
-        self._measured: set[str] = set()
-
-    def read_goldens(self, specs: Sequence[CaseSpec]) -> None:
-        """Take the goldens that need no run, so that a mistake in one shows before anything is installed."""
-        for spec in specs:
-            if spec.case.name not in self.evidence:
-                golden = goldens.stored_golden(spec.case, spec.golden, self._allow_pickle)
-                self.evidence.update({spec.case.name: Evidence(golden)} if golden else {})
-
-    def gather_goldens(self, specs: Sequence[CaseSpec]) -> None:
-        self.read_goldens(specs)
-        wanted = [spec for spec in specs if spec.case.name not in self.evidence]
-        if wanted:
-            self.progress.say(f"Making the golden for {wanted[0].case.name}{_and_more(len(wanted) - 1)}")
-            made = goldens.run_goldens([(spec.case, spec.golden) for spec in wanted], self._evidence_runner)
-            self.evidence |= {s.case.name: Evidence(golden) for s, golden in zip(wanted, made, strict=True)}
 
     def check(
         self,
         specs: Sequence[CaseSpec],
         cells: Sequence[Cell],
         *,
+        golden: Golden | None = None,
         fresh: bool = False,
         repeat: int = 1,
         on_outcome: OnOutcome | None = None,
     ) -> list[Result]:
-        """A result for each subject on each cell, subject by subject."""
-        return self.check_each([(s, cells) for s in specs], fresh=fresh, repeat=repeat, on_outcome=on_outcome)
+        """Return a result for each case on each cell, case by case."""
+        wanted = [(spec, cells) for spec in specs]
+        return self.check_each(wanted, golden=golden, fresh=fresh, repeat=repeat, on_outcome=on_outcome)
 
     def check_each(
         self,
         wanted: Sequence[tuple[CaseSpec, Sequence[Cell]]],
         *,
+        golden: Golden | None = None,
         fresh: bool = False,
         repeat: int = 1,
         on_outcome: OnOutcome | None = None,
     ) -> list[Result]:
-        """As `check`, where each subject has cells of its own."""
+        """Do as `check` does, where each case has cells of its own."""
         specs = [spec for spec, _ in wanted]
-        self.read_goldens(specs)
-        runs = self._runs(wanted, fresh or self.fresh, repeat, on_outcome)
-        # A golden serves only to judge outputs, or to tell an error from bad inputs.
-        ran = [s for s in specs if any(o[0].state != "unavailable" for o in runs[s.case.name].values())]
-        self.gather_goldens(ran)
-        results = {spec.case.name: self._judged(spec, runs[spec.case.name]) for spec in specs}
-        doubtful = [
-            spec
-            for spec in specs
-            if spec.case.name not in self._measured
-            and any(needs_noise(result.verdict) for result in results[spec.case.name])
-        ]
-        self.measure_noise(doubtful)
-        results |= {spec.case.name: self._judged(spec, runs[spec.case.name]) for spec in doubtful}
-        return [result for spec in specs for result in results[spec.case.name]]
-
-    def _runs(
-        self,
-        wanted: Sequence[tuple[CaseSpec, Sequence[Cell]]],
-        fresh: bool,
-        repeat: int,
-        on_outcome: OnOutcome | None,
-    ) -> Runs:
-        requests = [
-            Request(cell, spec.case, fresh or attempt > 0)
-            for attempt in range(repeat)
-            for spec, cells in wanted
-            for cell in dict.fromkeys(cells)
-        ]
-        outcomes = self.run(requests, on_outcome)
-        runs: Runs = {spec.case.name: {} for spec, _ in wanted}
-        for request, outcome in zip(requests, outcomes, strict=True):
-            of_case = runs[request.case.name]
-            of_case[request.cell] = (*of_case.get(request.cell, ()), outcome)
-        return runs
+        if golden is None:
+            self.read_goldens(specs)
+        outcomes = self._run_cases(wanted, fresh or self.fresh, repeat, on_outcome)
+        return self.judge(list(zip(specs, outcomes, strict=True)), golden)
 
     def run(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
-        def done(number: int, outcome: Outcome) -> None:
+        """Run the requests as one batch, and report its progress."""
+
+        def on_done(number: int, outcome: Outcome) -> None:
+            request = requests[number]
             if on_outcome:
-                on_outcome(requests[number], outcome)
-            self.progress.advance(requests[number], outcome)
-            if outcome.outputs and outcome.outputs[0] != requests[number].case.data_sets[0].expected:
+                on_outcome(request, outcome)
+            self.progress.advance(request, outcome)
+            if outcome.outputs and outcome.outputs[0] != request.case.data_sets[0].expected:
                 # Judging will need numpy. Imported now, it overlaps the runs that remain.
                 importlib.import_module("onnx_matrix.judging.elements")
 
         self.progress.begin(requests)
         try:
-            return self.runner.run_many(requests, done)
+            return self.runner.run_many(requests, on_done)
         finally:
             self.progress.end()
 
-    def evidence_for(self, spec: CaseSpec) -> Evidence:
-        return self.evidence.get(spec.case.name) or Evidence(goldens.NOT_MADE)
+    def judge(
+        self, cases: Sequence[tuple[CaseSpec, OutcomesByCell]], golden: Golden | None = None
+    ) -> list[Result]:
+        """Judge outcomes that are in hand, after gathering the goldens and the noise that they need."""
+        if golden is None:
+            # A golden serves only to judge outputs, or to tell an error from bad inputs.
+            self.gather_goldens([spec for spec, outcomes in cases if _any_ran(outcomes)])
+        results = [self._judge_case(spec, outcomes, golden) for spec, outcomes in cases]
+        doubtful = {}
+        for number, (spec, _) in enumerate(cases):
+            is_doubtful = any(needs_noise(result.verdict) for result in results[number])
+            if is_doubtful and not self.evidence.has_noise(spec):
+                doubtful[number] = spec
+        self.measure_noise(list(doubtful.values()))
+        for number in doubtful:
+            results[number] = self._judge_case(*cases[number], golden)
+        return [result for of_case in results for result in of_case]
 
-    def _judged(self, spec: CaseSpec, runs: dict[Cell, tuple[Outcome, ...]]) -> list[Result]:
-        return judged(spec, self.evidence_for(spec), runs, self.blobs)
+    def evidence_for(self, spec: CaseSpec, golden: Golden | None = None) -> Evidence:
+        """Return what has been gathered for the case so far."""
+        evidence = self.evidence.get(spec)
+        return evidence if golden is None else replace(evidence, golden=golden)
+
+    def read_goldens(self, specs: Sequence[CaseSpec]) -> None:
+        """Read the goldens that need no run, so that a mistake in one shows before anything is installed."""
+        for spec in specs:
+            if self.evidence.has_golden(spec):
+                continue
+            golden = goldens.stored_golden(spec.case, spec.golden, self._allow_pickle)
+            if golden:
+                self.evidence.set_golden(spec, golden)
+
+    def gather_goldens(self, specs: Sequence[CaseSpec]) -> None:
+        """Read or compute each golden that is still missing."""
+        self.read_goldens(specs)
+        missing = [spec for spec in specs if not self.evidence.has_golden(spec)]
+        if not missing:
+            return
+        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+        self.progress.say(f"Making the golden for {missing[0].case.name}{more}")
+        computed = goldens.run_goldens([(spec.case, spec.golden) for spec in missing], self._evidence_runner)
+        for spec, golden in zip(missing, computed, strict=True):
+            self.evidence.set_golden(spec, golden)
 
     def measure_noise(self, specs: Sequence[CaseSpec]) -> None:
-        """Add each subject's rounding noise to its evidence, unless that was done before."""
-        specs = [spec for spec in specs if spec.case.name not in self._measured]
-        measured = noise.measure([(spec.case, spec.tolerance) for spec in specs], self._evidence_runner)
-        for spec, found in zip(specs, measured, strict=True):
-            self._measured.add(spec.case.name)
-            self.evidence[spec.case.name] = replace(self.evidence[spec.case.name], noise=found)
+        """Add each case's rounding noise to its evidence, unless that was done before."""
+        missing = [spec for spec in specs if not self.evidence.has_noise(spec)]
+        measured = noise.measure([(spec.case, spec.tolerance) for spec in missing], self._evidence_runner)
+        for spec, sizes in zip(missing, measured, strict=True):
+            self.evidence.set_noise(spec, sizes)
+
+    def _run_cases(
+        self,
+        wanted: Sequence[tuple[CaseSpec, Sequence[Cell]]],
+        fresh: bool,
+        repeat: int,
+        on_outcome: OnOutcome | None,
+    ) -> list[OutcomesByCell]:
+        """Return the outcomes of each case, in the order of `wanted`."""
+        requests = []
+        case_numbers = []
+        for attempt in range(repeat):
+            for number, (spec, cells) in enumerate(wanted):
+                for cell in dict.fromkeys(cells):
+                    requests.append(Request(cell, spec.case, fresh or attempt > 0))
+                    case_numbers.append(number)
+        outcomes = self.run(requests, on_outcome)
+        by_case: list[OutcomesByCell] = [{} for _ in wanted]
+        for number, request, outcome in zip(case_numbers, requests, outcomes, strict=True):
+            earlier = by_case[number].get(request.cell, ())
+            by_case[number][request.cell] = (*earlier, outcome)
+        return by_case
+
+    def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
+        return judged(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
 
 
-def _and_more(count: int) -> str:
-    return f" and {count} more" if count else ""
+def _any_ran(outcomes: OutcomesByCell) -> bool:
+    return any(runs[0].state != "unavailable" for runs in outcomes.values())

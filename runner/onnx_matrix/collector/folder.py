@@ -84,14 +84,14 @@ class Recorder:
                 self._hold(data.inputs, data.expected or {})
             self._lines = (self.folder / OUTCOMES).open("wb", buffering=0)
 
-    def outcome(self, request: Request, outcome: Outcome) -> None:
+    def add_outcome(self, request: Request, outcome: Outcome) -> None:
         data = storage.encode(Line(request.case.name, str(request.cell), outcome)) + b"\n"
         with writing_to(self.folder):
             self._hold(*outcome.outputs)
             while data:
                 data = data[self._lines.write(data) :]
 
-    def evidence(self, evidence: Mapping[str, Evidence]) -> None:
+    def write_evidence(self, evidence: Mapping[str, Evidence]) -> None:
         with writing_to(self.folder):
             for entry in evidence.values():
                 for witness in filter(None, (entry.golden.witness, entry.golden.rival)):

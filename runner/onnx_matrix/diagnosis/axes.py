@@ -24,14 +24,14 @@ def _holds_on_any_device(key: str) -> bool:
 
 
 def _moved(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
-    """GPU options mean nothing on a CPU, and `via=` may not serve elsewhere."""
+    """GPU options mean nothing on a CPU, and `via=` may not serve other_platforms."""
     kept = cell.options
     if cuda != cell.cuda:
         kept = tuple(option for option in kept if _holds_on_any_device(option[0]))
     return replace(cell, arch=arch, cuda=cuda, options=kept).with_options(cpu=cpu, via=None)
 
 
-def elsewhere(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
+def other_platforms(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
     """The cell on the other platforms that are in the matrix or prepared; and the names of the rest."""
     listed = [_moved(cell, o.arch, o.cuda, o.option("cpu")) for o in matrix if o.runtime == cell.runtime]
     usual = [_moved(cell, arch, False, cpu) for arch, older in _OLDER_CPUS.items() for cpu in (None, older)]
@@ -50,7 +50,7 @@ def elsewhere(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[
 
 
 def compare_platforms(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> Platforms:
-    others, left = elsewhere(prober, cell, matrix)
+    others, left = other_platforms(prober, cell, matrix)
     sightings = [Sighting(_place(r.cell), prober.answer(r), r.status) for r in prober.results(others)]
     bad = [_place(cell), *(sighting.place for sighting in sightings if sighting.answer == "bad")]
     good = [sighting.place for sighting in sightings if sighting.answer == "good"]

@@ -85,7 +85,7 @@ class _Search:
         }
         edges = [self._cells[at] for at in sorted(positions)]
         seen, answer = self._prober.seen, self._prober.answer
-        fresh = self._prober.again(edges)
+        fresh = self._prober.run_again(edges)
         self.notes += [
             f"{r.cell.version} could not be run again, so that edge is not confirmed. {r.verdict.detail}"
             for r in fresh

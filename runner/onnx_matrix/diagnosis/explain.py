@@ -9,26 +9,33 @@ from onnx_matrix import storage, versions
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, workarounds
+from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, repeats, workarounds
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, issue
+from onnx_matrix.diagnosis.criterion import Criterion
+from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.errors import UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
-from onnx_matrix.judging import FAILING
+from onnx_matrix.judging import FAILING, Golden, Witness
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.reasons import Reason
+from onnx_matrix.values import Values
 
-_REPEATS = 2
+_MIN_REPEATS = 2
+_MAX_PREPARED_RELEASES = 4
 
 
 def explain(
     checker: Checker,
     spec: CaseSpec,
-    cell: Cell,
+    first: Result,
     *,
+    golden: Golden | None = None,
+    criterion: Criterion | None = None,
     good: Cell | None = None,
     others: Sequence[Cell] = (),
     steps: Collection[str] = STEPS,
@@ -36,217 +43,220 @@ def explain(
     repeat: int = 1,
     folder: Path,
 ) -> Explanation:
-    """`others` are the matrix's cells, whose platforms are tried too. Writes into `folder`."""
-    prober = Prober(checker, spec)
-    first = prober.results([cell])[0]
-    with _taking_a_side(prober, first) as source:
-        explaining = _Explaining(prober, first, Budget.of(budget), max(_REPEATS, repeat - 1))
-        if source:
-            explaining.note(
-                f"The golden is disputed, and this takes {source} as right. "
-                f"If that is the one at fault, {cell} is not."
+    """Explain `first`, the case's result on one cell, and write the explanation into `folder`.
+
+    `golden` is the one that `first` was judged by, if that is not the case's own. `others` are the matrix's
+    cells, whose platforms are tried too.
+    """
+    notes = []
+    so_far = checker.evidence_for(spec, golden).golden
+    side = _side_to_take(checker, spec, so_far, first)
+    if side:
+        golden = replace(so_far, witness=side, rival=None)
+        if first.verdict.reason == Reason.GOLDEN_DISPUTED:
+            notes.append(
+                f"The golden is disputed, and this takes {side.label} as right. "
+                f"If that is the one at fault, {first.cell} is not."
             )
-        found = explaining.run(good, others, steps, folder / "bundle")
-    found = replace(found, case_notes=spec.case.notes)
-    storage.save(folder / EXPLANATION, found)
-    return found
+    criterion = criterion or Failure(doubts_count=first.status == "inconclusive")
+    prober = Prober(checker, spec, criterion, golden=golden)
+    prober.seen[first.cell] = first
+    time_budget = Budget.of(budget)
+    explanation, is_steady = repeats.confirm(prober, first, max(_MIN_REPEATS, repeat - 1))
+    if is_steady:
+        explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
+        explanation = explainer.search(good, others, steps)
+    explanation = replace(explanation, notes=(*notes, *explanation.notes), case_notes=spec.case.notes)
+    storage.save(folder / EXPLANATION, explanation)
+    return explanation
 
 
-@contextlib.contextmanager
-def _taking_a_side(prober: Prober, first: Result) -> Iterator[str]:
-    """In a dispute, hold every cell against the source that this one differs from, and give its name."""
-    checker, spec = prober.checker, prober.spec
-    evidence = checker.evidence_for(spec)
-    golden = evidence.golden
-    prober.doubts_count = first.status == "inconclusive"
-    if not (prober.doubts_count and golden.witness and golden.rival and first.outcome.state == "ok"):
-        yield ""
-        return
+def _side_to_take(checker: Checker, spec: CaseSpec, golden: Golden, result: Result) -> Witness | None:
+    """If a dispute leaves the result in doubt, return the source that it differs from."""
+    if result.status != "inconclusive" or result.outcome.state != "ok":
+        return None
+    if not golden.witness or not golden.rival:
+        return None
     settings = settings_for(spec.case, spec.tolerance, checker.blobs, golden)
-    differs = compare(first.outcome.outputs, golden.witness.outputs, settings).differences
-    source = golden.witness if differs else golden.rival
-    checker.evidence[spec.case.name] = replace(evidence, golden=replace(golden, witness=source, rival=None))
-    try:
-        yield source.label if first.verdict.reason == "golden-disputed" else ""
-    finally:
-        checker.evidence[spec.case.name] = evidence
+    differences = compare(result.outcome.outputs, golden.witness.outputs, settings).differences
+    return golden.witness if differences else golden.rival
 
 
-class _Explaining:
-    def __init__(self, prober: Prober, first: Result, budget: Budget, repeats: int) -> None:
-        self._prober, self._first, self._budget, self._repeats = prober, first, budget, repeats
-        self._checker, self._cell = prober.checker, first.cell
-        self._found = Explanation(first.case, str(first.cell), first.status, first.verdict.detail)
+class _Explainer:
+    """Runs the steps of `explain` on a steady fault. Each step adds to the explanation."""
 
-    def note(self, sentence: str) -> None:
-        self._found = replace(self._found, notes=(*self._found.notes, sentence))
+    def __init__(
+        self, prober: Prober, first: Result, explanation: Explanation, budget: Budget, bundle: Path
+    ) -> None:
+        self._prober = prober
+        self._checker = prober.checker
+        self._first = first
+        self._cell = first.cell
+        self._explanation = explanation
+        self._budget = budget
+        self._bundle = bundle
+
+    def search(self, good: Cell | None, others: Sequence[Cell], steps: Collection[str]) -> Explanation:
+        if good:
+            self._require_clear(good)
+        elif trusted := self._cell_where_the_files_differ():
+            self._search_models(trusted, steps)
+            return self._explanation
+        self._search_cells(good, others, steps)
+        return self._explanation
+
+    def _search_cells(self, good: Cell | None, others: Sequence[Cell], steps: Collection[str]) -> None:
+        """Explain a fault of the runtime."""
+        prober = self._prober
+        cell = self._cell
+        if "releases" in steps:
+            with self._step("Searching the releases", share=0.5):
+                bisection = bisect(prober, self._history(), bad=cell)
+                self._explanation = replace(self._explanation, bisection=bisection)
+        if "platforms" in steps:
+            with self._step("Trying other platforms", share=0.4):
+                platforms = axes.compare_platforms(prober, cell, others)
+                self._explanation = replace(self._explanation, platforms=platforms)
+        if "optimizer" in steps:
+            with self._step("Searching the optimizers", share=0.5):
+                optimisation = optimizers.find_optimizers(prober, cell)
+                self._explanation = replace(self._explanation, optimisation=optimisation)
+        if "reduce" in steps:
+            with self._step("Reducing the model", share=1):
+                self._reduce(good or self._find_good(others))
+        prober.budget = self._budget
+        proven = workarounds.proven(prober, cell, self._explanation)
+        self._explanation = replace(self._explanation, workarounds=proven)
+
+    def _search_models(self, trusted: Cell, steps: Collection[str]) -> None:
+        """Explain a difference between the model and the model file that serves as its golden."""
+        self._explanation = replace(self._explanation, good=self._prober.spec.golden.path)
+        self._note(f"The two files differ on {trusted} too, so they were compared node by node.")
+        if "reduce" in steps:
+            with self._step("Finding where the two models part", share=1):
+                self._write_bundle(model_pairs.locate(self._prober, self._cell, trusted), trusted)
 
     @contextlib.contextmanager
-    def _step(self, doing: str, share: float) -> Iterator[None]:
-        self._checker.progress.say(doing)
+    def _step(self, title: str, share: float) -> Iterator[None]:
+        """Give a step its share of the time that is left, and note it if that runs out."""
+        self._checker.progress.say(title)
         self._prober.budget = self._budget.share(share)
         try:
             yield
         except OutOfTime:
-            self.note(
-                f"The time budget ended while {doing[0].lower()}{doing[1:]}; --budget sets a longer one."
-            )
+            self._note(f"The time budget ended while {title.lower()}; --budget sets a longer one.")
 
-    def run(
-        self, good: Cell | None, others: Sequence[Cell], steps: Collection[str], folder: Path
-    ) -> Explanation:
-        prober, cell = self._prober, self._cell
-        if not self._is_real():
-            return self._found
-        if good and not prober.is_clear(good, cell):
-            result = prober.seen[good]
+    def _note(self, sentence: str) -> None:
+        self._explanation = replace(self._explanation, notes=(*self._explanation.notes, sentence))
+
+    def _require_clear(self, good: Cell) -> None:
+        if not self._prober.is_clear(good, self._cell):
+            result = self._prober.seen[good]
             raise UsageError(
                 f"--good {good} does not pass ({result.status}): {result.verdict.detail}",
                 "Name another cell, or leave --good out.",
             )
-        if good is None and (trusted := self._fault_of_the_file()):
-            self._found = replace(self._found, good=prober.spec.golden.path)
-            self.note(f"The two files differ on {trusted} too, so they were compared node by node.")
-            if "reduce" in steps:
-                with self._step("Finding where the two models part", 1):
-                    self._bundle(model_pairs.locate(prober, cell, trusted), trusted, folder)
-            return self._found
-        if "releases" in steps:
-            with self._step("Searching the releases", 0.5):
-                self._found = replace(self._found, bisection=bisect(prober, self._history(), bad=cell))
-        if "platforms" in steps:
-            with self._step("Trying other platforms", 0.4):
-                self._found = replace(self._found, platforms=axes.compare_platforms(prober, cell, others))
-        if "optimizer" in steps:
-            with self._step("Searching the optimizers", 0.5):
-                self._found = replace(self._found, optimisation=optimizers.find_optimizers(prober, cell))
-        if "reduce" in steps:
-            with self._step("Reducing the model", 1):
-                self._reduce(good or self._find_good(others), folder)
-        prober.budget = self._budget
-        return replace(self._found, workarounds=workarounds.proven(prober, cell, self._found))
 
-    def _is_real(self) -> bool:
-        prober, first = self._prober, self._first
-        if first.status in ("unavailable", "unsupported"):
-            return False
-        if first.is_golden:
-            said = f"{self._cell} is itself the golden, so nothing was compared. Name another with --golden."
-            self._found = replace(self._found, status="inconclusive", detail=said)
-            return False
-        # A hang is not worth waiting for twice more.
-        repeats = [
-            prober.again([self._cell])[0] for _ in range(1 if first.status == "timeout" else self._repeats)
-        ]
-        if missed := [result for result in repeats if result.status == "unavailable"]:
-            self.note(f"It could not be run again, so nothing was searched. {missed[0].verdict.detail}")
-            return False
-        runs = [first, *repeats]
-        bad = [result for result in runs if prober.answer(result) == "bad"]
-        if 0 < len(bad) < len(runs):
-            said = f"Flaky: it failed in {len(bad)} of {len(runs)} runs, so a search would mislead."
-            self._found = replace(
-                self._found, status=bad[0].status, detail=bad[0].verdict.detail, repeats=said, flaky=True
-            )
-            return False
-        same = all(
-            (r.outcome.state, r.outcome.outputs) == (first.outcome.state, first.outcome.outputs)
-            for r in repeats
-        )
-        states = list(dict.fromkeys(result.outcome.state for result in runs))
-        how = "The same" if same else "The same status, with other values,"
-        if len(states) > 1:
-            how = f"It fails in changing ways ({', '.join(dict.fromkeys(r.status for r in runs))})"
-        self._found = replace(self._found, repeats=f"{how} in {len(runs)} runs, each a new process.")
-        return bool(bad)
-
-    def _fault_of_the_file(self) -> Cell | None:
-        """The cell that gave the golden model's outputs, if this model differs even there."""
-        golden = self._checker.evidence_for(self._prober.spec).golden
+    def _cell_where_the_files_differ(self) -> Cell | None:
+        """Return the cell that gave the golden model's outputs, if this model differs even there."""
+        golden = self._prober.golden
         if not golden.model or not golden.witness or not self._first.verdict.differences:
             return None
         for cell in (self._checker.catalogue.cell(UNOPTIMISED), golden.witness.cell):
-            if cell and (answer := self._prober.ask(cell)) != "skipped":
+            answer = self._prober.ask(cell) if cell else "skipped"
+            if answer != "skipped":
                 return cell if answer == "bad" else None
         return None
 
     def _history(self) -> list[Cell]:
-        """Every release, and the cell itself if it is a build, a pre-release or yanked."""
+        """Return every release, and the cell itself if it is a build, a pre-release or yanked."""
         cells = self._checker.catalogue.history(self._cell)
         return cells if self._cell in cells else versions.oldest_first([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
-        """The nearest cell that passes: the less differs, the less a part can fail for another reason."""
-        prober, cell = self._prober, self._cell
+        for candidate in self._good_candidates(others):
+            if self._prober.is_clear(candidate, self._cell):
+                return candidate
+        return None
 
-        def candidates() -> Iterator[Cell]:
-            yield from optimizers.lower_levels(cell)[:1]
-            bisection = self._found.bisection
-            if bisection is None:
-                history = self._history()
-                ready = [
-                    other for other in history if other != cell and self._checker.runner.is_prepared(other)
-                ]
-                yield from sorted(
-                    ready, key=lambda other: abs(history.index(other) - history.index(cell) - 0.1)
-                )[:4]
-                bisection = bisect(prober, history, bad=cell)
-            edges = (
-                version for window in bisection.windows for version in (window.first_fixed, window.last_good)
-            )
-            yield from (cell.at(version) for version in edges if version)
-            yield from axes.elsewhere(prober, cell, others)[0]
-            witness = self._checker.evidence_for(prober.spec).golden.witness
-            yield from [witness.cell] if witness and witness.cell else []
-            yield from map(self._checker.catalogue.cell, (UNOPTIMISED, REFERENCE))
+    def _good_candidates(self, others: Sequence[Cell]) -> Iterator[Cell]:
+        """Yield the most similar cells first: the less differs, the fewer other faults a submodel meets."""
+        yield from optimizers.lower_levels(self._cell)[:1]
+        bisection = self._explanation.bisection
+        if bisection is None:
+            history = self._history()
+            yield from self._nearest_prepared(history)
+            bisection = bisect(self._prober, history, bad=self._cell)
+        for window in bisection.windows:
+            for version in (window.first_fixed, window.last_good):
+                if version:
+                    yield self._cell.at(version)
+        other_platforms, _ = axes.other_platforms(self._prober, self._cell, others)
+        yield from other_platforms
+        witness = self._prober.golden.witness
+        if witness and witness.cell:
+            yield witness.cell
+        yield self._checker.catalogue.cell(UNOPTIMISED)
+        yield self._checker.catalogue.cell(REFERENCE)
 
-        return next((other for other in candidates() if prober.is_clear(other, cell)), None)
+    def _nearest_prepared(self, history: list[Cell]) -> list[Cell]:
+        """Return the nearest releases that need no install. Of two equally near, the newer comes first."""
+        own = history.index(self._cell)
+        positions = [
+            position
+            for position, release in enumerate(history)
+            if position != own and self._checker.runner.is_prepared(release)
+        ]
+        positions.sort(key=lambda position: (abs(position - own), -position))
+        return [history[position] for position in positions[:_MAX_PREPARED_RELEASES]]
 
-    def _reduce(self, good: Cell | None, folder: Path) -> None:
+    def _reduce(self, good: Cell | None) -> None:
         if good is None:
-            self.note(
+            self._note(
                 "No cell that was tried passes, so nothing was reduced. Check the golden, or use --good."
             )
             return
-        self._found = replace(self._found, good=str(good))
-        if (verdict := self._prober.seen[good].verdict).status != "pass":
-            self.note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
-        names = self._found.optimisation.optimizers if self._found.optimisation else ()
-        cured = optimizers.without(self._cell, names) if names else None
-        self._bundle(reduction.reduce(self._prober, self._cell, good, cured), good, folder)
+        self._explanation = replace(self._explanation, good=str(good))
+        verdict = self._prober.seen[good].verdict
+        if verdict.status != "pass":
+            self._note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
+        optimisation = self._explanation.optimisation
+        cured = None
+        if optimisation and optimisation.optimizers:
+            cured = optimizers.without(self._cell, optimisation.optimizers)
+        self._write_bundle(reduction.reduce(self._prober, self._cell, good, cured), good)
 
-    def _bundle(self, reduced: reduction.Reduced | None, good: Cell, folder: Path) -> None:
+    def _write_bundle(self, reduced: reduction.Reduced | None, good: Cell) -> None:
         if reduced is None:
-            self.note(f"No difference shows against {self._found.good} itself, so nothing was reduced.")
+            against = self._explanation.good
+            self._note(f"No difference shows against {against} itself, so nothing was reduced.")
             return
+        folder = self._bundle
         case = contents.write_case(reduced, folder, self._checker)
-        data = case.data_sets[0]
-        inputs, outputs = (
-            {name: value.describe() for name, value in side.items()}
-            for side in (data.inputs, data.expected or {})
-        )
-        whole = self._prober.spec.case.model.nodes
-        reduction = Reduction(
-            str(folder),
-            reduced.nodes,
-            inputs,
-            outputs,
-            whole,
-            reduced.probes,
-            reduced.minimal,
-            reduced.hidden_by_exposing,
-            reduced.golden_nodes,
-        )
-        # Evidence is kept by case name, and the reduced case must not be judged by the whole one's golden.
-        result = self._checker.check(
-            [CaseSpec(replace(case, name=f"reduced {case.model.digest} {storage.digest(data)}"))],
-            [self._cell],
-        )[0]
+        (result,) = self._checker.check([CaseSpec(case)], [self._cell])
         if self._first.status in FAILING and result.status != self._first.status:
-            self.note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
-        pair = reduced.golden is not None
+            self._note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
+        is_pair = reduced.golden is not None
         contents.write_requirements(result, folder)
-        if doubt := contents.write_and_check_script(case, result, good, pair, folder, self._checker):
-            self.note(doubt)
-        self._found = replace(self._found, reduction=reduction, bundle=str(folder), reproduces=not doubt)
-        issue.write(self._found, result, folder, pair, self._first.verdict.reason)
+        doubt = contents.write_and_check_script(case, result, good, is_pair, folder, self._checker)
+        if doubt:
+            self._note(doubt)
+        summary = Reduction(
+            case=str(folder),
+            nodes=reduced.nodes,
+            inputs=_describe(case.data_sets[0].inputs),
+            outputs=_describe(case.data_sets[0].expected or {}),
+            original_nodes=self._prober.spec.case.model.nodes,
+            probes=reduced.probes,
+            minimal=reduced.minimal,
+            hidden_by_exposing=reduced.hidden_by_exposing,
+            golden_nodes=reduced.golden_nodes,
+        )
+        self._explanation = replace(
+            self._explanation, reduction=summary, bundle=str(folder), reproduces=not doubt
+        )
+        issue.write(self._explanation, result, folder, is_pair, self._first.verdict.reason)
+
+
+def _describe(values: Values) -> dict[str, str]:
+    return {name: value.describe() for name, value in values.items()}

@@ -12,8 +12,9 @@ from onnx_matrix import arrays
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.diagnosis.failure import any_beyond, differences_from_expected, stated_bounds
 from onnx_matrix.diagnosis.prober import Prober
-from onnx_matrix.diagnosis.reduction import Reduced, differences, failing_data_set, stated_bounds
+from onnx_matrix.diagnosis.reduction import Reduced, failing_data_set
 from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard
 from onnx_matrix.evidence.goldens import other_case
 from onnx_matrix.execution import Outcome
@@ -30,9 +31,12 @@ def locate(prober: Prober, bad: Cell, trusted: Cell) -> Reduced | None:
     first, case = prober.seen[bad], prober.spec.case
     if not first.verdict.differences:
         return None
-    data_set = failing_data_set(first, len(case.data_sets))
+    data_set = failing_data_set(first, case)
     ours = SubmodelRunner(
-        prober.checker, replace(case, tolerance=stated_bounds(prober, first)), data_set, bad
+        prober.checker,
+        replace(case, tolerance=stated_bounds(prober.spec, first, prober.checker.blobs)),
+        data_set,
+        bad,
     )
     theirs = SubmodelRunner(
         prober.checker, other_case(case, Path(prober.spec.golden.path)), data_set, trusted
@@ -111,11 +115,11 @@ class _Pair:
 
     def _parts(self, tensor: str, stop: set[str]) -> list[Submodel | None]:
         sides = (self._ours, self._theirs)
-        return [side.part(side.graph.ancestors([tensor], stop), [tensor], ShapeMode()) for side in sides]
+        return [side.submodel(side.graph.ancestors([tensor], stop), [tensor], ShapeMode()) for side in sides]
 
     def _is_wrong(self, case: Case, ours: Submodel) -> bool:
-        found = differences(case, Outcome("ok", (ours.outputs,)), self._blobs)
-        return any(difference.error is None or difference.error > self.floor for difference in found)
+        differences = differences_from_expected(case, Outcome("ok", (ours.outputs,)), self._blobs)
+        return any_beyond(differences, self.floor)
 
     def reduced(self, tensor: str, stop: set[str], minimal: bool) -> Reduced | None:
         sides = (self._ours, self._theirs)

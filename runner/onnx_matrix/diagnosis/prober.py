@@ -1,63 +1,62 @@
-"""One subject, asked of one cell after another."""
+"""Runs one case on the cells that a search asks about, and remembers the results."""
 
-import math
 from collections.abc import Sequence
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.budget import Budget
+from onnx_matrix.diagnosis.criterion import Criterion
 from onnx_matrix.diagnosis.findings import Answer
-from onnx_matrix.judging import FAILING
-
-# A difference within the noise is no trace of a fault that is this many times larger.
-_FAR_SMALLER = 10
+from onnx_matrix.judging import Golden
 
 
 class Prober:
-    def __init__(self, checker: Checker, spec: CaseSpec, repeat: int = 1) -> None:
+    """`golden`, if given, takes the place of the case's own."""
+
+    def __init__(
+        self,
+        checker: Checker,
+        spec: CaseSpec,
+        criterion: Criterion,
+        *,
+        golden: Golden | None = None,
+        repeat: int = 1,
+    ) -> None:
         self.checker = checker
         self.spec = spec
+        self.criterion = criterion
         self.budget = Budget()
-        self.doubts_count = False
-        """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
         self.seen: dict[Cell, Result] = {}
+        self._golden = golden
         self._repeat = repeat
 
+    @property
+    def golden(self) -> Golden:
+        return self.checker.evidence_for(self.spec, self._golden).golden
+
     def results(self, cells: Sequence[Cell]) -> list[Result]:
-        if new := [cell for cell in dict.fromkeys(cells) if cell not in self.seen]:
+        """Return each cell's result, running those not yet seen. Raises OutOfTime if it is too late to."""
+        new = [cell for cell in dict.fromkeys(cells) if cell not in self.seen]
+        if new:
             self.budget.check()
-            self.seen.update(zip(new, self.checker.check([self.spec], new, repeat=self._repeat), strict=True))
+            results = self.checker.check([self.spec], new, golden=self._golden, repeat=self._repeat)
+            self.seen.update(zip(new, results, strict=True))
         return [self.seen[cell] for cell in cells]
 
-    def again(self, cells: Sequence[Cell], repeat: int = 1) -> list[Result]:
-        """In new processes, whatever is stored."""
-        return self.checker.check([self.spec], cells, fresh=True, repeat=repeat)
+    def result(self, cell: Cell) -> Result:
+        return self.results([cell])[0]
 
-    def ask(self, cell: Cell) -> Answer:
-        return self.answer(self.results([cell])[0])
-
-    def is_clear(self, cell: Cell, of: Cell) -> bool:
-        """Whether `cell` lacks the fault that `of` has. It may still be inconclusive for another cause."""
-        result, fault = self.results([cell])[0], self.seen[of].verdict
-        if fault.status in FAILING and result.verdict.reason == "nothing-compared":
-            return True
-        if fault.status not in FAILING or result.verdict.reason not in ("golden-disputed", "within-noise"):
-            return result.status == "pass"
-        errors = {(d.data_set, d.output): d.error or math.inf for d in fault.differences}
-        return result.verdict.reason == "golden-disputed" or all(
-            (d.error or 0.0) * _FAR_SMALLER < errors.get((d.data_set, d.output), math.inf)
-            for d in result.verdict.differences
-        )
+    def run_again(self, cells: Sequence[Cell]) -> list[Result]:
+        """Run the cells in new processes, whatever is stored. `seen` keeps the earlier results."""
+        return self.checker.check([self.spec], cells, golden=self._golden, fresh=True)
 
     def answer(self, result: Result) -> Answer:
-        if result.status == "pass":
-            return "good"
-        # With no value to compare, a run still shows that it lacks another's crash or wrong shape.
-        if result.verdict.reason == "nothing-compared" and self._has_seen_a_fault():
-            return "good"
-        doubtful = self.doubts_count and bool(result.verdict.differences)
-        return "bad" if result.status in FAILING or doubtful else "skipped"
+        return self.criterion.answer(result, self.seen.values())
 
-    def _has_seen_a_fault(self) -> bool:
-        return any(result.status in FAILING for result in self.seen.values())
+    def ask(self, cell: Cell) -> Answer:
+        return self.answer(self.result(cell))
+
+    def is_clear(self, cell: Cell, of: Cell) -> bool:
+        """Whether `cell` lacks the fault that the cell `of` has."""
+        return self.criterion.is_clear(self.result(cell), self.seen[of])

@@ -1,30 +1,23 @@
-"""The smallest part of a model that still fails on one cell and passes on another."""
+"""Finds the smallest submodel that still fails on one cell and passes on another."""
 
 import contextlib
-import re
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
 from onnx_matrix.diagnosis.findings import Node
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search.subsets import smallest_subgraph
-from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard, judgeable
-from onnx_matrix.execution import Outcome
+from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard, with_traits
 from onnx_matrix.graph import checks
 from onnx_matrix.graph.subgraphs import ShapeMode
-from onnx_matrix.judging import Difference
-from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
-from onnx_matrix.storage import Blobs
-from onnx_matrix.tolerance import Rule, Tolerance
 
-# A part's error may be this many times smaller than the whole model's, and still be the same fault.
-_FADING = 100
-_PLAINLY_WRONG = 1e-3
-_SHORTEST_TIMEOUT = 3.0
+# A submodel is taken to hang after this many times its time on the good cell.
+_HANG_FACTOR = 50
+_MIN_HANG_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -40,166 +33,133 @@ class Reduced:
     golden_nodes: tuple[Node, ...] = ()
 
 
-def failing_data_set(result: Result, count: int) -> int:
-    differences = result.verdict.differences
-    return differences[0].data_set if differences else min(len(result.outcome.outputs), count - 1)
-
-
-def differences(case: Case, outcome: Outcome, blobs: Blobs) -> list[Difference]:
-    """Of an outcome from a part's expected outputs, by the part's own tolerance."""
-    settings = replace(
-        settings_for(case, Tolerance(), blobs), looks=False, precision=outcome.ran.get("precision", "")
-    )
-    return compare(outcome.outputs, [case.data_sets[0].expected or {}], settings).differences
-
-
-def stated_bounds(prober: Prober, result: Result) -> tuple[float, float] | None:
-    """The atol and rtol by which the failing output was judged, if any."""
-    settings = settings_for(prober.spec.case, prober.spec.tolerance, prober.checker.blobs)
-    rule = (
-        settings.tolerance.rule(result.verdict.differences[0].output)
-        if result.verdict.differences
-        else Rule()
-    )
-    return (rule.atol or 0.0, rule.rtol or 0.0) if rule.has_bounds else None
-
-
-def _wording(outcome: Outcome) -> tuple[str, str, str]:
-    """A failure without the names and numbers that change as a model shrinks."""
-    words = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", outcome.detail)
-    return outcome.state, outcome.reason, "" if outcome.state == "timeout" else words
-
-
-def _gave_the_same(outcome: Outcome, part: Submodel) -> bool:
-    return outcome.state == "ok" and outcome.outputs == (part.outputs,)
+def failing_data_set(result: Result, case: Case) -> int:
+    """Return the number of the first data set that differed or did not finish."""
+    if result.verdict.differences:
+        return result.verdict.differences[0].data_set
+    return min(len(result.outcome.outputs), len(case.data_sets) - 1)
 
 
 def reduce(prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
-    """`cured` is the bad cell with the guilty optimizers off: a part that it fails shows some other fault.
+    """Return the smallest submodel with the fault, or None if not even the whole model shows it.
 
-    None if not even the whole model shows the fault against the good cell.
+    `cured` is the bad cell with the guilty optimizers off: a submodel that it fails has some other fault.
     """
-    reducer = _Reducer(prober, bad, good, cured)
-    if not reducer.fails_whole():
-        return None
-    minimal = False
-    with contextlib.suppress(OutOfTime):
-        smallest_subgraph(reducer.fails, reducer.submodel_runner.graph.parents)
-        minimal = not reducer.submodel_runner.missed_a_run
-    return reducer.result(minimal)
+    return _Reducer(prober, bad, good, cured).reduce()
 
 
 class _Reducer:
     def __init__(self, prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> None:
-        self._prober, self._bad, self._cured = prober, bad, cured
-        self._first = prober.seen[bad]
-        # One release takes a part alike at every level, so both sides can run it at once. Other runtimes
+        self._prober = prober
+        self._bad = bad
+        self._cured = cured
+        self._fault = prober.seen[bad]
+        # One release takes a submodel alike at every level, so both sides can run it at once. Other runtimes
         # may need the output types that the good side's run gives, and a hang needs that run's time.
-        at_once = (
-            bad.with_options(opt=None) == good.with_options(opt=None) and self._first.status != "timeout"
-        )
-        self._beside = bad if at_once else None
-        prober.checker.runner.warm([bad] * at_once)
+        self._beside = None
+        if bad.with_options(opt=None) == good.with_options(opt=None) and self._fault.status != "timeout":
+            self._beside = bad
+            prober.checker.runner.warm([bad])
         case = prober.spec.case
-        self.submodel_runner = SubmodelRunner(
-            prober.checker, case, failing_data_set(self._first, len(case.data_sets)), good
-        )
-        # Some runtimes take models that ONNX's checker refuses; parts of those cannot be held to it.
-        self._must_be_valid = checks.is_valid(self.submodel_runner.graph.model)
-        self._shape_modes = self.submodel_runner.shape_modes()
-        # Elsewhere a difference is one that the user accepts, or another fault.
-        wrong = [difference.output for difference in self._first.verdict.differences[:1]]
-        graph = self.submodel_runner.graph
-        self._upstream = {name for number in graph.ancestors(wrong) for name in graph.nodes[number].output}
-        self._tolerance: tuple[float, float] | None = None
-        self._least_error = 0.0
+        self._runner = SubmodelRunner(prober.checker, case, failing_data_set(self._fault, case), good)
+        self._graph = self._runner.graph
+        # Some runtimes take models that ONNX's checker refuses; submodels of those cannot be held to it.
+        self._must_be_valid = checks.is_valid(self._graph.model)
+        self._shape_modes = self._runner.shape_modes()
         self._probes = 0
         self._best: tuple[Submodel, ShapeMode] | None = None
 
-    def fails_whole(self) -> bool:
-        """By the default rule, which suits inner tensors, unless only the user's bounds show the fault."""
-        whole = frozenset(range(len(self.submodel_runner.graph.nodes)))
-        errors = [difference.error or 1.0 for difference in self._first.verdict.differences[:1]]
-        self._least_error = min(max(errors, default=0.0) / _FADING, _PLAINLY_WRONG)
-        if self._try(whole):
-            return True
-        self._tolerance, self._least_error = stated_bounds(self._prober, self._first), 0.0
-        return self._try(whole)
+    def reduce(self) -> Reduced | None:
+        test = self._test_that_the_whole_fails()
+        if test is None:
+            return None
 
-    def fails(self, nodes: frozenset[int]) -> bool:
-        self._prober.budget.check()
-        return self._try(nodes)
+        def fails(nodes: frozenset[int]) -> bool:
+            self._prober.budget.check()
+            return self._fails(nodes, test)
 
-    def _try(self, nodes: frozenset[int]) -> bool:
+        minimal = False
+        with contextlib.suppress(OutOfTime):
+            smallest_subgraph(fails, self._graph.parents)
+            minimal = not self._runner.missed_a_run
+        assert self._best
+        submodel, shape_mode = self._best
+        hidden = minimal and self._is_hidden_by_exposing(submodel, shape_mode, test)
+        nodes = self._runner.describe(submodel.nodes)
+        return Reduced(self._as_case(submodel, test), nodes, self._probes, minimal, hidden)
+
+    def _test_that_the_whole_fails(self) -> SubmodelTest | None:
+        prober = self._prober
+        tests = prober.criterion.submodel_tests(
+            prober.spec, self._fault, self._upstream_tensors(), prober.checker.blobs
+        )
+        whole = frozenset(range(len(self._graph.nodes)))
+        return next((test for test in tests if self._fails(whole, test)), None)
+
+    def _upstream_tensors(self) -> set[str]:
+        """Return the tensors from which the first wrong output is computed, itself included."""
+        wrong = [difference.output for difference in self._fault.verdict.differences[:1]]
+        tensors: set[str] = set()
+        for number in self._graph.ancestors(wrong):
+            tensors.update(self._graph.nodes[number].output)
+        return tensors
+
+    def _fails(self, nodes: frozenset[int], test: SubmodelTest) -> bool:
+        """Whether these nodes show the fault. The smallest submodel that does is kept."""
         self._probes += 1
-        graph = self.submodel_runner.graph
-        for shape_mode in self._shape_modes if graph.cuts(nodes) else self._shape_modes[:1]:
-            part = self.submodel_runner.part(nodes, graph.ends(nodes), shape_mode, self._beside)
-            if part and self._shows_the_fault(part):
+        shape_modes = self._shape_modes if self._graph.cuts(nodes) else self._shape_modes[:1]
+        for shape_mode in shape_modes:
+            submodel = self._runner.submodel(nodes, self._graph.ends(nodes), shape_mode, self._beside)
+            if submodel and self._shows_fault(submodel, test):
                 if self._best is None or len(nodes) <= len(self._best[0].nodes):
-                    self._best = part, shape_mode
+                    self._best = submodel, shape_mode
                 return True
         return False
 
-    def _as_case(self, part: Submodel) -> Case:
-        return replace(
-            self.submodel_runner.as_case(part.model, part.inputs, part.outputs), tolerance=self._tolerance
-        )
-
-    def _shows_the_fault(self, part: Submodel) -> bool:
-        if part.beside and _gave_the_same(part.beside, part):
+    def _shows_fault(self, submodel: Submodel, test: SubmodelTest) -> bool:
+        if submodel.beside and test.rules_out(submodel.beside, submodel.outputs):
             return False
-        case = self.submodel_runner.runnable(part.model, part.inputs, part.outputs)
+        case = self._runner.as_runnable_case(submodel.model, submodel.inputs, submodel.outputs)
         try:
-            outcome = part.beside or self.submodel_runner.run_case(self._bad, case, self._patience(part))
-            if _gave_the_same(outcome, part):
+            outcome = submodel.beside or self._runner.run_case(self._bad, case, self._timeout(submodel))
+            if test.rules_out(outcome, submodel.outputs):
                 return False
-            case = replace(judgeable(case, part.model), tolerance=self._tolerance)
-            return self._fails_alike(case, outcome) and self._is_cured(case) and self._is_valid(part)
+            case = replace(with_traits(case, submodel.model), tolerance=test.tolerance)
+            if not test.shows_fault(Trial(self._bad, case, outcome)):
+                return False
+            return self._is_cured(case, test) and self._is_valid(submodel)
         finally:
             discard(case)
 
-    def _is_valid(self, part: Submodel) -> bool:
-        return not self._must_be_valid or checks.is_valid(part.model)
-
-    def _fails_alike(self, case: Case, outcome: Outcome) -> bool:
-        first = self._first.outcome
-        if first.state != "ok" or outcome.state != "ok":
-            return _wording(outcome) == _wording(first)
-        found = self._differences(case, outcome)
-        return any(difference.error is None or difference.error > self._least_error for difference in found)
-
-    def _patience(self, part: Submodel) -> float | None:
-        """A hang is known long before the user's timeout, and the reduced case is then held to that."""
-        first, enough = self._first.outcome, max(_SHORTEST_TIMEOUT, 50 * part.seconds)
-        return enough if first.state == "timeout" and enough < first.seconds else None
-
-    def _differences(self, case: Case, outcome: Outcome) -> list[Difference]:
-        found = differences(case, outcome, self._prober.checker.blobs)
-        return [d for d in found if not self._upstream or d.output in self._upstream]
-
-    def _is_cured(self, case: Case) -> bool:
+    def _is_cured(self, case: Case, test: SubmodelTest) -> bool:
         if self._cured is None:
             return True
-        outcome = self.submodel_runner.run_case(self._cured, case)
-        return outcome.state == "ok" and not self._differences(case, outcome)
+        return test.is_clear(Trial(self._cured, case, self._runner.run_case(self._cured, case)))
 
-    def result(self, minimal: bool) -> Reduced:
-        assert self._best
-        part, shape_mode = self._best
-        graph = self.submodel_runner.graph
-        every = graph.ends(part.nodes, every=True)
-        exposed = (
-            self.submodel_runner.part(part.nodes, every, shape_mode)
-            if minimal and len(every) > len(part.outputs)
-            else None
-        )
-        hidden = False
-        if exposed:
-            case = self._as_case(exposed)
-            outcome = self.submodel_runner.run_case(self._bad, case, self._patience(exposed))
-            hidden = outcome.state == "ok" and not self._differences(case, outcome)
+    def _is_valid(self, submodel: Submodel) -> bool:
+        return not self._must_be_valid or checks.is_valid(submodel.model)
+
+    def _is_hidden_by_exposing(self, submodel: Submodel, shape_mode: ShapeMode, test: SubmodelTest) -> bool:
+        """Whether the fault vanishes when every tensor of the submodel is an output."""
+        tensors = self._graph.ends(submodel.nodes, every=True)
+        if len(tensors) <= len(submodel.outputs):
+            return False
+        exposed = self._runner.submodel(submodel.nodes, tensors, shape_mode)
+        if exposed is None:
+            return False
+        case = self._as_case(exposed, test)
+        try:
+            outcome = self._runner.run_case(self._bad, case, self._timeout(exposed))
+            return test.is_clear(Trial(self._bad, case, outcome))
+        finally:
             discard(case)
-        return Reduced(
-            self._as_case(part), self.submodel_runner.describe(part.nodes), self._probes, minimal, hidden
-        )
+
+    def _as_case(self, submodel: Submodel, test: SubmodelTest) -> Case:
+        case = self._runner.as_case(submodel.model, submodel.inputs, submodel.outputs)
+        return replace(case, tolerance=test.tolerance)
+
+    def _timeout(self, submodel: Submodel) -> float | None:
+        """Return a shorter limit than the user's while a hang is reduced. The final case gets the user's."""
+        whole = self._fault.outcome
+        enough = max(_MIN_HANG_SECONDS, _HANG_FACTOR * submodel.seconds)
+        return enough if whole.state == "timeout" and enough < whole.seconds else None

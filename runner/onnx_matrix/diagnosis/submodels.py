@@ -55,7 +55,7 @@ class SubmodelRunner:
         }
         return [ShapeMode(), ShapeMode(named)] if named else [ShapeMode()]
 
-    def part(
+    def submodel(
         self, nodes: Collection[int], outputs: list[str], shape_mode: ShapeMode, beside: Cell | None = None
     ) -> Submodel | None:
         """None unless the trusted cell runs it. `beside` runs it too, before its outputs have types."""
@@ -78,7 +78,7 @@ class SubmodelRunner:
             wanted = list(
                 dict.fromkeys([*missing, *(n for n in nearby if self.graph.producer.get(n, -1) in nodes)])
             )
-            part = self.part(nodes, wanted, ShapeMode()) or self.part(nodes, missing, ShapeMode())
+            part = self.submodel(nodes, wanted, ShapeMode()) or self.submodel(nodes, missing, ShapeMode())
             if part is None:
                 return False
             self.known |= part.outputs
@@ -96,9 +96,9 @@ class SubmodelRunner:
         return tuple(records)
 
     def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
-        return judgeable(self.runnable(model, inputs, outputs), model)
+        return with_traits(self.as_runnable_case(model, inputs, outputs), model)
 
-    def runnable(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
+    def as_runnable_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
         """Quicker than `as_case`, for a case that may never need a tolerance."""
         written = models.write_runnable(model, self._home)
         data_set = DataSet("test_data_set_0", inputs, outputs)
@@ -112,7 +112,7 @@ class SubmodelRunner:
         return self._run([cell], case, timeout)[0]
 
     def _run_model(self, cells: list[Cell], model: "pb.ModelProto", inputs: Values) -> list[Outcome]:
-        case = self.runnable(model, inputs)
+        case = self.as_runnable_case(model, inputs)
         try:
             return self._run(cells, case)
         finally:
@@ -125,7 +125,7 @@ class SubmodelRunner:
         return outcomes
 
 
-def judgeable(case: Case, model: "pb.ModelProto") -> Case:
+def with_traits(case: Case, model: "pb.ModelProto") -> Case:
     return replace(case, model=models.with_traits(case.model, model))
 
 

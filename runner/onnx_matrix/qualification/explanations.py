@@ -29,27 +29,23 @@ def explain_regressions(found: Qualification, run: Run, checker: Checker) -> tup
         before, after = results[change.case, change.baseline], results[change.case, change.cell]
         folder = Path(found.folder) / "explanations" / name
         explanations.append(
-            _explained(run.subject(change.case), before, after, run.plan.cells, checker, folder)
+            _explain_regression(run.subject(change.case), before, after, run.plan.cells, checker, folder)
         )
     return tuple(explanations)
 
 
-def _explained(
+def _explain_regression(
     spec: CaseSpec, before: Result, after: Result, others: Sequence[Cell], checker: Checker, folder: Path
 ) -> Explanation:
-    evidence = checker.evidence_for(spec)
-    shown = before.status == "pass" and after.status in FAILING
-    # Where the golden does not show this regression, the baseline's outputs take its place.
-    rebased = (
-        not shown
-        and before.outcome.state == "ok"
-        and (after.outcome.state == "ok" or before.status not in FAILING)
-    )
-    if rebased:
-        checker.evidence[before.case] = replace(evidence, golden=as_golden(spec, before))
+    golden = None
+    good = None
+    if before.status == "pass" and after.status in FAILING:
+        good = before.cell
+    elif before.outcome.state == "ok" and (after.outcome.state == "ok" or before.status not in FAILING):
+        # The golden does not show this regression, so the baseline's outputs take its place.
+        good = before.cell
+        golden = as_golden(spec, before)
         spec = replace(spec, golden=GoldenChoice("cell", before.cell, insist=True))
-    try:
-        good = before.cell if shown or rebased else None
-        return explain(checker, spec, after.cell, good=good, others=others, folder=folder)
-    finally:
-        checker.evidence[before.case] = evidence
+    # Without its repeats, since `explain` makes its own.
+    (first,) = checker.judge([(spec, {after.cell: (after.outcome,)})], golden)
+    return explain(checker, spec, first, golden=golden, good=good, others=others, folder=folder)

@@ -1,4 +1,4 @@
-"""When a bisection may say that there is no fault."""
+"""A bisection claims only what its runs show."""
 
 from dataclasses import replace
 
@@ -6,12 +6,13 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.bisection import bisect
+from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober
-from onnx_matrix.judging import Evidence
 from onnx_matrix.reports import diagnoses
 from onnx_matrix.reports.answers import bisection
 from onnx_matrix.reports.text import Screen
 from support.qualifications import MadeUpLab, outcome, subject_in
+from support.scripted import ruled_checker, scripted_checker
 from support.verdicts import f32
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -23,8 +24,8 @@ def bisected(golden, *sides, itself=None, **settings):
     outcomes = {Cell("ort", f"1.{minor}"): [outcome(side)] for minor, side in enumerate(sides)}
     checker = MadeUpLab(outcomes)
     spec = subject_in(checker, golden, **settings)
-    checker.evidence["case"] = Evidence(replace(checker.evidence["case"].golden, itself=itself))
-    return bisect(Prober(checker, spec), list(outcomes))
+    checker.evidence.set_golden(spec, replace(checker.evidence_for(spec).golden, itself=itself))
+    return bisect(Prober(checker, spec, Failure()), list(outcomes))
 
 
 def test_probes_that_compare_nothing_cannot_tell():
@@ -61,3 +62,36 @@ def test_what_was_not_compared_is_named():
 def test_figures_that_are_not_those_of_a_whole_window_name_their_release():
     assert "mismatch: In 1.2: y" in bisection.render(bisected(Y, Y, f32(1, 7), f32(1, 9)), Screen())
     assert "mismatch: y" in bisection.render(bisected(Y, Y, f32(1, 9), f32(1, 9)), Screen())
+
+
+def sweep(spec, **states):
+    checker = scripted_checker(**states)
+    return bisect(Prober(checker, spec, Failure()), [Cell("ort", version) for version in states])
+
+
+def test_an_edge_that_a_fresh_run_does_not_confirm_is_flaky(spec):
+    found = sweep(spec, a="ok", b="crash ok", c="ok")
+    assert (found.flaky, found.exit_code) == (("b",), 3)
+    assert "FLAKY" in bisection.render(found, Screen())
+
+
+def test_a_change_in_the_kind_of_failure_stays_in_one_window(spec):
+    found = sweep(spec, a="ok", b="error", c="crash", d="ok")
+    assert [[(s.first, s.status) for s in window.stretches] for window in found.windows] == [
+        [("b", "error"), ("c", "crash")]
+    ]
+    assert "the kind of failure changes" in bisection.render(found, Screen())
+
+
+def test_a_bad_release_that_cannot_be_judged_is_not_exit_0(spec):
+    cells = [Cell("ort", "unsupported"), Cell("ort", "ok")]
+    prober = Prober(ruled_checker(lambda request: request.cell.version), spec, Failure())
+    assert bisect(prober, cells, good=cells[1], bad=cells[0]).exit_code == 3
+
+
+def test_good_alone_is_checked(spec):
+    cells = [Cell("ort", "crash"), Cell("ort", "ok")]
+    found = bisect(
+        Prober(ruled_checker(lambda request: request.cell.version), spec, Failure()), cells, good=cells[0]
+    )
+    assert found.notes == ("crash was given as good, and its status is crash.",)

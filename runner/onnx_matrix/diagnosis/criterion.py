@@ -1,0 +1,59 @@
+"""The one question of every search: does this run show the fault?
+
+The searches know no statuses and no tolerances. They are given a `Criterion`, and ask it. One that compares
+with a baseline can hold a checker of its own, and make the further runs that its answers need.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.diagnosis.findings import Answer
+from onnx_matrix.execution import Outcome
+from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Values
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a submodel. The case's expected outputs are those of the good cell."""
+
+    cell: Cell
+    case: Case
+    outcome: Outcome
+
+
+class SubmodelTest(Protocol):
+    """Tells whether a submodel has the fault of the whole model."""
+
+    @property
+    def tolerance(self) -> tuple[float, float] | None:
+        """The atol and rtol that a submodel's case is given, or None for the default rule."""
+
+    def rules_out(self, outcome: Outcome, expected: Values) -> bool:
+        """Whether the outcome alone shows that there is no fault, which saves preparing a trial."""
+
+    def shows_fault(self, trial: Trial) -> bool:
+        """Whether the trial has this very fault."""
+
+    def is_clear(self, trial: Trial) -> bool:
+        """Whether the trial is sound. One that fails in another way is neither faulty nor clear."""
+
+
+class Criterion(Protocol):
+    def answer(self, result: Result, seen: Collection[Result]) -> Answer:
+        """Place one cell's result in a search. `seen` is what the search has run so far."""
+
+    def is_clear(self, result: Result, fault: Result) -> bool:
+        """Whether `result` lacks the fault that `fault` has. It may still be doubtful for another cause."""
+
+    def submodel_tests(
+        self, spec: CaseSpec, fault: Result, upstream: Collection[str], blobs: Blobs
+    ) -> Sequence[SubmodelTest]:
+        """Return the tests that a reduction may use; it takes the first that the whole model fails.
+
+        `upstream` names the tensors from which the first wrong output is computed, if one is wrong.
+        """

@@ -1,0 +1,135 @@
+"""The criterion of a case that fails: wrong outputs, an error, a crash or a hang."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from onnx_matrix.cases import Case
+from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
+from onnx_matrix.diagnosis.findings import Answer
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import FAILING, Difference
+from onnx_matrix.judging.comparison import compare
+from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.reasons import Reason
+from onnx_matrix.storage import Blobs
+from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.values import Values
+
+# A difference within the noise is no trace of a fault that is this many times larger.
+_FAR_SMALLER = 10
+# A submodel's error may be this many times smaller than the whole model's, and still be the same fault.
+_MAX_SHRINKAGE = 100
+_PLAINLY_WRONG = 1e-3
+
+
+@dataclass(frozen=True)
+class Failure:
+    doubts_count: bool = False
+    """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
+
+    def answer(self, result: Result, seen: Collection[Result]) -> Answer:
+        if result.status == "pass":
+            return "good"
+        if result.status in FAILING:
+            return "bad"
+        # With no value to compare, a run still shows that it lacks another's crash or wrong shape.
+        if result.verdict.reason == Reason.NOTHING_COMPARED and any(
+            other.status in FAILING for other in seen
+        ):
+            return "good"
+        if self.doubts_count and result.verdict.differences:
+            return "bad"
+        return "skipped"
+
+    def is_clear(self, result: Result, fault: Result) -> bool:
+        if fault.status in FAILING:
+            if result.verdict.reason in (Reason.NOTHING_COMPARED, Reason.GOLDEN_DISPUTED):
+                return True
+            if result.verdict.reason == Reason.WITHIN_NOISE:
+                return _are_far_smaller(result.verdict.differences, fault.verdict.differences)
+        return result.status == "pass"
+
+    def submodel_tests(
+        self, spec: CaseSpec, fault: Result, upstream: Collection[str], blobs: Blobs
+    ) -> Sequence[SubmodelTest]:
+        """First the default rule, which suits inner tensors; then the user's bounds, with no floor."""
+        min_error = 0.0
+        if fault.verdict.differences:
+            error = fault.verdict.differences[0].error or 1.0
+            min_error = min(error / _MAX_SHRINKAGE, _PLAINLY_WRONG)
+        return (
+            _SameFailure(fault.outcome, upstream, blobs, min_error=min_error),
+            _SameFailure(fault.outcome, upstream, blobs, tolerance=stated_bounds(spec, fault, blobs)),
+        )
+
+
+@dataclass(frozen=True)
+class _SameFailure:
+    """A submodel counts only if it fails in the way that the whole model did."""
+
+    whole: Outcome
+    upstream: Collection[str]
+    blobs: Blobs
+    tolerance: tuple[float, float] | None = None
+    min_error: float = 0.0
+
+    def rules_out(self, outcome: Outcome, expected: Values) -> bool:
+        return outcome.state == "ok" and outcome.outputs == (expected,)
+
+    def shows_fault(self, trial: Trial) -> bool:
+        if self.whole.state != "ok" or trial.outcome.state != "ok":
+            return _signature(trial.outcome) == _signature(self.whole)
+        return any_beyond(self._differences(trial), self.min_error)
+
+    def is_clear(self, trial: Trial) -> bool:
+        return trial.outcome.state == "ok" and not self._differences(trial)
+
+    def _differences(self, trial: Trial) -> list[Difference]:
+        differences = differences_from_expected(trial.case, trial.outcome, self.blobs)
+        if not self.upstream:
+            return differences
+        # Elsewhere a difference is one that the user accepts, or another fault.
+        return [difference for difference in differences if difference.output in self.upstream]
+
+
+def differences_from_expected(case: Case, outcome: Outcome, blobs: Blobs) -> list[Difference]:
+    """Compare an outcome with a submodel's expected outputs, by that case's own tolerance."""
+    settings = settings_for(case, Tolerance(), blobs)
+    settings = replace(settings, looks=False, precision=outcome.ran.get("precision", ""))
+    return compare(outcome.outputs, [case.data_sets[0].expected or {}], settings).differences
+
+
+def any_beyond(differences: Sequence[Difference], floor: float) -> bool:
+    """Whether a difference is larger than `floor`. One that has no size, such as a wrong shape, is."""
+    return any(difference.error is None or difference.error > floor for difference in differences)
+
+
+def stated_bounds(spec: CaseSpec, result: Result, blobs: Blobs) -> tuple[float, float] | None:
+    """Return the atol and rtol by which the first wrong output was judged, if any."""
+    if not result.verdict.differences:
+        return None
+    tolerance = settings_for(spec.case, spec.tolerance, blobs).tolerance
+    rule = tolerance.rule(result.verdict.differences[0].output)
+    if not rule.has_bounds:
+        return None
+    return rule.atol or 0.0, rule.rtol or 0.0
+
+
+def _are_far_smaller(differences: Sequence[Difference], faults: Sequence[Difference]) -> bool:
+    errors = {(fault.data_set, fault.output): fault.error or math.inf for fault in faults}
+    for difference in differences:
+        fault_error = errors.get((difference.data_set, difference.output), math.inf)
+        if (difference.error or 0.0) * _FAR_SMALLER >= fault_error:
+            return False
+    return True
+
+
+def _signature(outcome: Outcome) -> tuple[str, str, str]:
+    """Return a failure without the names and numbers that change as a model shrinks."""
+    if outcome.state == "timeout":
+        return outcome.state, outcome.reason, ""
+    message = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", outcome.detail)
+    return outcome.state, outcome.reason, message
