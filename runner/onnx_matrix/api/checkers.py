@@ -1,4 +1,4 @@
-"""A lab set up as the options say, and closed afterwards."""
+"""Opens a checker as the options say, and closes it afterwards."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.matrix import Matrix
 
 
-def _runner(options: Options) -> Runner:
+def _open_runner(options: Options) -> Runner:
     limits = Limits(options.timeout, options.jobs, options.memory)
     if options.scheduler is None:
         return LocalRunner(limits, options.progress.say)
@@ -24,7 +24,8 @@ def _runner(options: Options) -> Runner:
 
 @contextlib.contextmanager
 def open_checker(matrix: Matrix, options: Options) -> Iterator[Checker]:
-    runner, catalogue = _runner(options), releases.catalogue_of(matrix)
+    catalogue = releases.catalogue_of(matrix)
+    runner = _open_runner(options)
     try:
         yield Checker(
             runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle

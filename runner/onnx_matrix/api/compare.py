@@ -1,4 +1,4 @@
-"""The verdict rule on arrays that the caller already has."""
+"""`compare`: apply the verdict rule to arrays that the caller already has."""
 
 import tempfile
 from collections.abc import Mapping
@@ -13,12 +13,11 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Verdict
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.storage import Blobs
+from onnx_matrix.values import Values
 
 
 def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
     """Judge outputs against a golden. Each is a mapping of names to arrays, or one array."""
-    from onnx_matrix import arrays
-
     options = options or Options()
     check_numbers(options)
     if options.mask:
@@ -29,18 +28,20 @@ def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
         raise UsageError("`compare` was given None.", "Pass an array, or a mapping of names to arrays.")
     with tempfile.TemporaryDirectory() as folder:
         blobs = Blobs(Path(folder))
-        ours, theirs = (
-            {
-                str(name): arrays.store(item, blobs)
-                for name, item in (side if isinstance(side, Mapping) else {"output": side}).items()
-            }
-            for side in (got, golden)
-        )
-        names = [*theirs, *ours]
+        got_values = _store(got, blobs)
+        golden_values = _store(golden, blobs)
+        names = [*golden_values, *got_values]
         for name in options.ignore:
             if name not in names:
                 raise UsageError(f"There is no output '{name}' to ignore.", nearest(name, names))
-        case = Case("", Model("", "", 0, (), ()), (DataSet("", {}, theirs),))
-        return Judge(case, Evidence(own_golden(case)), options.tolerance(), blobs).verdict(
-            Outcome("ok", (ours,))
-        )
+        case = Case("", Model("", "", 0, (), ()), (DataSet("", {}, golden_values),))
+        judge = Judge(case, Evidence(own_golden(case)), options.tolerance(), blobs)
+        return judge.verdict(Outcome("ok", (got_values,)))
+
+
+def _store(outputs: Any, blobs: Blobs) -> Values:
+    from onnx_matrix import arrays
+
+    if not isinstance(outputs, Mapping):
+        outputs = {"output": outputs}
+    return {str(name): arrays.store(array, blobs) for name, array in outputs.items()}

@@ -26,16 +26,17 @@ def record_golden(targets: Paths, into: str | Path, options: Options | None = No
     for spec, golden in zip(specs, goldens, strict=True):
         if golden.witness is None:
             raise InputError(f"Nothing was recorded. {spec.case.name}: {golden.description}")
-    made = {}
+    by_folder = {}
     for spec, golden in zip(specs, goldens, strict=True):
         folder = recorded.write(Path(into), spec.case, golden)
-        made[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes))
-    return made
+        by_folder[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes))
+    return by_folder
 
 
 def _for_recording(spec: CaseSpec, into: Path) -> CaseSpec:
-    """A matrix that points at the record being renewed cannot take its golden from there."""
+    """Return the spec with the golden to record: one that the user named wins over expected outputs."""
     choice = spec.golden
+    # A matrix that points at the record being renewed cannot take its golden from there.
     if choice.kind == "recorded" and Path(choice.path).resolve().is_relative_to(into.resolve()):
         return replace(spec, golden=GoldenChoice())
     return replace(spec, golden=replace(choice, insist=choice.kind != "auto"))

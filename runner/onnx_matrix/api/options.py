@@ -11,7 +11,7 @@ from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.storage import without_passwords
 from onnx_matrix.tolerance import Rule, Tolerance
 
-_MOST = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
+_MAX_VALUES = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
 _MIN_MEMORY = 64 << 20
 
 
@@ -56,9 +56,10 @@ class Options:
     progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:
-        """One name stands for a list of one, and not for its letters."""
+        # One name stands for a list of one, and not for its letters.
         for name in ("case", "suite", "op", "inputs", "library", "ignore", "build"):
-            if isinstance(value := getattr(self, name), str | Path):
+            value = getattr(self, name)
+            if isinstance(value, str | Path):
                 object.__setattr__(self, name, (value,))
 
     def tolerance(self) -> Tolerance:
@@ -66,39 +67,51 @@ class Options:
         return Tolerance(default, {name: Rule(ignore=True) for name in self.ignore})
 
     def words(self) -> tuple[str, ...]:
-        """The flags that decide what a case is and how it is judged, for a command that repeats a result."""
-        flags: list[tuple[str, object]] = [
-            *(("inputs", file) for file in self.inputs),
-            *(("shape", f"{name}={'x'.join(map(str, shape))}") for name, shape in self.shape.items()),
-            *(("dim", f"{name}={size}") for name, size in self.dim.items()),
-            *(("range", f"{name}={low}..{high}") for name, (low, high) in self.range.items()),
-            *(("library", file) for file in self.library),
-            *(("ignore", name) for name in self.ignore),
-            *(("build", without_passwords(build)) for build in self.build),
-            *(
-                (name, getattr(self, name))
-                for name in ("seed", "samples", "golden", "atol", "rtol", "cosine", "mask")
-            ),
-            ("top-k", self.top_k),
-            ("timeout", self.timeout if self.timeout != DEFAULT_TIMEOUT else None),
-            ("memory", self.memory),
-        ]
-        words = [word for name, value in flags if value is not None for word in (f"--{name}", str(value))]
-        return (*words, *["--allow-pickle"] * self.allow_pickle)
+        """Return the flags that decide what a case is and how it is judged, to repeat a result with."""
+        values_by_flag: dict[str, Sequence[object]] = {
+            "--inputs": self.inputs,
+            "--shape": [f"{name}={'x'.join(map(str, shape))}" for name, shape in self.shape.items()],
+            "--dim": [f"{name}={size}" for name, size in self.dim.items()],
+            "--range": [f"{name}={low}..{high}" for name, (low, high) in self.range.items()],
+            "--library": self.library,
+            "--ignore": self.ignore,
+            "--build": [without_passwords(build) for build in self.build],
+            "--seed": [self.seed],
+            "--samples": [self.samples],
+            "--golden": [self.golden],
+            "--atol": [self.atol],
+            "--rtol": [self.rtol],
+            "--cosine": [self.cosine],
+            "--mask": [self.mask],
+            "--top-k": [self.top_k],
+            "--timeout": [] if self.timeout == DEFAULT_TIMEOUT else [self.timeout],
+            "--memory": [self.memory],
+        }
+        words = []
+        for flag, values in values_by_flag.items():
+            for value in values:
+                if value is not None:
+                    words += [flag, str(value)]
+        if self.allow_pickle:
+            words.append("--allow-pickle")
+        return tuple(words)
 
 
 def check_numbers(options: Options) -> None:
+    """Refuse a number that is out of its range."""
     for name in ("atol", "rtol"):
-        if (value := getattr(options, name)) is not None and not 0 <= value < math.inf:
+        value = getattr(options, name)
+        if value is not None and not 0 <= value < math.inf:
             raise UsageError(f"--{name} cannot be {value}.", "Give a finite number, 0 or more.")
     if options.cosine is not None and not -1 < options.cosine <= 1:
         raise UsageError(f"--cosine cannot be {options.cosine}.", "Give a number up to 1, such as 0.99.")
     for name in ("timeout", "jobs", "repeat", "samples", "top_k", "memory"):
-        if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
+        value = getattr(options, name)
+        if value is not None and not 0 < value < math.inf:
             raise UsageError(f"--{name.replace('_', '-')} cannot be {value}.", "Give a number above 0.")
-    for name, most in _MOST.items():
-        if (getattr(options, name) or 0) > most:
-            raise UsageError(f"--{name} passes the limit of {most:,}.", "Give a smaller number.")
+    for name, limit in _MAX_VALUES.items():
+        if (getattr(options, name) or 0) > limit:
+            raise UsageError(f"--{name} passes the limit of {limit:,}.", "Give a smaller number.")
     if options.memory is not None and options.memory < _MIN_MEMORY:
         raise UsageError(
             f"No runtime starts in {options.memory:,} bytes.", "Give --memory 64M or more, with its unit."

@@ -1,5 +1,6 @@
-"""`qualify`."""
+"""`qualify`: decide whether the cases allow a move to another release."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,15 +8,17 @@ from onnx_matrix import storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.run import keep_answer
+from onnx_matrix.api.run import write_results_json
 from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.api.specs import make_plan
+from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.runs import run_plan
+from onnx_matrix.matrix import Matrix
 from onnx_matrix.qualification import FILE, Qualification
 from onnx_matrix.qualification.decision import decide
-from onnx_matrix.qualification.upgrades import plan_upgrades
+from onnx_matrix.qualification.upgrades import Upgrade, plan_upgrades
 
 
 def qualify(
@@ -28,29 +31,40 @@ def qualify(
 def qualify_with_run(
     targets: Paths, from_: str, to: Texts, options: Options, *, explain: bool = False
 ) -> tuple[Qualification, Run]:
+    """Do as `qualify` does, and also return the run, for the reports."""
     matrix = selection.select(targets, (), options)
     upgrades = plan_upgrades(matrix, from_, selection.listed(to), releases.catalogue_of(matrix))
-    cell_pairs = [cell_pair for upgrade in upgrades for cell_pair in upgrade.cell_pairs]
-    cells = tuple(dict.fromkeys(cell for cell_pair in cell_pairs for cell in cell_pair.cells))
-    required = {cell for cell_pair in cell_pairs if not cell_pair.optional for cell in cell_pair.cells}
-    matrix = replace(matrix, cells=cells, optional=tuple(cell for cell in cells if cell not in required))
+    matrix = _with_cells_of(upgrades, matrix)
     plan = make_plan(matrix, options)
     with open_checker(matrix, options) as checker:
         run = run_plan(plan, checker, Path(options.results))
-        assert run.folder
-        with writing_to(run.folder):
-            keep_answer(run)
+        write_results_json(run)
         notes = {spec.case.name: spec.case.notes for spec in plan.subjects if spec.case.notes}
-        found = replace(decide(upgrades, run, checker), notes_by_case=notes)
-        _save(found)  # now, so that an interrupted explanation does not cost it
+        qualification = replace(decide(upgrades, run, checker), notes_by_case=notes)
+        _save(qualification)  # now, so that an interrupted explanation does not cost it
         if explain:
             from onnx_matrix.qualification.explanations import explain_regressions
 
-            found = replace(found, explanations=explain_regressions(found, run, checker))
-            _save(found)
-    return found, run
+            qualification = replace(
+                qualification, explanations=explain_regressions(qualification, run, checker)
+            )
+            _save(qualification)
+    return qualification, run
 
 
-def _save(found: Qualification) -> None:
-    with writing_to(Path(found.folder)):
-        storage.save(Path(found.folder) / FILE, found)
+def _with_cells_of(upgrades: Sequence[Upgrade], matrix: Matrix) -> Matrix:
+    """Return the matrix with the upgrades' cells. One is optional only if every pair that has it is."""
+    cells: list[Cell] = []
+    required: set[Cell] = set()
+    for upgrade in upgrades:
+        for pair in upgrade.cell_pairs:
+            cells += pair.cells
+            if not pair.optional:
+                required.update(pair.cells)
+    distinct = tuple(dict.fromkeys(cells))
+    return replace(matrix, cells=distinct, optional=tuple(cell for cell in distinct if cell not in required))
+
+
+def _save(qualification: Qualification) -> None:
+    with writing_to(Path(qualification.folder)):
+        storage.save(Path(qualification.folder) / FILE, qualification)

@@ -36,26 +36,29 @@ def run(
     if cell is not None and shard is not None:
         raise UsageError("--cell and --shard each choose a part.", "Keep one.")
     matrix = selection.select(targets, on, options)
-    part = None if cell is None else _part_for(cell, matrix)
-    part = part if shard is None else shards.shard(matrix.cells, shard)
+    part = None
+    if cell is not None:
+        part = _part_for(cell, matrix)
+    elif shard is not None:
+        part = shards.shard(matrix.cells, shard)
     with open_checker(matrix, options) as checker:
         if options.fresh:  # otherwise there may be nothing to run
             checker.runner.warm(part.cells if part else matrix.cells)
         plan = make_plan(matrix, options)
-        done = run_plan(plan, checker, Path(options.results), part)
-    keep_answer(done)
-    return done
+        finished = run_plan(plan, checker, Path(options.results), part)
+    write_results_json(finished)
+    return finished
 
 
-def keep_answer(done: Run) -> None:
-    """Put what `--json` prints in the run's folder."""
-    assert done.folder
-    with writing_to(done.folder):
-        storage.write_pieces(done.folder / RESULTS, as_json.run_in_pieces(done))
+def write_results_json(finished: Run) -> None:
+    """Write what `--json` prints into the run's folder."""
+    assert finished.folder
+    with writing_to(finished.folder):
+        storage.write_pieces(finished.folder / RESULTS, as_json.run_in_pieces(finished))
 
 
 def _part_for(text: str, matrix: Matrix) -> Part:
-    """The cell may be spelt in any way that means the same."""
+    """Return the part that holds one cell, which may be spelt in any way that means the same."""
     by_name = {str(member): member for member in matrix.cells}
     member = by_name.get(text)
     if member is None:

@@ -1,18 +1,18 @@
 """Turns the targets and flags that the user gave into a matrix."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from onnx_matrix.api import overrides
 from onnx_matrix.api.options import Options, check_numbers
-from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
+from onnx_matrix.cases import CaseSource, discovery
 from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import releases
 from onnx_matrix.errors import UsageError
-from onnx_matrix.matrix import CaseEntry, Catalogue, Matrix, choices, patterns
-from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.matrix import CaseEntry, Matrix, choices, patterns
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Texts = str | Sequence[str]
@@ -20,140 +20,124 @@ DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
 
 
 def listed(items: Paths) -> list[str]:
-    return [os.fspath(item) for item in ([items] if isinstance(items, str | os.PathLike) else items)]
+    """Return one path or text, or several, as a list of strings."""
+    if isinstance(items, str | os.PathLike):
+        return [os.fspath(items)]
+    return [os.fspath(item) for item in items]
 
 
 def select(targets: Paths, on: Texts, options: Options) -> Matrix:
-    """Opens no model. With no target and no suite, the matrix is matrix.yaml."""
+    """Return the matrix to run, without opening a model. With no target and no suite, it is matrix.yaml."""
     check_numbers(options)
+    for text in (*listed(on), *options.words(), os.fspath(options.results), os.getcwd()):
+        file_kinds.require_text(text)
     words = listed(targets)
-    for word in (*listed(on), *options.words(), os.fspath(options.results), os.getcwd()):
-        file_kinds.require_text(word)
     if not words and not options.suite:
-        words = [name for name in DEFAULT_FILES if os.path.isfile(name)][:1]
-        if not words:
-            raise UsageError(
-                "There is no matrix.yaml here, and no case was named.",
-                "Try `onnx-matrix run model.onnx --on ort@latest`, or `onnx-matrix init model.onnx`.",
-            )
-    files = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
-    if len(files) > 1:  # a shell can hand over the ._matrix.yaml that macOS leaves
-        files = [word for word in files if not Path(word).name.startswith("._")]
-    if len(files) > 1:
-        raise UsageError(f"{files[0]} and {files[1]} are both matrices.", "Run one at a time.")
-    builds = {build.name: build for build in map(choices.build_from_flag, options.build)}
-    latest = releases.latest_in(Path(options.plan)) if options.plan else {}
-    matrix = Matrix(builds=builds, latest=latest)
-    if files:
-        from onnx_matrix.matrix import reader
-
-        file_kinds.require_text(files[0])
-        matrix = replace(reader.read(Path(files[0]), releases.catalogue_of(matrix)), latest=latest)
+        words = [_default_file()]
+    file = _matrix_file(words)
+    matrix = _read_matrix(file, options)
     catalogue = releases.catalogue_of(matrix)
-    paths, others = discovery.search_words([word for word in words if word not in files])
-    # Cases on the command line take the place of the file's, as --on does of its runtimes.
+    paths, not_cases = discovery.search_words([word for word in words if word != file])
     suites = _suites(options)
-    cases = _entries([*paths, *suites], matrix) or matrix.cases
-    cases = tuple(
-        replace(e, suite=suites[path]) if (path := Path(e.source.path)) in suites else e for e in cases
-    )
-    if not cases:
-        raise UsageError(f"{matrix.path} lists no cases.", "Add `cases:`, or name a case after the file.")
+    cases = _choose_cases(matrix, paths, suites, options.case)
+    cells: list[Cell] = []
+    for text in listed(on):
+        cells += catalogue.cells(text)
     if options.case:
-        names = [entry.source.name for entry in cases]
-        kept = {name for glob in options.case for name in patterns.select_cases(glob, names)}
-        cases = tuple(entry for entry in cases if entry.source.name in kept)
-    cells = tuple(dict.fromkeys(cell for text in listed(on) for cell in catalogue.cells(text)))
-    passed_over = tuple(map(str, others)) if paths or suites else matrix.passed_over
-    if options.case:
-        passed_over = ()
+        passed_over: tuple[str, ...] = ()
+    elif paths or suites:
+        passed_over = tuple(map(str, not_cases))
+    else:
+        passed_over = matrix.passed_over
     return replace(
         matrix,
-        cases=_overridden(cases, options, catalogue),
-        passed_over=(*passed_over, *_displaced_inputs(cases, options)),
-        cells=cells or matrix.cells,
+        cases=overrides.apply(cases, options, catalogue),
+        passed_over=(*passed_over, *overrides.displaced_inputs(cases, options)),
+        cells=tuple(dict.fromkeys(cells)) or matrix.cells,
         optional=() if cells else matrix.optional,
         narrowed=cases != matrix.cases,
     )
 
 
+def _default_file() -> str:
+    for name in DEFAULT_FILES:
+        if os.path.isfile(name):
+            return name
+    raise UsageError(
+        "There is no matrix.yaml here, and no case was named.",
+        "Try `onnx-matrix run model.onnx --on ort@latest`, or `onnx-matrix init model.onnx`.",
+    )
+
+
+def _matrix_file(words: list[str]) -> str | None:
+    """Return the one target that is a matrix file, if there is one."""
+    files = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    if len(files) > 1:  # a shell can hand over the ._matrix.yaml that macOS leaves
+        files = [word for word in files if not Path(word).name.startswith("._")]
+    if len(files) > 1:
+        raise UsageError(f"{files[0]} and {files[1]} are both matrices.", "Run one at a time.")
+    return files[0] if files else None
+
+
+def _read_matrix(file: str | None, options: Options) -> Matrix:
+    """Return the file's matrix, or an empty one, with the builds and the plan that the flags name."""
+    builds = {build.name: build for build in map(choices.build_from_flag, options.build)}
+    latest = releases.latest_in(Path(options.plan)) if options.plan else {}
+    empty = Matrix(builds=builds, latest=latest)
+    if file is None:
+        return empty
+    from onnx_matrix.matrix import reader
+
+    file_kinds.require_text(file)
+    return replace(reader.read(Path(file), releases.catalogue_of(empty)), latest=latest)
+
+
+def _choose_cases(
+    matrix: Matrix, paths: list[Path], suites: dict[Path, str], globs: Sequence[str]
+) -> tuple[CaseEntry, ...]:
+    # Cases on the command line take the place of the file's, as --on does of its runtimes.
+    cases = []
+    for entry in _entries([*paths, *suites], matrix) or matrix.cases:
+        suite = suites.get(Path(entry.source.path))
+        cases.append(replace(entry, suite=suite) if suite else entry)
+    if not cases:
+        raise UsageError(f"{matrix.path} lists no cases.", "Add `cases:`, or name a case after the file.")
+    if not globs:
+        return tuple(cases)
+    names = [entry.source.name for entry in cases]
+    kept: set[str] = set()
+    for glob in globs:
+        kept.update(patterns.select_cases(glob, names))
+    return tuple(entry for entry in cases if entry.source.name in kept)
+
+
 def _suites(options: Options) -> dict[Path, str]:
-    """Each case that a suite brings, and that suite."""
+    """Return the path of each case that a suite brings, with that suite's name."""
     if not options.suite:
         if options.op:
             raise UsageError("--op picks among the cases of a suite.", "Add --suite onnx.")
         return {}
     from onnx_matrix.cases.suites import suite_paths
 
-    log = options.progress.say
-    return {path: name for name in options.suite for path in suite_paths(name, tuple(options.op), log)}
+    suites = {}
+    for name in options.suite:
+        for path in suite_paths(name, tuple(options.op), options.progress.say):
+            suites[path] = name
+    return suites
 
 
 def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
-    """A case that the matrix lists keeps its entry there; any other gets the file's tolerance and golden."""
+    """Return each path's entry in the matrix. An unlisted one gets the file's tolerance and golden."""
     distinct = {os.path.abspath(path): path for path in paths}
     entries = [entry for entry in matrix.cases if os.path.abspath(entry.source.path) in distinct]
     for entry in entries:
         distinct.pop(os.path.abspath(entry.source.path), None)
-    # A stranger must not take a listed case's name, and with it what the matrix expects of that case.
+    # An unlisted case must not take a listed case's name, and with it what the matrix expects of that case.
     taken = {entry.source.name for entry in matrix.cases}
-    strangers = list(distinct.values())
-    for name, path in zip(discovery.unique_names(strangers, taken), strangers, strict=True):
+    unlisted = list(distinct.values())
+    for name, path in zip(discovery.unique_names(unlisted, taken), unlisted, strict=True):
         entries.append(CaseEntry(CaseSource(name, str(path)), matrix.tolerance, matrix.golden))
     return tuple(entries)
-
-
-def _overridden(
-    cases: tuple[CaseEntry, ...], options: Options, catalogue: Catalogue
-) -> tuple[CaseEntry, ...]:
-    golden = choices.golden(str(options.golden), Path(), catalogue) if options.golden else None
-    stated = options.tolerance()
-    return tuple(
-        replace(
-            entry,
-            source=_source(entry.source, options),
-            tolerance=entry.tolerance if stated == Tolerance() else stated.over(entry.tolerance),
-            golden=golden or entry.golden,
-        )
-        for entry in cases
-    )
-
-
-def _displaced_inputs(cases: tuple[CaseEntry, ...], options: Options) -> Iterator[str]:
-    """The matrix's files of inputs, where a flag that generates inputs takes their place."""
-    if _generates(options):
-        for entry in cases:
-            for spec in entry.source.inputs:
-                yield spec if os.path.exists(spec) else spec.partition("=")[2]
-
-
-def _generates(options: Options) -> bool:
-    return bool(options.shape or options.dim or options.range or options.samples) or options.seed is not None
-
-
-def _source(source: CaseSource, options: Options) -> CaseSource:
-    generation, inputs = source.generation, tuple(listed(options.inputs)) or source.inputs
-    if _generates(options):
-        if options.inputs:
-            raise UsageError(
-                "Inputs cannot be both read and generated.", "Drop --inputs, or the flags that generate."
-            )
-        base, inputs = generation or Generation(), ()
-        rules = dict(base.inputs)
-        for name, shape in options.shape.items():
-            rules[name] = replace(rules.get(name, InputRule()), shape=tuple(shape))
-        for name, bounds in options.range.items():
-            rules[name] = replace(rules.get(name, InputRule()), range=bounds)
-        seed = base.seed if options.seed is None else options.seed
-        generation = Generation(seed, options.samples or base.samples, base.dims | dict(options.dim), rules)
-    libraries = tuple(map(os.path.abspath, (*source.libraries, *listed(options.library))))
-    return replace(
-        source,
-        inputs=inputs,
-        generation=None if inputs else generation,
-        libraries=libraries,
-        allow_pickle=options.allow_pickle,
-    )
 
 
 def require_cells(matrix: Matrix) -> tuple[Cell, ...]:

@@ -1,7 +1,7 @@
 """Reads the cases of a matrix into specs and a plan."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import require_cells
 from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.errors import InputError, UsageError, nearest
-from onnx_matrix.matrix import Matrix
+from onnx_matrix.matrix import CaseEntry, Matrix
 from onnx_matrix.tolerance import Tolerance
 
 _MANY_CASES = 500
@@ -26,18 +26,16 @@ def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     from onnx_matrix.cases.loader import load
 
     storage.scratch()  # which tells `cache prune` that the cache is in use
-    blobs, flags = storage.cached_blobs(), options.words()
+    blobs = storage.cached_blobs()
+    flags = options.words()
     if len(matrix.cases) > _MANY_CASES:
         options.progress.say(f"Reading {len(matrix.cases):,} cases")
     specs = []
     for entry in matrix.cases:
-        source = entry.source
-        named: tuple[str, ...] = ("--case", source.name) if entry.listed else (source.path,)
-        named = ("--suite", entry.suite, "--case", source.name) if entry.suite else named
-        words = (*filter(None, [matrix.path]), *named, *flags)
-        specs.append(CaseSpec(load(source, blobs), entry.tolerance, entry.golden, words))
+        words = (*_arguments_for(entry, matrix), *flags)
+        specs.append(CaseSpec(load(entry.source, blobs), entry.tolerance, entry.golden, words))
     check_names(specs, elsewhere=_names_for_other_cases(matrix, specs))
-    return _with_leftovers(specs, matrix, options)
+    return _note_leftovers(specs, matrix, options)
 
 
 def load_one_spec(matrix: Matrix, options: Options) -> CaseSpec:
@@ -49,19 +47,34 @@ def load_one_spec(matrix: Matrix, options: Options) -> CaseSpec:
     return load_specs(matrix, options)[0]
 
 
+def _arguments_for(entry: CaseEntry, matrix: Matrix) -> list[str]:
+    """Return the arguments that pick this one case on a command line."""
+    words = [matrix.path] if matrix.path else []
+    if entry.suite:
+        return [*words, "--suite", entry.suite, "--case", entry.source.name]
+    if entry.listed:
+        return [*words, "--case", entry.source.name]
+    return [*words, entry.source.path]
+
+
+def _output_names(specs: Iterable[CaseSpec]) -> list[str]:
+    names = [port.name for spec in specs for port in spec.case.model.outputs]
+    return list(dict.fromkeys(names))
+
+
 def _names_for_other_cases(matrix: Matrix, specs: Sequence[CaseSpec]) -> set[str]:
-    """Names in tolerances that may be outputs of cases that are not read now.
+    """Return the names in tolerances that may be outputs of cases that are not read now.
 
     A name in one entry's own tolerance is refused if none of that entry's cases has such an output.
     """
-    outputs = {os.path.abspath(s.case.source): [port.name for port in s.case.model.outputs] for s in specs}
+    by_path = {os.path.abspath(spec.case.source): spec for spec in specs}
     names = set(matrix.tolerance.outputs) if matrix.narrowed else set()
     for limits in matrix.own_limits:
         paths = [os.path.abspath(path) for path in limits.paths]
-        if not all(path in outputs for path in paths):
+        if not all(path in by_path for path in paths):
             names.update(limits.outputs)
             continue
-        known = dict.fromkeys(name for path in paths for name in outputs[path])
+        known = _output_names(by_path[path] for path in paths)
         for name in limits.outputs:
             if name not in known:
                 raise InputError(
@@ -71,8 +84,8 @@ def _names_for_other_cases(matrix: Matrix, specs: Sequence[CaseSpec]) -> set[str
     return names
 
 
-def _with_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
-    """The subjects, with notes on what the user brought and nothing uses. The first gets those of no case."""
+def _note_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
+    """Add notes on what the user brought and nothing uses. The first case gets those that belong to none."""
     from onnx_matrix.cases.files.leftovers import Leftovers
 
     leftovers = Leftovers([Path(options.results), storage.cache_root()])
@@ -82,7 +95,7 @@ def _with_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options)
             leftovers.use_case(entry.source, spec.case)
         if entry.golden.path:
             leftovers.use([Path(entry.golden.path)])
-    general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_idle_tolerances(specs)]
+    general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_unused_tolerances(specs)]
     noted = []
     for entry, spec in pairs:
         own = [] if entry.suite else leftovers.around(entry.source, spec.case)
@@ -92,11 +105,11 @@ def _with_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options)
     return tuple(noted)
 
 
-def _idle_tolerances(specs: Sequence[CaseSpec]) -> list[str]:
-    """A note on names in tolerances that fit none of the cases that were picked from a matrix."""
+def _unused_tolerances(specs: Sequence[CaseSpec]) -> list[str]:
+    """Return a note on names in tolerances that fit none of the cases that were picked from a matrix."""
     named = {name for spec in specs for name in spec.tolerance.outputs}
-    outputs = {port.name for spec in specs for port in spec.case.model.outputs}
-    if idle := sorted(named - outputs):
+    idle = sorted(named.difference(_output_names(specs)))
+    if idle:
         return [f"The matrix has a tolerance for {', '.join(idle)}, and no case here has such an output."]
     return []
 
@@ -104,16 +117,20 @@ def _idle_tolerances(specs: Sequence[CaseSpec]) -> list[str]:
 def check_names(
     specs: Sequence[CaseSpec], tolerance: Tolerance | None = None, elsewhere: Collection[str] = ()
 ) -> None:
-    """A tolerance may be shared by cases, so a name in it must fit one of them, not each."""
-    outputs = {port.name: None for spec in specs for port in spec.case.model.outputs}
+    """Refuse a tolerance that names no output, or a mask that names no input.
+
+    A tolerance may be shared by cases, so an output's name must fit one of them, not each.
+    """
+    outputs = _output_names(specs)
     for spec in specs:
-        settings = tolerance or spec.tolerance
-        for name in settings.outputs:
+        in_force = tolerance or spec.tolerance
+        for name in in_force.outputs:
             if name not in outputs and name not in elsewhere:
                 raise InputError(
                     f"There is no output '{name}' to set a tolerance for.", nearest(name, outputs)
                 )
         fed = spec.case.data_sets[0].inputs
         for port in spec.case.model.outputs:
-            if (mask := settings.rule(port.name).mask) is not None and mask not in fed:
+            mask = in_force.rule(port.name).mask
+            if mask is not None and mask not in fed:
                 raise InputError(f"{spec.case.name} has no input '{mask}' to mask with.", nearest(mask, fed))
