@@ -1,4 +1,4 @@
-"""Runs a plan, judges what comes back, and keeps it in a results folder."""
+"""Runs a plan, judges what comes back, and stores it in a results folder."""
 
 from onnx_matrix.collector.plan import CaseSpec, Part, Plan
 from onnx_matrix.collector.results import Result, Run

@@ -1,4 +1,4 @@
-"""Writing a run's folder. docs/formats.md describes what is in it."""
+"""Writes a run's folder. docs/formats.md describes what is in it."""
 
 import contextlib
 import datetime
@@ -17,7 +17,10 @@ from onnx_matrix.judging import Evidence
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
-RUN, OUTCOMES, EVIDENCE, TENSORS = "run.json", "outcomes.jsonl", "evidence.json", "tensors"
+RUN = "run.json"
+OUTCOMES = "outcomes.jsonl"
+EVIDENCE = "evidence.json"
+TENSORS = "tensors"
 _INDEX = re.compile(rb'"index":"[^"]*"')
 
 
@@ -43,12 +46,13 @@ class Line:
 
 
 def new_folder(root: Path, suffix: str = "") -> Path:
-    """A folder under `root` that no other run has, named so that the newest sorts last."""
+    """Make a folder under `root` that no other run has, named so that the newest sorts last."""
     stamp = datetime.datetime.now(datetime.UTC).strftime("%Y%m%d-%H%M%S")
     with writing_to(root):
         root.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
-            folder = root / f"{stamp}{suffix}{f'-{number}' if number > 1 else ''}"
+            counter = f"-{number}" if number > 1 else ""
+            folder = root / f"{stamp}{suffix}{counter}"
             with contextlib.suppress(FileExistsError):
                 folder.mkdir()
                 break
@@ -57,6 +61,7 @@ def new_folder(root: Path, suffix: str = "") -> Path:
 
 @contextlib.contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
+    """Turn a failed write into an error that tells the user what to do."""
     try:
         yield
     except OSError as error:
@@ -71,44 +76,50 @@ class Recorder:
 
     def __init__(self, root: Path, plan: Plan, part: Part | None = None) -> None:
         # Parts made on several machines in one second end up side by side.
-        self.folder = new_folder(root, f"-part-{storage.digest(part.label)[:6]}" if part else "")
+        suffix = f"-part-{storage.digest(part.label)[:6]}" if part else ""
+        self.folder = new_folder(root, suffix)
         self._tensors = Blobs(self.folder / TENSORS)
-        self._held: set[str] = set()
+        self._added: set[str] = set()
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
         host = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
         header = Header(now, plan.fingerprint(), part, __version__, host, plan)
         with writing_to(self.folder):
             # First, so that `collect` never passes over a run that was cut short and reports the one before.
             self._save(RUN, header)
-            for data in (data for spec in plan.subjects for data in spec.case.data_sets):
-                self._hold(data.inputs, data.expected or {})
+            for spec in plan.subjects:
+                for data_set in spec.case.data_sets:
+                    self._add_tensors(data_set.inputs, data_set.expected or {})
             self._lines = (self.folder / OUTCOMES).open("wb", buffering=0)
 
     def add_outcome(self, request: Request, outcome: Outcome) -> None:
         data = storage.encode(Line(request.case.name, str(request.cell), outcome)) + b"\n"
         with writing_to(self.folder):
-            self._hold(*outcome.outputs)
+            self._add_tensors(*outcome.outputs)
             while data:
-                data = data[self._lines.write(data) :]
+                written = self._lines.write(data)
+                data = data[written:]
 
     def write_evidence(self, evidence: Mapping[str, Evidence]) -> None:
         with writing_to(self.folder):
             for entry in evidence.values():
-                for witness in filter(None, (entry.golden.witness, entry.golden.rival)):
-                    self._hold(*witness.outputs)
+                for witness in (entry.golden.witness, entry.golden.rival):
+                    if witness:
+                        self._add_tensors(*witness.outputs)
             self._save(EVIDENCE, dict(evidence))
 
     def close(self) -> None:
         self._lines.close()
 
     def _save(self, name: str, record: object) -> None:
-        """A cell's build can be an index whose address holds a password."""
-        data = _INDEX.sub(
-            lambda found: storage.without_passwords(found[0].decode()).encode(), storage.encode(record)
-        )
+        # A cell's build can be an index whose address holds a password.
+        data = _INDEX.sub(_hide_password, storage.encode(record))
         storage.write_atomically(self.folder / name, data)
 
-    def _hold(self, *groups: Values) -> None:
-        for name in blob_names(*groups) - self._held:
+    def _add_tensors(self, *groups: Values) -> None:
+        for name in blob_names(*groups) - self._added:
             self._tensors.take(storage.cached_blobs(), name)
-            self._held.add(name)
+            self._added.add(name)
+
+
+def _hide_password(index: re.Match[bytes]) -> bytes:
+    return storage.without_passwords(index[0].decode()).encode()

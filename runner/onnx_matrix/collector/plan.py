@@ -12,21 +12,22 @@ from onnx_matrix.tolerance import Tolerance
 
 @dataclass(frozen=True, slots=True)
 class CaseSpec:
-    """A case, and the terms on which it is judged."""
+    """A case, with the tolerance and the golden that it is judged by."""
 
     case: Case
     tolerance: Tolerance = field(default_factory=Tolerance)
     golden: GoldenChoice = field(default_factory=GoldenChoice)
     words: tuple[str, ...] = ()
-    """What names this case, on these terms, on a command line."""
+    """The arguments that name this case, its tolerance and its golden on a command line."""
 
     def command(self, verb: str, *more: object) -> str:
+        """Return the command line that applies `verb` to this case, quoted for the host's shell."""
         import oslex
 
         return oslex.join(["onnx-matrix", verb, *self.words, *map(str, more)])
 
     def content(self) -> str:
-        """A digest of the model, inputs and expected outputs, the same on every machine."""
+        """Return a digest of the model, inputs and expected outputs, the same on every machine."""
         return storage.digest(self.case.model.digest, self.case.data_sets)
 
 
@@ -39,23 +40,32 @@ class Plan:
     repeat: int = 1
 
     def fingerprint(self) -> str:
-        """Equal for two plans exactly when their parts belong together. It holds no path."""
-        specs = [
-            (s.case.name, s.content(), s.case.tolerance, s.tolerance, s.golden.kind, str(s.golden.cell))
-            for s in self.subjects
-        ]
-        expect = [
-            (e.cases, str(e.cells.named), e.cells.versions, e.cells.cuda_versions, e.status)
-            for e in self.expect
-        ]
-        cells = [list(map(str, group)) for group in (self.cells, self.optional)]
+        """Return a digest that two plans share exactly when their parts belong together. It holds no path."""
+        specs = [_spec_identity(spec) for spec in self.subjects]
+        cells = [list(map(str, self.cells)), list(map(str, self.optional))]
+        expect = [_expectation_identity(expectation) for expectation in self.expect]
         # Yesterday's part must not stand in for a wheel or a library that has been built again since.
-        files = [cell.build.wheel for cell in self.cells if cell.build and cell.build.wheel]
-        files += [library for spec in self.subjects for library in spec.case.libraries]
-        files += [s.golden.path for s in self.subjects if s.golden.kind in ("model", "outputs")]
-        built = [storage.file_digest(Path(file)) for file in dict.fromkeys(files)]
+        built = [storage.file_digest(Path(file)) for file in self._files()]
         built += _index_builds(self.cells)
         return storage.digest(specs, cells, expect, built, self.repeat)[:16]
+
+    def _files(self) -> list[str]:
+        """Return the wheels, libraries and golden files that the plan names, each once."""
+        files = [cell.build.wheel for cell in self.cells if cell.build and cell.build.wheel]
+        for spec in self.subjects:
+            files += spec.case.libraries
+        files += [spec.golden.path for spec in self.subjects if spec.golden.kind in ("model", "outputs")]
+        return list(dict.fromkeys(files))
+
+
+def _spec_identity(spec: CaseSpec) -> tuple[object, ...]:
+    case = spec.case
+    return case.name, spec.content(), case.tolerance, spec.tolerance, spec.golden.kind, str(spec.golden.cell)
+
+
+def _expectation_identity(expectation: Expectation) -> tuple[object, ...]:
+    cells = expectation.cells
+    return expectation.cases, str(cells.named), cells.versions, cells.cuda_versions, expectation.status
 
 
 def _index_builds(cells: tuple[Cell, ...]) -> list[str]:

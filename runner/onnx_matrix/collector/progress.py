@@ -1,4 +1,4 @@
-"""How long work tells of itself."""
+"""The hooks through which long work reports its progress."""
 
 from onnx_matrix.execution import Outcome, Request
 
@@ -9,7 +9,7 @@ class Progress:
     def say(self, line: str) -> None:
         """A step that takes a while has begun."""
 
-    def begin(self, requests: "list[Request]") -> None:
+    def begin(self, requests: list[Request]) -> None:
         """A batch of runs has begun."""
 
     def advance(self, request: Request, outcome: Outcome) -> None:

@@ -11,10 +11,9 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
+from onnx_matrix.reasons import ABSENT_HARDWARE as ABSENT_HARDWARE
+from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
-
-# What `optional` excuses.
-ABSENT_HARDWARE = ("no-gpu",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +36,16 @@ class Result:
 
     @property
     def expected(self) -> bool:
-        if self.verdict.reason == "not-run":  # no `expect` stands for an outcome that is missing
+        if self.verdict.reason == Reason.NOT_RUN:  # no `expect` stands for an outcome that is missing
             return False
         if self.verdict.other_failures:  # an `expect` names one status
             return False
-        return self.excused or self.status == (self.expectation.status if self.expectation else "pass")
+        wanted = self.expectation.status if self.expectation else "pass"
+        return self.excused or self.status == wanted
 
     @property
     def is_finding(self) -> bool:
-        if self.expected or self.verdict.reason == "not-run":
+        if self.expected or self.verdict.reason == Reason.NOT_RUN:
             return False
         return self.status in FAILING or self.expectation is not None
 
@@ -71,7 +71,7 @@ class Run:
 
     @property
     def is_blank(self) -> bool:
-        """No outputs were set against a golden at all, not even inconclusively."""
+        """Whether no outputs were set against a golden at all, not even inconclusively."""
         return not self.compared and not any(result.verdict.differences for result in self.results)
 
     @property
@@ -90,36 +90,48 @@ class Run:
 def judged(
     spec: CaseSpec, evidence: Evidence, runs: Mapping[Cell, Sequence[Outcome]], blobs: Blobs
 ) -> list[Result]:
-    """`runs` has each cell's outcome, then its repeats."""
+    """Return one case's result on each cell. `runs` has each cell's outcome, then its repeats."""
     judge = Judge(spec.case, evidence, spec.tolerance, blobs)
     itself = evidence.golden.itself
     results = []
     for cell, (first, *repeats) in runs.items():
         verdict = judge.verdict(first, repeats)
         # A golden that does not agree with itself is worth reporting.
-        steady = verdict.status == "pass" or verdict.reason == "nothing-compared"
+        steady = verdict.status == "pass" or verdict.reason == Reason.NOTHING_COMPARED
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)
         results.append(Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats)))
     return results
 
 
 def assemble(
-    plan: Plan, found: Iterable[Result], evidence: Mapping[str, Evidence], blobs: Blobs, folder: Path | None
+    plan: Plan,
+    unmarked: Iterable[Result],
+    evidence: Mapping[str, Evidence],
+    blobs: Blobs,
+    folder: Path | None,
 ) -> Run:
-    """Hold each result against the matrix's `expect` and `optional`."""
+    """Make a run of the results, each marked with what `expect` and `optional` say of it."""
     optional = set(plan.optional)
-    expected = {
-        (case, cell): expectation
-        for expectation in plan.expect
-        for cell in filter(expectation.cells.matches, plan.cells)
-        for case in expectation.cases
-    }
+    expected = _expectations(plan)
     results: list[Result] = []
     golden_cells: list[Result] = []
-    for result in found:
+    for result in unmarked:
         expectation = expected.get((result.case, result.cell)) if expected else None
         excused = result.verdict.reason in ABSENT_HARDWARE and result.cell in optional
         if expectation or excused:
             result = replace(result, expectation=expectation, excused=excused)
-        (golden_cells if result.is_golden else results).append(result)
+        if result.is_golden:
+            golden_cells.append(result)
+        else:
+            results.append(result)
     return Run(plan, tuple(results), tuple(golden_cells), evidence, blobs, folder)
+
+
+def _expectations(plan: Plan) -> dict[tuple[str, Cell], Expectation]:
+    """Return the `expect` that applies to each case and cell. Where several do, the last one wins."""
+    expected = {}
+    for expectation in plan.expect:
+        for cell in filter(expectation.cells.matches, plan.cells):
+            for case in expectation.cases:
+                expected[case, cell] = expectation
+    return expected

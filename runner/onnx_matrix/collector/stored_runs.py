@@ -1,4 +1,4 @@
-"""Finding and reading the runs that `collect` is given."""
+"""Finds and reads the runs that `collect` is given."""
 
 import os
 import re
@@ -26,18 +26,18 @@ class StoredRun:
     header: Header
 
     def outcomes(self) -> dict[tuple[str, str], list[Outcome]]:
-        """By case and cell: the outcome, then its repeats."""
-        found: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
+        """Return, by case and cell, the outcome, then its repeats."""
+        outcomes: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
         file = self.folder / OUTCOMES
         if not file.exists():
-            return found
+            return outcomes
         with file.open("rb") as lines:
             for number, text in enumerate(lines, 1):
                 # A last line with no end was being written when the run was killed.
                 if text.endswith(b"\n"):
                     line = storage.decode(text, Line, f"{file}:{number}")
-                    found[line.case, line.cell].append(line.outcome)
-        return found
+                    outcomes[line.case, line.cell].append(line.outcome)
+        return outcomes
 
     def evidence(self) -> dict[str, Evidence]:
         file = self.folder / EVIDENCE
@@ -73,16 +73,17 @@ class StoredBlobs(Blobs):
 
     def _sound_copy(self, name: str) -> Path:
         problem = f"{self.folder / name} is missing."
-        for blobs in self._all if name.isalnum() else ():
-            if blobs.has(name):
-                return blobs.path(name)
-            if blobs.path(name).exists():
-                problem = f"{blobs.path(name)} is damaged."
+        if name.isalnum():
+            for blobs in self._all:
+                if blobs.has(name):
+                    return blobs.path(name)
+                if blobs.path(name).exists():
+                    problem = f"{blobs.path(name)} is damaged."
         raise StoredFileError(problem, "Copy the whole results folder again, or run again.")
 
 
 def find_runs(paths: Sequence[Path]) -> FoundRuns:
-    """The runs in or under `paths`.
+    """Return the runs in or under `paths`.
 
     Dated runs that lie side by side are a history, of which the newest counts, with all its parts.
     Runs in different folders, or renamed, come from different jobs, and all count.
@@ -102,15 +103,15 @@ def find_runs(paths: Sequence[Path]) -> FoundRuns:
     left_out = [folder for folder in earlier if folder.resolve() not in chosen]
     notes = []
     if left_out:
-        names = _listed(left_out[::-1])
+        names = _list_paths(left_out[::-1])
         notes.append(f"Left out, as a newer run lies beside them: {names}. Name a folder to collect it.")
     if packed:
-        notes.append(f"Left out, as they are still packed: {_listed(packed)}.")
+        notes.append(f"Left out, as they are still packed: {_list_paths(packed)}.")
     return FoundRuns(sorted(chosen.values(), key=lambda run: run.header.started), notes)
 
 
 def _run_folders(root: Path, packed: list[Path]) -> Iterator[Path]:
-    """Each run's folder in or under `root`. Archives that are passed on the way are added to `packed`."""
+    """Yield each run's folder in or under `root`, and add the archives on the way to `packed`."""
     if root.name.lower().endswith(_ARCHIVES) and root.is_file():
         packed.append(root)
     seen = set()
@@ -129,6 +130,7 @@ def _run_folders(root: Path, packed: list[Path]) -> Iterator[Path]:
 
 
 def _histories(folders: Sequence[Path]) -> list[list[Path]]:
+    """Group dated folders by their parent. Any other folder is a group of its own."""
     groups: dict[Path, list[Path]] = defaultdict(list)
     for folder in folders:
         group = folder.parent if _date(folder) else folder / RUN
@@ -137,7 +139,7 @@ def _histories(folders: Sequence[Path]) -> list[list[Path]]:
 
 
 def _newest(history: Sequence[Path]) -> list[StoredRun]:
-    """The newest run, or, if that is a part, all the parts of its plan."""
+    """Return the newest run, or, if that is a part, all the parts of its plan."""
     runs = []
     unreadable = {}
     for folder in history:
@@ -157,11 +159,11 @@ def _newest(history: Sequence[Path]) -> list[StoredRun]:
 
 
 def _date(folder: Path) -> str:
-    found = _DATED.match(folder.name)
-    return found[0] if found else ""
+    match = _DATED.match(folder.name)
+    return match[0] if match else ""
 
 
-def _listed(paths: Sequence[Path]) -> str:
+def _list_paths(paths: Sequence[Path]) -> str:
     names = ", ".join(map(str, paths[:_MAX_NAMED]))
     more = len(paths) - _MAX_NAMED
     return f"{names} and {more} more" if more > 0 else names
