@@ -6,7 +6,7 @@ from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.qualification.changes import Pair
-from onnx_matrix.qualification.scrutiny import Scrutiny
+from onnx_matrix.qualification.output_checks import Scrutiny
 from onnx_matrix.storage import Blobs
 
 

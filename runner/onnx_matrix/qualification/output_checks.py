@@ -76,7 +76,7 @@ class Scrutiny:
         """Find an output that was wrong already, and has clearly moved, though not towards the golden."""
         if not self._witnesses or not self._moved:
             return ""
-        from onnx_matrix.qualification.losses import only_moves_away  # it needs numpy
+        from onnx_matrix.qualification.own_faults import only_moves_away  # it needs numpy
 
         before, after = self._pair.before.outcome, self._pair.after.outcome
         witness = self._witnesses[0]
@@ -160,7 +160,7 @@ class Scrutiny:
 
     def _own_faults(self, places: Sequence[Place], witness: Witness) -> Misses:
         """Return the candidate's faults that remain once the baseline's are taken out of these places."""
-        from onnx_matrix.qualification.losses import without_old_faults  # it needs numpy
+        from onnx_matrix.qualification.own_faults import without_old_faults  # it needs numpy
 
         before, after = self._pair.before, self._pair.after
         outputs = [dict(values) for values in witness.outputs[: self._finished]]
