@@ -41,6 +41,11 @@ class Golden:
     quantised: tuple[str, ...] = ()
     """The outputs that the other model file computes through quantisation."""
 
+    @property
+    def sides(self) -> list[Witness]:
+        """The witness and its rival, where there are such."""
+        return [side for side in (self.witness, self.rival) if side]
+
 
 # For each data set, the largest error that rounding alone gave in each output.
 Noise = tuple[dict[str, float], ...]

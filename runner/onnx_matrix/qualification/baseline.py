@@ -1,45 +1,56 @@
-"""Setting a candidate's outputs beside the baseline's."""
+"""The comparison of a candidate's result with the baseline's, for one case on one platform."""
 
 from dataclasses import replace
 
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
-from onnx_matrix.qualification.changes import Pair
-from onnx_matrix.qualification.output_checks import Scrutiny
+from onnx_matrix.qualification.changes import ResultPair
+from onnx_matrix.qualification.output_checks import OutputChecks
 from onnx_matrix.storage import Blobs
 
 
-def paired(spec: CaseSpec, evidence: Evidence, before: Result, after: Result, blobs: Blobs) -> Pair:
-    golden = evidence.golden
+def compare_results(
+    spec: CaseSpec, evidence: Evidence, before: Result, after: Result, blobs: Blobs
+) -> ResultPair:
+    """Return the two results with all that comparing their outputs shows, ready for `classify`."""
     unnamed = has_no_named_golden(spec)
-    # A lone witness may share the candidate's faults, and a candidate cannot vouch for itself.
-    alone = golden.origin == "single" and unnamed
-    itself = after.is_golden and golden.origin not in ("checked", "settled")
-    checked = golden.witness is not None and not (alone or itself)
-    pair = Pair(before, after, bare=unnamed or not checked, checked=checked)
+    can_decide = _golden_can_decide(spec, evidence.golden, after)
+    pair = ResultPair(before, after, golden_can_decide=can_decide, golden_is_named=can_decide and not unnamed)
     baseline = as_golden(spec, before)
     if before.outcome.state == after.outcome.state == "ok":
         judge = Judge(spec.case, Evidence(baseline, evidence.noise), spec.tolerance, blobs)
         pair = replace(pair, drift=judge.verdict(after.outcome))
     if not after.outcome.outputs or before.outcome.outputs == after.outcome.outputs:
         return pair
-    scrutiny = Scrutiny(pair, spec, evidence, baseline, blobs)
+    checks = OutputChecks(pair, spec, evidence, baseline, blobs)
     # The verdicts are of the whole case, so a fault in one output would hide a new one in another.
-    if pair.drift is None or (checked and before.status != "pass"):
-        pair = replace(pair, worsened=scrutiny.worsened(), doubt=scrutiny.new_doubt())
-    if not pair.worsened and not pair.doubt:
-        pair = replace(
-            pair, doubt=scrutiny.move_beyond_limit(by_default_rule=unnamed) or scrutiny.move_away()
-        )
-    return pair
+    if pair.drift is None or (can_decide and before.status != "pass"):
+        pair = replace(pair, worsened=checks.find_worse_output(), doubt=checks.find_new_miss())
+    if pair.worsened or pair.doubt:
+        return pair
+    doubt = checks.find_move_beyond_limit(by_default_rule=unnamed) or checks.find_move_away()
+    return replace(pair, doubt=doubt)
+
+
+def _golden_can_decide(spec: CaseSpec, golden: Golden, after: Result) -> bool:
+    """Whether the golden can say which of the baseline and the candidate is right."""
+    if golden.witness is None:
+        return False
+    if golden.origin == "single" and has_no_named_golden(spec):
+        return False  # a lone witness may share the candidate's faults
+    if after.is_golden:
+        return golden.origin in ("checked", "settled")  # a candidate cannot vouch for itself
+    return True
 
 
 def has_no_named_golden(spec: CaseSpec) -> bool:
+    """Whether the user gave neither expected outputs nor a choice of golden."""
     return not spec.case.has_expected and spec.golden.kind == "auto"
 
 
 def as_golden(spec: CaseSpec, result: Result) -> Golden:
+    """Return a golden made of the baseline's outputs."""
     precision = result.outcome.ran.get("precision", "float32")
     precisions = {port.name: precision for port in spec.case.model.outputs if precision != "float32"}
     witness = Witness(str(result.cell), result.outcome.outputs, result.cell, result.outcome.ran)

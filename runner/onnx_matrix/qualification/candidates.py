@@ -84,12 +84,14 @@ class Qualification:
     """What was adjusted or left unused when the cases were read."""
 
     def distinct(self, kind: Kind) -> list[list[Change]]:
-        """Changes that are likely to share a cause: one case or operator, one runtime, one way of failing."""
+        """Group the changes that are likely to share a cause: one case or operator, runtime and status."""
         groups: dict[tuple[str, str, Status], list[Change]] = {}
         for candidate in self.candidates:
-            for change in filter(lambda change: change.ran, candidate.only(kind)):
-                key = (change.operator or change.case, change.cell.partition("@")[0], change.after)
-                groups.setdefault(key, []).append(change)
+            for change in candidate.only(kind):
+                if change.ran:
+                    runtime = change.cell.partition("@")[0]
+                    key = (change.operator or change.case, runtime, change.after)
+                    groups.setdefault(key, []).append(change)
         return list(groups.values())
 
     @property
@@ -100,4 +102,6 @@ class Qualification:
     @property
     def exit_code(self) -> int:
         decisions = {candidate.decision for candidate in self.candidates}
-        return 0 if "go" in decisions else 1 if "no-go" in decisions else 3
+        if "go" in decisions:
+            return 0
+        return 1 if "no-go" in decisions else 3

@@ -1,22 +1,22 @@
 """From a run to a decision on each candidate."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
 from onnx_matrix.cases.suites import operator_of
-from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.collector.results import ABSENT_HARDWARE, judged
-from onnx_matrix.judging.judge import lacks_real_inputs, settings_for, unchecked_note
-from onnx_matrix.qualification.baseline import has_no_named_golden, paired
+from onnx_matrix.collector.results import judged
+from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.qualification.baseline import compare_results, has_no_named_golden
 from onnx_matrix.qualification.candidates import Candidate, Change, Decision, Gap, Kind, Qualification
 from onnx_matrix.qualification.changes import classify
+from onnx_matrix.qualification.gaps import Results, excused_gap, gaps_on_platform, is_compared
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
 
-Results = Mapping[tuple[str, Cell], Result]
+# For each pair of cells that was compared, by the name of the case.
 Changes = dict[CellPair, dict[str, Change]]
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _LISTED = ("regressed", "unsettled", "fixed", "still-failing")
@@ -29,26 +29,28 @@ _BLOCKING: tuple[Kind, ...] = ("regressed", "unsettled")
 
 
 def decide(upgrades: Sequence[Upgrade], run: Run, checker: Checker) -> Qualification:
-    """`run` holds every cell of the moves that exists. Regressions are run once more in `lab`."""
-    results = _indexed((*run.results, *run.golden_cells))
+    """Decide on each candidate, from a run of every cell of the upgrades that exists.
+
+    `checker` runs each regression once more.
+    """
+    results = _by_case_and_cell((*run.results, *run.golden_cells))
     specs = run.plan.subjects
-    cell_pairs = [cell_pair for upgrade in upgrades for cell_pair in upgrade.cell_pairs]
-    cell_pairs = [
-        cell_pair
-        for cell_pair in cell_pairs
-        if not cell_pair.absent and not _is_excused(cell_pair, specs, results)
-    ]
-    checker.measure_noise([spec for spec in specs if _needs_noise(spec, cell_pairs, results, checker)])
-    changes: Changes = {
-        cell_pair: {spec.case.name: _change(spec, cell_pair, results, checker) for spec in specs}
-        for cell_pair in cell_pairs
-    }
-    _confirm(changes, specs, checker)
-    candidates = tuple(_candidate(upgrade, changes, specs, results) for upgrade in upgrades)
+    names = [spec.case.name for spec in specs]
+    compared = []
+    for upgrade in upgrades:
+        for cell_pair in upgrade.cell_pairs:
+            if not cell_pair.absent and not excused_gap(cell_pair, names, results):
+                compared.append(cell_pair)
+    checker.measure_noise([spec for spec in specs if _needs_noise(spec, compared, results, checker)])
+    changes: Changes = {}
+    for cell_pair in compared:
+        changes[cell_pair] = {spec.case.name: _change(spec, cell_pair, results, checker) for spec in specs}
+    _confirm_regressions(changes, specs, checker)
+    candidates = tuple(_candidate(upgrade, changes, names, results) for upgrade in upgrades)
     return Qualification(str(upgrades[0].baseline), candidates, str(run.folder or ""))
 
 
-def _indexed(results: Sequence[Result]) -> Results:
+def _by_case_and_cell(results: Sequence[Result]) -> Results:
     return {(result.case, result.cell): result for result in results}
 
 
@@ -60,31 +62,31 @@ def _needs_noise(spec: CaseSpec, cell_pairs: Sequence[CellPair], results: Result
     if not any(tolerance.rule(port.name).is_stated for port in spec.case.model.outputs):
         return False
     for cell_pair in cell_pairs:
-        before, after = results[spec.case.name, cell_pair.before], results[spec.case.name, cell_pair.after]
+        before = results[spec.case.name, cell_pair.before]
+        after = results[spec.case.name, cell_pair.after]
         if before.verdict.differences and before.outcome.outputs != after.outcome.outputs:
             return True
     return False
 
 
 def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Checker) -> Change:
-    case = spec.case
-    before, after = results[case.name, cell_pair.before], results[case.name, cell_pair.after]
-    pair = paired(spec, checker.evidence_for(spec), before, after, checker.blobs)
+    """Return what became of one case on one platform."""
+    before = results[spec.case.name, cell_pair.before]
+    after = results[spec.case.name, cell_pair.after]
+    pair = compare_results(spec, checker.evidence_for(spec), before, after, checker.blobs)
     kind, detail = classify(pair)
-    if kind not in _BLOCKING:
-        kind, detail = _worse_repeat(spec, before, after, checker) or (kind, detail)
-    unchecked = pair.drift.unchecked if pair.drift else after.verdict.unchecked
-    operator = operator_of(case.source) or ""
+    if kind not in _BLOCKING and (in_repeat := _worse_repeat(spec, before, after, checker)):
+        kind, detail = in_repeat
     return Change(
-        case.name,
-        str(cell_pair.after),
-        str(cell_pair.before),
-        kind,
-        before.status,
-        after.status,
-        detail,
-        operator,
-        unchecked,
+        case=spec.case.name,
+        cell=str(cell_pair.after),
+        baseline=str(cell_pair.before),
+        change=kind,
+        before=before.status,
+        after=after.status,
+        detail=detail,
+        operator=operator_of(spec.case.source) or "",
+        not_compared=pair.drift.unchecked if pair.drift else after.verdict.unchecked,
     )
 
 
@@ -95,15 +97,16 @@ def _worse_repeat(spec: CaseSpec, before: Result, after: Result, checker: Checke
     evidence = checker.evidence_for(spec)
     baselines = _distinct_runs(spec, before, checker)
     for repeat in _distinct_runs(spec, after, checker)[1:]:
-        found = [classify(paired(spec, evidence, run, repeat, checker.blobs)) for run in baselines]
-        if all(kind in _BLOCKING for kind, _ in found):
-            kind, detail = found[0]
+        pairs = [compare_results(spec, evidence, baseline, repeat, checker.blobs) for baseline in baselines]
+        changes = [classify(pair) for pair in pairs]
+        if all(kind in _BLOCKING for kind, _ in changes):
+            kind, detail = changes[0]
             return kind, f"In a repeat: {detail}"
     return None
 
 
 def _distinct_runs(spec: CaseSpec, result: Result, checker: Checker) -> list[Result]:
-    """Judge each of a result's runs alone, the first one first."""
+    """Judge each of a result's distinct runs alone, the first one first."""
     outcomes = [result.outcome]
     for repeat in result.repeats:
         if not any((repeat.state, repeat.outputs) == (known.state, known.outputs) for known in outcomes):
@@ -112,137 +115,80 @@ def _distinct_runs(spec: CaseSpec, result: Result, checker: Checker) -> list[Res
     return [judged(spec, evidence, {result.cell: [outcome]}, checker.blobs)[0] for outcome in outcomes]
 
 
-def _confirm(changes: Changes, specs: Sequence[CaseSpec], checker: Checker) -> None:
-    """Both sides run again, since a stored pass of the baseline can be as much luck as the failure."""
-    suspects = [
-        (spec, cell_pairs)
-        for spec in specs
-        if (
-            cell_pairs := [
-                cell_pair
-                for cell_pair, found in changes.items()
-                if found[spec.case.name].change == "regressed"
-            ]
-        )
-    ]
-    if not suspects:
+def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: Checker) -> None:
+    """Run each regression again, and mark it in `changes` as unsettled unless it shows again.
+
+    Both sides run, since a stored pass of the baseline can be as much luck as the failure.
+    """
+    regressions = []
+    to_run = []
+    for spec in specs:
+        cells = []
+        for cell_pair, by_case in changes.items():
+            if by_case[spec.case.name].change == "regressed":
+                regressions.append((spec, cell_pair))
+                cells += cell_pair.cells
+        if cells:
+            to_run.append((spec, cells))
+    if not regressions:
         return
     checker.progress.say("Confirming each regression with a fresh run")
-    wanted = [
-        (spec, [cell for cell_pair in cell_pairs for cell in cell_pair.cells])
-        for spec, cell_pairs in suspects
-    ]
-    again = _indexed(checker.check_each(wanted, fresh=True))
-    for spec, cell_pairs in suspects:
-        for cell_pair in cell_pairs:
-            first, second = changes[cell_pair][spec.case.name], _change(spec, cell_pair, again, checker)
-            if second.change != "regressed":
-                detail = (
-                    f"A fresh run did not confirm the regression (baseline: {second.before}, "
-                    f"candidate: {second.after}). At first: {first.detail}"
-                )
-                changes[cell_pair][first.case] = replace(first, change="unsettled", detail=detail)
+    fresh_results = _by_case_and_cell(checker.check_each(to_run, fresh=True))
+    for spec, cell_pair in regressions:
+        first = changes[cell_pair][spec.case.name]
+        second = _change(spec, cell_pair, fresh_results, checker)
+        if second.change != "regressed":
+            detail = (
+                f"A fresh run did not confirm the regression (baseline: {second.before}, "
+                f"candidate: {second.after}). At first: {first.detail}"
+            )
+            changes[cell_pair][first.case] = replace(first, change="unsettled", detail=detail)
 
 
-def _is_excused(cell_pair: CellPair, specs: Sequence[CaseSpec], results: Results) -> bool:
-    return cell_pair.optional and any(
-        all(results[spec.case.name, cell].verdict.reason in ABSENT_HARDWARE for spec in specs)
-        for cell in cell_pair.cells
+def _candidate(upgrade: Upgrade, all_changes: Changes, names: Sequence[str], results: Results) -> Candidate:
+    """Sum up one candidate's changes and gaps on all its platforms."""
+    changes: list[Change] = []
+    gaps: list[Gap] = []
+    for cell_pair in upgrade.cell_pairs:
+        on_platform = list(all_changes.get(cell_pair, {}).values())
+        changes += on_platform
+        gaps += gaps_on_platform(cell_pair, on_platform, names, results)
+    changes.sort(key=lambda change: _KINDS.index(change.change))
+    counts = Counter(change.change for change in changes)
+    any_compared = any(map(is_compared, changes))
+    return Candidate(
+        cell=str(upgrade.candidate),
+        decision=_decision(counts, any_compared, gaps),
+        summary=_summary(counts, any_compared, gaps),
+        counts=dict(counts),
+        changes=tuple(change for change in changes if change.change in _LISTED),
+        within_tolerance=tuple(change for change in changes if change.change == "within-tolerance"),
+        not_covered=tuple(gaps),
+        platforms={str(cell_pair.after): str(cell_pair.before) for cell_pair in upgrade.cell_pairs},
+        operators=_counts_by_operator(changes),
     )
 
 
-def _gaps(cell_pair: CellPair, changes: Changes, specs: Sequence[CaseSpec], results: Results) -> list[Gap]:
-    names = [spec.case.name for spec in specs]
-    cell = str(cell_pair.after)
-    if _is_excused(cell_pair, specs, results):
-        verdicts = (results[names[0], side].verdict for side in cell_pair.cells)
-        verdict = next(verdict for verdict in verdicts if verdict.reason in ABSENT_HARDWARE)
-        return [Gap(cell, verdict.reason, verdict.detail, blocking=False)]
-    if cell_pair.absent:
-        return [Gap(cell, "no-release", " ".join(why for _, why in cell_pair.absent), blocking=True)]
-    missed: dict[tuple[str, bool], list[Result]] = {}
-    for name in names:
-        before, after = results[name, cell_pair.before], results[name, cell_pair.after]
-        side = after if after.status == "unavailable" else before
-        if side.status == "unavailable":
-            missed.setdefault((side.verdict.reason, side is before), []).append(side)
-    gaps = [
-        Gap(
-            cell,
-            reason,
-            f"The baseline, {cell_pair.before}, could not be run. " * of_baseline + group[0].verdict.detail,
-            True,
-            tuple(result.case for result in group) if len(group) < len(names) else (),
-        )
-        for (reason, of_baseline), group in missed.items()
-    ]
-    found = list(changes[cell_pair].values())
-    if not gaps and not any(_is_compared(change) for change in found):
-        gaps.append(Gap(cell, "nothing-compared", "No case gave outputs that could be compared.", True))
-    return [*gaps, *_gaps_in_cases(found)]
-
-
-def _gaps_in_cases(found: Sequence[Change]) -> list[Gap]:
-    """Return the gaps that these changes leave, those that are alike in several cases as one."""
-    cases: dict[Gap, list[str]] = {}
-    for change in found:
-        if gap := _gap_in(change):
-            cases.setdefault(gap, []).append(change.case)
-    return [replace(gap, cases=tuple(names)) for gap, names in cases.items()]
-
-
-def _gap_in(change: Change) -> Gap | None:
-    if change.change == "still-failing" and not _is_compared(change):
-        return Gap(
-            change.cell, "neither-runs", "Neither the baseline nor the candidate gives outputs.", False
-        )
-    outputs = tuple(each.output for each in change.not_compared)
-    if change.change == "not-compared":
-        # The user chose what is ignored or masked, and can do nothing about what is random.
-        blocking = lacks_real_inputs(change.not_compared)
-        return Gap(change.cell, "no-values", change.detail, blocking, outputs=outputs)
-    if outputs:
-        return Gap(change.cell, "some-outputs", unchecked_note(change.not_compared), False, outputs=outputs)
-    return None
-
-
-def _is_compared(change: Change) -> bool:
-    """A case that neither side can run does not block, but it is no ground for a `go`."""
-    if change.change == "still-failing":
-        return change.after == "mismatch"
-    return change.change != "not-compared" and change.ran
-
-
-def _decision(counts: Counter[Kind], settled: bool) -> Decision:
+def _decision(counts: Counter[Kind], any_compared: bool, gaps: Sequence[Gap]) -> Decision:
     if counts["regressed"]:
         return "no-go"
-    return "go" if settled else "incomplete"
+    if counts["unsettled"] or not any_compared or any(gap.blocking for gap in gaps):
+        return "incomplete"
+    return "go"
 
 
-def _candidate(upgrade: Upgrade, changes: Changes, specs: Sequence[CaseSpec], results: Results) -> Candidate:
-    found = [change for cell_pair in upgrade.cell_pairs for change in changes.get(cell_pair, {}).values()]
-    found.sort(key=lambda change: _KINDS.index(change.change))
-    gaps = [gap for cell_pair in upgrade.cell_pairs for gap in _gaps(cell_pair, changes, specs, results)]
-    counts = Counter(change.change for change in found)
-    compared = any(map(_is_compared, found))
-    settled = compared and not counts["unsettled"] and not any(gap.blocking for gap in gaps)
-    said = [f"{number:,} {_WORDS.get(kind, kind)}" for kind, number in counts.items()]
-    if not compared:
-        said.append("nothing compared")
+def _summary(counts: Counter[Kind], any_compared: bool, gaps: Sequence[Gap]) -> str:
+    phrases = [f"{number:,} {_WORDS.get(kind, kind)}" for kind, number in counts.items()]
+    if not any_compared:
+        phrases.append("nothing compared")
     elif any(gap.blocking and not gap.cases for gap in gaps):
-        said.append("not every platform covered")
-    operators: dict[str, Counter[Kind]] = {}
-    for change in found:
+        phrases.append("not every platform covered")
+    return ", ".join(phrases)
+
+
+def _counts_by_operator(changes: Sequence[Change]) -> dict[str, dict[Kind, int]]:
+    counts: dict[str, Counter[Kind]] = {}
+    for change in changes:
         if change.operator:
-            operators.setdefault(change.operator, Counter())[change.change] += 1
-    return Candidate(
-        str(upgrade.candidate),
-        _decision(counts, settled),
-        ", ".join(said),
-        dict(counts),
-        tuple(change for change in found if change.change in _LISTED),
-        tuple(change for change in found if change.change == "within-tolerance"),
-        tuple(gaps),
-        {str(cell_pair.after): str(cell_pair.before) for cell_pair in upgrade.cell_pairs},
-        {operator: dict(operators[operator]) for operator in sorted(operators)},
-    )
+            counts.setdefault(change.operator, Counter())[change.change] += 1
+    return {operator: dict(counts[operator]) for operator in sorted(counts)}

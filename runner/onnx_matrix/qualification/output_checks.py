@@ -1,25 +1,38 @@
-"""Holding a candidate against the baseline output by output, as a verdict on the whole case cannot."""
+"""Checks of a candidate against the baseline, output by output.
+
+A verdict is of a whole case, so it cannot show that one output got worse while another was wrong already.
+A *miss* is any difference beyond the tolerance, and a *fault* is a miss that is also beyond the noise.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
-from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.collector import CaseSpec
+from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
 from onnx_matrix.judging.comparison import CompareSettings, compare
 from onnx_matrix.judging.judge import settings_for, within_noise
-from onnx_matrix.qualification.changes import FURTHER, Pair
+from onnx_matrix.qualification.changes import FURTHER, ResultPair
+from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Values
 
-# A data set, an output, and a member of that output.
-Place = tuple[int, str, str]
+
+class Place(NamedTuple):
+    data_set: int
+    output: str
+    member: str
+    """Inside a sequence or a map, such as `[2]`."""
+
+
 Misses = dict[Place, list[Difference]]
-_BY_ROWS = ("cosine", "top-k")
-_BY_VALUES = ("values", "non-finite", *_BY_ROWS)
+_BY_ROWS = (Reason.COSINE, Reason.TOP_K)
+_BY_VALUES = (Reason.VALUES, Reason.NON_FINITE, *_BY_ROWS)
 # A wrong value may shift by this relative amount and still count as the same fault.
-_SAME_FAULT = 0.01
+_MAX_SHIFT = 0.01
 
 
 class _Region:
@@ -27,95 +40,92 @@ class _Region:
 
     def __init__(self, places: Iterable[Place]) -> None:
         self._places = set(places)
-        self._holders = {holder for place in self._places for holder in _holders(place)}
+        self._containers = {container for place in self._places for container in _containers(place)}
 
     def __contains__(self, place: Place) -> bool:
-        return place in self._holders or not self._places.isdisjoint([place, *_holders(place)])
+        if place in self._places or place in self._containers:
+            return True
+        return any(container in self._places for container in _containers(place))
 
 
-class Scrutiny:
-    """Each public method returns a sentence on the first output that it objects to, or nothing."""
+class OutputChecks:
+    """Each `find_` method returns a sentence on the first output that it finds, or an empty string."""
 
     def __init__(
-        self, pair: Pair, spec: CaseSpec, evidence: Evidence, baseline: Golden, blobs: Blobs
+        self, pair: ResultPair, spec: CaseSpec, evidence: Evidence, baseline: Golden, blobs: Blobs
     ) -> None:
-        self._pair = pair
+        self._before = pair.before.outcome
+        self._after = pair.after.outcome
+        self._golden_is_named = pair.golden_is_named
         self._case = spec.case
         self._noise = evidence.noise
         self._blobs = blobs
         self._against_golden = settings_for(spec.case, spec.tolerance, blobs, evidence.golden)
         self._against_baseline = settings_for(spec.case, spec.tolerance, blobs, baseline)
-        sides = (evidence.golden.witness, evidence.golden.rival) if pair.checked else ()
-        self._witnesses = [side for side in sides if side]
-        self._finished = min(len(pair.before.outcome.outputs), len(pair.after.outcome.outputs))
+        self._witnesses = evidence.golden.sides if pair.golden_can_decide else []
+        self._shared_data_sets = min(len(self._before.outputs), len(self._after.outputs))
 
-    def worsened(self) -> str:
+    def find_worse_output(self) -> str:
         """Find an output that is newly wrong, far more wrong, or wrong in another way."""
-        worse = [self._worse_by(witness) for witness in self._witnesses] or [self._moved]
-        for place, differences in worse[0].items():
-            if all(place in other for other in worse[1:]):
+        if self._witnesses:
+            worse, *by_rivals = [self._worse_by(witness) for witness in self._witnesses]
+        else:
+            worse, by_rivals = self._moved, []
+        for place, differences in worse.items():
+            if all(place in by_rival for by_rival in by_rivals):
                 name = self._name(place)
                 return f"The baseline does not pass either, but {name} got worse: {differences[0].detail}."
         return ""
 
-    def new_doubt(self) -> str:
+    def find_new_miss(self) -> str:
         """Find an output that newly misses a golden, though that does not prove it wrong."""
-        before, after = self._pair.before, self._pair.after
         for witness in self._witnesses:
-            old = _Region(self._misses(before, witness.outputs, self._against_golden))
-            for place, differences in self._misses(after, witness.outputs, self._against_golden).items():
-                if place[0] < self._finished:
-                    is_new = place in self._drift and place not in old
+            missed_before = _Region(self._misses(self._before, witness.outputs, self._against_golden))
+            misses = self._misses(self._after, witness.outputs, self._against_golden)
+            for place, differences in misses.items():
+                if place.data_set < self._shared_data_sets:
+                    is_new = place in self._drift and place not in missed_before
                 else:
-                    is_new = after.outcome.state != "ok"  # the failure is the verdict, and hides this
+                    is_new = self._after.state != "ok"  # the failure is the verdict, and hides this
                 if is_new:
                     return f"{self._name(place)} newly differs from {witness.label}: {differences[0].detail}."
         return ""
 
-    def move_away(self) -> str:
+    def find_move_away(self) -> str:
         """Find an output that was wrong already, and has clearly moved, though not towards the golden."""
         if not self._witnesses or not self._moved:
             return ""
-        from onnx_matrix.qualification.own_faults import only_moves_away  # it needs numpy
-
-        before, after = self._pair.before.outcome, self._pair.after.outcome
-        witness = self._witnesses[0]
-        wrong_before = self._faults(self._pair.before, witness.outputs, self._against_golden)
-        outputs = [dict(values) for values in before.outputs[: self._finished]]
-        for data_set, name in {place[:2] for place in self._moved if place in wrong_before}:
-            sides = [side.outputs[data_set].get(name) for side in (after, before, witness)]
-            if sides[0] and sides[1] and sides[2]:
-                outputs[data_set][name] = only_moves_away(sides[0], sides[1], sides[2], self._blobs)
-        moved = replace(self._pair.after, outcome=replace(after, outputs=tuple(outputs)))
-        settings = self._against_baseline
-        settings = replace(settings, tolerance=_without_limits(settings.tolerance))
-        for place, differences in self._faults(moved, before.outputs, settings).items():
+        moves_away = self._with_only_moves_away(self._witnesses[0])
+        settings = _by_default_rule(self._against_baseline)
+        for place, differences in self._faults(moves_away, self._before.outputs, settings).items():
             first = differences[0]
-            is_clear = first.measure != "relative" or first.error is None or first.error > _SAME_FAULT
-            if first.kind == "values" and is_clear:
+            is_clear = first.measure != "relative" or first.error is None or first.error > _MAX_SHIFT
+            if first.kind == Reason.VALUES and is_clear:
                 return (
                     f"{self._name(place)} was wrong already, and has moved no nearer to the golden. "
                     f"With the baseline as the golden: {first.detail}."
                 )
         return ""
 
-    def move_beyond_limit(self, by_default_rule: bool) -> str:
+    def find_move_beyond_limit(self, by_default_rule: bool) -> str:
         """Find an output that moved beyond the user's limit, and that the baseline may have had right.
 
         With `by_default_rule`, a miss of the golden counts only if it also fails the default rule.
         """
         settings = self._against_golden
-        limited = {
-            port.name for port in self._case.model.outputs if settings.tolerance.rule(port.name).is_stated
-        }
-        places = [place for place in self._moved if place[1] in limited] if limited else []
+        names = [port.name for port in self._case.model.outputs]
+        limited = {name for name in names if settings.tolerance.rule(name).is_stated}
+        if not limited:
+            return ""
+        places = [place for place in self._moved if place.output in limited]
         if not places:
             return ""
-        wrong = self._baseline_faults(settings)
+        baseline_faults = self._baseline_faults(settings)
         if by_default_rule:
-            wrong += self._baseline_faults(replace(settings, tolerance=_without_limits(settings.tolerance)))
+            baseline_faults += self._baseline_faults(_by_default_rule(settings))
         for place in places:
-            if not wrong or not all(place in faults for faults in wrong):
+            shown_wrong = bool(baseline_faults) and all(place in faults for faults in baseline_faults)
+            if not shown_wrong:
                 return (
                     f"{self._name(place)} moved beyond your limit, and the baseline is not shown to be "
                     f"wrong. With the baseline as the golden: {self._moved[place][0].detail}."
@@ -125,7 +135,7 @@ class Scrutiny:
     @cached_property
     def _drift(self) -> Misses:
         """Where the candidate differs from the baseline."""
-        return self._misses(self._pair.after, self._pair.before.outcome.outputs, self._against_baseline)
+        return self._misses(self._after, self._before.outputs, self._against_baseline)
 
     @cached_property
     def _moved(self) -> Misses:
@@ -134,54 +144,72 @@ class Scrutiny:
 
     def _baseline_faults(self, settings: CompareSettings) -> list[_Region]:
         """Return where the baseline is wrong, for each side of the golden."""
-        return [_Region(self._faults(self._pair.before, side.outputs, settings)) for side in self._witnesses]
+        return [_Region(self._faults(self._before, side.outputs, settings)) for side in self._witnesses]
 
     def _worse_by(self, witness: Witness) -> Misses:
-        old = self._faults(self._pair.before, witness.outputs, self._against_golden)
-        new = self._faults(self._pair.after, witness.outputs, self._against_golden)
-        moved, wrong_before = _Region(self._moved), _Region(old)
+        """Return the candidate's faults that are new or worse, if this witness is right."""
+        old_faults = self._faults(self._before, witness.outputs, self._against_golden)
+        new_faults = self._faults(self._after, witness.outputs, self._against_golden)
+        moved = _Region(self._moved)
+        wrong_before = _Region(old_faults)
         worse: Misses = {}
         both_wrong = []
-        for place, differences in new.items():
-            if place[0] >= self._finished:
+        for place, differences in new_faults.items():
+            if place.data_set >= self._shared_data_sets:
                 continue
             if place not in moved:
                 # Where the user said what is right, crossing the limit counts however short the step is.
-                if not self._pair.bare and place not in wrong_before:
+                if self._golden_is_named and place not in wrong_before:
                     worse[place] = differences
-            elif place not in old or _is_another_failure(differences, old[place]):
+            elif place not in old_faults or _is_another_failure(differences, old_faults[place]):
                 worse[place] = differences
             else:
                 both_wrong.append(place)
         if both_wrong:
-            own = self._own_faults(both_wrong, witness)
-            worse |= {place: own[place] for place in both_wrong if place in own}
+            own_faults = self._own_faults(both_wrong, witness)
+            worse |= {place: own_faults[place] for place in both_wrong if place in own_faults}
         return worse
 
     def _own_faults(self, places: Sequence[Place], witness: Witness) -> Misses:
         """Return the candidate's faults that remain once the baseline's are taken out of these places."""
         from onnx_matrix.qualification.own_faults import without_old_faults  # it needs numpy
 
-        before, after = self._pair.before, self._pair.after
-        outputs = [dict(values) for values in witness.outputs[: self._finished]]
-        for data_set, name in {place[:2] for place in places}:
-            new, old = after.outcome.outputs[data_set][name], before.outcome.outputs[data_set][name]
-            outputs[data_set][name] = without_old_faults(new, old, outputs[data_set][name], self._blobs)
-        mended = replace(after, outcome=replace(after.outcome, outputs=tuple(outputs)))
+        outputs = [dict(values) for values in witness.outputs[: self._shared_data_sets]]
+        for data_set, name in {(place.data_set, place.output) for place in places}:
+            new = self._after.outputs[data_set][name]
+            old = self._before.outputs[data_set][name]
+            golden = witness.outputs[data_set][name]
+            outputs[data_set][name] = without_old_faults(new, old, golden, self._blobs)
+        mended = replace(self._after, outputs=tuple(outputs))
         return self._faults(mended, witness.outputs, self._against_golden)
 
-    def _misses(self, result: Result, want: Sequence[Values], settings: CompareSettings) -> Misses:
+    def _with_only_moves_away(self, witness: Witness) -> Outcome:
+        """Return the candidate's outcome with its moves undone, but for wrong values that got no nearer."""
+        from onnx_matrix.qualification.own_faults import only_moves_away  # it needs numpy
+
+        wrong_before = self._faults(self._before, witness.outputs, self._against_golden)
+        outputs = [dict(values) for values in self._before.outputs[: self._shared_data_sets]]
+        places = [place for place in self._moved if place in wrong_before]
+        for data_set, name in {(place.data_set, place.output) for place in places}:
+            new = self._after.outputs[data_set].get(name)
+            old = self._before.outputs[data_set].get(name)
+            golden = witness.outputs[data_set].get(name)
+            if new and old and golden:
+                outputs[data_set][name] = only_moves_away(new, old, golden, self._blobs)
+        return replace(self._after, outputs=tuple(outputs))
+
+    def _misses(self, outcome: Outcome, want: Sequence[Values], settings: CompareSettings) -> Misses:
         """Return the differences in the data sets that both sides have."""
-        count = min(len(result.outcome.outputs), len(want))
-        settings = replace(settings, precision=result.outcome.ran.get("precision", ""), looks=False)
+        count = min(len(outcome.outputs), len(want))
+        settings = replace(settings, precision=outcome.ran.get("precision", ""), looks=False)
         misses: Misses = {}
-        for difference in compare(result.outcome.outputs[:count], want[:count], settings).differences:
-            place = difference.data_set, difference.output, difference.member
+        for difference in compare(outcome.outputs[:count], want[:count], settings).differences:
+            place = Place(difference.data_set, difference.output, difference.member)
             misses.setdefault(place, []).append(difference)
         return misses
 
-    def _faults(self, result: Result, want: Sequence[Values], settings: CompareSettings) -> Misses:
-        return self._beyond_noise(self._misses(result, want, settings))
+    def _faults(self, outcome: Outcome, want: Sequence[Values], settings: CompareSettings) -> Misses:
+        return self._beyond_noise(self._misses(outcome, want, settings))
 
     def _beyond_noise(self, misses: Misses) -> Misses:
         faults: Misses = {}
@@ -191,25 +219,28 @@ class Scrutiny:
         return faults
 
     def _name(self, place: Place) -> str:
-        data_set, output, member = place
-        sets = self._case.data_sets
-        return f"{output}{member} in {sets[data_set].name}" if len(sets) > 1 else f"{output}{member}"
+        name = place.output + place.member
+        data_sets = self._case.data_sets
+        return f"{name} in {data_sets[place.data_set].name}" if len(data_sets) > 1 else name
 
 
-def _holders(place: Place) -> list[Place]:
+def _containers(place: Place) -> list[Place]:
     """Return the sequences and maps that a place lies in."""
-    data_set, output, member = place
-    return [(data_set, output, member[:end]) for end, sign in enumerate(member) if sign == "["]
+    ends = [end for end, sign in enumerate(place.member) if sign == "["]
+    return [place._replace(member=place.member[:end]) for end in ends]
 
 
 def _is_another_failure(new: Sequence[Difference], old: Sequence[Difference]) -> bool:
     """Whether two misses of an output that moved differ in more than single values can show."""
     if any(difference.kind not in _BY_VALUES for difference in (*new, *old)):
         return True
-    rows = {difference.kind: difference.count for difference in old}
-    return any(each.kind in _BY_ROWS and each.count > FURTHER * rows.get(each.kind, 0) for each in new)
+    old_counts = {difference.kind: difference.count for difference in old}
+    by_rows = [difference for difference in new if difference.kind in _BY_ROWS]
+    return any(difference.count > FURTHER * old_counts.get(difference.kind, 0) for difference in by_rows)
 
 
-def _without_limits(tolerance: Tolerance) -> Tolerance:
+def _by_default_rule(settings: CompareSettings) -> CompareSettings:
+    """Return the settings with nothing of the user's tolerance but its masks."""
+    tolerance = settings.tolerance
     outputs = {name: Rule(mask=rule.mask) for name, rule in tolerance.outputs.items()}
-    return Tolerance(Rule(mask=tolerance.default.mask), outputs)
+    return replace(settings, tolerance=Tolerance(Rule(mask=tolerance.default.mask), outputs))

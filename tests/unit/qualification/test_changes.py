@@ -11,7 +11,7 @@ from onnx_matrix.collector.results import judged
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
-from onnx_matrix.qualification.baseline import paired
+from onnx_matrix.qualification.baseline import compare_results
 from onnx_matrix.qualification.changes import classify
 from onnx_matrix.storage import Blobs
 
@@ -49,7 +49,9 @@ def change(tmp_path):
         golden = Golden(origin, "", witness, rival and Witness("rival", outcome(rival).outputs), itself)
         evidence = Evidence(golden, tuple(dict.fromkeys(each, 0.002) for each in want))
         runs = {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}
-        return classify(paired(spec, evidence, *judged(spec, evidence, runs, blobs), blobs))[0]
+        results = judged(spec, evidence, runs, blobs)
+        kind, _ = classify(compare_results(spec, evidence, *results, blobs))
+        return kind
 
     return run
 
