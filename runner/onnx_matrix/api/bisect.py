@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage, versions
+from onnx_matrix import scope, storage, versions
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
@@ -32,6 +32,7 @@ def bisect(
     return bisect_with_run(case, on, options or Options(), good, bad)[0]
 
 
+@scope.opened()
 def bisect_with_run(
     case: Paths, on: Texts, options: Options, good: str | None, bad: str | None
 ) -> tuple[Bisection, Run]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from onnx_matrix import scope
 from onnx_matrix.api import selection
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.api.selection import Paths
@@ -12,6 +13,7 @@ from onnx_matrix.collector import CaseSpec, Run, merge, stored_runs
 _LIMIT_FLAGS = ("--atol", "--rtol", "--cosine", "--top-k")
 
 
+@scope.opened()
 def collect(folders: Paths = (), options: Options | None = None) -> Run:
     """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
     options = options or Options()

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, scope
 from onnx_matrix.api import selection
 from onnx_matrix.api.bisect import cell_at_version
 from onnx_matrix.api.checkers import open_checker
@@ -33,6 +33,7 @@ def explain(
     return explain_with_run(case, on, options or Options(), good, steps, budget)[0]
 
 
+@scope.opened()
 def explain_with_run(
     case: Paths, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
 ) -> tuple[Explanation, Run]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from onnx_matrix import scope
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
@@ -15,6 +16,7 @@ from onnx_matrix.judging import Golden
 from onnx_matrix.matrix import GoldenChoice
 
 
+@scope.opened()
 def record_golden(targets: Paths, into: str | Path, options: Options | None = None) -> dict[Path, Golden]:
     """Record each case's golden in a folder under `into`, for use as `golden`."""
     options = options or Options()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import scope, storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
@@ -28,6 +28,7 @@ def qualify(
     return qualify_with_run(targets, from_, to, options or Options(), explain=explain)[0]
 
 
+@scope.opened()
 def qualify_with_run(
     targets: Paths, from_: str, to: Texts, options: Options, *, explain: bool = False
 ) -> tuple[Qualification, Run]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from onnx_matrix import runtimes, storage
+from onnx_matrix import runtimes, scope, storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.collect import collect as collect
@@ -20,6 +20,7 @@ from onnx_matrix.reports.formats import as_json
 RESULTS = "results.json"
 
 
+@scope.opened()
 def run(
     targets: Paths = (),
     on: Texts = (),
