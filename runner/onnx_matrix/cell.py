@@ -41,12 +41,16 @@ class Cell:
 
     def qualifiers(self) -> list[str]:
         """The parts after the version."""
-        place = [self.arch] if self.arch else []
-        return [*place, *["cuda"] * self.cuda, *(f"{key}={value}" for key, value in self.options)]
+        parts = []
+        if self.arch:
+            parts.append(self.arch)
+        if self.cuda:
+            parts.append("cuda")
+        return parts + [f"{key}={value}" for key, value in self.options]
 
     @property
     def series(self) -> str:
-        """What is left of the cell without its version."""
+        """The cell's name without its version, which all its releases share."""
         return "/".join([self.runtime, *self.qualifiers()])
 
     @property
@@ -58,13 +62,17 @@ class Cell:
 
     def variables(self) -> dict[str, str]:
         """What the `env.NAME=VALUE` options set, with the escapes in the values undone."""
-        named = (option for option in self.options if option[0].startswith(VARIABLE_PREFIX))
-        return {key.removeprefix(VARIABLE_PREFIX): unquote(value) for key, value in named}
+        return {
+            key.removeprefix(VARIABLE_PREFIX): unquote(value)
+            for key, value in self.options
+            if key.startswith(VARIABLE_PREFIX)
+        }
 
     def with_options(self, **changes: str | None) -> "Cell":
         """A copy with these options set, or removed where None."""
         merged = dict(self.options) | changes
-        return replace(self, options=tuple(sorted((k, v) for k, v in merged.items() if v is not None)))
+        options = [(key, value) for key, value in merged.items() if value is not None]
+        return replace(self, options=tuple(sorted(options)))
 
     def at(self, version: str) -> "Cell":
         """The same platform and options on another release."""

@@ -67,7 +67,7 @@ def test_a_missing_image_is_asked_for_once_and_does_not_condemn_its_registry(eng
 
 
 def test_a_silent_registry_is_given_up_and_not_asked_for_another_image(engine, monkeypatch):
-    monkeypatch.setattr(pulling, "FIRST_ANSWER_WITHIN", 0.3)
+    monkeypatch.setattr(pulling, "FIRST_ANSWER_SECONDS", 0.3)
     said = []
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for tag in ("3.10", "3.11"):

@@ -14,13 +14,13 @@ from onnx_matrix.platforms.docker import engine, gpus, images
 from onnx_matrix.platforms.docker.container import Plan, request
 from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.platforms.docker.streams import Streams
-from onnx_matrix.platforms.docker.survey import Way, by_the_engine
+from onnx_matrix.platforms.docker.survey import Launcher, with_engines_emulator
 from onnx_matrix.requirements import Requirements, Target
 from support import ROOT
 
 NEEDS = Requirements("ort", "onnxruntime", "1.20.1")
 ARM64 = Target("arm64")
-WAY = Way("/usr/bin/python3", "1000")
+LAUNCHER = Launcher("/usr/bin/python3", "1000")
 
 
 def test_having_no_engine_costs_no_import_of_the_sdk(tmp_path, monkeypatch):
@@ -86,7 +86,7 @@ def test_a_gpu_that_is_here_and_does_not_reach_the_container_is_not_absent(monke
     monkeypatch.setattr(gpus, "output_of", lambda *arguments: ('{"error": null}', ExitStatus(0, "")))
     found = engine.Engine(None, "", "28.0", "x86_64", local=local, offers_gpus=True)
     with pytest.raises(Unavailable, match="Container Toolkit") as caught:
-        gpus.facts(found, Image("base", "id", None, "", (), ""), WAY, ())
+        gpus.facts(found, Image("base", "id", None, "", (), ""), LAUNCHER, ())
     assert caught.value.reason == reason
 
 
@@ -101,9 +101,11 @@ def test_a_recipe_holds_only_what_a_commit_can_apply(recipe):
 
 
 def test_an_engines_qemu_is_told_the_cpu_model():
-    way = by_the_engine("qemu-aarch64 version 9.2.2 (v9.2.2)\nCopyright", WAY, ARM64, can_lend=True)
-    plan = way.plan("image", None, "-V")
-    assert way.engine_emulator == "QEMU 9.2.2"
+    launcher = with_engines_emulator(
+        "qemu-aarch64 version 9.2.2 (v9.2.2)\nCopyright", LAUNCHER, ARM64, can_lend=True
+    )
+    plan = launcher.plan("image", None, "-V")
+    assert launcher.engine_emulator == "QEMU 9.2.2"
     assert (plan.command, plan.env) == (("/usr/bin/python3", "-V"), {"QEMU_CPU": "neoverse-n1"})
 
 
@@ -118,7 +120,7 @@ def test_an_engines_qemu_is_told_the_cpu_model():
     ],
 )
 def test_an_engines_emulator_is_used_only_where_it_serves(printed, target, can_lend, serves):
-    assert (by_the_engine(printed, WAY, target, can_lend) is not None) == serves
+    assert (with_engines_emulator(printed, LAUNCHER, target, can_lend) is not None) == serves
 
 
 def test_the_base_image_can_be_named(monkeypatch):

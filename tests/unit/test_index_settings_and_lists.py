@@ -78,7 +78,7 @@ def test_a_page_gives_releases_in_order_with_their_wheels_and_marks(tmp_path, as
 
 def test_a_list_is_kept_expires_and_serves_on_when_the_index_has_gone(tmp_path, monkeypatch):
     def pass_time():
-        later = pypi.time.time() + pypi.FRESH_FOR + 1
+        later = pypi.time.time() + pypi.FRESH_SECONDS + 1
         monkeypatch.setattr(pypi, "time", type("Clock", (), {"time": lambda: later}))
 
     with served(publish(tmp_path / "wheels", "1.0")) as server:

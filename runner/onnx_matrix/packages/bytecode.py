@@ -8,13 +8,27 @@ from onnx_matrix import processes
 
 # What the worker imports before the runtime does.
 _WORKER_IMPORTS = (
-    *("encodings.utf_8", "encodings.latin_1", "runpy", "pkgutil", "site", "json", "platform", "ctypes"),
-    *("hashlib", "signal", "traceback", "typing", "numpy"),
+    "encodings.utf_8",
+    "encodings.latin_1",
+    "runpy",
+    "pkgutil",
+    "site",
+    "json",
+    "platform",
+    "ctypes",
+    "hashlib",
+    "signal",
+    "traceback",
+    "typing",
+    "numpy",
 )
 
 
 def precompile(python: Path, stdlib: Path, site: Path, distribution: str) -> None:
-    """`python` is this machine's, of the same minor version. It is only for speed, so failure is ignored."""
+    """Compile what the worker and the distribution import, with a local `python` of the same minor version.
+
+    It is only for speed, so failure is ignored.
+    """
     records = site.glob(f"{distribution.replace('-', '_')}-*.dist-info/RECORD")
     listed = "".join(record.read_text(encoding="utf-8") for record in records)
     packages = sorted(set(re.findall(r"^(\w+)/__init__\.py,", listed, re.MULTILINE)))

@@ -12,9 +12,10 @@ from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
+from onnx_matrix.reasons import Reason
 
 READY = "ready.json"
-_TIMEOUT = 1800
+_INSTALL_SECONDS = 1800
 
 
 def channel() -> str:
@@ -31,17 +32,22 @@ def packages(prefix: Path) -> list[str] | None:
 
 
 def install(name: str, specs: list[str], subdir: str, log: Log, *, check: bool = True) -> Path:
-    """A prefix that matches its seal. It cannot be moved, so it is built in place, and sealed last."""
+    """Return a prefix that holds the specs, installing it if it is absent or damaged.
+
+    A prefix cannot be moved, so it is built in place, and sealed last.
+    """
     prefix = location(name, specs, subdir)
     if seals.is_whole(prefix, check=check):
         return prefix
     with storage.locked(prefix.name):
-        if seals.is_whole(prefix) or (seals.of(prefix) is None and _seal_if_sound(prefix)):
+        if seals.is_whole(prefix):
+            return prefix
+        if seals.load(prefix) is None and _seal_if_sound(prefix):
             return prefix
         again = " again: its files were damaged" if packages(prefix) else ""
         log(f"Fetching {name} for {subdir} from conda-forge{again}")
         with contextlib.suppress(_NotUnpacked):
-            _install(name, specs, subdir, prefix, storage.cache_folder("downloads") / "conda")
+            _run_installer(name, specs, subdir, prefix, storage.cache_folder("downloads") / "conda")
         if not _seal_if_sound(prefix):
             # A prefix's files are hard links into the downloads, so those share its damage.
             _install_afresh(name, specs, subdir, prefix)
@@ -56,12 +62,12 @@ class _NotUnpacked(Unavailable):
 def _install_afresh(name: str, specs: list[str], subdir: str, prefix: Path) -> None:
     downloads = storage.scratch_path()
     try:
-        _install(name, specs, subdir, prefix, downloads)
+        _run_installer(name, specs, subdir, prefix, downloads)
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
 
 
-def _install(name: str, specs: list[str], subdir: str, prefix: Path, downloads: Path) -> None:
+def _run_installer(name: str, specs: list[str], subdir: str, prefix: Path, downloads: Path) -> None:
     with seals.changing(prefix):
         shutil.rmtree(prefix, ignore_errors=True)
     listing = storage.scratch_path(".json")
@@ -75,18 +81,21 @@ def _install(name: str, specs: list[str], subdir: str, prefix: Path, downloads: 
     }
     # In a process of its own, so that Ctrl-C can end it at once.
     script = Path(__file__).with_name("conda_install.py")
-    code, output = processes.call([sys.executable, "-P", str(script), json.dumps(order)], timeout=_TIMEOUT)
+    code, output = processes.call(
+        [sys.executable, "-P", str(script), json.dumps(order)], timeout=_INSTALL_SECONDS
+    )
     if code:
         shutil.rmtree(prefix, ignore_errors=True)
         last = output.strip().rpartition("\n")[2] or f"exit code {code}"
         failure = _NotUnpacked if listing.exists() else Unavailable
-        raise failure("install-failed", f"Cannot fetch {name} from conda-forge: {last}", output)
+        raise failure(Reason.INSTALL_FAILED, f"Cannot fetch {name} from conda-forge: {last}", output)
     storage.save(prefix / READY, json.loads(listing.read_text()))
 
 
 def _seal_if_sound(prefix: Path) -> bool:
     """Seal a finished prefix if its files are as its packages say."""
-    listed, records = packages(prefix), list(prefix.glob("conda-meta/*.json"))
+    listed = packages(prefix)
+    records = list(prefix.glob("conda-meta/*.json"))
     if listed is None or len(records) != len(listed):
         return False
     try:
@@ -94,7 +103,7 @@ def _seal_if_sound(prefix: Path) -> bool:
     except (OSError, ValueError, KeyError, TypeError):
         return False
     seal = seals.take(prefix)
-    if seals.unlike(seal, claims):
+    if seals.mismatched_files(seal, claims):
         return False
     seals.keep(seal)
     return seals.is_whole(prefix)

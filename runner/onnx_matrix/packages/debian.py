@@ -8,8 +8,9 @@ from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
+from onnx_matrix.reasons import Reason
 
-_TIMEOUT = 1800
+_APT_SECONDS = 1800
 # The system's hooks are for its own package lists, not for a private copy.
 _NO_HOOKS = "".join(
     f"#clear APT::Update::{hook};\n" for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
@@ -25,7 +26,7 @@ def location(name: str) -> Path:
 
 
 def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
-    """`sources` are packages to try in turn, each with the program's path inside it."""
+    """Return the program, fetching it if need be. `sources` are packages to try, each with its path there."""
     program = location(name)
     if seals.is_whole(program.parent):
         return program
@@ -35,10 +36,10 @@ def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
             draft = storage.scratch_path()
             (draft / "lists" / "partial").mkdir(parents=True)
             try:
-                found = _fetch(name, sources, draft)
+                unpacked = _fetch(name, sources, draft)
                 program.parent.mkdir(parents=True, exist_ok=True)
                 with seals.changing(program.parent):
-                    found.replace(program)
+                    unpacked.replace(program)
                     seals.keep(seals.take(program.parent))
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -48,18 +49,19 @@ def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
 def _fetch(name: str, sources: Sequence[tuple[str, str]], draft: Path) -> Path:
     private = [f"-oDir::State::Lists={draft / 'lists'}", f"-oDir::Cache={draft}"]
     (draft / "apt.conf").write_text(_NO_HOOKS)
-    log = ""
+    printed = ""
     # The system's package lists can be missing or out of date, and only root may renew them.
     for options in ([], ["-c", str(draft / "apt.conf"), *private]):
         if options:
-            log += processes.call(["apt-get", "-q", *options, "update"], timeout=_TIMEOUT)[1]
+            printed += processes.call(["apt-get", "-q", *options, "update"], timeout=_APT_SECONDS)[1]
         for package, inside in sources:
-            log += processes.call(["apt-get", "-q", *options, "download", package], None, _TIMEOUT, draft)[1]
+            download = ["apt-get", "-q", *options, "download", package]
+            printed += processes.call(download, timeout=_APT_SECONDS, cwd=draft)[1]
             for archive in draft.glob(f"{package}_*.deb"):
                 code, output = processes.call(["dpkg-deb", "-x", str(archive), str(draft / package)])
-                log += output
-                found = draft / package / inside
-                if not code and found.is_file() and not found.is_symlink():
-                    return found
-    last = log.strip().rpartition("\n")[2]
-    raise Unavailable("install-failed", f"Cannot fetch {name} with apt-get: {last}", log)
+                printed += output
+                unpacked = draft / package / inside
+                if not code and unpacked.is_file() and not unpacked.is_symlink():
+                    return unpacked
+    last = printed.strip().rpartition("\n")[2]
+    raise Unavailable(Reason.INSTALL_FAILED, f"Cannot fetch {name} with apt-get: {last}", printed)

@@ -26,9 +26,8 @@ def _candidates(minor: str) -> Iterator[Path]:
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
     for folder, pattern in ((pyenv / "versions", f"{minor}.*"), (uv, f"cpython-{minor}.*")):
         if os.access(folder, os.R_OK):
-            yield from (
-                processes.python_in(prefix, minor) for prefix in sorted(folder.glob(pattern), reverse=True)
-            )
+            for prefix in sorted(folder.glob(pattern), reverse=True):
+                yield processes.python_in(prefix, minor)
     on_path = shutil.which(f"python{minor}")
     if on_path and "shims" not in Path(on_path).parts:
         yield Path(on_path).resolve()
@@ -36,15 +35,15 @@ def _candidates(minor: str) -> Iterator[Path]:
 
 @scope.cached
 def find(minor: str) -> Path | None:
-    """One that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
+    """Return an interpreter that is on this machine already. ONNX_MATRIX_PYTHONS=conda looks for none."""
     if os.environ.get("ONNX_MATRIX_PYTHONS") == "conda":
         return None
-    if _is_our_own(minor):
+    if _is_running(minor):
         return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     return next((python for python in _candidates(minor) if _serves(python, minor)), None)
 
 
-def _is_our_own(minor: str) -> bool:
+def _is_running(minor: str) -> bool:
     """Whether the interpreter that runs this code can run a native cell of that minor version."""
     same_minor = minor == f"{sys.version_info.major}.{sys.version_info.minor}"
     free_threaded = "t" in getattr(sys, "abiflags", "")
@@ -57,16 +56,15 @@ def _serves(python: Path, minor: str) -> bool:
     return answer[:-1] == [minor, "CPython", "False"] and arch_named(answer[-1]) == host_arch()
 
 
-def by_preference(minors: list[str]) -> list[str]:
-    """Those that are here first, since a fetch takes time."""
-    ranked = sorted(
-        minors, key=lambda minor: PREFERRED.index(minor) if minor in PREFERRED else len(PREFERRED)
-    )
-    at_hand = next((minor for minor in ranked if find(minor)), None)
-    return sorted(ranked, key=lambda minor: minor != at_hand)
+def best_of(minors: list[str]) -> str:
+    """Choose among minor versions. One that is on this machine wins, since a fetch takes time."""
+    ranked = [minor for minor in PREFERRED if minor in minors]
+    ranked += [minor for minor in minors if minor not in PREFERRED]
+    return next((minor for minor in ranked if find(minor)), ranked[0])
 
 
 def install(minor: str, log: Log, *, check: bool = True) -> Path:
+    """Return an interpreter of that minor version, fetching one if this machine has none."""
     if python := find(minor):
         return python
     from onnx_matrix.packages import conda

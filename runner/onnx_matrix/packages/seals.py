@@ -1,4 +1,4 @@
-"""Telling whether an installed folder is still as it was installed.
+"""Seals, which show whether an installed folder is still as it was installed.
 
 A seal lists each file with its hash, and with the size and times that it had when it was hashed. A check
 reads only the files whose size or times have changed. The change time is among them, which no program can
@@ -70,22 +70,25 @@ class Seal:
         return {name: content.removesuffix("*") for name, (_, content) in self._record.files.items()}
 
     def _libraries_are_untouched(self) -> bool:
-        files, prefix = self._record.files, os.path.join(self.folder, "")
+        files = self._record.files
+        prefix = os.path.join(self.folder, "")
         try:
             return all(_stamp(os.lstat(prefix + name)) == files[name][0] for name in self._libraries)
         except OSError:
             return False
 
     def _inspect(self, thorough: bool) -> str:
-        known, present = self._record.files, _stamps(self.folder)
+        """Return the first file that is missing, altered or added, or nothing. Remove altered bytecode."""
+        known = self._record.files
+        present = _stamps(self.folder)
         files = {}
-        for name, entry in known.items():
+        for name, (sealed_stamp, content) in known.items():
             stamp = present.pop(name, None)
-            if stamp == entry[0] and not thorough:
-                files[name] = entry
-            elif stamp and _content(self.folder / name, stamp, thorough) == entry[1]:
-                files[name] = (stamp, entry[1])
-            elif not _is_bytecode(name) or not _removed(self.folder / name):
+            if stamp == sealed_stamp and not thorough:
+                files[name] = (sealed_stamp, content)
+            elif stamp and _content(self.folder / name, stamp, thorough) == content:
+                files[name] = (stamp, content)
+            elif not _is_bytecode(name) or not _remove(self.folder / name):
                 return name
             elif stamp:
                 self.bytecode_removed += 1
@@ -110,7 +113,7 @@ class Seal:
 
 
 def changing(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """To be held while a sealed folder is removed or replaced."""
+    """Return the lock to hold while a sealed folder is removed or replaced."""
     return storage.locked(f"seal-{storage.digest(str(folder))[:16]}")
 
 
@@ -127,7 +130,7 @@ def keep(seal: Seal) -> None:
     _seals[seal.folder] = seal
 
 
-def of(folder: Path) -> Seal | None:
+def load(folder: Path) -> Seal | None:
     """The seal that the folder has now, if any."""
     record = storage.load_cached(folder / NAME, _Record)
     if record is None:
@@ -139,8 +142,8 @@ def of(folder: Path) -> Seal | None:
 
 
 def is_whole(folder: Path, *, check: bool = True) -> bool:
-    """Without `check`, only whether it is sealed and no earlier check has found damage."""
-    seal = of(folder)
+    """Whether the folder matches its seal. Without `check`, only earlier checks count."""
+    seal = load(folder)
     if seal is None:
         return False
     return seal.holds() if check else not seal.damage
@@ -149,20 +152,24 @@ def is_whole(folder: Path, *, check: bool = True) -> bool:
 def covering(paths: Iterable[str]) -> list[Seal]:
     """The seals that were last checked on the folders that hold these paths."""
     places = [Path(path) for path in paths]
-    return [seal for folder, seal in _seals.copy().items() if any(p.is_relative_to(folder) for p in places)]
+    seals = []
+    for folder, seal in _seals.copy().items():
+        if any(place.is_relative_to(folder) for place in places):
+            seals.append(seal)
+    return seals
 
 
-def unlike(seal: Seal, claims: dict[str, set[str]]) -> list[str]:
+def mismatched_files(seal: Seal, claims: dict[str, set[str]]) -> list[str]:
     """The files that are missing, or that have none of the hashes which their packages claim for them."""
-    found = seal.hashes()
+    sealed = seal.hashes()
     wrong = []
     for name, hashes in claims.items():
-        if name not in found:
+        if name not in sealed:
             sound = _is_bytecode(name) or os.path.lexists(seal.folder / name) or _is_unused(name)
+        elif not hashes or sealed[name] in hashes:
+            sound = True
         else:
-            sound = (
-                not hashes or found[name] in hashes or (_is_bytecode(name) and _removed(seal.folder / name))
-            )
+            sound = _is_bytecode(name) and _remove(seal.folder / name)
         if not sound:
             wrong.append(name)
     return wrong
@@ -181,7 +188,8 @@ def _is_library(name: str) -> bool:
     return name.endswith((".so", ".pyd", ".dll", ".dylib")) or ".so." in name
 
 
-def _removed(path: Path) -> bool:
+def _remove(path: Path) -> bool:
+    """Delete the file, and return whether it is gone."""
     try:
         path.unlink(missing_ok=True)
     except OSError:

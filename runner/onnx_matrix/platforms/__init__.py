@@ -27,8 +27,8 @@ def platform_named(via: str) -> Platform:
 
 
 def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
-    """The environment from the first platform that can serve, or from the one that `via=` forces."""
-    return variables.applied(_from_first_platform(requirements, target, log))
+    """Make an environment ready on the first platform that can serve, or on the one that `via=` forces."""
+    return variables.apply(_from_first_platform(requirements, target, log))
 
 
 def _from_first_platform(requirements: Requirements, target: Target, log: Log) -> Environment:

@@ -12,6 +12,7 @@ from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, debian, seals
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Target
 
 QEMU_ARCH = {"arm64": "aarch64", "x86_64": "x86_64"}
@@ -28,10 +29,13 @@ def cpu_model(target: Target) -> str:
 
 
 def emulator(arch: str, log: Log, *, static: bool = False) -> Path:
-    """Raises `Unavailable`. A `static` one needs no library of the host's, so it runs in any container."""
-    if found := at_hand(arch, static=static):
-        return found
-    failure = Unavailable("no-emulator", f"There is no QEMU for {arch} here.")
+    """Return a QEMU for the architecture, fetching one if need be. Raises `Unavailable`.
+
+    A `static` one needs no library of the host's, so it runs in any container.
+    """
+    if present := at_hand(arch, static=static):
+        return present
+    failure = Unavailable(Reason.NO_EMULATOR, f"There is no QEMU for {arch} here.")
     for fetch in _sources(arch, static):
         try:
             fetched = fetch(log)
@@ -43,7 +47,7 @@ def emulator(arch: str, log: Log, *, static: bool = False) -> Path:
     # An old one still runs most releases, and those that it cannot start are `unavailable`.
     if old := next((path for path in _on_path(arch, static) if _usable(path, arch)), None):
         return old
-    raise Unavailable("no-emulator", f"{failure.detail} {INSTALL}", failure.log)
+    raise Unavailable(Reason.NO_EMULATOR, f"{failure.detail} {INSTALL}", failure.log)
 
 
 def at_hand(arch: str, *, static: bool = False) -> Path | None:
@@ -82,20 +86,20 @@ def _sources(arch: str, static: bool) -> list[Callable[[Log], Path]]:
 def _on_path(arch: str, static: bool) -> list[Path]:
     name = f"qemu-{QEMU_ARCH[arch]}"
     names = [f"{name}-static"] if static else [name, f"{name}-static"]
-    return [Path(found).resolve() for found in map(shutil.which, names) if found]
+    return [Path(program).resolve() for program in map(shutil.which, names) if program]
 
 
 def _usable(path: Path, arch: str) -> bool:
-    """An x86 emulator with no AVX would run other kernels than the CPU model that it is named for."""
+    """Whether it runs. An x86 one must also have AVX, or it would run other kernels than its CPU model's."""
     return _numbers(path) >= (_OLDEST[arch] if arch == "x86_64" else (1,))
 
 
 @functools.cache
 def version(path: Path) -> str:
-    """Such as `10.2.2`; empty if the program does not run."""
+    """Return QEMU's version, such as `10.2.2`; empty if the program does not run."""
     code, output = processes.call([str(path), "--version"], timeout=30)
-    found = re.search(r"version (\d+(?:\.\d+)+)", output)
-    return found[1] if found and not code else ""
+    match = re.search(r"version (\d+(?:\.\d+)+)", output)
+    return match[1] if match and not code else ""
 
 
 def _numbers(path: Path) -> tuple[int, ...]:
@@ -104,9 +108,8 @@ def _numbers(path: Path) -> tuple[int, ...]:
 
 @functools.cache
 def cpu_models(path: Path) -> tuple[str, ...]:
-    listing = processes.call([str(path), "-cpu", "help"], timeout=30)[1].partition("Recognized CPUID flags")[
-        0
-    ]
+    _, output = processes.call([str(path), "-cpu", "help"], timeout=30)
+    listing = output.partition("Recognized CPUID flags")[0]
     return tuple(re.findall(r"^(?:x86 | +)(\S+)", listing, re.MULTILINE))
 
 
@@ -116,5 +119,7 @@ def facts(path: Path, target: Target) -> dict[str, str]:
     model = cpu.partition(",")[0]  # features may follow, as in `Haswell,-fma`
     if model not in cpu_models(path):
         remedy = nearest(model, cpu_models(path))
-        raise Unavailable("no-such-cpu", f"QEMU {version(path)} has no {target.arch} CPU '{model}'. {remedy}")
+        raise Unavailable(
+            Reason.NO_SUCH_CPU, f"QEMU {version(path)} has no {target.arch} CPU '{model}'. {remedy}"
+        )
     return {"cpu": cpu, "emulator": f"QEMU {version(path)}"}

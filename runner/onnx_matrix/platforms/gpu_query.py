@@ -5,7 +5,9 @@ import json
 import os
 from typing import Any
 
-_COMPUTE_MAJOR, _COMPUTE_MINOR = 75, 76
+_COMPUTE_MAJOR = 75
+_COMPUTE_MINOR = 76
+_STUB_LIBRARY = 34
 
 
 class _DriverError(Exception):
@@ -21,10 +23,10 @@ def _library(windows: str, linux: str) -> ctypes.CDLL | None:
 
 def _call(cuda: ctypes.CDLL, function: str, *arguments: Any) -> None:
     if code := getattr(cuda, function)(*arguments):
-        # The stub library cannot even name its error.
-        name = ctypes.c_char_p(b"CUDA_ERROR_STUB_LIBRARY" if code == 34 else None)
-        if not name.value:
-            cuda.cuGetErrorName(code, ctypes.byref(name))
+        if code == _STUB_LIBRARY:  # which cannot even name its error
+            raise _DriverError("CUDA_ERROR_STUB_LIBRARY")
+        name = ctypes.c_char_p()
+        cuda.cuGetErrorName(code, ctypes.byref(name))
         raise _DriverError(name.value.decode() if name.value else f"CUDA error {code}")
 
 
@@ -49,9 +51,8 @@ def _facts(cuda: ctypes.CDLL) -> dict[str, str]:
     device = _number(cuda, "cuDeviceGet", 0)
     name = ctypes.create_string_buffer(256)
     _call(cuda, "cuDeviceGetName", name, len(name), device)
-    major, minor = (
-        _number(cuda, "cuDeviceGetAttribute", key, device) for key in (_COMPUTE_MAJOR, _COMPUTE_MINOR)
-    )
+    major = _number(cuda, "cuDeviceGetAttribute", _COMPUTE_MAJOR, device)
+    minor = _number(cuda, "cuDeviceGetAttribute", _COMPUTE_MINOR, device)
     newest = _number(cuda, "cuDriverGetVersion")
     return {
         "gpu": f"{name.value.decode(errors='replace')} (compute {major}.{minor})",

@@ -9,6 +9,7 @@ from onnx_matrix.log import Log
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.base import Environment, Transport
 from onnx_matrix.platforms.process import ProcessTransport
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
 SYSTEM = host_system()
@@ -16,11 +17,11 @@ SYSTEM = host_system()
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if target.arch != host_arch():
-        return Unavailable("wrong-architecture", f"This machine is {host_arch()}, not {target.arch}.")
+        return Unavailable(Reason.WRONG_ARCHITECTURE, f"This machine is {host_arch()}, not {target.arch}.")
     if target.cpu:
-        return Unavailable("needs-emulation", f"cpu={target.cpu} needs an emulator.")
+        return Unavailable(Reason.NEEDS_EMULATION, f"cpu={target.cpu} needs an emulator.")
     if requirements.image:
-        return Unavailable("needs-engine", "A build that is an image needs a container engine.")
+        return Unavailable(Reason.NEEDS_ENGINE, "A build that is an image needs a container engine.")
     return None
 
 

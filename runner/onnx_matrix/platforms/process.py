@@ -11,6 +11,7 @@ from onnx_matrix import processes, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import variables
 from onnx_matrix.platforms.base import Environment, ExitStatus, worker_command
+from onnx_matrix.reasons import Reason
 
 _LOG_TAIL_BYTES = 8000
 
@@ -34,7 +35,7 @@ class ProcessTransport:
                     cwd=self._scratch,
                 )
             except OSError as error:
-                raise Unavailable("no-python", f"Cannot start {command[0]}: {error.strerror}.") from None
+                raise Unavailable(Reason.NO_PYTHON, f"Cannot start {command[0]}: {error.strerror}.") from None
         assert self._process.stdout and self._process.stdin
         self.reader: IO[bytes] = self._process.stdout
         self.writer: IO[bytes] = self._process.stdin
@@ -48,8 +49,8 @@ class ProcessTransport:
         for stream in (self.reader, self.writer):
             with contextlib.suppress(OSError):
                 stream.close()
-        words = b""
+        log_tail = b""
         with contextlib.suppress(OSError):
-            words = (self._scratch / "worker.log").read_bytes()[-_LOG_TAIL_BYTES:]
+            log_tail = (self._scratch / "worker.log").read_bytes()[-_LOG_TAIL_BYTES:]
         shutil.rmtree(self._scratch, ignore_errors=True)
-        return ExitStatus(code, words.decode(errors="replace"))
+        return ExitStatus(code, log_tail.decode(errors="replace"))

@@ -14,6 +14,7 @@ from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import emulators
 from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
 from onnx_matrix.platforms.process import ProcessTransport
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
 SYSTEM = "linux"
@@ -24,23 +25,29 @@ _COMPILED = "compiled.json"
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if requirements.image:
-        return Unavailable("needs-engine", "A build that is an image needs a container engine.")
+        return Unavailable(Reason.NEEDS_ENGINE, "A build that is an image needs a container engine.")
     if target.cuda or requirements.gpu:
-        return Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
+        return Unavailable(Reason.NEEDS_NATIVE, "An emulated CPU cannot drive a GPU.")
     if not processes.IS_LINUX:
         remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
-        return Unavailable("no-emulator", f"Only Linux can emulate {target.arch} with no engine. {remedy}")
+        return Unavailable(
+            Reason.NO_EMULATOR, f"Only Linux can emulate {target.arch} with no engine. {remedy}"
+        )
     if requirements.interpreter and target.arch != host_arch():
         remedy = f"Give the build as a wheel for {target.arch}."
-        return Unavailable("wrong-architecture", f"{requirements.interpreter} is for this machine. {remedy}")
+        return Unavailable(
+            Reason.WRONG_ARCHITECTURE, f"{requirements.interpreter} is for this machine. {remedy}"
+        )
     if not emulators.obtainable(target.arch):
-        return Unavailable("no-emulator", f"There is no QEMU for {target.arch} here. {emulators.INSTALL}")
+        return Unavailable(
+            Reason.NO_EMULATOR, f"There is no QEMU for {target.arch} here. {emulators.INSTALL}"
+        )
     return unless_from_pypi(requirements)
 
 
 def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
     machine = wheels.Machine(target.arch, target.system, None if target.is_like_host else _GLIBC)
-    if not requirements.interpreter and not wheels.ready(requirements, machine):
+    if not requirements.interpreter and not wheels.is_installed(requirements, machine):
         wheels.python_for(requirements, machine)  # a release with no wheel is refused before QEMU is fetched
     qemu = emulators.emulator(target.arch, log)
     facts = emulators.facts(qemu, target)
@@ -70,7 +77,7 @@ def _install_foreign(
 ) -> tuple[Installation, Path]:
     """Install wheels, Python and a C library for another architecture. Also return the conda prefix."""
     site = wheels.install(requirements, machine, log)
-    prefix = _system_for(machine.arch, site.python, log)
+    prefix = _install_system(machine.arch, site.python, log)
     _precompile(requirements, site, prefix, log)
     python = processes.python_in(prefix, site.python)
     facts = site.facts | {"libraries": _libraries(prefix)}
@@ -100,7 +107,7 @@ def start(environment: Environment, program: Path, memory: int) -> Transport:
     return ProcessTransport(environment, program, wrapper(environment))
 
 
-def _system_for(arch: str, minor: str, log: Log) -> Path:
+def _install_system(arch: str, minor: str, log: Log) -> Path:
     subdir = processes.conda_subdir(arch, "linux")
     specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
     return conda.install(f"python-{minor}", specs, subdir, log)
@@ -113,7 +120,7 @@ def _libraries(prefix: Path) -> str:
 
 
 def _precompile(requirements: Requirements, site: wheels.Site, prefix: Path, log: Log) -> None:
-    """Only for speed, so a failure is left for the emulated Python to make up."""
+    """Compile bytecode at this machine's speed, once. After a failure the emulated Python does so itself."""
     mark = Path(site.path).with_name(_COMPILED)
     if storage.load_cached(mark, str) == str(prefix):
         return

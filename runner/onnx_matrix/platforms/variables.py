@@ -43,16 +43,16 @@ def from_shell(emulated: bool = False, own_python: bool = False) -> dict[str, st
         patterns.append(_FOR_THIS_MACHINE)
     if own_python:
         patterns.append(_FOR_PYTHON)
-    found = {}
+    passed = {}
     for name, value in sorted(os.environ.items()):
         is_listed = any(pattern.fullmatch(name) for pattern in patterns)
         if is_listed and name not in QUIET_LIBRARIES and not _SECRET.search(name):
-            found[name] = value
-    return found
+            passed[name] = value
+    return passed
 
 
-def applied(environment: Environment) -> Environment:
-    """The environment with the shell's and the cell's variables in `needs.env`, and recorded in `facts`."""
+def apply(environment: Environment) -> Environment:
+    """Add the shell's and the cell's variables to `requirements.env`, and record them in `facts`."""
     requirements = environment.requirements
     required = dict(requirements.env)
     chosen = {}

@@ -64,17 +64,20 @@ def resolved_options(cell: Cell) -> dict[str, str]:
 
 def job_options(cell: Cell) -> dict[str, str]:
     """The options that the adapter sees."""
-    options = resolved_options(cell)
-    own = (key for key in options if key not in PLATFORM_OPTIONS and not key.startswith(VARIABLE_PREFIX))
-    return {key: options[key] for key in own}
+    return {
+        key: value
+        for key, value in resolved_options(cell).items()
+        if key not in PLATFORM_OPTIONS and not key.startswith(VARIABLE_PREFIX)
+    }
 
 
 def same_cell(one: Cell, other: Cell) -> bool:
     """Whether two spellings, such as `ort@1.20.1` and `ort@1.20.1/x86_64/opt=all`, run the same thing."""
-    return all(
-        key(one) == key(other)
-        for key in (lambda c: (c.runtime, c.version, c.build, c.real_arch, c.cuda), resolved_options)
-    )
+    return _identity(one) == _identity(other) and resolved_options(one) == resolved_options(other)
+
+
+def _identity(cell: Cell) -> tuple[object, ...]:
+    return cell.runtime, cell.version, cell.build, cell.real_arch, cell.cuda
 
 
 def requirements_of(cell: Cell) -> Requirements:

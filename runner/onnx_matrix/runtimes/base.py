@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from onnx_matrix import versions
 from onnx_matrix.cell import Cell
@@ -74,8 +75,11 @@ def stated_version(cell: Cell) -> str:
     """The cell's version; for a build, the one that it states, or nothing."""
     if cell.build is None:
         return cell.version
-    wheel_name = (cell.build.wheel or "").replace("\\", "/").rpartition("/")[2].split("-")
-    return cell.build.version or (wheel_name[1] if len(wheel_name) > 1 else "")
+    if cell.build.version:
+        return cell.build.version
+    file_name = PureWindowsPath(cell.build.wheel or "").name  # this splits at either kind of slash
+    fields = file_name.split("-")
+    return fields[1] if len(fields) > 1 else ""
 
 
 def release_numbers(cell: Cell) -> tuple[int, ...]:

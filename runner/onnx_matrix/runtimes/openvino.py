@@ -47,7 +47,8 @@ def _script(cell: Cell) -> str:
 
 def _issue(facts: BugFacts) -> list[tuple[str, str]]:
     ran = facts.ran
-    device = ", ".join(filter(None, ["CPU", ran.get("cpu"), ran.get("machine")]))
+    hardware = [ran[key] for key in ("cpu", "machine") if ran.get(key)]
+    device = ", ".join(["CPU", *hardware])
     return [
         ("OpenVINO Version", ran.get("version", facts.cell.version)),
         ("Operating System", ran.get("system", "")),

@@ -1,5 +1,6 @@
 """ONNX Runtime."""
 
+import textwrap
 from dataclasses import replace
 
 from onnx_matrix.cell import Cell
@@ -23,8 +24,12 @@ _CUDA_PARTS = ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand")
 # begin in 1.21, and those of 1.27 name packages that do not exist.
 _CUDA_LIBRARIES = {
     (1, 27): (
-        *("nvidia-cuda-runtime==13.*", "nvidia-cuda-nvrtc==13.*", "nvidia-cublas==13.*"),
-        *("nvidia-cufft==12.*", "nvidia-curand==10.*", "nvidia-cudnn-cu13==9.*"),
+        "nvidia-cuda-runtime==13.*",
+        "nvidia-cuda-nvrtc==13.*",
+        "nvidia-cublas==13.*",
+        "nvidia-cufft==12.*",
+        "nvidia-curand==10.*",
+        "nvidia-cudnn-cu13==9.*",
     ),
     (1, 19): (*(f"nvidia-{part}-cu12" for part in _CUDA_PARTS), "nvidia-cudnn-cu12==9.*"),
     (0,): (*(f"nvidia-{part}-cu11" for part in _CUDA_PARTS), "nvidia-cudnn-cu11==8.*"),
@@ -59,7 +64,9 @@ def _requirements(cell: Cell) -> Requirements:
     # Before 1.19 the wheels are built for numpy 1, do not say so, and crash with numpy 2.
     also = ("numpy<2",) if release < (1, 19) else ()
     requirements = Requirements("ort", _package(cell), cell.version, also=also, env=tuple(env))
-    return _with_cuda(requirements, release, cell.option("provider")) if cell.cuda else requirements
+    if cell.cuda:
+        return _with_cuda(requirements, release, cell.option("provider"))
+    return requirements
 
 
 def _with_cuda(requirements: Requirements, release: tuple[int, ...], provider: str | None) -> Requirements:
@@ -89,10 +96,14 @@ def _disabling(names: list[str]) -> str:
 def _cuda_lines(cell: Cell) -> list[str]:
     if not cell.cuda:
         return []
-    exact = [] if cell.option("tf32") == "on" else ["os.environ['NVIDIA_TF32_OVERRIDE'] = '0'"]
+    lines = []
+    if cell.option("tf32") != "on":
+        lines.append("os.environ['NVIDIA_TF32_OVERRIDE'] = '0'")
     if _preloads(cell):
-        return [*exact, "import onnxruntime", "onnxruntime.preload_dlls(directory='')"]
-    return [*exact, *_LOAD_LIBRARIES.splitlines()]
+        lines += ["import onnxruntime", "onnxruntime.preload_dlls(directory='')"]
+    else:
+        lines += _LOAD_LIBRARIES.splitlines()
+    return lines
 
 
 def _preloads(cell: Cell) -> bool:
@@ -137,9 +148,8 @@ def _script(cell: Cell) -> str:
     lines.append(
         "return dict(zip([output.name for output in session.get_outputs()], session.run(None, feeds)))"
     )
-    return "def run(model_path, feeds):\n    import os\n\n" + "".join(
-        f"    {line}\n" if line else "\n" for line in lines
-    )
+    body = "\n".join(["import os", "", *lines])
+    return f"def run(model_path, feeds):\n{textwrap.indent(body, '    ')}\n"
 
 
 def _issue(facts: BugFacts) -> list[tuple[str, str]]:

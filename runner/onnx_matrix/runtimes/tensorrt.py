@@ -16,7 +16,10 @@ def _toolkit(cell: Cell) -> int:
 
 
 def _family(cell: Cell) -> str:
-    """Plain `tensorrt` moves between CUDA versions and runs pip as it installs, so its parts are named."""
+    """Return the start of the names of the release's `-bindings` and `-libs` packages.
+
+    Those are installed, since plain `tensorrt` moves between CUDA versions and runs pip as it installs.
+    """
     return "tensorrt" if release_numbers(cell) < (10,) else f"tensorrt-cu{_toolkit(cell)}"
 
 
@@ -24,13 +27,13 @@ def _package(cell: Cell) -> str:
     return f"{_family(cell)}-bindings"
 
 
-def _listed(cell: Cell) -> tuple[str, ...]:
+def _all_packages(cell: Cell) -> tuple[str, ...]:
     current = f"tensorrt-cu{_toolkit(cell)}-bindings"
     return ("tensorrt-bindings", current) if _toolkit(cell) == 12 else (current,)
 
 
 def _env(cell: Cell) -> tuple[tuple[str, str], ...]:
-    """Up to 10.8 the builder's library asks for an executable stack, which glibc refuses from 2.41 on."""
+    # Up to 10.8 the builder's library asks for an executable stack, which glibc refuses from 2.41 on.
     if stated_version(cell) and release_numbers(cell) >= (10, 9):
         return ()
     return (("GLIBC_TUNABLES", "glibc.rtld.execstack=2"),)
@@ -43,15 +46,17 @@ def _no_wheel_remedy(cell: Cell) -> str:
 
 
 def _requirements(cell: Cell) -> Requirements:
-    old = release_numbers(cell) < (9,)
-    toolkit = 12 if old else _toolkit(cell)
-    also = ["numpy<2" if old else "numpy", f"cuda-bindings>={toolkit},<{toolkit + 1}"]
-    if old:
+    is_8 = release_numbers(cell) < (9,)
+    toolkit = 12 if is_8 else _toolkit(cell)
+    also = ["numpy<2" if is_8 else "numpy", f"cuda-bindings>={toolkit},<{toolkit + 1}"]
+    if is_8:
         # 8.6 links to cuDNN 8 and asks for any. Its repro script reads the declared types with onnx.
         also += ["nvidia-cudnn-cu12<9", "onnx"]
-    libraries, version = f"{_family(cell)}-libs", stated_version(cell)
+    libraries = f"{_family(cell)}-libs"
+    version = stated_version(cell)
+    wheel = cell.build.wheel if cell.build else None
     # The wheel in NVIDIA's tar and Debian packages uses the libraries that came with it.
-    if not (cell.build and cell.build.wheel) or "_bindings-" in cell.build.wheel:
+    if not wheel or "_bindings-" in wheel:
         also.append(f"{libraries}=={version}" if version else libraries)
     without: tuple[str, ...] = ()
     if toolkit == 13 and release_numbers(cell)[:2] == (10, 13):
@@ -69,8 +74,8 @@ def _requirements(cell: Cell) -> Requirements:
         dated=False,
         without=without,
         # PyPI has a stub that fetches the libraries from NVIDIA's index, and for 8.6 it has nothing.
-        sdists=() if old or cell.build else (libraries,),
-        extra_index=NVIDIA_INDEX if old else None,
+        sdists=() if is_8 or cell.build else (libraries,),
+        extra_index=NVIDIA_INDEX if is_8 else None,
         env=_env(cell),
         recipe="tensorrt",
     )
@@ -110,7 +115,7 @@ RUNTIME = Runtime(
     title="TensorRT",
     aliases=("trt",),
     package=_package,
-    listed=_listed,
+    listed=_all_packages,
     requirements=_requirements,
     oldest="8.6.1",
     repository="https://github.com/NVIDIA/TensorRT",

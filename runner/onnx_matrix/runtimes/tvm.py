@@ -56,10 +56,13 @@ def run(model_path, feeds):
 
 
 def _requirements(cell: Cell) -> Requirements:
-    ffi = FFI.get(stated_version(cell))
-    # The ONNX importer needs onnx, and TVM does not declare it.
-    also = ("onnx", *([f"apache-tvm-ffi=={ffi}"] if ffi else []), *(_CUDA if cell.cuda else ()))
-    return Requirements("tvm", "apache-tvm", cell.version, also=also, recipe="cuda" if cell.cuda else "cpu")
+    also = ["onnx"]  # the ONNX importer needs it, and TVM does not declare it
+    if ffi := FFI.get(stated_version(cell)):
+        also.append(f"apache-tvm-ffi=={ffi}")
+    if cell.cuda:
+        also += _CUDA
+    recipe = "cuda" if cell.cuda else "cpu"
+    return Requirements("tvm", "apache-tvm", cell.version, also=tuple(also), recipe=recipe)
 
 
 def _script(cell: Cell) -> str:
@@ -74,7 +77,7 @@ def _issue(facts: BugFacts) -> list[tuple[str, str]]:
     ran = facts.ran
     environment = [
         f"TVM {ran.get('version', facts.cell.version)}, target {'cuda' if facts.cell.cuda else 'llvm'}",
-        ", ".join(filter(None, map(ran.get, ("system", "machine", "cpu", "gpu")))),
+        ", ".join(ran[key] for key in ("system", "machine", "cpu", "gpu") if ran.get(key)),
         f"Python {ran.get('python', 'unknown')}",
         *(package for package in facts.packages if package.startswith(("apache-tvm-ffi", "onnx=", "numpy"))),
     ]

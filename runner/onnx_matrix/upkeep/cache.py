@@ -21,7 +21,7 @@ _DRAFT = r"\..*\.part"
 # Each folder of the cache, with the names that we give to what we put in it. The cache may have been
 # pointed at a folder that holds someone's own `tools` or `runs`, so nothing else is ever touched.
 # Sizes are counted in this order: a file that is linked from two belongs to the first.
-_OURS = {
+_OWN_NAMES = {
     "environments": r".+-[0-9a-f]{10}",
     "tools": r".+-(linux|osx|win)-\w+-[0-9a-f]{8}|qemu-\w+-debian",
     "downloads": "uv|conda",
@@ -48,7 +48,7 @@ _KINDS = {
 class Installed:
     name: str
     size: int
-    """Alone. Environments share files, so together they take less than the sum."""
+    """Its size alone. Environments share files, so together they take less than the sum."""
     last_used: float
 
 
@@ -76,12 +76,11 @@ def usage() -> Usage:
     seen: set[tuple[int, int]] = set()
     sizes = dict.fromkeys(_KINDS, 0)
     installed = []
-    for folder in _OURS:
+    for folder in _OWN_NAMES:
+        kind = folder if folder in _KINDS else "other"
         for path in _entries(folder):
             files = _files(path)
-            sizes[folder if folder in sizes else "other"] += sum(
-                files[key] for key in files if key not in seen
-            )
+            sizes[kind] += sum(size for inode, size in files.items() if inode not in seen)
             seen.update(files)
             if folder == "environments":
                 installed.append(Installed(_name(path), sum(files.values()), _last_used(path)))
@@ -99,53 +98,64 @@ def prune(older_than_days: float = DEFAULT_DAYS, everything: bool = False) -> Pr
     try:
         with storage.locked("prune"):
             before = usage().total
-            doomed = _everything() if everything else _stale(time.time() - older_than_days * _DAY)
-            doomed["runs"] = [run for run in _entries("runs") if not _is_live(run)]
+            unwanted = _everything() if everything else _stale(time.time() - older_than_days * _DAY)
+            unwanted["runs"] = [run for run in _entries("runs") if not _is_live(run)]
             _refuse_while_in_use()  # the search took time
-            _remove([path for paths in doomed.values() for path in paths])
+            _remove([path for paths in unwanted.values() for path in paths])
     except OSError as error:
         raise UsageError(f"Cannot prune the cache: {error}.", "Check who owns its files.") from None
     left = usage().total
-    outcomes = sum(path.suffix == ".json" for path in doomed["outcomes"])
+    outcomes = sum(path.suffix == ".json" for path in unwanted["outcomes"])
     return Pruned(
-        str(storage.cache_root()), len(doomed["environments"]), outcomes, max(0, before - left), left
+        str(storage.cache_root()), len(unwanted["environments"]), outcomes, max(0, before - left), left
     )
 
 
 def _entries(folder: str) -> list[Path]:
+    """List what this product put in a folder of the cache."""
     pattern = f"{folder}/[0-9a-f][0-9a-f]/*" if folder == "outcomes" else f"{folder}/*"
-    found = [path for path in storage.cache_root().glob(pattern) if re.fullmatch(_OURS[folder], path.name)]
-    return [path for path in found if folder != "environments" or (path / "site").is_dir()]
+    paths = [
+        path for path in storage.cache_root().glob(pattern) if re.fullmatch(_OWN_NAMES[folder], path.name)
+    ]
+    if folder == "environments":
+        return [path for path in paths if (path / "site").is_dir()]
+    return paths
 
 
 def _everything() -> dict[str, list[Path]]:
-    return {folder: _entries(folder) for folder in _OURS}
+    return {folder: _entries(folder) for folder in _OWN_NAMES}
 
 
 def _stale(cutoff: float) -> dict[str, list[Path]]:
-    doomed = {
-        folder: [path for path in _entries(folder) if _last_used(path) <= cutoff]
-        for folder in ("environments", "outcomes", "workers", "digests", "noise")
-    }
+    """List, by folder, what was last used before the cutoff, and what only that needed."""
+    unwanted = {}
+    for folder in ("environments", "outcomes", "workers", "digests", "noise"):
+        unwanted[folder] = [path for path in _entries(folder) if _last_used(path) <= cutoff]
     # That a result varies stays true however long ago it was seen.
-    doomed["outcomes"] = [path for path in doomed["outcomes"] if path.suffix != ".varies"]
-    kept = set(_entries("outcomes")) - set(doomed["outcomes"])
-    needed = {name.decode() for path in kept for name in re.findall(_HASH.encode(), path.read_bytes())}
-    doomed["blobs"] = [path for path in _entries("blobs") if path.name not in needed]
+    unwanted["outcomes"] = [path for path in unwanted["outcomes"] if path.suffix != ".varies"]
+    kept = set(_entries("outcomes")) - set(unwanted["outcomes"])
+    needed: set[str] = set()
+    for outcome in kept:
+        needed.update(name.decode() for name in re.findall(_HASH.encode(), outcome.read_bytes()))
+    unwanted["blobs"] = [path for path in _entries("blobs") if path.name not in needed]
     # An environment's files are links into the downloads, which would keep them on the disk.
-    doomed["downloads"] = _entries("downloads") if doomed["environments"] else []
-    return doomed
+    unwanted["downloads"] = _entries("downloads") if unwanted["environments"] else []
+    return unwanted
+
+
+def _pid_of(run: Path) -> int:
+    return int(run.name.partition("-")[0])
 
 
 def _is_live(run: Path) -> bool:
     try:
-        return processes.is_alive(int(run.name.partition("-")[0]), since=run.stat().st_mtime)
+        return processes.is_alive(_pid_of(run), since=run.stat().st_mtime)
     except FileNotFoundError:
         return False
 
 
 def _refuse_while_in_use() -> None:
-    pids = {int(run.name.partition("-")[0]) for run in _entries("runs") if _is_live(run)} - {os.getpid()}
+    pids = {_pid_of(run) for run in _entries("runs") if _is_live(run)} - {os.getpid()}
     if pids:
         raise UsageError(
             f"Another run (process {', '.join(map(str, sorted(pids)))}) is using {storage.cache_root()}.",
@@ -154,7 +164,7 @@ def _refuse_while_in_use() -> None:
 
 
 def _remove(paths: list[Path]) -> None:
-    """Folders are first moved aside, so that a kill leaves none half emptied in its place."""
+    """Delete files and folders. A folder is first moved aside, so that a kill leaves none half emptied."""
     aside = []
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
@@ -165,15 +175,22 @@ def _remove(paths: list[Path]) -> None:
                 aside.append(path.rename(storage.cache_folder("runs") / f"0-{os.urandom(4).hex()}"))
     for folder in aside:
         shutil.rmtree(folder, ignore_errors=True)
-        if folder.exists():  # what is read-only cannot be deleted on Windows, nor emptied elsewhere
-            for name, status in _walk(str(folder)):
-                if not stat.S_ISLNK(status.st_mode) and (stat.S_ISDIR(status.st_mode) or os.name == "nt"):
-                    os.chmod(name, stat.S_IRWXU)
+        if folder.exists():
+            _make_writable(folder)
             shutil.rmtree(folder)
 
 
+def _make_writable(folder: Path) -> None:
+    # What is read-only cannot be deleted on Windows, nor emptied elsewhere.
+    for name, status in _walk(str(folder)):
+        if stat.S_ISLNK(status.st_mode):
+            continue
+        if stat.S_ISDIR(status.st_mode) or os.name == "nt":
+            os.chmod(name, stat.S_IRWXU)
+
+
 def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Follows no link, and passes over what another run removes meanwhile."""
+    """Yield the path and all below it. Follow no link, and pass over what another run removes meanwhile."""
     with contextlib.suppress(OSError):
         status = os.lstat(path)
         yield path, status
@@ -184,8 +201,8 @@ def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
 
 def _files(path: Path) -> dict[tuple[int, int], int]:
     """Sizes by device and inode, so that hard links count once."""
-    found = (status for _, status in _walk(str(path)) if stat.S_ISREG(status.st_mode))
-    return {(status.st_dev, status.st_ino): status.st_size for status in found}
+    regular = (status for _, status in _walk(str(path)) if stat.S_ISREG(status.st_mode))
+    return {(status.st_dev, status.st_ino): status.st_size for status in regular}
 
 
 def _last_used(path: Path) -> float:

@@ -13,18 +13,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from onnx_matrix import platforms, processes, scope, storage
+from onnx_matrix import platforms, processes, scope, storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
 from onnx_matrix.packages.pypi import pages
 from onnx_matrix.platforms import emulators, gpu
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.upkeep.cache import spoken_size
 
 MIN_FREE = 2 << 30
-_TIMEOUT = 10
-_ANY = Requirements("ort", "onnxruntime", None)
+_NETWORK_SECONDS = 10
+_ANY_RUNTIME = Requirements("ort", "onnxruntime", None)
 _WIDTH = 80
 
 
@@ -39,11 +40,9 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    checks: list[Callable[[], Finding]] = [
-        *(_cache, _index, _native, _pythons, _conda),
-        *(partial(_qemu, arch) for arch in emulators.QEMU_ARCH),
-        *(_docker, _gpu),
-    ]
+    checks: list[Callable[[], Finding]] = [_cache, _index, _native, _pythons, _conda]
+    checks += [partial(_qemu, arch) for arch in emulators.QEMU_ARCH]
+    checks += [_docker, _gpu]
     with ThreadPoolExecutor(len(checks)) as pool:
         return list(pool.map(scope.bound(lambda check: check()), checks))
 
@@ -56,24 +55,28 @@ def _cache() -> Finding:
             free = shutil.disk_usage(root).free
     except OSError as error:
         remedy = "Set ONNX_MATRIX_CACHE to a folder that you may write to."
-        return Finding("cache", False, f"Cannot write to {root}: {error.strerror}.", remedy, True)
+        return Finding("cache", False, f"Cannot write to {root}: {error.strerror}.", remedy, essential=True)
     detail = f"{root}, with {spoken_size(free)} free."
+    if free >= MIN_FREE:
+        return Finding("cache", True, detail, essential=True)
     remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
-    return Finding("cache", free >= MIN_FREE, detail, "" if free >= MIN_FREE else remedy, True)
+    return Finding("cache", False, detail, remedy, essential=True)
 
 
-def _place(url: str) -> str:
-    """Neither the login nor the path, either of which can hold a secret."""
+def _host_of(url: str) -> str:
+    """Return the host alone, since the login and the path can hold a secret."""
     return urllib.parse.urlsplit(url).hostname or url
 
 
 def _index() -> Finding:
     try:
         indexes = pypi.settings()
-        releases = pages.fetch("onnxruntime", indexes, _TIMEOUT)
+        releases = pages.fetch("onnxruntime", indexes, _NETWORK_SECONDS)
     except PackageIndexError as error:
-        return Finding("package index", False, error.message, error.remedy, True)
-    where = _place(indexes.main) + (" or an extra index" if indexes.extra else "")
+        return Finding("package index", False, error.message, error.remedy, essential=True)
+    where = _host_of(indexes.main)
+    if indexes.extra:
+        where += " or an extra index"
     detail = f"{len(releases)} releases of onnxruntime are listed on {where}."
     return Finding("package index", True, detail, essential=True)
 
@@ -87,10 +90,10 @@ def _native() -> Finding:
 
 
 def _pythons() -> Finding:
-    minors = sorted(pythons.PREFERRED, key=lambda minor: int(minor.partition(".")[2]))
+    minors = sorted(pythons.PREFERRED, key=versions.numbers)
     here = [minor for minor in minors if pythons.find(minor)]
-    found = f"Found {', '.join(here)}." if here else "None of this machine's is used."
-    return Finding("Pythons", True, f"{found} Any other comes from conda-forge.")
+    summary = f"Found {', '.join(here)}." if here else "None of this machine's is used."
+    return Finding("Pythons", True, f"{summary} Any other comes from conda-forge.")
 
 
 def _conda() -> Finding:
@@ -101,37 +104,38 @@ def _conda() -> Finding:
     try:
         _open(f"{url.rstrip('/')}/noarch/repodata.json")
     except (OSError, ValueError, http.client.HTTPException) as error:
-        detail = f"{_place(url)} does not answer: {getattr(error, 'reason', error)}."
+        detail = f"{_host_of(url)} does not answer: {getattr(error, 'reason', error)}."
         remedy = "QEMU and missing Pythons come from there. Name a mirror in ONNX_MATRIX_CONDA_CHANNEL."
         return Finding("conda-forge", False, detail, remedy)
-    return Finding("conda-forge", True, f"{_place(url)} answers.")
+    return Finding("conda-forge", True, f"{_host_of(url)} answers.")
 
 
 def _open(url: str) -> None:
-    """Reads the headers only."""
+    """Ask for the address, and read only the headers. Raises what urllib does."""
     parts = urllib.parse.urlsplit(url)
-    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if parts.username else url
     logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
     if parts.username:
-        user, password = (urllib.parse.unquote(part or "") for part in (parts.username, parts.password))
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        user = urllib.parse.unquote(parts.username)
+        password = urllib.parse.unquote(parts.password or "")
         logins.add_password(None, url, user, password, is_authenticated=True)
     opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(logins))
     opener.addheaders = [("User-Agent", "onnx-matrix")]
-    opener.open(url, timeout=_TIMEOUT).close()
+    opener.open(url, timeout=_NETWORK_SECONDS).close()
 
 
 def _qemu(arch: str) -> Finding:
     name = f"QEMU {arch}"
     serves = "cpu= cells" if arch == host_arch() else f"{arch} cells"
-    if obstacle := platforms.platform_named("qemu").obstacle(_ANY, Target(arch)):
+    if obstacle := platforms.platform_named("qemu").obstacle(_ANY_RUNTIME, Target(arch)):
         return _from_obstacle(name, obstacle)
-    if found := emulators.at_hand(arch):
-        return Finding(name, True, f"QEMU {emulators.version(found)} is here, for {serves}.")
+    if qemu := emulators.at_hand(arch):
+        return Finding(name, True, f"QEMU {emulators.version(qemu)} is here, for {serves}.")
     return Finding(name, True, f"It is fetched on first use, for {serves}, with no root.")
 
 
 def _docker() -> Finding:
-    if obstacle := platforms.platform_named("docker").obstacle(_ANY, Target(host_arch())):
+    if obstacle := platforms.platform_named("docker").obstacle(_ANY_RUNTIME, Target(host_arch())):
         finding = _from_obstacle("Docker", obstacle)
         spare = " Only images, and via=docker, need one." if processes.IS_LINUX else ""
         return Finding("Docker", False, finding.detail + spare, finding.remedy)
@@ -143,28 +147,36 @@ def _gpu() -> Finding:
         facts = gpu.probe()
     except Unavailable as cause:
         remedy = "Run cuda cells where `nvidia-smi` lists a GPU, or mark them `optional: true`."
-        if cause.reason == "no-gpu":
+        if cause.reason == Reason.NO_GPU:
             return Finding("GPU", False, cause.detail, remedy)
         return _from_obstacle("GPU", cause)
     return Finding("GPU", True, f"{facts['gpu']}, driver {facts['driver']}.")
 
 
 def _from_obstacle(name: str, obstacle: Unavailable) -> Finding:
-    """An obstacle's last sentence is its remedy."""
+    """Turn an obstacle into a finding, with its last sentence as the remedy."""
     detail, stop, remedy = obstacle.detail.rpartition(". ")
-    return Finding(name, False, f"{detail}.", remedy) if stop else Finding(name, False, remedy)
+    if not stop:
+        return Finding(name, False, obstacle.detail)
+    return Finding(name, False, f"{detail}.", remedy)
+
+
+def _mark(finding: Finding) -> str:
+    if finding.ok:
+        return "ok"
+    return "FAILED" if finding.essential else "no"
 
 
 def render(findings: Sequence[Finding]) -> str:
     width = max((len(finding.name) for finding in findings), default=0)
     lines = []
     for finding in findings:
-        mark = "ok" if finding.ok else "FAILED" if finding.essential else "no"
-        head = f"{mark:<8}{finding.name:<{width}}  "
-        for text in filter(None, (finding.detail, finding.remedy)):
-            blank = " " * len(head)
-            lines += textwrap.wrap(
-                text, _WIDTH, initial_indent=head, subsequent_indent=blank, break_on_hyphens=False
-            )
-            head = blank
+        head = f"{_mark(finding):<8}{finding.name:<{width}}  "
+        lines += _wrap(finding.detail, head)
+        lines += _wrap(finding.remedy, " " * len(head))
     return "\n".join(lines)
+
+
+def _wrap(text: str, head: str) -> list[str]:
+    indent = " " * len(head)
+    return textwrap.wrap(text, _WIDTH, initial_indent=head, subsequent_indent=indent, break_on_hyphens=False)

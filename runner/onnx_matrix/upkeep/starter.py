@@ -17,11 +17,12 @@ from onnx_matrix.values import is_float
 # YAML refuses these in a file, or ends a line at them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _YAML_WORDS = {"false", "n", "no", "null", "off", "on", "true", "y", "yes"}
-_LISTED = 12
+_MAX_PORTS = 12
 
 
 def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequence[str] = ()) -> str:
-    given, home = Path(model_path), Path(matrix_path).absolute().parent
+    given = Path(model_path)
+    home = Path(matrix_path).absolute().parent
     file = model_in(given) if given.is_dir() else given
     if file is None:
         raise ModelError(f"{given} holds no model.", "Name a model file.")
@@ -30,13 +31,11 @@ def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequ
         "# Check it with `onnx-matrix plan`, and run it with `onnx-matrix run`.",
         "# Paths are relative to this file.",
         "cases:",
-        f"  - model: {_quoted(_relative(given, home))}",
+        f"  - model: {_quote(_relative(given, home))}",
         *_ports(model),
     ]
     if inputs:
-        parts = [reader.split(spec, [port.name for port in model.inputs]) for spec in inputs]
-        specs = [f"{name}={_relative(path, home)}" if name else _relative(path, home) for name, path in parts]
-        lines.append(f"    inputs: [{', '.join(map(_quoted, specs))}]")
+        lines.append(_given_inputs(model, inputs, home))
     elif not (given.is_dir() and layout.data_set_folders(given)):
         lines += _generation(model, proto)
     lines += _tolerance(model)
@@ -57,11 +56,24 @@ def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequ
 
 
 def _ports(model: Model) -> list[str]:
+    required = [port for port in model.inputs if not port.has_default]
     lines = []
-    for title, ports in (("Takes", [p for p in model.inputs if not p.has_default]), ("Gives", model.outputs)):
-        lines += [f"    # {title} {_escaped(f'{port.name}: {port.describe()}')}" for port in ports[:_LISTED]]
-        lines += [f"    # and {len(ports) - _LISTED} more"] if len(ports) > _LISTED else []
+    for title, ports in (("Takes", required), ("Gives", model.outputs)):
+        for port in ports[:_MAX_PORTS]:
+            lines.append(_escape(f"    # {title} {port.name}: {port.describe()}"))
+        if len(ports) > _MAX_PORTS:
+            lines.append(f"    # and {len(ports) - _MAX_PORTS} more")
     return lines
+
+
+def _given_inputs(model: Model, inputs: Sequence[str], home: Path) -> str:
+    input_names = [port.name for port in model.inputs]
+    entries = []
+    for spec in inputs:
+        name, path = reader.split(spec, input_names)
+        place = _relative(path, home)
+        entries.append(_quote(f"{name}={place}" if name else place))
+    return f"    inputs: [{', '.join(entries)}]"
 
 
 def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
@@ -69,12 +81,11 @@ def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
 
     shapes = default_shapes(model, proto)
     ports = [port for port in model.inputs if port.name in shapes]
-    dims = {
-        dim: size
-        for port in ports
-        for dim, size in zip(port.shape or (), shapes[port.name], strict=False)
-        if isinstance(dim, str)
-    }
+    dims = {}
+    for port in ports:
+        for dim, size in zip(port.shape or (), shapes[port.name], strict=False):
+            if isinstance(dim, str):
+                dims[dim] = size
     lines = [
         "    # These inputs are generated. Real ones find more: write `inputs: batch.npz` in their place.",
         "    inputs:",
@@ -82,13 +93,14 @@ def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
         "      samples: 1",
     ]
     if dims:
-        lines.append(
-            f"      # dims: {{{', '.join(f'{_quoted(dim)}: {size}' for dim, size in dims.items())}}}"
-        )
+        sizes = ", ".join(f"{_quote(dim)}: {size}" for dim, size in dims.items())
+        lines.append(f"      # dims: {{{sizes}}}")
     if ports:
-        lines.append(f"      # shapes: {{{_quoted(ports[0].name)}: {list(shapes[ports[0].name])}}}")
+        lines.append(f"      # shapes: {{{_quote(ports[0].name)}: {list(shapes[ports[0].name])}}}")
     floats = [port for port in ports if is_float(port.dtype)]
-    return lines + [f"      # ranges: {{{_quoted(port.name)}: [0, 1]}}" for port in floats[:1]]
+    if floats:
+        lines.append(f"      # ranges: {{{_quote(floats[0].name)}: [0, 1]}}")
+    return lines
 
 
 def _tolerance(model: Model) -> list[str]:
@@ -97,7 +109,7 @@ def _tolerance(model: Model) -> list[str]:
     return [
         "    # The default limit follows the model's precision. An output can have its own atol and rtol,",
         "    # or `cosine`, `top_k`, `mask` or `ignore: true`.",
-        f"    # tolerance: {{{_quoted(output.name)}: {{{limit}}}}}",
+        f"    # tolerance: {{{_quote(output.name)}: {{{limit}}}}}",
     ]
 
 
@@ -109,11 +121,11 @@ def _relative(path: Path, home: Path) -> str:
         return path.absolute().as_posix()
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     if re.fullmatch(r"(\.\./)*[A-Za-z_][A-Za-z0-9_./-]*", text) and text.lower() not in _YAML_WORDS:
         return text
-    return _escaped(json.dumps(text, ensure_ascii=False))
+    return _escape(json.dumps(text, ensure_ascii=False))

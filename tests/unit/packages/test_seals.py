@@ -58,7 +58,7 @@ def test_a_new_link_a_touch_and_litter_are_no_damage_and_are_read_once(folder, t
 
 
 def test_bytecode_may_come_and_go_and_is_removed_once_altered(folder):
-    seal = seals.of(folder)
+    seal = seals.load(folder)
     (folder / BYTECODE).write_text("compiled")
     assert seal.holds() and (folder / BYTECODE).exists()
     (folder / BYTECODE).write_text("cut")
@@ -66,7 +66,7 @@ def test_bytecode_may_come_and_go_and_is_removed_once_altered(folder):
 
 
 def test_a_recent_check_does_not_vouch_for_a_library(folder):
-    seal = seals.of(folder)
+    seal = seals.load(folder)
     assert seal.holds()
     alter_unseen(folder / "runtime/kernels.so")
     assert not seal.holds(within=3600)
@@ -76,12 +76,12 @@ def test_only_a_thorough_check_sees_what_the_times_hide(folder, monkeypatch):
     stamps = seals._stamps(folder)
     monkeypatch.setattr(seals, "_stamps", lambda folder: dict(stamps))
     (folder / "runtime/code.py").write_text("\0" * 5)
-    assert seals.of(folder).holds()
-    assert not seals.of(folder).holds(thorough=True)
+    assert seals.load(folder).holds()
+    assert not seals.load(folder).holds(thorough=True)
 
 
 def test_a_repair_by_another_run_does_not_vouch_for_what_ran_before_it(folder):
-    before = seals.of(folder)
+    before = seals.load(folder)
     shutil.copytree(folder, folder.with_name("new"))
     shutil.rmtree(folder)
     folder.with_name("new").rename(folder)
@@ -92,4 +92,4 @@ def test_a_repair_by_another_run_does_not_vouch_for_what_ran_before_it(folder):
 def test_files_are_held_to_what_their_packages_claim(folder):
     right = {hashlib.sha256(b"right").hexdigest()}
     claims = {"runtime/kernels.so": right, "runtime/code.py": right, "gone.py": set(), BYTECODE: right}
-    assert seals.unlike(seals.of(folder), claims) == ["runtime/code.py", "gone.py"]
+    assert seals.mismatched_files(seals.load(folder), claims) == ["runtime/code.py", "gone.py"]

@@ -27,7 +27,7 @@ def shell(monkeypatch):
 def environment(via="native", named=(), **requirements):
     requirements = Requirements("ort", "onnxruntime", "1.20.1", **requirements)
     target = Target("x86_64", variables=named)
-    return variables.applied(
+    return variables.apply(
         Environment(requirements, target, via, "python", None, (), {}, emulated=via == "qemu")
     )
 

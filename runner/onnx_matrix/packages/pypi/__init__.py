@@ -14,15 +14,21 @@ from onnx_matrix.packages.pypi.listed import File, Release
 __all__ = ["File", "Release", "Settings", "release", "releases", "settings"]
 
 _LIST_FORMAT = 2
-FRESH_FOR = 6 * 3600
-_ASK_AGAIN_AFTER = 600
-_PATIENCE, _PATIENCE_WITH_A_LIST = 20, 5
+FRESH_SECONDS = 6 * 3600
+_ASK_AGAIN_SECONDS = 600
+_FETCH_SECONDS = 20
+# Shorter, since the stale list can serve.
+_REFRESH_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class _Listing:
     fetched: float
     releases: tuple[Release, ...]
+
+    @property
+    def is_fresh(self) -> bool:
+        return 0 <= time.time() - self.fetched < FRESH_SECONDS
 
 
 @dataclass
@@ -41,7 +47,7 @@ def _memory() -> _Memory:
 
 
 def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
-    """Oldest first. A stale list serves when the index cannot be reached."""
+    """List a package's releases, oldest first. A stale list serves when the index cannot be reached."""
     indexes = settings()
     # A token that is renewed every day still names the same index.
     key = storage.digest(_LIST_FORMAT, [storage.without_passwords(url) for url in indexes.places])
@@ -50,23 +56,23 @@ def releases(package: str, *, refresh: bool = False) -> tuple[Release, ...]:
     with memory.lock:
         known = memory.listings.get(path) or storage.load_cached(path, _Listing)
         if known is None:
-            known = _fetched(package, indexes, path, _PATIENCE)
-        elif (refresh or not 0 <= time.time() - known.fetched < FRESH_FOR) and not _tried(path, indexes):
+            known = _fetch_and_store(package, indexes, path, _FETCH_SECONDS)
+        elif (refresh or not known.is_fresh) and not _was_asked_lately(path, indexes):
             try:
-                known = _fetched(package, indexes, path, _PATIENCE_WITH_A_LIST)
+                known = _fetch_and_store(package, indexes, path, _REFRESH_SECONDS)
             except PackageIndexError:
                 memory.failed[indexes] = time.time()
         memory.listings[path] = known
     return known.releases
 
 
-def _tried(path: Path, indexes: Settings) -> bool:
+def _was_asked_lately(path: Path, indexes: Settings) -> bool:
     memory = _memory()
     last_try = max(memory.asked.get(path, 0), memory.failed.get(indexes, 0))
-    return time.time() - last_try < _ASK_AGAIN_AFTER
+    return time.time() - last_try < _ASK_AGAIN_SECONDS
 
 
-def _fetched(package: str, indexes: Settings, path: Path, timeout: float) -> _Listing:
+def _fetch_and_store(package: str, indexes: Settings, path: Path, timeout: float) -> _Listing:
     from onnx_matrix.packages.pypi.pages import fetch
 
     _memory().asked[path] = time.time()
@@ -77,6 +83,7 @@ def _fetched(package: str, indexes: Settings, path: Path, timeout: float) -> _Li
 
 
 def release(package: str, version: str) -> Release | None:
+    """Find one release, asking the index again if the cached list lacks it."""
     for refresh in (False, True):
         for candidate in releases(package, refresh=refresh):
             if candidate.version == version:

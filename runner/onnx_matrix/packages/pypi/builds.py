@@ -10,9 +10,10 @@ from onnx_matrix.packages.pypi import File, Release, compatibility
 from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.indexes import local_path
 from onnx_matrix.packages.pypi.listed import wheel_tags
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
-_PATIENCE = 20
+_INDEX_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ def is_build(requirements: Requirements) -> bool:
 
 
 def choose(requirements: Requirements, machine: Machine) -> Choice:
-    """Looks at the file, or asks the index, each time. Raises `Unavailable` or `PackageIndexError`."""
+    """Find the build's wheels for the machine, afresh. Raises `Unavailable` or `PackageIndexError`."""
     if requirements.wheel:
-        return _given_as_a_file(Path(requirements.wheel), requirements, machine)
+        return _choose_file(Path(requirements.wheel), requirements, machine)
     from onnx_matrix.packages.pypi.session import NoAnswer
 
     asked = (
@@ -54,7 +55,7 @@ def choose(requirements: Requirements, machine: Machine) -> Choice:
     )
     note = storage.cache_root() / "digests" / storage.digest(asked, machine)
     try:
-        choice = _on_the_index(requirements, machine)
+        choice = _choose_from_index(requirements, machine)
     except NoAnswer:
         # Offline, a named version is still what it was. Which is the newest cannot be known.
         if requirements.version and (earlier := storage.load_cached(note, Choice)):
@@ -67,40 +68,39 @@ def choose(requirements: Requirements, machine: Machine) -> Choice:
 
 
 def listing_digest(requirements: Requirements) -> str:
-    """Of the build's wheels for every machine, as far as can be told with no download; empty on failure."""
+    """Digest the build's wheels for every machine, with no download. Empty on failure."""
     listed = []
     try:
         for file in _wheels_of(requirements.package, requirements.version, requirements):
-            listed.append(
-                (file.name, _hashed(file, requirements).sha256 if local_path(file.url) else file.sha256)
-            )
+            sha256 = _hash_wheel(file, requirements).sha256 if local_path(file.url) else file.sha256
+            listed.append((file.name, sha256))
     except (PackageIndexError, Unavailable):
         return ""
     return storage.digest(sorted(listed))
 
 
-def _given_as_a_file(path: Path, requirements: Requirements, machine: Machine) -> Choice:
+def _choose_file(path: Path, requirements: Requirements, machine: Machine) -> Choice:
     from packaging.utils import parse_wheel_filename
 
     try:
         parse_wheel_filename(path.name)
     except ValueError as error:
-        raise Unavailable("no-wheel", f"{error}. Keep the name that the build gave it.") from None
+        raise Unavailable(Reason.NO_WHEEL, f"{error}. Keep the name that the build gave it.") from None
     python = compatibility.choose_python(requirements, machine, Release("", (wheel_tags(path.name),)))
     wheel = Wheel(path.name, storage.file_digest(path), path.absolute().as_uri())
     return Choice(requirements.version, python, (wheel,))
 
 
-def _on_the_index(requirements: Requirements, machine: Machine) -> Choice:
+def _choose_from_index(requirements: Requirements, machine: Machine) -> Choice:
     from onnx_matrix.packages.pypi.pages import releases_of
 
     files = _wheels_of(requirements.package, requirements.version, requirements)
     [release] = releases_of(files)
     python = compatibility.choose_python(replace(requirements, version=release.version), machine, release)
-    chosen = [_best(files, machine, python)]
+    chosen = [_best_wheel(files, machine, python)]
     for part in requirements.parts:
-        chosen.append(_best(_wheels_of(part, release.version, requirements), machine, python))
-    return Choice(release.version, python, tuple(_hashed(file, requirements) for file in chosen))
+        chosen.append(_best_wheel(_wheels_of(part, release.version, requirements), machine, python))
+    return Choice(release.version, python, tuple(_hash_wheel(file, requirements) for file in chosen))
 
 
 def _wheels_of(package: str, version: str | None, requirements: Requirements) -> list[File]:
@@ -109,13 +109,14 @@ def _wheels_of(package: str, version: str | None, requirements: Requirements) ->
 
     from onnx_matrix.packages.pypi.pages import files_on
 
-    place, settings = requirements.index or "", pypi.settings()
-    files = files_on(place, package, settings, _PATIENCE, flat=False)
-    files = files or files_on(place, package, settings, _PATIENCE, flat=True)
+    place = requirements.index or ""
+    settings = pypi.settings()
+    files = files_on(place, package, settings, _INDEX_SECONDS, flat=False)
+    if not files:
+        files = files_on(place, package, settings, _INDEX_SECONDS, flat=True)
     if version:
-        files = [
-            file for file in files if canonicalize_version(file.version) == canonicalize_version(version)
-        ]
+        canonical = canonicalize_version(version)
+        files = [file for file in files if canonicalize_version(file.version) == canonical]
     else:
         files = [file for file in files if not file.yanked]
         newest = max((versions.key(file.version) for file in files), default=None)
@@ -126,33 +127,38 @@ def _wheels_of(package: str, version: str | None, requirements: Requirements) ->
             version = files[0].version
         wanted = f"{package} {version}" if version else package
         detail = f"{storage.without_passwords(place)} lists no wheel of {wanted}."
-        raise Unavailable("no-wheel", f"{detail} Check the build's index and version.")
+        raise Unavailable(Reason.NO_WHEEL, f"{detail} Check the build's index and version.")
     return wheels
 
 
-def _best(files: list[File], machine: Machine, python: str) -> File:
+def _best_wheel(files: list[File], machine: Machine, python: str) -> File:
     """Of the wheels that fit, the latest build, and then the one with the most specific tags."""
     from packaging.utils import parse_wheel_filename
 
     ranks = compatibility.ranks((file.tags for file in files), machine, python)
     fitting = [file for file in files if file.tags in ranks]
     if not fitting:
-        raise Unavailable("no-wheel", f"{files[0].name} is not for Python {python} on {machine.arch}.")
-    return max(
-        fitting, key=lambda file: (not file.yanked, parse_wheel_filename(file.name)[2], -ranks[file.tags])
-    )
+        raise Unavailable(Reason.NO_WHEEL, f"{files[0].name} is not for Python {python} on {machine.arch}.")
+
+    def preference(file: File) -> tuple[bool, tuple[object, ...], int]:
+        _, _, build_tag, _ = parse_wheel_filename(file.name)
+        return not file.yanked, build_tag, -ranks[file.tags]
+
+    return max(fitting, key=preference)
 
 
-def _hashed(file: File, requirements: Requirements) -> Wheel:
-    """A server's word is taken, and checked at the download. Without it, only a download can tell."""
+def _hash_wheel(file: File, requirements: Requirements) -> Wheel:
+    """Find the file's hash: by reading it, from its page (which `fetch` checks), or else by a download."""
     if path := local_path(file.url):
         try:
             return Wheel(file.name, storage.file_digest(path), file.url)
         except (OSError, ValueError):
-            raise Unavailable("no-index", f"The build's index lists {path}, which cannot be read.") from None
+            raise Unavailable(
+                Reason.NO_INDEX, f"The build's index lists {path}, which cannot be read."
+            ) from None
     if file.sha256:
         return Wheel(file.name, file.sha256, file.url)
-    # Kept until the process ends, under its hash, for the install that may follow.
+    # Kept with the scratch folder, under its hash, for the install that may follow.
     downloads = storage.Blobs(storage.scratch() / "wheels")
     sha256 = _download(file.name, file.url, requirements, downloads)
     return Wheel(file.name, sha256, downloads.path(sha256).as_uri())
@@ -164,17 +170,17 @@ def _download(name: str, url: str, requirements: Requirements, into: storage.Blo
     from onnx_matrix.packages.pypi import session
 
     try:
-        with session.get(url, requirements.index or "", pypi.settings(), _PATIENCE) as response:
+        with session.get(url, requirements.index or "", pypi.settings(), _INDEX_SECONDS) as response:
             return into.put_chunks(response.iter_content(storage.CHUNK))
     except (requests.RequestException, ValueError) as error:
         raise session.failure(f"fetch {name} from {requirements.index}", error) from None
 
 
 def fetch(wheel: Wheel, requirements: Requirements, folder: Path) -> Path:
-    """A copy in `folder` that has the wheel's hash, and that nobody can replace during the install."""
+    """Copy the wheel into `folder`, where nobody can replace it during the install, and check its hash."""
     if not wheel.url:
         place = storage.without_passwords(requirements.index or "")
-        raise Unavailable("no-index", f"Cannot fetch {wheel.name}: {place} does not answer.")
+        raise Unavailable(Reason.NO_INDEX, f"Cannot fetch {wheel.name}: {place} does not answer.")
     copies = storage.Blobs(folder)
     if path := local_path(wheel.url):
         sha256 = copies.put_chunks(storage.read_chunks(path))
@@ -182,5 +188,5 @@ def fetch(wheel: Wheel, requirements: Requirements, folder: Path) -> Path:
         sha256 = _download(wheel.name, wheel.url, requirements, copies)
     if sha256 != wheel.sha256:
         detail = f"{wheel.name} has the SHA-256 {sha256}, and was listed with {wheel.sha256}."
-        raise Unavailable("install-failed", f"{detail} If it has just been replaced, run again.")
+        raise Unavailable(Reason.INSTALL_FAILED, f"{detail} If it has just been replaced, run again.")
     return copies.path(sha256).rename(folder / wheel.name)

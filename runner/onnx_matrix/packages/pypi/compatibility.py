@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from onnx_matrix import processes
+from onnx_matrix import processes, versions
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_system
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import Release
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
 _MINORS = range(8, 20)
@@ -48,7 +49,7 @@ def _platforms(machine: Machine) -> list[str]:
 
 
 def _manylinux(newest: int, cpu: str) -> list[str]:
-    """`packaging` lists these only for the machine that it runs on."""
+    """List the tags for glibc 2.`newest`. `packaging` can do so only for the machine that it runs on."""
     names = []
     for minor in range(newest, 4, -1):
         names.append(f"manylinux_2_{minor}_{cpu}")
@@ -66,20 +67,21 @@ def _ranks(wheels: Iterable[str], platforms: list[str], minor: str) -> dict[str,
     from packaging import tags
 
     parsed = {wheel: tags.parse_tag(wheel) for wheel in wheels}
-    offered = {tag.platform for tag in frozenset().union(*parsed.values())}
+    offered = {tag.platform for its_tags in parsed.values() for tag in its_tags}
     # Only for speed. An empty list would stand for this interpreter's own platforms.
     platforms = [name for name in platforms if name in offered] or ["any"]
-    version, name = (3, int(minor.partition(".")[2])), f"cp{minor.replace('.', '')}"
+    version = versions.numbers(minor)
+    interpreter = f"cp{minor.replace('.', '')}"
     accepted = [
-        *tags.cpython_tags(version, [name], platforms),
-        *tags.compatible_tags(version, name, platforms),
+        *tags.cpython_tags(version, [interpreter], platforms),
+        *tags.compatible_tags(version, interpreter, platforms),
     ]
-    found: dict[str, int] = {}
+    best_ranks: dict[str, int] = {}
     for rank, tag in enumerate(accepted):
         for wheel, its_tags in parsed.items():
             if tag in its_tags:
-                found.setdefault(wheel, rank)
-    return found
+                best_ranks.setdefault(wheel, rank)
+    return best_ranks
 
 
 def python_minors(release: Release, machine: Machine) -> list[str]:
@@ -101,10 +103,11 @@ def choose_python(requirements: Requirements, machine: Machine, release: Release
         offered = ", ".join(sorted({wheel.rpartition("-")[2] for wheel in release.wheels})) or "none"
         detail = f"{requirements.label} has no wheel for this system on {machine.arch}."
         remedy = requirements.no_wheel_remedy or f"It has wheels for: {offered}."
-        raise Unavailable("no-wheel", f"{detail} {remedy}")
+        raise Unavailable(Reason.NO_WHEEL, f"{detail} {remedy}")
     asked = requirements.python or machine.python
     if asked and asked not in minors:
         raise Unavailable(
-            "no-wheel", f"{requirements.label} has no wheel for Python {asked}, only {', '.join(minors)}."
+            Reason.NO_WHEEL,
+            f"{requirements.label} has no wheel for Python {asked}, only {', '.join(minors)}.",
         )
-    return asked or pythons.by_preference(minors)[0]
+    return asked or pythons.best_of(minors)

@@ -15,8 +15,14 @@ PYPI = "https://pypi.org/simple"
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
 _EXTRA_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 _OTHER_VARIABLES = (
-    *("PIP_FIND_LINKS", "UV_FIND_LINKS", "PIP_NO_INDEX", "PIP_TRUSTED_HOST", "UV_INSECURE_HOST"),
-    *("PIP_CERT", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT"),
+    "PIP_FIND_LINKS",
+    "UV_FIND_LINKS",
+    "PIP_NO_INDEX",
+    "PIP_TRUSTED_HOST",
+    "UV_INSECURE_HOST",
+    "PIP_CERT",
+    "PIP_CLIENT_CERT",
+    "SSL_CLIENT_CERT",
 )
 _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _YES = ("1", "true", "yes", "on")
@@ -50,30 +56,31 @@ def settings() -> Settings:
 def _settings(*what_they_depend_on: str | None) -> Settings:
     pip = _pip_options()
     extra = _urls(pip.get("extra-index-url", "").split())
-    found = Settings(index_url(pip.get("index-url") or PYPI, Path()), extra)
+    merged = Settings(index_url(pip.get("index-url") or PYPI, Path()), extra)
     links = _urls([*pip.get("find-links", "").split(), *os.environ.get("UV_FIND_LINKS", "").split(",")])
     for file in _uv_files():
-        found, more_links = _from_uv_file(file, found)
+        merged, more_links = _from_uv_file(file, merged)
         links += more_links
-    found = _from_variables(found)
+    merged = _from_variables(merged)
     if links and pip.get("no-index", "").lower() in _YES:
-        found = replace(found, main=links[0], extra=())
-    others = [url for url in dict.fromkeys([*found.extra, *links]) if url != found.main]
+        merged = replace(merged, main=links[0], extra=())
+    others = [url for url in dict.fromkeys([*merged.extra, *links]) if url != merged.main]
     hosts = f"{pip.get('trusted-host', '')} {os.environ.get('UV_INSECURE_HOST', '')}".split()
-    bundles = filter(None, [pip.get("cert"), *map(os.environ.get, _BUNDLE_VARIABLES)])
+    named_bundles = [pip.get("cert"), *map(os.environ.get, _BUNDLE_VARIABLES)]
+    bundles = [_absolute(path) for path in named_bundles if path]
     client = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
     return Settings(
-        found.main,
+        merged.main,
         tuple(others),
-        flat=(*found.flat, *links),
-        insecure_hosts=(*found.insecure_hosts, *hosts),
-        bundles=tuple(dict.fromkeys(map(_absolute, bundles))),
+        flat=(*merged.flat, *links),
+        insecure_hosts=(*merged.insecure_hosts, *hosts),
+        bundles=tuple(dict.fromkeys(bundles)),
         client_certificate=_absolute(client) if client else "",
     )
 
 
 def _from_variables(weaker: Settings) -> Settings:
-    main = next(filter(None, map(os.environ.get, _INDEX_VARIABLES)), None)
+    main = next((os.environ[name] for name in _INDEX_VARIABLES if os.environ.get(name)), None)
     extra = " ".join(os.environ.get(name, "") for name in _EXTRA_VARIABLES).split()
     return replace(
         weaker,
@@ -100,14 +107,14 @@ def local_path(url: str) -> Path | None:
 
 
 def index_url(entry: str, base: Path) -> str:
-    """An index can be a folder, and the installer works in another place than `base`."""
+    """Return an index's address. A folder becomes an absolute `file:` address, taken from `base`."""
     if "://" not in entry and not entry.startswith("file:"):
         entry = Path(os.path.abspath(base / os.path.expanduser(entry))).as_uri()
     return entry.rstrip("/")
 
 
 def _named_url(entry: str) -> str:
-    """uv allows `name=url`."""
+    """Return the address in an entry, which uv allows to be `name=url`."""
     name, equals, rest = entry.strip().partition("=")
     if equals and "/" not in name:
         return _with_login(index_url(rest, Path()), name)
@@ -115,14 +122,13 @@ def _named_url(entry: str) -> str:
 
 
 def _with_login(url: str, name: str) -> str:
-    """uv takes a named index's login from two variables."""
+    """Add the login that uv's two variables give a named index, unless the address has one."""
     prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', name.upper())}_"
-    login = [
-        urllib.parse.quote(os.environ.get(prefix + part, ""), safe="") for part in ("USERNAME", "PASSWORD")
-    ]
-    if not any(login) or storage.without_passwords(url) != url:
+    user = urllib.parse.quote(os.environ.get(f"{prefix}USERNAME", ""), safe="")
+    password = urllib.parse.quote(os.environ.get(f"{prefix}PASSWORD", ""), safe="")
+    if not (user or password) or storage.without_passwords(url) != url:
         return url
-    return url.replace("://", f"://{':'.join(login)}@", 1)
+    return url.replace("://", f"://{user}:{password}@", 1)
 
 
 def _user_folder() -> Path:
@@ -130,20 +136,27 @@ def _user_folder() -> Path:
 
 
 def _pip_files() -> list[str]:
-    """Weakest first."""
+    """List pip's configuration files, weakest first."""
     chosen = os.environ.get("PIP_CONFIG_FILE", "")
     if chosen == os.devnull:
         return []
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    own = (Path.home() / ".pip", Path.home() / "Library/Application Support/pip", _user_folder() / "pip")
-    folders = ("/etc/xdg/pip", "/etc", *(() if os.path.exists(chosen) else own), sys.prefix)
+    folders = [Path("/etc/xdg/pip"), Path("/etc")]
+    if not os.path.exists(chosen):
+        folders += [
+            Path.home() / ".pip",
+            Path.home() / "Library/Application Support/pip",
+            _user_folder() / "pip",
+        ]
+    folders.append(Path(sys.prefix))
     files = [*(os.path.join(folder, name) for folder in folders), chosen]
     return list(filter(os.path.isfile, files))
 
 
 def _pip_options() -> dict[str, str]:
     """What `pip install` would take from its files, and from the variables that uv has no match for."""
-    options = _read_pip_files(files) if (files := _pip_files()) else {}
+    files = _pip_files()
+    options = _read_pip_files(files) if files else {}
     for name in ("find-links", "no-index", "trusted-host", "cert", "client-cert"):
         if value := os.environ.get(f"PIP_{name.upper().replace('-', '_')}"):
             options[name] = value
@@ -170,19 +183,19 @@ def _read_pip_files(files: list[str]) -> dict[str, str]:
 
 
 def _uv_files() -> list[Path]:
-    """Weakest first: the system's, the user's, and the nearest project's."""
+    """List uv's configuration files, weakest first: the system's, the user's, and the nearest project's."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         return [Path(chosen)]
     if os.environ.get("UV_NO_CONFIG", "").lower() in _YES:
         return []
     places = (Path.cwd(), *Path.cwd().parents)
     project = (place / name for place in places for name in ("uv.toml", "pyproject.toml"))
-    nearest = next((file for file in project if os.path.isfile(file) and _speaks_to_uv(file)), None)
+    nearest = next((file for file in project if os.path.isfile(file) and _configures_uv(file)), None)
     files = (Path("/etc/uv/uv.toml"), _user_folder() / "uv/uv.toml", nearest)
     return [file for file in files if file and os.path.isfile(file)]
 
 
-def _speaks_to_uv(file: Path) -> bool:
+def _configures_uv(file: Path) -> bool:
     return file.name == "uv.toml" or (os.access(file, os.R_OK) and b"tool.uv" in file.read_bytes())
 
 
@@ -205,7 +218,9 @@ def _from_uv_table(table: dict[str, Any], base: Path, weaker: Settings) -> Setti
     if table.get("index-url"):
         entries.append({"url": table["index-url"], "default": True})
     entries += [{"url": url} for url in table.get("extra-index-url", [])]
-    defaults, extra, flat = [], [], []
+    defaults = []
+    extra = []
+    flat = []
     for entry in entries:
         url = _with_login(index_url(entry["url"], base), entry.get("name", ""))
         if entry.get("default"):

@@ -1,4 +1,4 @@
-"""Installing wheels into a folder with uv, and checking what arrived."""
+"""Installs wheels into a folder with uv, and checks what arrived."""
 
 import base64
 import csv
@@ -19,19 +19,28 @@ from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, pythons, seals
 from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.indexes import local_path
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
-_TIMEOUT = 3600
+_UV_SECONDS = 3600
 _UV_SYSTEMS = {"linux": "unknown-linux-gnu", "macos": "apple-darwin", "windows": "pc-windows-msvc"}
+_BLAMES_THE_CACHE = re.compile(r"(archive|wheels|simple)-v\d+[/\\]|from cache")
 # The user's settings that we restate, or that would put another package in the place of the one asked for.
 _NOT_FOR_UV = (
-    *("UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_EXCLUDE_NEWER", "UV_PYTHON"),
-    *("UV_OVERRIDE", "UV_EXCLUDE"),
+    "UV_INDEX_URL",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+    "UV_EXCLUDE_NEWER",
+    "UV_PYTHON",
+    "UV_OVERRIDE",
+    "UV_EXCLUDE",
 )
 
 
 @dataclass(frozen=True)
 class Order:
+    """What to install, and for which machine and Python."""
+
     requirements: Requirements
     machine: Machine
     python: str
@@ -44,21 +53,23 @@ class Order:
 def install(order: Order, site: Path, log: Log) -> None:
     """Fill and seal `site`, whose parent is a temporary folder. Raises `Unavailable`."""
     command = _command(order, site, log)
-    code, output = _dated(command, order, site.parent)
+    code, output = _install_as_of_release(command, order, site.parent)
     seal = seals.take(site)
     # Installed files are hard links into uv's cache, so damage to one environment is in that cache too.
     suspects = [] if code else _damaged_packages(seal, order)
     if suspects:
         _uv(["cache", "clean", *suspects], order.requirements, site.parent)
-    if suspects or (code and re.search(r"(archive|wheels|simple)-v\d+[/\\]|from cache", output)):
+    if suspects or (code and _BLAMES_THE_CACHE.search(output)):
         shutil.rmtree(site, ignore_errors=True)
-        code, output = _dated([*command, "--no-cache"], order, site.parent)
+        code, output = _install_as_of_release([*command, "--no-cache"], order, site.parent)
         seal = seals.take(site)
     if code:
-        reason = "disk-full" if re.search("No space left|quota exceeded", output) else "install-failed"
+        reason = (
+            Reason.DISK_FULL if re.search("No space left|quota exceeded", output) else Reason.INSTALL_FAILED
+        )
         # The copies of a build's wheels are in a temporary folder, whose name would tell the user nothing.
-        said = re.sub(r"[^\s`]*[/\\]wheels[/\\]", "", output) if order.wheels else output
-        why = _gist(said) or f"uv ended with code {code}, and gave no reason."
+        message = re.sub(r"[^\s`]*[/\\]wheels[/\\]", "", output) if order.wheels else output
+        why = _summarise(message) or f"uv ended with code {code}, and gave no reason."
         raise Unavailable(reason, f"Cannot install {order.requirements.label}: {why}", output)
     if order.wheels:
         _check_origins(order, site)
@@ -66,9 +77,9 @@ def install(order: Order, site: Path, log: Log) -> None:
 
 
 def _command(order: Order, site: Path, log: Log) -> list[str]:
-    requirements, machine = order.requirements, order.machine
+    requirements = order.requirements
     command = ["pip", "install", "--target", str(site), "--only-binary", ":all:"]
-    if platform := _foreign_platform(machine):
+    if platform := _foreign_platform(order.machine):
         command += ["--python", sys.executable, "--python-version", order.python]
         command += ["--python-platform", platform]
     else:
@@ -104,7 +115,7 @@ def _distribution(file_name: str) -> str:
     return re.sub(r"[_.]+", "-", file_name.partition("-")[0]).lower()
 
 
-def _dated(command: list[str], order: Order, draft: Path) -> tuple[int, str]:
+def _install_as_of_release(command: list[str], order: Order, draft: Path) -> tuple[int, str]:
     """Install with the dependencies of the release's day; failing that, with today's."""
     if order.requirements.dated and order.last_upload:
         # Wheels of one release arrive over days, so its last upload sets the date.
@@ -133,15 +144,14 @@ def _uv(arguments: list[str], requirements: Requirements, draft: Path) -> tuple[
     command = [find_uv_bin(), "--color", "never", "--no-progress", "--no-python-downloads", *arguments]
     # Away from the user's project, whose own pins and overrides uv would apply.
     (draft / "uv.toml").touch()
-    return processes.call(command, env, _TIMEOUT, cwd=draft)
+    return processes.call(command, env, _UV_SECONDS, cwd=draft)
 
 
 def _index_variables(requirements: Requirements, draft: Path) -> dict[str, str]:
     settings = pypi.settings()
     # uv stops at a local index that is missing, which pip steps over.
-    places = list(
-        filter(_is_there, filter(None, [requirements.index, requirements.extra_index, *settings.extra]))
-    )
+    named = [requirements.index, requirements.extra_index, *settings.extra]
+    places = [url for url in named if url and _exists(url)]
     simple = [url for url in places if url not in settings.flat]
     flat = [url for url in places if url in settings.flat]
     if requirements.index and (folder := local_path(requirements.index)):
@@ -159,13 +169,13 @@ def _index_variables(requirements: Requirements, draft: Path) -> dict[str, str]:
     return variables
 
 
-def _is_there(url: str) -> bool:
+def _exists(url: str) -> bool:
     path = local_path(url)
     return path is None or os.path.exists(path)
 
 
 def _folders_of_wheels(index_folder: Path) -> list[str]:
-    """Those that have no index.html, without which uv does not see their wheels."""
+    """List the folders that have wheels and no index.html. uv sees those only as find-links."""
     folders = [index_folder, *index_folder.glob("*/")]
     bare = [folder for folder in folders if not (folder / "index.html").exists()]
     return [folder.as_uri() for folder in bare if any(folder.glob("*.whl"))]
@@ -188,7 +198,7 @@ def _certificate_variables(draft: Path) -> dict[str, str]:
     return variables
 
 
-def _gist(output: str) -> str:
+def _summarise(output: str) -> str:
     lines = [
         line.strip(" \N{MULTIPLICATION SIGN}╰─▶├│")
         for line in output.splitlines()
@@ -198,7 +208,7 @@ def _gist(output: str) -> str:
 
 
 def _damaged_packages(seal: seals.Seal, order: Order) -> list[str]:
-    """Those with a file that is not as their RECORD says. A build's own wheels came through no cache."""
+    """List the packages with a file that is not as their RECORD says. A build's own came through no cache."""
     own = {_distribution(wheel.name) for wheel in order.wheels}
     claims: dict[str, set[str]] = defaultdict(set)
     owners = {}
@@ -211,7 +221,7 @@ def _damaged_packages(seal: seals.Seal, order: Order) -> list[str]:
             if len(row) == 3 and not row[0].startswith(("..", "bin/", "Scripts/")):
                 owners[row[0]] = package
                 claims[row[0]].update(_hex_hashes(row[1]))
-    return sorted({owners[name] for name in seals.unlike(seal, claims)})
+    return sorted({owners[name] for name in seals.mismatched_files(seal, claims)})
 
 
 def _hex_hashes(claim: str) -> list[str]:
@@ -227,9 +237,9 @@ def _check_origins(order: Order, site: Path) -> None:
     for wheel in order.wheels:
         if _distribution(wheel.name) not in from_files:
             remedy = "Remove `override-dependencies` or `exclude-dependencies` for it from uv's settings."
-            raise Unavailable("install-failed", f"uv did not install {wheel.name}. {remedy}")
+            raise Unavailable(Reason.INSTALL_FAILED, f"uv did not install {wheel.name}. {remedy}")
     if order.requirements.package in installed - from_files:
         detail = (
             f"{order.wheels[0].name} depends on the released {order.requirements.package}, which would run."
         )
-        raise Unavailable("install-failed", f"{detail} Give the runtime's own wheel as the build.")
+        raise Unavailable(Reason.INSTALL_FAILED, f"{detail} Give the runtime's own wheel as the build.")

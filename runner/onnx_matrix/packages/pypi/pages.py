@@ -1,4 +1,4 @@
-"""Reading a package's files from an index: a page in JSON (PEP 691) or HTML (PEP 503), or a folder."""
+"""A package's files as an index lists them: a page in JSON (PEP 691) or HTML (PEP 503), or a folder."""
 
 import contextlib
 import datetime
@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage
 
-from onnx_matrix import storage
+from onnx_matrix import storage, versions
 from onnx_matrix.errors import NotOnIndex, PackageIndexError
 from onnx_matrix.packages.pypi import session
 from onnx_matrix.packages.pypi.indexes import Settings, local_path
@@ -108,7 +108,7 @@ def _json_entries(described: Iterable[dict[str, Any]], url: str) -> list[Entry]:
 
 
 def _file(package: str, listed: DistributionPackage, uploaded: object) -> File | None:
-    """None for another package's file, an egg, or a name that no installer would take."""
+    """Read a page's entry. None for another package's file, an egg, or a name that no installer takes."""
     if not re.fullmatch(r"[\w.+!-]{1,255}", listed.filename, re.ASCII):
         return None
     parse = parse_wheel_filename if listed.filename.endswith(".whl") else parse_sdist_filename
@@ -131,7 +131,7 @@ def _file(package: str, listed: DistributionPackage, uploaded: object) -> File |
 
 
 def _specifier(text: str) -> str:
-    """Installers ignore one that they cannot read."""
+    """Return a Requires-Python, or nothing if it cannot be read: installers ignore such a one."""
     try:
         SpecifierSet(text).contains("3.11")
     except ValueError:
@@ -149,10 +149,10 @@ def _day(uploaded: object) -> str:
 
 
 def releases_of(files: Sequence[File]) -> tuple[Release, ...]:
-    """Oldest first."""
+    """Group files into releases, oldest first."""
     grouped: dict[Version, list[File]] = defaultdict(list)
     for file in files:
-        grouped[Version(file.version)].append(file)
+        grouped[versions.key(file.version)].append(file)
     return tuple(_release(version, grouped[version]) for version in sorted(grouped))
 
 

@@ -84,7 +84,7 @@ def trusted_certificates(settings: Settings) -> str:
 
 
 def get(url: str, index: str, settings: Settings, timeout: float, accept: str = "*/*") -> requests.Response:
-    """A successful answer whose body is still to be read. The index's login goes to its own server only."""
+    """Return a successful answer, with its body unread. The index's login goes to its own server only."""
     session = requests.Session()
     for scheme in ("http://", "https://"):
         session.mount(scheme, _Adapter(settings))
@@ -94,7 +94,7 @@ def get(url: str, index: str, settings: Settings, timeout: float, accept: str = 
     response = session.get(
         without_passwords(url),
         headers={"Accept": accept},
-        auth=login and HTTPBasicAuth(*login),
+        auth=HTTPBasicAuth(*login) if login else None,
         cert=settings.client_certificate or None,
         timeout=timeout,
         stream=True,
@@ -104,7 +104,7 @@ def get(url: str, index: str, settings: Settings, timeout: float, accept: str = 
 
 
 def _login(url: str) -> tuple[bytes, bytes] | None:
-    """The one in the address. Where there is none, requests looks in .netrc."""
+    """Return the login in the address. Where there is none, requests looks in .netrc."""
     parts = urllib.parse.urlsplit(url)
     if not parts.username:
         return None
@@ -139,7 +139,7 @@ def failure(doing: str, error: Exception) -> PackageIndexError:
 
 
 def _first_cause(error: BaseException) -> str:
-    """requests and urllib3 wrap the system's plain words in three layers of their own."""
+    """Return the system's plain words, which requests and urllib3 wrap in three layers of their own."""
     while isinstance(error, requests.RequestException) or type(error).__module__.startswith("urllib3"):
         inner = error.__cause__ or error.__context__
         if inner is None:

@@ -14,9 +14,10 @@ from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, seals
 from onnx_matrix.packages.pypi import builds
 from onnx_matrix.packages.pypi.compatibility import Machine, choose_python
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
-__all__ = ["RECORD", "Machine", "Site", "install", "python_for", "ready"]
+__all__ = ["RECORD", "Machine", "Site", "install", "is_installed", "python_for"]
 
 RECORD = "environment.json"
 # How systems are spelt in the digests that name environments' folders.
@@ -25,6 +26,8 @@ _SYSTEM_KEYS = {"macos": "darwin", "windows": "win32"}
 
 @dataclass(frozen=True)
 class Site:
+    """A folder of installed wheels, as its record describes it."""
+
     label: str
     arch: str
     python: str
@@ -33,32 +36,32 @@ class Site:
     path: str = ""
 
 
-Source = builds.Choice | pypi.Release
+_Origin = builds.Choice | pypi.Release
 
 
 @contextlib.contextmanager
-def _asking_an_index() -> Iterator[None]:
+def _index_errors_as_unavailable() -> Iterator[None]:
     try:
         yield
     except PackageIndexError as error:
-        raise Unavailable("no-index", str(error)) from None
+        raise Unavailable(Reason.NO_INDEX, str(error)) from None
 
 
-def _source(requirements: Requirements, machine: Machine) -> Source:
+def _origin(requirements: Requirements, machine: Machine) -> _Origin:
     """The files that the runtime is to come from."""
-    with _asking_an_index():
+    with _index_errors_as_unavailable():
         if builds.is_build(requirements):
             return builds.choose(requirements, machine)
         release = pypi.release(requirements.package, requirements.version or "")
     if release is None:
-        raise Unavailable("no-wheel", f"The index does not list {requirements.label}.")
+        raise Unavailable(Reason.NO_WHEEL, f"The index does not list {requirements.label}.")
     return release
 
 
-def _folder(requirements: Requirements, machine: Machine, source: Source) -> Path:
-    """Named for the runtime's files, so that other files under the same version are another environment."""
-    requirements = replace(requirements, version=source.version)
-    contents = source.facts if isinstance(source, builds.Choice) else source.contents
+def _folder(requirements: Requirements, machine: Machine, origin: _Origin) -> Path:
+    """Return the environment's folder. Other files under the same version get another one."""
+    requirements = replace(requirements, version=origin.version)
+    contents = origin.facts if isinstance(origin, builds.Choice) else origin.contents
     identity = (
         requirements.package,
         requirements.version,
@@ -77,21 +80,21 @@ def _folder(requirements: Requirements, machine: Machine, source: Source) -> Pat
 
 def python_for(requirements: Requirements, machine: Machine) -> str:
     """The minor version that `install` would choose."""
-    return _python(requirements, machine, _source(requirements, machine))
+    return _python(requirements, machine, _origin(requirements, machine))
 
 
-def _python(requirements: Requirements, machine: Machine, source: Source) -> str:
-    return (
-        source.python if isinstance(source, builds.Choice) else choose_python(requirements, machine, source)
-    )
+def _python(requirements: Requirements, machine: Machine, origin: _Origin) -> str:
+    if isinstance(origin, builds.Choice):
+        return origin.python
+    return choose_python(requirements, machine, origin)
 
 
-def ready(requirements: Requirements, machine: Machine) -> bool:
+def is_installed(requirements: Requirements, machine: Machine) -> bool:
     """Whether it has been installed. `install` may yet find it damaged."""
-    return (_folder(requirements, machine, _source(requirements, machine)) / RECORD).exists()
+    return (_folder(requirements, machine, _origin(requirements, machine)) / RECORD).exists()
 
 
-def _whole(folder: Path, check: bool = True) -> Site | None:
+def _load_if_whole(folder: Path, check: bool = True) -> Site | None:
     site = storage.load_cached(folder / RECORD, Site)
     if site is None or not seals.is_whole(folder / "site", check=check):
         return None
@@ -99,44 +102,47 @@ def _whole(folder: Path, check: bool = True) -> Site | None:
 
 
 def install(requirements: Requirements, machine: Machine, log: Log, *, check: bool = True) -> Site:
-    """The environment, installed first if it is absent or damaged.
+    """Return the environment, installed first if it is absent or damaged.
 
     Without `check`, the caller is to check its seal before it believes anything that ran there.
     """
-    source = _source(requirements, machine)
-    folder = _folder(requirements, machine, source)
-    site = _whole(folder, check)
+    origin = _origin(requirements, machine)
+    folder = _folder(requirements, machine, origin)
+    site = _load_if_whole(folder, check)
     if site is None:
-        with storage.locked(folder.name), _asking_an_index():
-            if not _whole(folder):
-                _make(replace(requirements, version=source.version), machine, source, folder, log)
-            site = _whole(folder)
+        with storage.locked(folder.name), _index_errors_as_unavailable():
+            if not _load_if_whole(folder):
+                _create(replace(requirements, version=origin.version), machine, origin, folder, log)
+            site = _load_if_whole(folder)
     if site is None:
-        raise Unavailable("broken-environment", f"Something changed {folder} as soon as it was installed.")
+        raise Unavailable(
+            Reason.BROKEN_ENVIRONMENT, f"Something changed {folder} as soon as it was installed."
+        )
     os.utime(folder / RECORD)  # `cache prune` goes by the time of last use
     return site
 
 
-def _make(requirements: Requirements, machine: Machine, source: Source, folder: Path, log: Log) -> None:
-    """Installs into a temporary folder and renames it, so that an environment is whole or absent."""
+def _create(requirements: Requirements, machine: Machine, origin: _Origin, folder: Path, log: Log) -> None:
+    """Install into a temporary folder and rename it, so that an environment is whole or absent."""
     from onnx_matrix.packages.pypi import installer
 
-    minor = _python(requirements, machine, source)
+    minor = _python(requirements, machine, origin)
     again = " again: its files were damaged" if folder.exists() else ""
     log(f"Installing {requirements.label} for {machine.arch}, Python {minor}{again}")
     draft = storage.scratch_path()
     made = draft / "environment"
     made.mkdir(parents=True)
     try:
-        if isinstance(source, builds.Choice):
-            files = [builds.fetch(wheel, requirements, draft / "wheels") for wheel in source.wheels]
-            order, facts = installer.Order(requirements, machine, minor, wheels=files), source.facts
+        if isinstance(origin, builds.Choice):
+            files = [builds.fetch(wheel, requirements, draft / "wheels") for wheel in origin.wheels]
+            order = installer.Order(requirements, machine, minor, wheels=files)
+            facts = origin.facts
         else:
-            order, facts = installer.Order(requirements, machine, minor, source.last_upload), {}
+            order = installer.Order(requirements, machine, minor, origin.last_upload)
+            facts = {}
         installer.install(order, draft / "site", log)
-        storage.save(
-            made / RECORD, Site(requirements.label, machine.arch, minor, _listed(draft / "site"), facts)
-        )
+        packages = _packages_in(draft / "site")
+        storage.save(made / RECORD, Site(requirements.label, machine.arch, minor, packages, facts))
         (draft / "site").rename(made / "site")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with seals.changing(folder / "site"):
@@ -147,6 +153,9 @@ def _make(requirements: Requirements, machine: Machine, source: Source, folder: 
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _listed(site: Path) -> tuple[str, ...]:
-    names = (folder.name.removesuffix(".dist-info").partition("-") for folder in site.glob("*.dist-info"))
-    return tuple(sorted(f"{name.lower().replace('_', '-')}=={version}" for name, _, version in names))
+def _packages_in(site: Path) -> tuple[str, ...]:
+    packages = []
+    for folder in site.glob("*.dist-info"):
+        name, _, version = folder.name.removesuffix(".dist-info").partition("-")
+        packages.append(f"{name.lower().replace('_', '-')}=={version}")
+    return tuple(sorted(packages))

@@ -13,8 +13,8 @@ EMULATOR = f"{HOME}/qemu"
 SCRATCH = f"{HOME}/scratch"
 
 
-def _for_anyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """The container's user owns nothing, so the host's umask must not decide what it can read."""
+def _make_readable(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Let anyone read the member, whatever the host's umask: the container's user owns nothing."""
     member.uid = member.gid = 0
     member.uname = member.gname = ""
     member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
@@ -23,13 +23,14 @@ def _for_anyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def write(sink: IO[bytes], contents: Mapping[str, Path], writable: str | None = None) -> None:
-    """`contents` maps names in the archive to files and folders; `writable` names an empty folder."""
+    """Write an archive. `contents` maps its names to files and folders; `writable` names an empty folder."""
     with tarfile.open(fileobj=sink, mode="w", dereference=True) as archive:
         for name, path in contents.items():
-            archive.add(path, name.lstrip("/"), filter=_for_anyone)
+            archive.add(path, name.lstrip("/"), filter=_make_readable)
         if writable:
             folder = tarfile.TarInfo(writable.lstrip("/"))
-            folder.type, folder.mode = tarfile.DIRTYPE, 0o1777
+            folder.type = tarfile.DIRTYPE
+            folder.mode = 0o1777
             archive.addfile(folder)
 
 

@@ -23,8 +23,8 @@ _CHOOSING_A_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 _GPUS_BY_DRIVER = {"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu", "compute", "utility"]]}
 _GPUS_BY_CDI = {"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=all"]}
 _KILLED = 137
-_REMOVAL_WITHIN = 10
-_EXIT_WITHIN = 2
+_REMOVAL_SECONDS = 10
+_EXIT_SECONDS = 2
 _unremoved: set["Container"] = set()
 
 
@@ -43,7 +43,7 @@ class Plan:
 
 
 def request(plan: Plan, cdi: bool = False) -> dict[str, Any]:
-    """What the engine's API is asked to create. `cdi` is the engine's."""
+    """What the engine's API is asked to create. With `cdi`, GPUs are asked for by their CDI name."""
     labels = {LABEL: str(os.getpid())}
     if not plan.command:
         # A commit copies the container's settings into the image, so it has as few as can be.
@@ -66,7 +66,9 @@ def request(plan: Plan, cdi: bool = False) -> dict[str, Any]:
         "LogConfig": {"Type": "none"},
         "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
     }
-    env = {"TMPDIR": archives.SCRATCH} | ({"HOME": archives.SCRATCH} if plan.user == NOBODY else {})
+    env = {"TMPDIR": archives.SCRATCH}
+    if plan.user == NOBODY:
+        env["HOME"] = archives.SCRATCH
     if plan.memory:
         host |= {"Memory": plan.memory, "MemorySwap": plan.memory}
     if plan.gpu:
@@ -83,13 +85,17 @@ def request(plan: Plan, cdi: bool = False) -> dict[str, Any]:
         "Labels": labels,
         "Healthcheck": {"Test": ["NONE"]},
         # With StdinOnce the worker reads an end of file when the host goes, however it goes.
-        **dict.fromkeys(["OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"], True),
+        "StdinOnce": True,
+        "OpenStdin": True,
+        "AttachStdin": True,
+        "AttachStdout": True,
+        "AttachStderr": True,
         "HostConfig": host,
     }
 
 
 class Container:
-    """Meets `Link` once started."""
+    """A container, which is a `Transport` once it is started."""
 
     shares_files = False
     reader: IO[bytes]
@@ -102,7 +108,7 @@ class Container:
         self._events: Any = None
         self._lock = threading.Lock()
         self._removal: threading.Thread | None = None
-        self._ending: ExitStatus | None = None
+        self._status: ExitStatus | None = None
         with asking("create a container"):
             name = f"{LABEL}-{os.urandom(6).hex()}"
             config = request(plan, engine.cdi)
@@ -137,7 +143,7 @@ class Container:
         return True
 
     def kill(self) -> None:
-        """Does not wait for the engine, so that Ctrl-C ends any number of containers together."""
+        """Begin the removal without waiting for it, so that Ctrl-C ends any number of containers together."""
         with self._lock:
             if self._removal:
                 return
@@ -154,20 +160,20 @@ class Container:
             self._removal.join(seconds)
 
     def close(self) -> ExitStatus:
-        if self._ending is None:
+        if self._status is None:
             died_alone = self._removal is None
             self.kill()
-            code, memory_ran_out = self._fate()
-            self.wait_for_removal(_REMOVAL_WITHIN)
-            words = b""
+            code, memory_ran_out = self._wait_for_exit()
+            self.wait_for_removal(_REMOVAL_SECONDS)
+            log_tail = b""
             if self._streams:
-                words = self._streams.log_tail
+                log_tail = self._streams.log_tail
                 with contextlib.suppress(OSError, ValueError):
                     self.writer.close()
                 self._streams.close()
             out_of_memory = memory_ran_out and died_alone and code == _KILLED
-            self._ending = ExitStatus(code, words.decode(errors="replace"), out_of_memory)
-        return self._ending
+            self._status = ExitStatus(code, log_tail.decode(errors="replace"), out_of_memory)
+        return self._status
 
     def _remove(self) -> None:
         # It may be gone already; and if the engine is, there is nobody left to ask.
@@ -175,12 +181,13 @@ class Container:
             self._api.remove_container(self.id, v=True, force=True)
         _unremoved.discard(self)
 
-    def _fate(self) -> tuple[int | None, bool]:
+    def _wait_for_exit(self) -> tuple[int | None, bool]:
         """The exit code, and whether the kernel killed anything for memory."""
-        code, memory_ran_out = None, False
         if self._events is None:
-            return code, memory_ran_out
-        timer = threading.Timer(_REMOVAL_WITHIN, self._stop_listening)
+            return None, False
+        code = None
+        memory_ran_out = False
+        timer = threading.Timer(_REMOVAL_SECONDS, self._stop_listening)
         timer.daemon = True
         timer.start()
         with contextlib.suppress(Unavailable), asking("report on a container"):
@@ -211,13 +218,13 @@ def output_of(engine: Engine, plan: Plan, timeout: float) -> tuple[str, ExitStat
         printed = container.reader.read(storage.CHUNK)
     finally:
         timer.cancel()
-        ending = container.close()
-    return printed.decode(errors="replace"), ending
+        status = container.close()
+    return printed.decode(errors="replace"), status
 
 
 @atexit.register
 def _remove_the_rest() -> None:
-    deadline = time.monotonic() + _EXIT_WITHIN
+    deadline = time.monotonic() + _EXIT_SECONDS
     left = list(_unremoved)
     for container in left:
         container.kill()

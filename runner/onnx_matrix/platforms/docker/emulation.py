@@ -14,18 +14,19 @@ _LOADER = f"{EMULATOR}/loader"
 
 
 def can_lend(engine: Engine) -> bool:
+    """Whether this machine's QEMU would run in the engine's containers."""
     return processes.IS_LINUX and engine.arch == host_arch()
 
 
 @functools.cache
 def files(qemu: Path) -> dict[str, Path]:
-    """A QEMU that is not static brings its loader and libraries: the image's are for another CPU."""
+    """List the files to copy in: QEMU, and any loader and libraries, as the image's are for another CPU."""
     listing = processes.call(["ldd", str(qemu)], timeout=30)[1]
-    found = {_PROGRAM: qemu}
+    by_path_inside = {_PROGRAM: qemu}
     for name, path in re.findall(r"^\s*(?:(\S+) => )?(/.*) \(0x", listing, re.MULTILINE):
         is_loader = Path(path).name.startswith("ld-")
-        found[_LOADER if is_loader else f"{EMULATOR}/{Path(name or path).name}"] = Path(path)
-    return found
+        by_path_inside[_LOADER if is_loader else f"{EMULATOR}/{Path(name or path).name}"] = Path(path)
+    return by_path_inside
 
 
 def command(qemu: Path, cpu: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Finding the container engine, and turning its failures into `Unavailable`."""
+"""The connection to the container engine, whose failures become `Unavailable`."""
 
 import contextlib
 import datetime
@@ -15,12 +15,13 @@ from typing import Any
 from onnx_matrix import scope
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
+from onnx_matrix.reasons import Reason
 
 LABEL = "onnx-matrix"
 DEFAULT_SOCKET = r"\\.\pipe\docker_engine" if sys.platform == "win32" else "/var/run/docker.sock"
-ANSWER_WITHIN = 5
-_PATIENCE = 300
-_ABANDONED_AFTER = 600
+_CONNECT_SECONDS = 5
+_REQUEST_SECONDS = 300
+_ABANDONED_SECONDS = 600
 _CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
 _NO_ROOM = re.compile("no space left on device|disk quota exceeded|file too large", re.IGNORECASE)
 
@@ -44,11 +45,11 @@ class Engine:
 
 
 def connect() -> Engine:
-    """Asked once for each call of the API. Raises `Unavailable`."""
-    found = _connect(os.environ.get("DOCKER_HOST") or _context())
-    if isinstance(found, str):
-        raise Unavailable("no-engine", found)
-    return found
+    """Return the engine, which is asked once for each call of the API. Raises `Unavailable`."""
+    engine_or_failure = _connect(os.environ.get("DOCKER_HOST") or _context())
+    if isinstance(engine_or_failure, str):
+        raise Unavailable(Reason.NO_ENGINE, engine_or_failure)
+    return engine_or_failure
 
 
 def _context() -> str:
@@ -68,7 +69,7 @@ def _connect(address: str) -> Engine | str:
     import docker
 
     try:
-        api = docker.from_env(timeout=ANSWER_WITHIN, max_pool_size=64).api
+        api = docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=64).api
         info = api.info()
         arch = ARCHITECTURES.get(info["Architecture"], info["Architecture"])
     except Exception as error:  # each transport has errors of its own
@@ -80,8 +81,8 @@ def _connect(address: str) -> Engine | str:
     if info.get("OSType") != "linux":
         return f"The container engine runs {info.get('OSType')} containers. Switch it to Linux containers."
     with contextlib.suppress(OSError, KeyError, ValueError):
-        _sweep(api, datetime.datetime.fromisoformat(info["SystemTime"]).timestamp())
-    api.timeout = _PATIENCE
+        _remove_abandoned(api, datetime.datetime.fromisoformat(info["SystemTime"]).timestamp())
+    api.timeout = _REQUEST_SECONDS
     devices = [device.get("ID", "") for device in info.get("DiscoveredDevices") or ()]
     has_runtime = any(name.startswith("nvidia") for name in info.get("Runtimes") or ())
     has_devices = any(name.startswith("nvidia") for name in devices)
@@ -99,12 +100,12 @@ def _connect(address: str) -> Engine | str:
     )
 
 
-def _sweep(api: Any, now: float) -> None:
-    """The engine removes a container that ends, but not one whose host was killed before starting it."""
+def _remove_abandoned(api: Any, now: float) -> None:
+    """Remove containers whose host was killed before starting them, which the engine would keep."""
     for container in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
         # A container that the user made from one of our images has the label too.
-        ours = any(re.fullmatch(f"/?{LABEL}-[0-9a-f]{{12}}", name) for name in container["Names"])
-        if ours and now - container["Created"] > _ABANDONED_AFTER:
+        named_by_us = any(re.fullmatch(f"/?{LABEL}-[0-9a-f]{{12}}", name) for name in container["Names"])
+        if named_by_us and now - container["Created"] > _ABANDONED_SECONDS:
             api.remove_container(container["Id"], v=True)
 
 
@@ -118,7 +119,7 @@ def gist(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def asking(action: str) -> Iterator[None]:
-    """Whatever goes wrong with the engine is not the runtime's fault."""
+    """Turn the engine's errors into `Unavailable`, since they are not the runtime's fault."""
     from docker.errors import DockerException
     from requests import RequestException
     from urllib3.exceptions import HTTPError
@@ -128,4 +129,4 @@ def asking(action: str) -> Iterator[None]:
     except (DockerException, RequestException, HTTPError, ConnectionError) as error:
         remedy = " Make room on its disk." if _NO_ROOM.search(str(error)) else ""
         detail = f"The container engine cannot {action}: {gist(error)}.{remedy}"
-        raise Unavailable("engine-failed", detail) from error
+        raise Unavailable(Reason.ENGINE_FAILED, detail) from error

@@ -1,18 +1,18 @@
 """Whether an engine can give a container a GPU, and which one it gives."""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix import scope
+from onnx_matrix import scope, versions
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.docker.container import output_of
 from onnx_matrix.platforms.docker.engine import Engine
 from onnx_matrix.platforms.docker.registry import Image
-from onnx_matrix.platforms.docker.survey import TIMEOUT, Way, script_plan
+from onnx_matrix.platforms.docker.survey import SCRIPT_SECONDS, Launcher, script_plan
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Target
 
 _QUERY = Path(__file__).parents[1] / "gpu_query.py"
@@ -33,34 +33,35 @@ def check(engine: Engine, target: Target) -> None:
         gpu.probe()
     elif not engine.offers_gpus and not engine.podman:
         remedy = "Install the NVIDIA Container Toolkit there, and register its runtime."
-        raise Unavailable("no-gpu", f"The container engine offers no NVIDIA GPU. {remedy}")
-    release = tuple(map(int, re.findall(r"\d+", engine.version)[:2]))
-    if engine.podman and release < _PODMAN_WITH_GPUS:
+        raise Unavailable(Reason.NO_GPU, f"The container engine offers no NVIDIA GPU. {remedy}")
+    if engine.podman and versions.numbers(engine.version) < _PODMAN_WITH_GPUS:
         detail = f"Podman {engine.version} cannot be asked for a GPU through its API. Use 5.4 or later."
-        raise Unavailable("gpu-failed", detail)
+        raise Unavailable(Reason.GPU_FAILED, detail)
     if engine.arch != target.arch or target.cpu:
-        raise Unavailable("needs-native", "An emulated CPU cannot drive a GPU.")
+        raise Unavailable(Reason.NEEDS_NATIVE, "An emulated CPU cannot drive a GPU.")
 
 
 @scope.cached
-def facts(engine: Engine, image: Image, way: Way, env: tuple[tuple[str, str], ...]) -> dict[str, str]:
+def facts(
+    engine: Engine, image: Image, launcher: Launcher, env: tuple[tuple[str, str], ...]
+) -> dict[str, str]:
     """The GPU and the driver as a container with the cell's variables sees them. Raises `Unavailable`."""
-    plan = script_plan(image, way, _QUERY, "-I", "-S")
+    plan = script_plan(image, launcher, _QUERY, "-I", "-S")
     try:
-        printed, ending = output_of(engine, replace(plan, gpu=True, env=dict(env)), TIMEOUT)
+        printed, status = output_of(engine, replace(plan, gpu=True, env=dict(env)), SCRIPT_SECONDS)
     except Unavailable as cause:
         if any(sign in cause.detail for sign in _NO_DRIVER):
             raise _not_given(engine, cause.detail) from None
         raise
     last = printed.strip().rpartition("\n")[2]
-    silent = {"error": f"exit code {ending.code}"}
+    silent = {"error": f"exit code {status.code}"}
     answer: dict[str, Any] = json.loads(last) if last.startswith('{"') else silent
     if "facts" in answer:
         return dict(answer["facts"])
     if answer.get("error") in (None, "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):
-        raise _not_given(engine, ending.log_tail)
+        raise _not_given(engine, status.log_tail)
     detail = f"The NVIDIA driver does not work in a container ({answer['error']})."
-    raise Unavailable("gpu-failed", detail, ending.log_tail)
+    raise Unavailable(Reason.GPU_FAILED, detail, status.log_tail)
 
 
 def _not_given(engine: Engine, log: str) -> Unavailable:
@@ -70,11 +71,11 @@ def _not_given(engine: Engine, log: str) -> Unavailable:
         toolkit += " with its CDI specification (nvidia-ctk cdi generate)"
     if not engine.local:
         detail = f"A container sees no GPU. The engine's machine needs a GPU, its driver and {toolkit}."
-        return Unavailable("no-gpu", detail, log)
+        return Unavailable(Reason.NO_GPU, detail, log)
     try:
         name = gpu.probe()["gpu"]
     except Unavailable as cause:
         return cause
     return Unavailable(
-        "gpu-failed", f"A container does not see this machine's {name}. Install {toolkit}.", log
+        Reason.GPU_FAILED, f"A container does not see this machine's {name}. Install {toolkit}.", log
     )

@@ -20,6 +20,7 @@ from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
 from onnx_matrix.platforms.docker.survey import Inside
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
 _DEFAULT_BASE = "python:{python}-slim-bookworm"
@@ -35,12 +36,12 @@ def base_name(requirements: Requirements, arch: str, minor: str) -> str:
 def build(
     engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, log: Log
 ) -> Image:
-    """The tag stands for all that goes in, so an image that has it is never built again."""
+    """Return an image of the base plus the site. Its tag names all that goes in, so it is built once."""
     settings = recipe_settings(requirements.recipe)
     installed = Path(site.path).parent.name
     key = storage.digest(settings, base.id, base.platform, installed, site.packages, site.facts)
-    words = re.sub(r"[^\w.]+", "-", f"{requirements.label} {site.arch}", flags=re.ASCII)
-    tag = f"{LABEL}:{words[:100]}-{key[:16]}"
+    readable = re.sub(r"[^\w.]+", "-", f"{requirements.label} {site.arch}", flags=re.ASCII)
+    tag = f"{LABEL}:{readable[:100]}-{key[:16]}"
     with storage.locked(f"image-{installed}"):
         if built := registry.find(engine, tag, site.arch):
             return built
@@ -55,14 +56,13 @@ def build(
             with (draft / "layer.tar").open("w+b") as layer:
                 archives.write(layer, contents)
                 layer.seek(0)
-                _commit(
-                    engine, base, layer, [*settings, f"LABEL {LABEL}={json.dumps(requirements.label)}"], tag
-                )
+                label = f"LABEL {LABEL}={json.dumps(requirements.label)}"
+                _commit(engine, base, layer, [*settings, label], tag)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         if built := registry.find(engine, tag, site.arch):
             return built
-    raise Unavailable("no-image", f"{tag} was removed as soon as it was built.")
+    raise Unavailable(Reason.NO_IMAGE, f"{tag} was removed as soon as it was built.")
 
 
 def recipe_settings(recipe: str) -> list[str]:
@@ -89,7 +89,7 @@ def _commit(engine: Engine, base: Image, layer: IO[bytes], settings: list[str], 
 def _precompile(
     engine: Engine, requirements: Requirements, base: Image, inside: Inside, site: Site, draft: Path
 ) -> None:
-    """A container cannot keep what it compiles, and Python's own images ship with no bytecode."""
+    """Compile bytecode for the image: a container cannot keep its own, and Python's images have none."""
     python = pythons.find(inside.minor)
     if python is None:
         return
@@ -114,5 +114,6 @@ def _copy_sources(engine: Engine, base: Image, folder: str, target: Path, spool:
                 path = target.joinpath(*parts)
                 with contextlib.suppress(OSError):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(source.read() if (source := archive.extractfile(member)) else b"")
+                    source = archive.extractfile(member)
+                    path.write_bytes(source.read() if source else b"")
                     os.utime(path, (member.mtime, member.mtime))

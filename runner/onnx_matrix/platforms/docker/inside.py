@@ -28,7 +28,7 @@ def _packages() -> list[str]:
         return []
     from importlib.metadata import distributions
 
-    return sorted({f"{found.metadata['Name']}=={found.version}".lower() for found in distributions()})
+    return sorted({f"{package.metadata['Name']}=={package.version}".lower() for package in distributions()})
 
 
 if __name__ == "__main__":

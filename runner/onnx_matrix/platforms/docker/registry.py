@@ -13,10 +13,11 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
+from onnx_matrix.reasons import Reason
 
 DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
-FIRST_ANSWER_WITHIN = 12.0
-_STALLED_AFTER = 600.0
+FIRST_ANSWER_SECONDS = 12.0
+_STALL_SECONDS = 600.0
 _UNREACHABLE = ("did not answer", "dial tcp", "timeout", "no such host", "connection refused")
 
 
@@ -32,29 +33,34 @@ class Image:
 
 
 def find(engine: Engine, name: str, arch: str, stored_as: str | None = None) -> Image | None:
+    """Describe the image if the engine has it, under its name or under `stored_as`."""
     from docker.errors import APIError
 
     with asking(f"look for {name}"):
         try:
-            found = engine.api.inspect_image(stored_as or name)
+            inspected = engine.api.inspect_image(stored_as or name)
         except APIError as error:
             if error.status_code == 404:
                 return None
-            raise Unavailable("no-image", f"Cannot use the image '{name}': {gist(error)}.") from None
-    config = found.get("Config") or {}
+            raise Unavailable(Reason.NO_IMAGE, f"Cannot use the image '{name}': {gist(error)}.") from None
+    config = inspected.get("Config") or {}
     platform = f"linux/{DOCKER_ARCH[arch]}"
-    suits = found.get("Architecture") == DOCKER_ARCH[arch]
+    suits = inspected.get("Architecture") == DOCKER_ARCH[arch]
     # The containerd store describes only one of an image's platforms, and each has settings of its own.
-    if not suits and engine.multi_platform and (other := _config_for(engine, found["Id"], platform)):
-        suits, config = True, other
-    env = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
+    if not suits and engine.multi_platform and (other := _config_for(engine, inspected["Id"], platform)):
+        suits = True
+        config = other
+    search_path = "/usr/local/bin:/usr/bin:/bin"
+    for entry in config.get("Env") or ():
+        if entry.startswith("PATH="):
+            search_path = entry.removeprefix("PATH=")
     return Image(
         name,
-        found["Id"],
+        inspected["Id"],
         platform if suits else None,
         config.get("User") or "",
         tuple(config.get("Entrypoint") or ()),
-        env.get("PATH", "/usr/local/bin:/usr/bin:/bin"),
+        search_path,
     )
 
 
@@ -99,12 +105,15 @@ def _failed_pulls(engine: Engine) -> dict[str, str]:
 def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
     platform = f"linux/{DOCKER_ARCH[arch]}"
     if os.environ.get("ONNX_MATRIX_PULL") == "never":
-        raise Unavailable("no-image", f"The engine has no {name} for {platform}, and ONNX_MATRIX_PULL=never.")
+        raise Unavailable(
+            Reason.NO_IMAGE, f"The engine has no {name} for {platform}, and ONNX_MATRIX_PULL=never."
+        )
     from docker.auth import resolve_repository_name
     from docker.utils import parse_repository_tag
 
     with asking(f"pull {name}"):
-        registry, wanted = resolve_repository_name(name)[0], f"{name} for {platform}"
+        registry, _ = resolve_repository_name(name)
+        wanted = f"{name} for {platform}"
         failed = _failed_pulls(engine)
         failure = failed.get(registry) or failed.get(wanted)
         before = find(engine, name, arch)
@@ -114,7 +123,7 @@ def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
         if failure:
             unreachable = any(sign in failure.lower() for sign in _UNREACHABLE)
             failed[registry if unreachable else wanted] = failure
-            raise Unavailable("no-image", f"Cannot pull {wanted}: {failure}.")
+            raise Unavailable(Reason.NO_IMAGE, f"Cannot pull {wanted}: {failure}.")
         engine.api.tag(name, *alias.split(":"))
         # One name holds one architecture, and the user's own `docker run` must keep getting theirs.
         if before and "@" not in name:
@@ -124,12 +133,15 @@ def _pull(engine: Engine, name: str, arch: str, alias: str, log: Log) -> Image:
                 engine.api.remove_image(name)
     pulled = find(engine, name, arch, alias)
     if pulled is None:
-        raise Unavailable("no-image", f"{wanted} was removed as soon as it was pulled.")
+        raise Unavailable(Reason.NO_IMAGE, f"{wanted} was removed as soon as it was pulled.")
     return pulled
 
 
 def _download(engine: Engine, name: str, platform: str) -> str:
-    """Why it failed, or nothing. The SDK would wait for ever, and the engine for minutes."""
+    """Pull the image, and return why that failed, or nothing.
+
+    A thread does it, since the SDK would wait for ever, and the engine for minutes.
+    """
     news: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
     def follow() -> None:
@@ -141,14 +153,14 @@ def _download(engine: Engine, name: str, platform: str) -> str:
         news.put(None)
 
     threading.Thread(target=follow, daemon=True).start()
-    patience = FIRST_ANSWER_WITHIN
+    seconds = FIRST_ANSWER_SECONDS
     try:
-        while (message := news.get(timeout=patience)) is not None:
+        while (message := news.get(timeout=seconds)) is not None:
             if "error" in message:
                 return str(message["error"]).rstrip(".")
-            patience = _STALLED_AFTER
+            seconds = _STALL_SECONDS
     except queue.Empty:
-        return f"the registry did not answer in {patience:g} s"
+        return f"the registry did not answer in {seconds:g} s"
     return ""
 
 

@@ -38,12 +38,12 @@ class Streams(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             while not self._left_in_frame:
-                stream, size = _HEADER.unpack(self._exactly(_HEADER.size))
+                stream, size = _HEADER.unpack(self._read_exactly(_HEADER.size))
                 if stream == _STDERR:
-                    self.log_tail = (self.log_tail + self._exactly(size))[-_LOG_TAIL_BYTES:]
+                    self.log_tail = (self.log_tail + self._read_exactly(size))[-_LOG_TAIL_BYTES:]
                 else:
                     self._left_in_frame = size
-            data = self._some(min(len(buffer), self._left_in_frame))
+            data = self._read_up_to(min(len(buffer), self._left_in_frame))
         except EOFError:
             return 0
         self._left_in_frame -= len(data)
@@ -62,17 +62,17 @@ class Streams(io.RawIOBase):
                     holder.close()
         super().close()
 
-    def _some(self, most: int) -> bytes:
+    def _read_up_to(self, size: int) -> bytes:
         try:
-            data: bytes = self._socket.recv(most)
+            data: bytes = self._socket.recv(size)
         except Exception:  # a named pipe ends with an error that is no OSError
             raise EOFError from None
         if not data:
             raise EOFError
         return data
 
-    def _exactly(self, size: int) -> bytes:
+    def _read_exactly(self, size: int) -> bytes:
         data = b""
         while len(data) < size:
-            data += self._some(size - len(data))
+            data += self._read_up_to(size - len(data))
         return data

@@ -1,4 +1,4 @@
-"""What is inside an image, and how its Python can be started, both found by running it."""
+"""What is inside an image, and how its Python can be started, both learnt by running it."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from onnx_matrix import processes, scope, storage
+from onnx_matrix import processes, scope, storage, versions
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.log import Log
@@ -17,17 +17,20 @@ from onnx_matrix.platforms.docker import archives, emulation
 from onnx_matrix.platforms.docker.container import NOBODY, Container, Plan, output_of
 from onnx_matrix.platforms.docker.engine import Engine
 from onnx_matrix.platforms.docker.registry import Image
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Target
 
 _SCRIPT = Path(__file__).with_name("inside.py")
 _SCRIPT_INSIDE = f"{archives.HOME}/query.py"
-TIMEOUT = 120
+SCRIPT_SECONDS = 120
 # An older QEMU shows an arm64 program the real /proc/cpuinfo, on which newer runtimes crash.
 _RECENT_QEMU = (8, 2)
 
 
 @dataclass(frozen=True)
 class Inside:
+    """What inside.py reports."""
+
     machine: str
     minor: str
     glibc: str
@@ -44,7 +47,7 @@ class Inside:
 
 
 @dataclass(frozen=True)
-class Way:
+class Launcher:
     """How to start an image's Python."""
 
     python: str
@@ -74,71 +77,81 @@ class Way:
 
 @dataclass(frozen=True)
 class Survey:
-    way: Way
+    launcher: Launcher
     inside: Inside
 
 
 @scope.cached
-def _surveyed() -> dict[str, Survey]:
+def _known_surveys() -> dict[str, Survey]:
     return {}
 
 
 def survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
-    """`own` is for the user's image, as opposed to a base. Raises `Unavailable`."""
+    """Survey an image, or load an earlier survey. Raises `Unavailable`.
+
+    `own` says that it is the user's image, and not a base.
+    """
     asked = (engine.identity, image.id, target.arch, target.cpu, own, storage.file_digest(_SCRIPT))
     key = storage.digest(asked, engine.local, processes.cpu_facts())
     memo = storage.cache_root() / "surveys" / key
     with storage.locked(f"survey-{key[:16]}"):
-        found = _surveyed().get(key) or storage.load_cached(memo, Survey)
-        if found is None or (found.way.lent_qemu and not Path(found.way.lent_qemu).exists()):
-            found = _survey(engine, image, target, own, log)
+        surveyed = _known_surveys().get(key) or storage.load_cached(memo, Survey)
+        if surveyed is None or (
+            surveyed.launcher.lent_qemu and not Path(surveyed.launcher.lent_qemu).exists()
+        ):
+            surveyed = _survey(engine, image, target, own, log)
             # Another machine's CPU, and an engine's emulator, can change with no sign of it here.
-            if engine.local and not found.way.engine_emulator:
-                storage.save(memo, found)
-        _surveyed()[key] = found
-    return found
+            if engine.local and not surveyed.launcher.engine_emulator:
+                storage.save(memo, surveyed)
+        _known_surveys()[key] = surveyed
+    return surveyed
 
 
 def _survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
     is_root = image.user.partition(":")[0] in ("", "0", "root")
     user = image.user if own and not is_root else NOBODY
-    way = Way(_python_in(engine, image), user)
+    launcher = Launcher(_python_in(engine, image), user)
     if engine.arch != target.arch or target.cpu:
-        way = _emulated(engine, image, target, way, log)
-    if own and not way.lent_qemu and _is_wrapper(image.entry_point):
-        wrapped = replace(way, python="python3", entry_point=image.entry_point)
-        if inside := _look(engine, image, wrapped, own)[0]:
-            return _checked(Survey(wrapped, inside), image, target)
-    if not way.python:
-        raise Unavailable("no-python", f"{image.name} has no python3 or python on its PATH.")
-    inside, words = _look(engine, image, way, own)
+        launcher = _with_emulator(engine, image, target, launcher, log)
+    if own and not launcher.lent_qemu and _is_wrapper(image.entry_point):
+        wrapped = replace(launcher, python="python3", entry_point=image.entry_point)
+        inside, _ = _look_inside(engine, image, wrapped, own)
+        if inside:
+            return _require_arch(Survey(wrapped, inside), image, target)
+    if not launcher.python:
+        raise Unavailable(Reason.NO_PYTHON, f"{image.name} has no python3 or python on its PATH.")
+    inside, log_tail = _look_inside(engine, image, launcher, own)
     if inside:
-        return _checked(Survey(way, inside), image, target)
+        return _require_arch(Survey(launcher, inside), image, target)
     # The file is there, so what is missing is the shell that the init process tries on a foreign program.
-    if re.search("Invalid ELF image|[Ee]xec format error|exec .* failed: No such file", words):
-        raise Unavailable("wrong-architecture", f"{image.name} is not for {target.arch}.", words)
-    last = words.strip().rpartition("\n")[2]
-    if "unable to find CPU model" in words:
-        raise Unavailable("no-such-cpu", f"The engine's QEMU has no {target.arch} CPU '{way.cpu}'.", words)
-    detail = f"{way.python} in {image.name} does not run as Python 3.8 or later for the user {user}: {last}"
-    raise Unavailable("no-python", detail, words)
+    if re.search("Invalid ELF image|[Ee]xec format error|exec .* failed: No such file", log_tail):
+        raise Unavailable(Reason.WRONG_ARCHITECTURE, f"{image.name} is not for {target.arch}.", log_tail)
+    last = log_tail.strip().rpartition("\n")[2]
+    if "unable to find CPU model" in log_tail:
+        raise Unavailable(
+            Reason.NO_SUCH_CPU, f"The engine's QEMU has no {target.arch} CPU '{launcher.cpu}'.", log_tail
+        )
+    detail = (
+        f"{launcher.python} in {image.name} does not run as Python 3.8 or later for the user {user}: {last}"
+    )
+    raise Unavailable(Reason.NO_PYTHON, detail, log_tail)
 
 
-def _checked(found: Survey, image: Image, target: Target) -> Survey:
-    arch = ARCHITECTURES.get(found.inside.machine, found.inside.machine)
+def _require_arch(surveyed: Survey, image: Image, target: Target) -> Survey:
+    arch = ARCHITECTURES.get(surveyed.inside.machine, surveyed.inside.machine)
     if arch != target.arch:
-        raise Unavailable("wrong-architecture", f"{image.name} is for {arch}, not {target.arch}.")
-    return found
+        raise Unavailable(Reason.WRONG_ARCHITECTURE, f"{image.name} is for {arch}, not {target.arch}.")
+    return surveyed
 
 
 def _is_wrapper(entry_point: tuple[str, ...]) -> bool:
-    """A script that sets things up and runs its arguments, as opposed to the image's own application."""
+    """Whether it is a script that sets things up and runs its arguments, and not an application."""
     last = PurePosixPath(entry_point[-1]).name if entry_point else ""
     return "entrypoint" in last.lower() or last.endswith(".sh")
 
 
 def _python_in(engine: Engine, image: Image) -> str:
-    """QEMU does not search PATH, and the image may have no shell that could."""
+    """Return the path of the image's Python, or nothing. QEMU would not search PATH for it."""
     folders = [folder.rstrip("/") for folder in image.path.split(":") if folder.startswith("/")]
     paths = (f"{folder}/{name}" for name in ("python3", "python") for folder in folders)
     container = Container(engine, Plan(image.id, platform=image.platform))
@@ -148,43 +161,49 @@ def _python_in(engine: Engine, image: Image) -> str:
         container.close()
 
 
-def _emulated(engine: Engine, image: Image, target: Target, way: Way, log: Log) -> Way:
+def _with_emulator(engine: Engine, image: Image, target: Target, launcher: Launcher, log: Log) -> Launcher:
+    """Add an emulator to the launcher: the engine's if it serves, or else this machine's QEMU."""
     cpu = emulators.cpu_model(target)
-    if engine.arch != target.arch and way.python:
+    if engine.arch != target.arch and launcher.python:
         # With this variable set, a QEMU that the kernel starts prints its version and nothing else.
-        plan = way.plan(image.id, image.platform, "-I", "-S", "-c", "print('ran')")
-        printed = output_of(engine, replace(plan, env={"QEMU_VERSION": "1"}), TIMEOUT)[0]
-        if chosen := by_the_engine(printed, way, target, emulation.can_lend(engine)):
+        plan = launcher.plan(image.id, image.platform, "-I", "-S", "-c", "print('ran')")
+        printed = output_of(engine, replace(plan, env={"QEMU_VERSION": "1"}), SCRIPT_SECONDS)[0]
+        if chosen := with_engines_emulator(printed, launcher, target, emulation.can_lend(engine)):
             return chosen
     if not emulation.can_lend(engine):
         remedy = "Set up its QEMU (binfmt_misc), or run from a Linux machine of the engine's architecture."
-        raise Unavailable("no-emulator", f"The container engine cannot emulate {target.arch} {cpu}. {remedy}")
+        raise Unavailable(
+            Reason.NO_EMULATOR, f"The container engine cannot emulate {target.arch} {cpu}. {remedy}"
+        )
     qemu = emulators.emulator(target.arch, log)
     emulators.facts(qemu, target)  # refuses a CPU model that it lacks
-    return replace(way, cpu=cpu, lent_qemu=str(qemu))
+    return replace(launcher, cpu=cpu, lent_qemu=str(qemu))
 
 
-def by_the_engine(printed: str, way: Way, target: Target, can_lend: bool) -> Way | None:
-    """The way through the engine's own emulator, where what it `printed` shows one that serves."""
-    if qemu := re.search(r"qemu-\S+ version ((\d+)\.(\d+)[\d.]*)", printed):
-        if can_lend and (int(qemu[2]), int(qemu[3])) < _RECENT_QEMU:
+def with_engines_emulator(
+    printed: str, launcher: Launcher, target: Target, can_lend: bool
+) -> Launcher | None:
+    """Return a launcher that uses the engine's emulator, if what it `printed` shows one that serves."""
+    if qemu := re.search(r"qemu-\S+ version (\d+\.\d+[\d.]*)", printed):
+        if can_lend and versions.numbers(qemu[1]) < _RECENT_QEMU:
             return None
-        return replace(way, cpu=emulators.cpu_model(target), engine_emulator=f"QEMU {qemu[1]}")
+        return replace(launcher, cpu=emulators.cpu_model(target), engine_emulator=f"QEMU {qemu[1]}")
     # Rosetta, for one, would ignore the CPU model without a word.
     if printed.strip() == "ran" and not target.cpu:
-        return replace(way, engine_emulator="the engine's own")
+        return replace(launcher, engine_emulator="the engine's own")
     return None
 
 
-def script_plan(image: Image, way: Way, script: Path, *flags: str) -> Plan:
-    plan = way.plan(image.id, image.platform, *flags, _SCRIPT_INSIDE)
+def script_plan(image: Image, launcher: Launcher, script: Path, *flags: str) -> Plan:
+    plan = launcher.plan(image.id, image.platform, *flags, _SCRIPT_INSIDE)
     return replace(plan, files={**plan.files, _SCRIPT_INSIDE: script})
 
 
-def _look(engine: Engine, image: Image, way: Way, own: bool) -> tuple[Inside | None, str]:
+def _look_inside(engine: Engine, image: Image, launcher: Launcher, own: bool) -> tuple[Inside | None, str]:
+    """Run inside.py in the image. Return its answer, or None and the end of the log."""
     flags = ("-B",) if own else ("-B", "-I", "-S")
-    printed, ending = output_of(engine, script_plan(image, way, _SCRIPT, *flags), TIMEOUT)
+    printed, status = output_of(engine, script_plan(image, launcher, _SCRIPT, *flags), SCRIPT_SECONDS)
     for line in printed.splitlines():
         if line.startswith('{"inside": '):
             return msgspec.convert(json.loads(line)["inside"], Inside), ""
-    return None, ending.log_tail or f"exit code {ending.code}"
+    return None, status.log_tail or f"exit code {status.code}"
