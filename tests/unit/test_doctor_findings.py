@@ -14,7 +14,7 @@ def mirrors(tmp_path, monkeypatch, empty_cache):
     monkeypatch.setenv("UV_INDEX", (tmp_path / "simple").as_uri())
     monkeypatch.setenv("ONNX_MATRIX_CONDA_CHANNEL", (tmp_path / "channel").as_uri())
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
-    monkeypatch.setattr(pythons, "found", lambda minor: minor == "3.12")
+    monkeypatch.setattr(pythons, "find", lambda minor: minor == "3.12")
 
 
 def by_name():
