@@ -23,12 +23,14 @@ def catalogue(builds: Mapping[str, Build] | None = None) -> Catalogue:
 
 
 def catalogue_of(matrix: Matrix) -> Catalogue:
+    """Return a catalogue with the matrix's builds, and no release newer than its plan knew."""
+
     def listing(cell: Cell, refresh: bool) -> Sequence[Release]:
         package = runtimes.listed_packages(cell)[-1]
         if package not in matrix.latest:
             return _listing(cell, refresh)
-        for again in (refresh, True):  # this machine's list may be older than the plan's
-            listed = _listing(cell, again)
+        for must_refresh in (refresh, True):  # this machine's list may be older than the plan's
+            listed = _listing(cell, must_refresh)
             for position, release in enumerate(listed):
                 if release.version == matrix.latest[package]:
                     return listed[: position + 1]
@@ -41,10 +43,11 @@ def catalogue_of(matrix: Matrix) -> Catalogue:
 
 
 def latest_of(matrix: Matrix) -> dict[str, str]:
-    """The newest release of each package that a run would ask for, those of the automatic golden included."""
+    """Return the newest release of each package that a run would ask for, the automatic golden's too."""
     cells = [Cell("ort", ""), Cell("reference", ""), *(cell for cell in matrix.cells if not cell.build)]
+    by_package = {runtimes.listed_packages(cell)[-1]: cell for cell in cells}
     latest = {}
-    for package, cell in {runtimes.listed_packages(cell)[-1]: cell for cell in cells}.items():
+    for package, cell in by_package.items():
         with contextlib.suppress(PackageIndexError):
             latest[package] = catalogue_of(matrix).listing(cell, False)[-1].version
     return latest
@@ -56,6 +59,7 @@ class _PlanFile(msgspec.Struct):
 
 
 def latest_in(path: Path) -> dict[str, str]:
+    """Read each package's newest release from a file that `plan --json` wrote."""
     try:
         return msgspec.json.decode(storage.read_text(path), type=_PlanFile).latest
     except (OSError, msgspec.DecodeError) as error:

@@ -1,1 +1,1 @@
-"""Searches over the one primitive: releases, platforms, optimizers, nodes; and release qualification."""
+"""Searches for where a fault lies: among releases, platforms, optimizers and nodes."""

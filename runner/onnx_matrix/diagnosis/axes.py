@@ -1,4 +1,4 @@
-"""Which platforms have a fault."""
+"""Finds which platforms have a fault."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,57 +13,92 @@ from onnx_matrix.host import host_arch
 _OLDER_CPUS = {"arm64": "cortex-a72", "x86_64": "Nehalem"}
 
 
-def _place(cell: Cell) -> str:
-    cpu = cell.option("cpu")
-    usual = cpu is None or (cpu == DEFAULT_ARM_CPU and host_arch() != "arm64")
-    return "/".join([cell.real_arch, *["cuda"] * cell.cuda, *[f"cpu={cpu}"] * (not usual)])
+def compare_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) -> Platforms:
+    """Run the failing cell on the other platforms that are at hand, and sum up where it fails."""
+    others, not_tried = other_platforms(prober, cell, matrix_cells)
+    sightings = [
+        Sighting(_platform_name(result.cell), prober.answer(result), result.status)
+        for result in prober.results(others)
+    ]
+    bad = [_platform_name(cell)]
+    good = []
+    for sighting in sightings:
+        if sighting.answer == "bad":
+            bad.append(sighting.place)
+        elif sighting.answer == "good":
+            good.append(sighting.place)
+        else:
+            not_tried.append(f"{sighting.place} ({sighting.status})")
+    return Platforms(_summary(cell, bad, good, not_tried), tuple(sightings), tuple(not_tried))
+
+
+def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
+    """Return the cell on each other platform that is in the matrix or prepared, and the names of the rest."""
+    usual = _on_usual_platforms(cell)
+    emulated = prober.seen[cell].outcome.emulated
+    chosen = {}
+    for other in usual:
+        # Another CPU model under the same emulator has nothing more to install.
+        if prober.checker.runner.is_prepared(other) or (emulated and other.real_arch == cell.real_arch):
+            chosen[_platform_name(other)] = other
+    for listed in matrix_cells:
+        if listed.runtime == cell.runtime:
+            other = _on_platform(cell, listed.arch, listed.cuda, listed.option("cpu"))
+            chosen[_platform_name(other)] = other
+    own = _platform_name(cell)
+    chosen.pop(own, None)
+    rest = [name for name in map(_platform_name, usual) if name not in chosen and name != own]
+    return list(chosen.values()), rest
+
+
+def _on_usual_platforms(cell: Cell) -> list[Cell]:
+    """Return the cell on each architecture's usual CPU and on an older one, if its runtime runs on CPUs."""
+    if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:
+        return []
+    cells = []
+    for arch, older_cpu in _OLDER_CPUS.items():
+        cells.append(_on_platform(cell, arch, cuda=False, cpu=None))
+        cells.append(_on_platform(cell, arch, cuda=False, cpu=older_cpu))
+    return cells
+
+
+def _on_platform(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
+    # GPU options mean nothing on a CPU, and `via=` may not serve on another platform.
+    options = cell.options
+    if cuda != cell.cuda:
+        options = tuple((key, value) for key, value in options if _holds_on_any_device(key))
+    return replace(cell, arch=arch, cuda=cuda, options=options).with_options(cpu=cpu, via=None)
 
 
 def _holds_on_any_device(key: str) -> bool:
     return key in ("opt", "threads", "disable") or key.startswith(VARIABLE_PREFIX)
 
 
-def _moved(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> Cell:
-    """GPU options mean nothing on a CPU, and `via=` may not serve other_platforms."""
-    kept = cell.options
-    if cuda != cell.cuda:
-        kept = tuple(option for option in kept if _holds_on_any_device(option[0]))
-    return replace(cell, arch=arch, cuda=cuda, options=kept).with_options(cpu=cpu, via=None)
+def _platform_name(cell: Cell) -> str:
+    name = cell.real_arch
+    if cell.cuda:
+        name += "/cuda"
+    cpu = cell.option("cpu")
+    is_usual_cpu = cpu is None or (cpu == DEFAULT_ARM_CPU and host_arch() != "arm64")
+    if not is_usual_cpu:
+        name += f"/cpu={cpu}"
+    return name
 
 
-def other_platforms(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
-    """The cell on the other platforms that are in the matrix or prepared; and the names of the rest."""
-    listed = [_moved(cell, o.arch, o.cuda, o.option("cpu")) for o in matrix if o.runtime == cell.runtime]
-    usual = [_moved(cell, arch, False, cpu) for arch, older in _OLDER_CPUS.items() for cpu in (None, older)]
-    if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:
-        usual = []
-    emulated = prober.seen[cell].outcome.emulated
-    ready = [
-        other
-        for other in usual
-        # Another CPU model under the same emulator has nothing more to install.
-        if prober.checker.runner.is_prepared(other) or (emulated and other.real_arch == cell.real_arch)
-    ]
-    chosen = {_place(other): other for other in (*ready, *listed) if _place(other) != _place(cell)}
-    left = [place for place in map(_place, usual) if place not in chosen and place != _place(cell)]
-    return list(chosen.values()), left
-
-
-def compare_platforms(prober: Prober, cell: Cell, matrix: Sequence[Cell]) -> Platforms:
-    others, left = other_platforms(prober, cell, matrix)
-    sightings = [Sighting(_place(r.cell), prober.answer(r), r.status) for r in prober.results(others)]
-    bad = [_place(cell), *(sighting.place for sighting in sightings if sighting.answer == "bad")]
-    good = [sighting.place for sighting in sightings if sighting.answer == "good"]
-    left += [f"{s.place} ({s.status})" for s in sightings if s.answer == "skipped"]
-    bad_architectures, good_architectures = (
-        {place.partition("/")[0] for place in side} for side in (bad, good)
-    )
+def _summary(cell: Cell, bad: list[str], good: list[str], not_tried: list[str]) -> str:
     sentences = []
-    if good and all("/cuda" in place for place in bad) and not all("/cuda" in place for place in good):
+    if all("/cuda" in name for name in bad) and any("/cuda" not in name for name in good):
         sentences.append("CUDA only.")
-    elif len(bad_architectures) == 1 and good_architectures - bad_architectures:
+    elif len(_architectures(bad)) == 1 and _architectures(good) - _architectures(bad):
         sentences.append(f"{cell.real_arch} only.")
-    sentences += [f"Fails on {', '.join(bad)}."] if len(bad) > 1 or not sentences else []
-    sentences += [f"Not affected: {', '.join(good)}."] if good else []
-    sentences += [f"Not tried: {', '.join(left)}."] if left else []
-    return Platforms(" ".join(sentences), tuple(sightings), tuple(left))
+    if len(bad) > 1 or not sentences:
+        sentences.append(f"Fails on {', '.join(bad)}.")
+    if good:
+        sentences.append(f"Not affected: {', '.join(good)}.")
+    if not_tried:
+        sentences.append(f"Not tried: {', '.join(not_tried)}.")
+    return " ".join(sentences)
+
+
+def _architectures(platform_names: list[str]) -> set[str]:
+    return {name.partition("/")[0] for name in platform_names}

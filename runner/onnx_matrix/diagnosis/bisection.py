@@ -1,4 +1,4 @@
-"""The windows of bad releases."""
+"""Finds the windows of bad releases."""
 
 from collections.abc import Sequence
 from itertools import dropwhile, groupby
@@ -11,12 +11,13 @@ from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, 
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
 from onnx_matrix.judging import Unchecked
+from onnx_matrix.reasons import Reason
 
 
 def bisect(
     prober: Prober, cells: Sequence[Cell], good: Cell | None = None, bad: Cell | None = None
 ) -> Bisection:
-    """`cells` are one platform's releases, oldest first, with `good` and `bad` among them."""
+    """Search `cells`, which are one platform's releases, oldest first, with `good` and `bad` among them."""
     if good and bad:
         low, high = sorted((cells.index(good), cells.index(bad)))
         cells = cells[low : high + 1]
@@ -34,37 +35,36 @@ def bisect(
     except OutOfTime:
         search.notes.append("The time budget ended before the edges were found.")
     else:
-        flaky = search.unconfirmed_edges()
+        flaky = search.flaky_releases()
     return search.report(flaky)
 
 
 class _Search:
+    """The state of one bisection. A position is an index into `cells`."""
+
     def __init__(self, prober: Prober, cells: Sequence[Cell]) -> None:
         self._prober = prober
         self._cells = cells
         self.notes: list[str] = []
 
-    def _probe(self, position: int) -> Answer:
-        return self._prober.ask(self._cells[position])
-
-    def _answers(self) -> dict[int, Answer]:
-        seen = self._prober.seen
-        return {at: self._prober.answer(seen[cell]) for at, cell in enumerate(self._cells) if cell in seen}
-
     def check_claim(self, cell: Cell, claim: Answer) -> Answer:
+        """Return the cell's answer, and add a note if that is not what the user said."""
         answer = self._prober.ask(cell)
         if answer != claim:
-            verdict = self._prober.seen[cell].verdict
-            self.notes.append(f"{cell.version} was given as {claim}, and its status is {verdict.status}.")
-            if claim == "good" and verdict.status == "inconclusive":
+            status = self._prober.seen[cell].status
+            self.notes.append(f"{cell.version} was given as {claim}, and its status is {status}.")
+            if claim == "good" and status == "inconclusive":
                 self.notes.append(f"--golden {cell} takes its outputs as right.")
         return answer
 
     def between(self, good: Cell, bad: Cell) -> None:
-        self._prober.results([good, bad])
-        ends = {self.check_claim(good, "good"): good, self.check_claim(bad, "bad"): bad}
+        """Find the edge between two releases, even if the user has them the wrong way round."""
+        self._prober.results([good, bad])  # both at once
+        ends: dict[Answer, int] = {}
+        ends[self.check_claim(good, "good")] = self._cells.index(good)
+        ends[self.check_claim(bad, "bad")] = self._cells.index(bad)
         if "good" in ends and "bad" in ends:
-            histories.close_in(self._probe, self._cells.index(ends["good"]), self._cells.index(ends["bad"]))
+            histories.close_in(self._probe, ends["good"], ends["bad"])
             self.notes.append(
                 "Only the edge between these two was searched for; --bad alone finds both edges."
             )
@@ -72,108 +72,133 @@ class _Search:
             self.notes.append("Nothing between the two was run. Without --good and --bad, every release is.")
 
     def around(self, bad: Cell) -> None:
+        """Find both edges of the window that holds this release."""
         if self.check_claim(bad, "bad") == "bad":
             histories.spread_from(self._probe, self._cells.index(bad), len(self._cells))
 
-    def unconfirmed_edges(self) -> list[str]:
-        found = histories.windows(self._answers())
-        positions = {
-            at
-            for w in found
-            for at in (w.last_good, w.first_bad, w.last_bad, w.first_fixed)
-            if at is not None
-        }
-        edges = [self._cells[at] for at in sorted(positions)]
-        seen, answer = self._prober.seen, self._prober.answer
-        fresh = self._prober.run_again(edges)
-        self.notes += [
-            f"{r.cell.version} could not be run again, so that edge is not confirmed. {r.verdict.detail}"
-            for r in fresh
-            if r.status == "unavailable"
-        ]
-        changed = {r.cell for r in fresh if r.status != "unavailable" and answer(r) != answer(seen[r.cell])}
-        return [
-            cell.version
-            for cell in self._cells
-            if cell in changed or (cell in seen and seen[cell].verdict.reason == "repeats-disagree")
-        ]
+    def flaky_releases(self) -> list[str]:
+        """Run each edge again, and return the versions whose runs disagree."""
+        prober = self._prober
+        flaky = set()
+        for result in prober.run_again(self._edge_cells()):
+            if result.status == "unavailable":
+                self.notes.append(
+                    f"{result.cell.version} could not be run again, so that edge is not confirmed. "
+                    f"{result.verdict.detail}"
+                )
+            elif prober.answer(result) != prober.answer(prober.seen[result.cell]):
+                flaky.add(result.cell)
+        for result in self._results().values():
+            if result.verdict.reason == Reason.REPEATS_DISAGREE:
+                flaky.add(result.cell)
+        return [cell.version for cell in self._cells if cell in flaky]
 
     def report(self, flaky: list[str]) -> Bisection:
-        answers, seen = self._answers(), self._prober.seen
-        found = histories.windows(answers)
+        answers = self._answers()
+        windows = histories.windows(answers)
         # Two good ends prove nothing of what lies between them.
-        releases = [
-            Release(cell.version, answers[at], True, seen[cell].status, seen[cell].verdict.detail)
-            if at in answers
-            else Release(cell.version, histories.inferred(answers, at) if found else None, False)
-            for at, cell in enumerate(self._cells)
-        ]
-        if not found:
+        releases = self._releases(answers, infer=bool(windows))
+        spec = self._prober.spec
+        next_command = ""
+        if windows:
+            next_command = spec.command("explain", "--on", self._cells[windows[-1].last_bad])
+        else:
             self._note_doubts(releases)
-        first, spec = self._cells[0], self._prober.spec
         return Bisection(
-            spec.case.name,
-            first.series,
-            tuple(releases),
-            tuple(self._window(edges, releases) for edges in found),
-            len(answers),
-            tuple(flaky),
-            tuple(self.notes),
-            spec.command("explain", "--on", self._cells[found[-1].last_bad]) if found else "",
-            self._unchecked(),
+            case=spec.case.name,
+            series=self._cells[0].series,
+            releases=tuple(releases),
+            windows=tuple(self._window(edges, releases) for edges in windows),
+            probes=len(answers),
+            flaky=tuple(flaky),
+            notes=tuple(self.notes),
+            next_command=next_command,
+            not_compared=self._unchecked(),
         )
 
-    def _results(self) -> list[Result]:
-        return [self._prober.seen[cell] for cell in self._cells if cell in self._prober.seen]
+    def _probe(self, position: int) -> Answer:
+        return self._prober.ask(self._cells[position])
+
+    def _results(self) -> dict[int, Result]:
+        """Return the result of each release that has been run, by position."""
+        seen = self._prober.seen
+        return {position: seen[cell] for position, cell in enumerate(self._cells) if cell in seen}
+
+    def _answers(self) -> dict[int, Answer]:
+        return {position: self._prober.answer(result) for position, result in self._results().items()}
+
+    def _edge_cells(self) -> list[Cell]:
+        positions: set[int | None] = set()
+        for edges in histories.windows(self._answers()):
+            positions.update((edges.last_good, edges.first_bad, edges.last_bad, edges.first_fixed))
+        return [cell for position, cell in enumerate(self._cells) if position in positions]
+
+    def _releases(self, answers: dict[int, Answer], infer: bool) -> list[Release]:
+        releases = []
+        for position, cell in enumerate(self._cells):
+            if position in answers:
+                verdict = self._prober.seen[cell].verdict
+                release = Release(cell.version, answers[position], True, verdict.status, verdict.detail)
+            else:
+                answer = histories.inferred(answers, position) if infer else None
+                release = Release(cell.version, answer, ran=False)
+            releases.append(release)
+        return releases
 
     def _unchecked(self) -> tuple[Unchecked, ...]:
-        found: list[Unchecked] = []
-        for result in self._results():
-            found += result.verdict.unchecked
-        return tuple(dict.fromkeys(found))
+        unchecked: list[Unchecked] = []
+        for result in self._results().values():
+            unchecked += result.verdict.unchecked
+        return tuple(dict.fromkeys(unchecked))
 
     def _note_doubts(self, releases: list[Release]) -> None:
         """Add a note for each reason why a range in which nothing fails is not shown to be sound."""
-        passing = [result for result in self._results() if result.status == "pass"]
+        passing = [result for result in self._results().values() if result.status == "pass"]
         if passing and all(result.is_golden for result in passing):
             self.notes.append(f"{passing[0].cell.version} is itself the golden, so nothing was compared.")
         from_first_good = list(dropwhile(lambda release: release.answer != "good", releases))
-        if refusing := [release for release in from_first_good if release.status == "unsupported"]:
+        refusing = [release for release in from_first_good if release.status == "unsupported"]
+        if refusing:
             self.notes.append(
                 f"{refusing[0].version} refuses the model, though {from_first_good[0].version} runs it."
             )
 
     def _window(self, edges: histories.Edges, releases: list[Release]) -> Window:
-        before = releases[0 if edges.last_good is None else edges.last_good + 1 : edges.first_bad]
+        after_last_good = 0 if edges.last_good is None else edges.last_good + 1
+        before = releases[after_last_good : edges.first_bad]
         after = releases[edges.last_bad + 1 : edges.first_fixed]
-        inside = [r for r in releases[edges.first_bad : edges.last_bad + 1] if r.ran and r.answer == "bad"]
-        by_version = {
-            cell.version: result for cell, result in self._prober.seen.items() if cell in self._cells
-        }
-        kinds = groupby(inside, lambda r: (r.status, by_version[r.version].verdict.reason))
-        runs = [list(run) for _, run in kinds]
         return Window(
-            None if edges.last_good is None else releases[edges.last_good].version,
-            releases[edges.first_bad].version,
-            releases[edges.last_bad].version,
-            None if edges.first_fixed is None else releases[edges.first_fixed].version,
-            tuple(release.version for release in (*before, *after)),
-            tuple(map(_stretch, runs)),
-            self._link(edges.last_good, edges.first_bad),
-            self._link(edges.last_bad, edges.first_fixed),
+            last_good=None if edges.last_good is None else releases[edges.last_good].version,
+            first_bad=releases[edges.first_bad].version,
+            last_bad=releases[edges.last_bad].version,
+            first_fixed=None if edges.first_fixed is None else releases[edges.first_fixed].version,
+            skipped=tuple(release.version for release in (*before, *after)),
+            stretches=self._stretches(edges),
+            broken_by=self._compare_url(edges.last_good, edges.first_bad),
+            fixed_by=self._compare_url(edges.last_bad, edges.first_fixed),
         )
 
-    def _link(self, older: int | None, newer: int | None) -> str:
+    def _stretches(self, edges: histories.Edges) -> tuple[Stretch, ...]:
+        """Group the bad releases of a window by how they fail."""
+        bad = [
+            result
+            for position, result in self._results().items()
+            if edges.first_bad <= position <= edges.last_bad and self._prober.answer(result) == "bad"
+        ]
+        groups = groupby(bad, lambda result: (result.status, result.verdict.reason))
+        return tuple(_stretch(list(results)) for _, results in groups)
+
+    def _compare_url(self, older: int | None, newer: int | None) -> str:
         if older is None or newer is None or self._cells[older].build or self._cells[newer].build:
             return ""
         runtime = runtimes.RUNTIMES[self._cells[older].runtime]
         return runtime.compare_url(self._cells[older].version, self._cells[newer].version)
 
 
-def _stretch(releases: list[Release]) -> Stretch:
+def _stretch(results: list[Result]) -> Stretch:
     """Sum up releases that fail in one way. The newest one's message names it if the others differ."""
-    newest = releases[-1]
-    detail = newest.detail
-    if any(release.detail != detail for release in releases):
-        detail = f"In {newest.version}: {detail}"
-    return Stretch(releases[0].version, newest.version, newest.status, detail)
+    newest = results[-1]
+    detail = newest.verdict.detail
+    if any(result.verdict.detail != detail for result in results):
+        detail = f"In {newest.cell.version}: {detail}"
+    return Stretch(results[0].cell.version, newest.cell.version, newest.status, detail)

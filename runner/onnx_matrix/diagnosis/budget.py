@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 class OutOfTime(Exception):
-    pass
+    """The budget has ended. The search that catches this reports what it has."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Budget:
         return Budget(time.monotonic() + seconds)
 
     def share(self, part: float) -> "Budget":
-        """A part of what is left, so that one step cannot starve the later ones."""
+        """Return a part of what is left, so that one step cannot starve the later ones."""
         return Budget.of((self.deadline - time.monotonic()) * part)
 
     def check(self) -> None:

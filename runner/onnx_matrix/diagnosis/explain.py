@@ -232,7 +232,7 @@ class _Explainer:
             self._note(f"No difference shows against {against} itself, so nothing was reduced.")
             return
         folder = self._bundle
-        case = contents.write_case(reduced, folder, self._checker)
+        case = contents.write_case(reduced, folder, self._checker.blobs)
         (result,) = self._checker.check([CaseSpec(case)], [self._cell])
         if self._first.status in FAILING and result.status != self._first.status:
             self._note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")

@@ -5,7 +5,8 @@ from typing import Literal
 
 from onnx_matrix.judging import FAILING, Unchecked
 
-BISECTION, EXPLANATION = "bisection.json", "explanation.json"
+BISECTION = "bisection.json"
+EXPLANATION = "explanation.json"
 STEPS = ("releases", "platforms", "optimizer", "reduce")
 DEFAULT_BUDGET = 900.0
 Answer = Literal["good", "bad", "skipped"]
@@ -64,8 +65,10 @@ class Bisection:
 
     @property
     def exit_code(self) -> int:
-        if self.flaky or self.windows:
-            return 3 if self.flaky else 1
+        if self.flaky:
+            return 3
+        if self.windows:
+            return 1
         judged = [release for release in self.releases if release.status != "unsupported"]
         all_good = judged and all(release.ran and release.answer == "good" for release in judged)
         # With no window, a note says why the good releases do not settle it.
@@ -160,4 +163,6 @@ class Explanation:
     def exit_code(self) -> int:
         if self.flaky:
             return 3
-        return 1 if self.status in FAILING else 0 if self.status == "pass" else 3
+        if self.status in FAILING:
+            return 1
+        return 0 if self.status == "pass" else 3

@@ -1,10 +1,11 @@
-"""Which optimisation level, and which optimizers, a fault needs."""
+"""Finds which optimisation level, and which optimizers, a fault needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Optimisation
 from onnx_matrix.diagnosis.prober import Prober
@@ -20,32 +21,33 @@ class _NoAnswer(Exception):
 
 
 def lower_levels(cell: Cell) -> list[Cell]:
-    """The cell at each level below its own, lowest first."""
+    """Return the cell at each level below its own, lowest first."""
     levels = runtimes.RUNTIMES[cell.runtime].levels
     own = runtimes.resolved_options(cell).get("opt")
-    return [
-        cell.with_options(opt=level) for level in (levels[: levels.index(own)] if own in levels else levels)
-    ]
+    if own in levels:
+        levels = levels[: levels.index(own)]
+    return [cell.with_options(opt=level) for level in levels]
 
 
-def without(cell: Cell, names: Sequence[str]) -> Cell:
-    already = (cell.option("disable") or "").split("+")
-    return cell.with_options(disable="+".join(sorted({*filter(None, already), *names})))
+def disabled_in(cell: Cell) -> list[str]:
+    """Return the optimizers that the cell switches off."""
+    return [name for name in (cell.option("disable") or "").split("+") if name]
+
+
+def without(cell: Cell, names: Iterable[str]) -> Cell:
+    """Return the cell with these optimizers switched off too."""
+    return cell.with_options(disable="+".join(sorted({*disabled_in(cell), *names})))
 
 
 def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
-    """None for a runtime that has no levels."""
+    """Find the lowest level that fails, and the optimizers at fault. None if the runtime has no levels."""
     runtime = runtimes.RUNTIMES[cell.runtime]
     if not runtime.levels:
         return None
     lowest = next((lower for lower in lower_levels(cell) if prober.ask(lower) == "bad"), cell)
     level = runtimes.resolved_options(lowest).get("opt", runtime.levels[-1])
     if level == runtime.levels[0]:
-        # A few transformers run even then, so this does not prove a fault in a kernel.
-        off = "with optimisation off" if level == "disable" else f"at the lowest level, opt={level}"
-        there, here = prober.seen[lowest], prober.seen[cell]
-        otherwise = f", but in another way ({there.status})" * (there.outcome.state != here.outcome.state)
-        return Optimisation(f"It {'also ' * (lowest != cell)}fails {off}{otherwise}.", level)
+        return Optimisation(_fails_at_lowest_level(prober.seen[lowest], prober.seen[cell], level), level)
     if not any(prober.is_clear(lower, cell) for lower in lower_levels(lowest)):
         return Optimisation(f"It fails at opt={level}; no lower level could be judged.", level)
     since = f"It fails from opt={level} up." if level in runtime.levels else f"It fails only at opt={level}."
@@ -65,28 +67,44 @@ def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
     return Optimisation(f"{' and '.join(names)}: {cure}. {since}", level, names)
 
 
+def _fails_at_lowest_level(lowest: Result, own: Result, level: str) -> str:
+    # A few transformers run even then, so this does not prove a fault in a kernel.
+    sentence = "It fails" if lowest.cell == own.cell else "It also fails"
+    sentence += " with optimisation off" if level == "disable" else f" at the lowest level, opt={level}"
+    if lowest.outcome.state != own.outcome.state:
+        sentence += f", but in another way ({lowest.status})"
+    return f"{sentence}."
+
+
 def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
+    """Return the fewest optimizers that must be switched off to cure the fault, if any do."""
     case = prober.spec.case
-    asked = prober.checker.run([Request(cell, case, ask="optimizers")])[0]
-    if asked.state != "ok":
-        raise _NoAnswer(asked.detail)
-    listed = asked.answer
-    fired, logged = listed.get("fired", []), listed.get("logged", [])
-    rules = [name for name in listed.get("others", []) if name not in logged]
-    # Rules are the most specific. Of the transformers, one that fired late did the damage; an early one,
-    # such as constant folding, only made way for it.
-    names = [
-        name for name in dict.fromkeys([*rules, *reversed(fired), *logged]) if re.fullmatch(r"\w+", name)
-    ]
-    specific = [name for name in names if not _UMBRELLA.fullmatch(name)]
+    listing = prober.checker.run([Request(cell, case, ask="optimizers")])[0]
+    if listing.state != "ok":
+        raise _NoAnswer(listing.detail)
 
     def cures(chosen: frozenset[str]) -> bool:
-        result = prober.results([without(cell, list(chosen))])[0]
+        result = prober.result(without(cell, chosen))
         if result.status == "unavailable":
             raise _NoAnswer(result.verdict.detail)
         return prober.is_clear(result.cell, cell)
 
+    for pool in _pools(listing.answer):
+        if pool and cures(frozenset(pool)):
+            return tuple(sorted(smallest_set(cures, pool)))
+    return ()
+
+
+def _pools(listing: dict[str, list[str]]) -> list[list[str]]:
+    """Return the groups of optimizers to search in turn, each with the likeliest culprit first."""
+    fired = listing.get("fired", [])
+    logged = listing.get("logged", [])
+    rules = [name for name in listing.get("others", []) if name not in logged]
+    # Rules are the most specific. Of the transformers, one that fired late did the damage; an early one,
+    # such as constant folding, only made way for it.
+    likeliest_first = dict.fromkeys([*rules, *reversed(fired), *logged])
+    names = [name for name in likeliest_first if re.fullmatch(r"\w+", name)]
+    specific = [name for name in names if not _UMBRELLA.fullmatch(name)]
     # Switching off everything can break a model that needs one transformer, so narrower pools follow.
-    pools = (specific, [name for name in specific if name in rules or name in fired], names, fired)
-    pool = next((pool for pool in pools if pool and cures(frozenset(pool))), None)
-    return tuple(sorted(smallest_set(cures, pool))) if pool else ()
+    narrower = [name for name in specific if name in rules or name in fired]
+    return [specific, narrower, names, fired]

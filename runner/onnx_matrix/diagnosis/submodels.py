@@ -1,4 +1,4 @@
-"""Running parts of a model on the real tensors that flowed there."""
+"""Runs some nodes of a model on the real tensors that flowed there."""
 
 import shutil
 from collections.abc import Collection, Iterable
@@ -30,62 +30,72 @@ class Submodel:
 
 
 class SubmodelRunner:
-    """One model on one data set. `trusted` is the cell whose tensors are taken as right."""
+    """Runs submodels of one model on one data set. The tensors of the cell `trusted` are taken as right."""
 
     def __init__(self, checker: Checker, case: Case, data_set: int, trusted: Cell) -> None:
         self.case = case
         self.graph = Graph(models.parse(Path(case.model.path)))
         self.known: Values = dict(case.data_sets[data_set].inputs)
-        # Every part links to this copy of the external data.
+        # Every submodel links to this copy of the external data.
         self._home = models.write(self.graph.model, case.model) if case.model.external else case.model
         integrity.require_unchanged(case.model)
         self.missed_a_run = False
-        """A cell was unavailable for some part, so what a search passed over may yet fail."""
+        """A cell was unavailable for some submodel, so what a search passed over may yet fail."""
         self._checker = checker
         self._trusted = trusted
 
     def shape_modes(self) -> list[ShapeMode]:
-        """Fixed shapes first; then, for a model that has dynamic dimensions, those kept dynamic."""
-        named = {
-            size: dim or f"d{size}"
-            for port in self.case.model.inputs
-            if port.name in self.known and port.kind == "tensor"
-            for dim, size in zip(port.shape or (), self.known[port.name].shape, strict=False)
-            if not isinstance(dim, int)
-        }
-        return [ShapeMode(), ShapeMode(named)] if named else [ShapeMode()]
+        """Return fixed shapes first; then, for a model that has dynamic dimensions, those kept dynamic."""
+        names_by_size = {}
+        for port in self.case.model.inputs:
+            if port.name not in self.known or port.kind != "tensor":
+                continue
+            for dim, size in zip(port.shape or (), self.known[port.name].shape, strict=False):
+                if not isinstance(dim, int):
+                    names_by_size[size] = dim or f"d{size}"
+        return [ShapeMode(), ShapeMode(names_by_size)] if names_by_size else [ShapeMode()]
 
     def submodel(
         self, nodes: Collection[int], outputs: list[str], shape_mode: ShapeMode, beside: Cell | None = None
     ) -> Submodel | None:
-        """None unless the trusted cell runs it. `beside` runs it too, before its outputs have types."""
+        """Run `nodes` as a model on the trusted cell, and on `beside` if given.
+
+        Returns None if the trusted cell fails. `beside` gets the model before its outputs have types.
+        """
         cuts = self.graph.cuts(nodes)
-        if not outputs or not self.learn(cuts):
+        if not outputs or not self._compute(cuts):
             return None
         model, inputs = self.graph.extract(nodes, outputs, self.known, shape_mode, self._checker.blobs)
-        outcome, *others = self._run_model([self._trusted, *filter(None, [beside])], model, inputs)
+        cells = [self._trusted, beside] if beside else [self._trusted]
+        outcome, *others = self._run_model(cells, model, inputs)
         if outcome.state != "ok":
             return None
         subgraphs.declare(model, outcome.outputs[0])
         return Submodel(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
 
-    def learn(self, tensors: Iterable[str]) -> bool:
-        """Have the trusted cell compute these tensors, from the nearest ones that are known."""
-        if missing := [name for name in tensors if name not in self.known]:
-            nodes = self.graph.ancestors(missing, stop=self.known)
-            # Their own inputs are the likeliest to be asked for next.
-            nearby = [name for tensor in missing for name in self.graph.reads[self.graph.producer[tensor]]]
-            wanted = list(
-                dict.fromkeys([*missing, *(n for n in nearby if self.graph.producer.get(n, -1) in nodes)])
-            )
-            part = self.submodel(nodes, wanted, ShapeMode()) or self.submodel(nodes, missing, ShapeMode())
-            if part is None:
-                return False
-            self.known |= part.outputs
+    def _compute(self, tensors: Iterable[str]) -> bool:
+        """Have the trusted cell compute these tensors from the nearest known ones. False if it cannot."""
+        missing = [name for name in tensors if name not in self.known]
+        if not missing:
+            return True
+        graph = self.graph
+        nodes = graph.ancestors(missing, stop=self.known)
+        # Their own inputs are the likeliest to be asked for next.
+        wanted = list(missing)
+        for tensor in missing:
+            for name in graph.reads[graph.producer[tensor]]:
+                if graph.producer.get(name) in nodes:
+                    wanted.append(name)
+        submodel = self.submodel(nodes, list(dict.fromkeys(wanted)), ShapeMode())
+        if submodel is None:
+            submodel = self.submodel(nodes, missing, ShapeMode())
+        if submodel is None:
+            return False
+        self.known |= submodel.outputs
         return True
 
     def describe(self, nodes: Collection[int]) -> tuple[Node, ...]:
-        """These nodes as a reduction records them."""
+        """Return these nodes as a reduction records them."""
         records = []
         for number in sorted(nodes):
             node = self.graph.nodes[number]
@@ -96,13 +106,14 @@ class SubmodelRunner:
         return tuple(records)
 
     def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
+        """Write the model as a case that can be run and judged. `discard` removes its files."""
         return with_traits(self.as_runnable_case(model, inputs, outputs), model)
 
     def as_runnable_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
-        """Quicker than `as_case`, for a case that may never need a tolerance."""
+        """Write the model as a case that can be run but not yet judged, which is quicker than `as_case`."""
         written = models.write_runnable(model, self._home)
         data_set = DataSet("test_data_set_0", inputs, outputs)
-        # These inputs are the part's own, so an output that they leave empty is compared by its shape.
+        # These inputs are the submodel's own, so an output that they leave empty is compared by its shape.
         return replace(self.case, model=written, data_sets=(data_set,), generated=False)
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
@@ -126,6 +137,7 @@ class SubmodelRunner:
 
 
 def with_traits(case: Case, model: "pb.ModelProto") -> Case:
+    """Add what judging needs to know of each output, such as its precision."""
     return replace(case, model=models.with_traits(case.model, model))
 
 

@@ -5,35 +5,50 @@ import contextlib
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
-from onnx_matrix.diagnosis.findings import Explanation, Workaround
-from onnx_matrix.diagnosis.optimizers import lower_levels, without
+from onnx_matrix.diagnosis.findings import Explanation, Window, Workaround
+from onnx_matrix.diagnosis.optimizers import disabled_in, lower_levels, without
 from onnx_matrix.diagnosis.prober import Prober
 
 
-def proven(prober: Prober, cell: Cell, found: Explanation) -> tuple[Workaround, ...]:
-    """From the runs that the other steps made, as far as those ran the very code that is offered."""
+def proven(prober: Prober, cell: Cell, explanation: Explanation) -> tuple[Workaround, ...]:
+    """Return the workarounds whose very code has passed, mostly in the runs of the other steps."""
+    culprits = explanation.optimisation.optimizers if explanation.optimisation else ()
+    offers = [_switch_off(prober, cell, culprits) or _lower_the_level(prober, cell)]
+    if explanation.bisection:
+        offers += [_change_release(prober, cell, window) for window in explanation.bisection.windows]
+    return tuple(offer for offer in offers if offer)
+
+
+def _switch_off(prober: Prober, cell: Cell, culprits: tuple[str, ...]) -> Workaround | None:
     runtime = runtimes.RUNTIMES[cell.runtime]
-
-    def passed(other: Cell) -> bool:
-        return other in prober.seen and prober.seen[other].status == "pass"
-
-    offers = []
-    names = list(found.optimisation.optimizers) if found.optimisation else []
-    level = next((lower.option("opt") for lower in reversed(lower_levels(cell)) if passed(lower)), None)
-    cured = without(cell, names)
+    cured = without(cell, culprits)
+    if not culprits or not runtime.disabling or not _has_passed(prober, cured):
+        return None
     # The line that switches optimizers off sets no level, so it must pass at the default one too.
     as_pasted = cured.with_options(opt=None)
-    if names and passed(cured):
-        with contextlib.suppress(OutOfTime):
-            prober.results([as_pasted])
-    if names and runtime.disabling and passed(cured) and passed(as_pasted):
-        every = (cured.option("disable") or "").split("+")
-        offers.append(Workaround(f"Switch off {' and '.join(names)}", runtime.disabling(every)))
-    elif level and runtime.level_code:
-        offers.append(Workaround(f"Use opt={level}", runtime.level_code(level)))
-    for window in found.bisection.windows if found.bisection else ():
-        version = window.first_fixed or window.last_good
-        if version and passed(release := cell.at(version)):
-            title = f"{'Upgrade' if window.first_fixed else 'Go back'} to {version}"
-            offers.append(Workaround(title, runtimes.install_line(release)))
-    return tuple(offers)
+    with contextlib.suppress(OutOfTime):
+        prober.result(as_pasted)
+    if not _has_passed(prober, as_pasted):
+        return None
+    return Workaround(f"Switch off {' and '.join(culprits)}", runtime.disabling(disabled_in(cured)))
+
+
+def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
+    runtime = runtimes.RUNTIMES[cell.runtime]
+    for lower in reversed(lower_levels(cell)):
+        level = lower.option("opt")
+        if level and runtime.level_code and _has_passed(prober, lower):
+            return Workaround(f"Use opt={level}", runtime.level_code(level))
+    return None
+
+
+def _change_release(prober: Prober, cell: Cell, window: Window) -> Workaround | None:
+    version = window.first_fixed or window.last_good
+    if not version or not _has_passed(prober, cell.at(version)):
+        return None
+    verb = "Upgrade" if window.first_fixed else "Go back"
+    return Workaround(f"{verb} to {version}", runtimes.install_line(cell.at(version)))
+
+
+def _has_passed(prober: Prober, cell: Cell) -> bool:
+    return cell in prober.seen and prober.seen[cell].status == "pass"

@@ -1,4 +1,4 @@
-"""A folder that is ready to attach to a bug report."""
+"""Writes a folder that is ready to attach to a bug report."""
 
 import os
 import shlex
@@ -23,34 +23,37 @@ from onnx_matrix.platforms import docker
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
 from onnx_matrix.platforms.emulators import QEMU_ARCH
 from onnx_matrix.requirements import Target
+from onnx_matrix.storage import Blobs
 
-TEXT, GOLDEN_MODEL = "model.onnxtxt", "golden.onnx"
+TEXT = "model.onnxtxt"
+GOLDEN_MODEL = "golden.onnx"
 _CONTROL = "control.py"
-_MAX_INLINE = 1 << 30
+_MAX_INLINE_BYTES = 1 << 30
 
 
-def write_case(reduced: Reduced, folder: Path, checker: Checker) -> Case:
-    """The reduced case in ONNX's test layout, and its text form."""
+def write_case(reduced: Reduced, folder: Path, blobs: Blobs) -> Case:
+    """Write the reduced case in ONNX's test layout, and its text form."""
     case = _self_contained(reduced.case)
-    layout.write_case(case, folder, checker.blobs)
+    layout.write_case(case, folder, blobs)
     integrity.require_unchanged(reduced.case.model)
     if reduced.golden:
         golden = _self_contained(reduced.golden).model
         shutil.copyfile(golden.path, folder / GOLDEN_MODEL)
         for name in set(golden.external) - set(case.model.external):
             shutil.copyfile(Path(golden.path).parent / name, folder / name)
-    storage.write_atomically(folder / TEXT, checks.to_text(models.parse(folder / "model.onnx")).encode())
+    text = checks.to_text(models.parse(folder / "model.onnx"))
+    storage.write_atomically(folder / TEXT, text.encode())
     return replace(case, model=models.read(folder / "model.onnx")[0])
 
 
 def _self_contained(case: Case) -> Case:
-    """A few nodes need little of a large external file, so their weights move into the model."""
+    """Move external weights into the model, since a few nodes need little of a large file."""
     if not case.model.external:
         return case
     path = Path(case.model.path)
     model = models.parse(path)
     tensors = external_data.external_tensors(model)
-    if sum(external_data.extent_of(tensor).size for tensor in tensors) > _MAX_INLINE:
+    if sum(external_data.extent_of(tensor).size for tensor in tensors) > _MAX_INLINE_BYTES:
         return case
     for tensor in tensors:
         external_data.inline(tensor, path.parent)
@@ -63,7 +66,8 @@ def write_requirements(result: Result, folder: Path) -> None:
 
 
 def _replay(result: Result) -> Replay:
-    cell, outcome = result.cell, result.outcome
+    cell = result.cell
+    outcome = result.outcome
     return runtimes.source_of(cell).replay(
         runtimes.requirements_of(cell), runtimes.target_of(cell), outcome.packages, outcome.ran
     )
@@ -99,7 +103,7 @@ def _container_command(replay: Replay, target: Target, cpu: str | None, variable
 
 
 def _variables(result: Result) -> dict[str, str]:
-    """The variables that the cell ran under. The shell's locale and paths mean nothing elsewhere."""
+    """Return the variables that the cell ran under. The shell's locale and paths mean nothing elsewhere."""
     shared = {}
     for key, value in result.outcome.ran.items():
         name = key.removeprefix(VARIABLE_PREFIX)
@@ -110,35 +114,46 @@ def _variables(result: Result) -> dict[str, str]:
 
 
 def write_and_check_script(
-    case: Case, result: Result, good: Cell, pair: bool, folder: Path, checker: Checker
+    case: Case, result: Result, good: Cell, is_pair: bool, folder: Path, checker: Checker
 ) -> str:
-    """Write repro.py, and run it on both sides. Gives why it does not count as reproducing, or nothing."""
+    """Write repro.py and run it on both cells. Return why it does not count as reproducing, or nothing."""
     if not repro.can_express(case):
         return (
             "There is no repro.py: numpy alone cannot hold this case. `onnx-matrix run` replays the bundle."
         )
+    bad = result.cell
     # The script states the runtime and its options, so a good cell that differs in those needs its own copy.
     repro.write(case, good, folder, checker.blobs, _CONTROL)
-    repro.write(case, result.cell, folder, checker.blobs)
-    files = (repro.SCRIPT, _CONTROL, repro.DATA, *[GOLDEN_MODEL] * pair)
-    external = (*case.model.external, *files)
-    digest = model_digest(Path(case.model.path), external)
-    packed = replace(case, model=replace(case.model, external=external, digest=digest))
-    asks = ((result.cell, f"script {repro.SCRIPT}"), (good, f"script {_CONTROL} {GOLDEN_MODEL * pair}"))
+    repro.write(case, bad, folder, checker.blobs)
+    golden_files = [GOLDEN_MODEL] if is_pair else []
+    packed = _with_files(case, [repro.SCRIPT, _CONTROL, repro.DATA, *golden_files])
+    requests = [
+        _script_request(bad, packed, [repro.SCRIPT]),
+        _script_request(good, packed, [_CONTROL, *golden_files]),
+    ]
     try:
-        ours, theirs = checker.run(
-            [Request(cell, packed, fresh=True, keep=False, ask=ask) for cell, ask in asks]
-        )
+        on_bad, on_good = checker.run(requests)
     finally:
         (folder / _CONTROL).unlink()
-    if _ending(ours) != (result.outcome.state if result.outcome.state in FAILING else "exit 1"):
-        return f"repro.py does not show the fault on {result.cell} ({_ending(ours)}). {ours.detail}".strip()
-    if _ending(theirs) != "exit 0":
-        return (
-            f"repro.py fails on {result.cell}, but on {good} too ({_ending(theirs)}). {theirs.detail}".strip()
-        )
+    fault = result.outcome.state if result.outcome.state in FAILING else "exit 1"
+    if _how_it_ended(on_bad) != fault:
+        return f"repro.py does not show the fault on {bad} ({_how_it_ended(on_bad)}). {on_bad.detail}".strip()
+    if _how_it_ended(on_good) != "exit 0":
+        doubt = f"repro.py fails on {bad}, but on {good} too ({_how_it_ended(on_good)})."
+        return f"{doubt} {on_good.detail}".strip()
     return ""
 
 
-def _ending(outcome: Outcome) -> str:
+def _with_files(case: Case, names: list[str]) -> Case:
+    """List files beside the model as its external data, so that they travel with it to any worker."""
+    external = (*case.model.external, *names)
+    digest = model_digest(Path(case.model.path), external)
+    return replace(case, model=replace(case.model, external=external, digest=digest))
+
+
+def _script_request(cell: Cell, case: Case, arguments: list[str]) -> Request:
+    return Request(cell, case, fresh=True, keep=False, ask=f"script {' '.join(arguments)}")
+
+
+def _how_it_ended(outcome: Outcome) -> str:
     return f"exit {outcome.answer['exit'][0]}" if outcome.state == "ok" else outcome.state

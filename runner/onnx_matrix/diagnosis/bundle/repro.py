@@ -16,7 +16,8 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Value, is_exotic, is_float
 
-SCRIPT, DATA = "repro.py", "data.npz"
+SCRIPT = "repro.py"
+DATA = "data.npz"
 
 _TEMPLATE = '''\
 """Runs model.onnx and compares its outputs with the expected ones. Exits 1 if they differ."""
@@ -79,52 +80,70 @@ if __name__ == "__main__":
 
 
 def can_express(case: Case) -> bool:
-    """numpy alone has no bfloat16, 8-bit floats or 4-bit integers, and the script reads no maps."""
-    data = case.data_sets[0]
+    """Whether a script can hold the case, with numpy's types alone and no library of custom operators."""
+    data_set = case.data_sets[0]
+    values = [*data_set.inputs.values(), *(data_set.expected or {}).values()]
+    return not case.libraries and all(map(_is_plain, values))
 
-    def plain(value: Value) -> bool:
-        return value.kind != "map" and not is_exotic(value.dtype) and all(map(plain, value.items))
 
-    return all(map(plain, [*data.inputs.values(), *(data.expected or {}).values()])) and not case.libraries
+def _is_plain(value: Value) -> bool:
+    # numpy alone has no bfloat16, 8-bit floats or 4-bit integers, and the script reads no maps.
+    return value.kind != "map" and not is_exotic(value.dtype) and all(map(_is_plain, value.items))
 
 
 def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT) -> None:
     """Write the script for this cell, and its data, into the folder that holds the case's model."""
-    settings = settings_for(case, Tolerance(), blobs)
-    stored: dict[str, Any] = {}
-    tolerances: dict[str, tuple[float | str, float]] = {}
-
-    def default_rule(key: str, value: Value, output: str) -> tuple[float | str, float]:
-        """Put |got - golden| <= limit * (|golden| + scale) in numpy's terms."""
-        limit = settings.limit(output, value.dtype)
-        atol = limit * scales_of(value, blobs, None, limit, value.dtype).at(0, stored[key].reshape(-1))
-        if not atol.ndim:
-            return float(f"{atol:.4g}"), limit
-        stored[f"atol_{key}"] = atol.reshape(value.shape)
-        return f"atol_{key}", limit
-
-    def keys(value: Value, side: str, output: str | None) -> Any:
-        if value.kind != "tensor":
-            return [keys(item, side, output) for item in value.items] if value.kind == "sequence" else None
-        key = f"{side}_{sum(known.startswith(side) for known in stored)}"
-        array = arrays.load_tensor(value, blobs)
-        stored[key] = array.astype(str) if value.dtype == "string" else array
-        if output is not None and is_float(value.dtype):
-            tolerances[key] = case.tolerance or default_rule(key, value, output)
-        return key
-
-    data = case.data_sets[0]
+    data_set = case.data_sets[0]
+    data = _ScriptData(case, blobs)
+    inputs = {port: data.add(value) for port, value in data_set.inputs.items()}
     checked = {port.name for port in case.model.outputs if not port.random}
-    inputs = {name: keys(value, "input", None) for name, value in data.inputs.items()}
-    expected = {
-        name: keys(value, "output", name) for name, value in (data.expected or {}).items() if name in checked
-    }
-    literals = {"inputs": inputs, "expected": expected, "tolerances": tolerances}
-    run = runtimes.RUNTIMES[cell.runtime].script(cell)
+    expected = {}
+    for output, value in (data_set.expected or {}).items():
+        if output in checked:
+            expected[output] = data.add(value, output)
     text = _TEMPLATE.format(
-        run=run, **{key: pprint.pformat(item, sort_dicts=False) for key, item in literals.items()}
+        run=runtimes.RUNTIMES[cell.runtime].script(cell),
+        inputs=pprint.pformat(inputs, sort_dicts=False),
+        expected=pprint.pformat(expected, sort_dicts=False),
+        tolerances=pprint.pformat(data.tolerances, sort_dicts=False),
     )
     storage.write_atomically(folder / name, text.encode())
     packed = io.BytesIO()
-    np.savez(packed, **stored)
+    np.savez(packed, **data.arrays)
     storage.write_atomically(folder / DATA, packed.getvalue())
+
+
+class _ScriptData:
+    """Gathers the arrays of data.npz, and the tolerance of each expected one."""
+
+    def __init__(self, case: Case, blobs: Blobs) -> None:
+        self.arrays: dict[str, Any] = {}
+        self.tolerances: dict[str, tuple[float | str, float]] = {}
+        self._case = case
+        self._blobs = blobs
+        self._settings = settings_for(case, Tolerance(), blobs)
+
+    def add(self, value: Value, output: str | None = None) -> Any:
+        """Add an input, or the expected value of `output`. Return its key, a list of keys, or None."""
+        if value.kind == "sequence":
+            return [self.add(item, output) for item in value.items]
+        if value.kind != "tensor":
+            return None
+        prefix = "input" if output is None else "output"
+        number = sum(key.startswith(prefix) for key in self.arrays)
+        key = f"{prefix}_{number}"
+        array = arrays.load_tensor(value, self._blobs)
+        self.arrays[key] = array.astype(str) if value.dtype == "string" else array
+        if output is not None and is_float(value.dtype):
+            self.tolerances[key] = self._case.tolerance or self._default_rule(key, value, output)
+        return key
+
+    def _default_rule(self, key: str, value: Value, output: str) -> tuple[float | str, float]:
+        """Return |got - golden| <= limit * (|golden| + scale) as numpy's atol and rtol."""
+        limit = self._settings.limit(output, value.dtype)
+        scales = scales_of(value, self._blobs, None, limit, value.dtype)
+        atol = limit * scales.at(0, self.arrays[key].reshape(-1))
+        if not atol.ndim:
+            return float(f"{atol:.4g}"), limit
+        self.arrays[f"atol_{key}"] = atol.reshape(value.shape)
+        return f"atol_{key}", limit

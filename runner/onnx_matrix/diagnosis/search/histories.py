@@ -1,4 +1,4 @@
-"""Searching a line of releases. Pure: releases are positions, and a probe is a function."""
+"""Searches a line of releases. Pure: releases are positions, and a probe is a function."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,32 +20,43 @@ class Edges:
 def close_in(probe: Probe, good: int, bad: int) -> None:
     """Probe until only releases that cannot be judged lie between a good one and a bad one."""
     # Invariant: `between` holds the unprobed releases, in order from the good end to the bad end.
-    between = list(range(good, bad, 1 if good < bad else -1))[1:]
+    between = _positions_between(good, bad)
     while between:
         middle = len(between) // 2
         answer = probe(between[middle])
-        before, after = between[:middle], between[middle + 1 :]
-        between = {"good": after, "bad": before, "skipped": before + after}[answer]
+        if answer == "good":
+            between = between[middle + 1 :]
+        elif answer == "bad":
+            between = between[:middle]
+        else:
+            del between[middle]
 
 
 def spread_from(probe: Probe, bad: int, count: int) -> None:
-    """Find both edges of the window around a bad release. Steps double, so a near edge is cheap."""
-    for direction, end in ((-1, 0), (1, count - 1)):
-        last_bad, step, at = bad, 1, bad
-        while at != end:
-            at = min(max(at + direction * step, 0), count - 1)
-            answer = probe(at)
-            if answer == "good":
-                close_in(probe, at, last_bad)
-                break
-            last_bad, step = at if answer == "bad" else last_bad, step * 2
-        else:
-            _towards_the_unjudged(probe, last_bad, end)
+    """Find both edges of the window around a bad release, among `count` releases."""
+    _find_edge(probe, bad, end=0)
+    _find_edge(probe, bad, end=count - 1)
 
 
-def _towards_the_unjudged(probe: Probe, bad: int, end: int) -> None:
-    """The range ends in releases that cannot be judged, as old ones often cannot. Find where they begin."""
-    between = list(range(bad, end, 1 if bad < end else -1))[1:]
+def _find_edge(probe: Probe, bad: int, end: int) -> None:
+    """Step from a bad release towards `end` until one is good. Steps double, so a near edge is cheap."""
+    position = bad
+    step = 1
+    while position != end:
+        position = min(position + step, end) if position < end else max(position - step, end)
+        answer = probe(position)
+        if answer == "good":
+            close_in(probe, position, bad)
+            return
+        if answer == "bad":
+            bad = position
+        step *= 2
+    _find_first_unjudged(probe, bad, end)
+
+
+def _find_first_unjudged(probe: Probe, bad: int, end: int) -> None:
+    """Find where the releases that cannot be judged begin, in a range that ends in such, as old ones do."""
+    between = _positions_between(bad, end)
     while between:
         middle = len(between) // 2
         answer = probe(between[middle])
@@ -54,25 +65,35 @@ def _towards_the_unjudged(probe: Probe, bad: int, end: int) -> None:
             return
         if answer == "bad":
             bad = between[middle]
-        between = between[middle + 1 :] if answer == "bad" else between[:middle]
+            between = between[middle + 1 :]
+        else:
+            between = between[:middle]
+
+
+def _positions_between(start: int, end: int) -> list[int]:
+    """Return the positions from `start` to `end`, without those two."""
+    step = 1 if start < end else -1
+    return list(range(start + step, end, step))
 
 
 def windows(answers: Mapping[int, Answer]) -> list[Edges]:
-    """Runs of bad releases among those that were judged."""
+    """Return the runs of bad releases among those that were judged."""
     judged = sorted(position for position, answer in answers.items() if answer != "skipped")
-    runs = [list(run) for _, run in groupby(judged, answers.__getitem__)]
-    return [
-        Edges(runs[n - 1][-1] if n else None, run[0], run[-1], runs[n + 1][0] if n + 1 < len(runs) else None)
-        for n, run in enumerate(runs)
-        if answers[run[0]] == "bad"
-    ]
+    runs = [list(run) for _, run in groupby(judged, lambda position: answers[position])]
+    edges = []
+    for number, run in enumerate(runs):
+        if answers[run[0]] == "bad":
+            last_good = runs[number - 1][-1] if number > 0 else None
+            first_fixed = runs[number + 1][0] if number + 1 < len(runs) else None
+            edges.append(Edges(last_good, run[0], run[-1], first_fixed))
+    return edges
 
 
 def inferred(answers: Mapping[int, Answer], position: int) -> Answer | None:
-    """What a release that was not run is taken to be: the same as the judged ones on both sides."""
-    judged = [at for at, answer in answers.items() if answer != "skipped"]
-    before = max((at for at in judged if at < position), default=None)
-    after = min((at for at in judged if at > position), default=None)
+    """Return the answer for a release that was not run, if the judged ones on both sides agree."""
+    judged = [other for other, answer in answers.items() if answer != "skipped"]
+    before = max((other for other in judged if other < position), default=None)
+    after = min((other for other in judged if other > position), default=None)
     if before is None or after is None or answers[before] != answers[after]:
         return None
     return answers[before]

@@ -1,4 +1,4 @@
-"""Searching for a small subset that has some property. Pure: the property is a function.
+"""Searches for a small subset that has some property. Pure: the property is a function.
 
 "Smaller" means fewer members. Each search takes about k log n tests to find k members among n, and ends on a
 set from which no single member can be dropped. Neither fact needs the property to be monotonic.
@@ -11,81 +11,99 @@ from typing import TypeVar
 
 T = TypeVar("T", bound=Hashable)
 Holds = Callable[[frozenset[T]], bool]
-
-
-def _shortest(holds: Callable[[int], bool], length: int, *, near: bool) -> int:
-    """The shortest prefix that holds, given that the whole does and the empty one does not.
-
-    With `near`, it is expected to be short, so short ones are tried first.
-    """
-    low, high, step = 0, length, 1
-    while near and step < high:
-        low, high = (low, step) if holds(step) else (step, high)
-        step *= 2
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high
-
-
-def _grow(
-    holds: Holds[T], pool: list[T], rank: Callable[[frozenset[T], list[T]], list[T]] | None
-) -> frozenset[T]:
-    # Invariant: `needed` with all of `pool` holds.
-    needed: frozenset[T] = frozenset()
-    while pool and not (needed and holds(needed)):
-        near = bool(rank and needed)
-        pool = rank(needed, pool) if rank and needed else pool
-        length = _shortest(functools.partial(_with_prefix, holds, needed, pool), len(pool), near=near)
-        needed, pool = needed | {pool[length - 1]}, pool[: length - 1]
-    return needed
-
-
-def _with_prefix(holds: Holds[T], needed: frozenset[T], pool: list[T], length: int) -> bool:
-    return holds(needed.union(pool[:length]))
-
-
-def _trim(holds: Holds[T], members: frozenset[T], order: Sequence[T]) -> frozenset[T]:
-    while len(members) > 1:
-        smaller = (members - {member} for member in reversed(order) if member in members)
-        if (better := next(filter(holds, smaller), None)) is None:
-            break
-        members = better
-    return members
+# Given the members that are known to be needed, orders the rest with the likeliest first.
+Rank = Callable[[frozenset[T], list[T]], list[T]]
 
 
 def smallest_set(holds: Holds[T], preferred_first: Sequence[T]) -> frozenset[T]:
-    """The whole must hold. Where a set of several is found, each other way round is tried too."""
+    """Return a small subset that holds, given that the whole does.
+
+    Where that has several members, the search is made again without each, in case fewer will do.
+    """
     holds = functools.cache(holds)
-    best = _trim(holds, _grow(holds, list(preferred_first), None), preferred_first)
-    for member in [member for member in preferred_first if member in best]:
-        rest = [other for other in preferred_first if other != member]
-        if len(best) > 1 and holds(frozenset(rest)):
-            best = min(best, _trim(holds, _grow(holds, rest, None), rest), key=len)
+    first = _search(holds, preferred_first)
+    best = first
+    for member in preferred_first:
+        if member in first and len(best) > 1:
+            rest = [other for other in preferred_first if other != member]
+            if holds(frozenset(rest)):
+                best = min(best, _search(holds, rest), key=len)
     return best
 
 
 def smallest_subgraph(fails: Holds[int], parents: Sequence[Iterable[int]]) -> frozenset[int]:
-    """Nodes are numbered in topological order, and all together they must fail.
+    """Return a small set of nodes that fails, given that all do. Nodes are numbered in topological order.
 
     The first node found is the end of the shortest failing prefix. A fault's other nodes are nearly always
     its neighbours, so the rest are tried nearest first, and candidates stay small.
     """
-    neighbours: list[list[int]] = [sorted(of, reverse=True) for of in parents]
-    for node, of in enumerate(parents):
-        for parent in of:
+    neighbours = [sorted(its_parents, reverse=True) for its_parents in parents]
+    for node, its_parents in enumerate(parents):
+        for parent in its_parents:
             neighbours[parent].append(node)
 
     def nearest_first(needed: frozenset[int], pool: list[int]) -> list[int]:
-        allowed, queue = set(pool), deque(sorted(needed))
-        order: dict[int, None] = {}
+        allowed = set(pool)
+        queue = deque(sorted(needed))
+        reached: dict[int, None] = {}
         while queue:
             for other in neighbours[queue.popleft()]:
-                if other in allowed and other not in order:
-                    order[other] = None
+                if other in allowed and other not in reached:
+                    reached[other] = None
                     queue.append(other)
-        return [*order, *(node for node in pool if node not in order)]
+        return [*reached, *(node for node in pool if node not in reached)]
 
-    fails = functools.cache(fails)
-    nodes = range(len(parents))
-    return _trim(fails, _grow(fails, list(nodes), nearest_first), nodes)
+    return _search(functools.cache(fails), range(len(parents)), nearest_first)
+
+
+def _search(holds: Holds[T], members: Sequence[T], rank: Rank[T] | None = None) -> frozenset[T]:
+    needed = _grow(holds, list(members), rank)
+    return _trim(holds, needed, members)
+
+
+def _grow(holds: Holds[T], pool: list[T], rank: Rank[T] | None) -> frozenset[T]:
+    """Take members from `pool` until they hold: each time, the last of the shortest prefix that does."""
+    # Invariant: `needed` with all of `pool` holds.
+    needed: frozenset[T] = frozenset()
+    while pool and not (needed and holds(needed)):
+        is_ranked = False
+        if rank and needed:
+            pool = rank(needed, pool)
+            is_ranked = True
+        length = _shortest_prefix(holds, needed, pool, expect_short=is_ranked)
+        needed |= {pool[length - 1]}
+        pool = pool[: length - 1]
+    return needed
+
+
+def _shortest_prefix(holds: Holds[T], needed: frozenset[T], pool: list[T], expect_short: bool) -> int:
+    """Return the length of the shortest prefix of `pool` that holds together with `needed`."""
+    # Invariant: the prefix of length `high` holds, and that of length `low` does not.
+    low = 0
+    high = len(pool)
+    step = 1
+    while expect_short and step < high:
+        if holds(needed.union(pool[:step])):
+            high = step
+        else:
+            low = step
+        step *= 2
+    while high - low > 1:
+        middle = (low + high) // 2
+        if holds(needed.union(pool[:middle])):
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+def _trim(holds: Holds[T], members: frozenset[T], order: Sequence[T]) -> frozenset[T]:
+    """Drop one member after another, the last in `order` first, for as long as the rest hold."""
+    while len(members) > 1:
+        for member in reversed(order):
+            if member in members and holds(members - {member}):
+                members -= {member}
+                break
+        else:
+            break
+    return members
