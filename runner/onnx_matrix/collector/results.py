@@ -11,8 +11,7 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
-from onnx_matrix.reasons import ABSENT_HARDWARE as ABSENT_HARDWARE
-from onnx_matrix.reasons import Reason
+from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
 from onnx_matrix.storage import Blobs
 
 
