@@ -2,12 +2,10 @@ import shlex
 
 import pytest
 
-from onnx_matrix import storage
 from onnx_matrix.diagnosis import findings
 from onnx_matrix.execution import Outcome
-from onnx_matrix.reports import diagnoses, files
-from onnx_matrix.reports.formats import html
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports.answers import explanation
+from onnx_matrix.reports.answers.run import document
 from support.browser import CHROMIUM, Browser
 from support.reported import (
     CLOSE,
@@ -20,6 +18,7 @@ from support.reported import (
     WRONG,
     hostile_run,
     run_of,
+    write_files,
 )
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium or Chrome on the PATH")
@@ -75,7 +74,8 @@ def varied(tmp_path_factory):
     }
     table = {name: dict(zip(cells, row, strict=True)) for name, row in rows.items()}
     expect = [("known", cells[1], "mismatch"), ("known", cells[2], "mismatch")]
-    files.write(run_of(folder, table, expect=expect, optional=cells[-1:]), html=folder / "report.html")
+    run = run_of(folder, table, expect=expect, optional=cells[-1:])
+    write_files(document(run), html=folder / "report.html")
     return folder / "report.html"
 
 
@@ -154,12 +154,10 @@ def test_hostile_names_and_logs_stay_text(page, tmp_path):
     nodes = tuple(findings.Node(name, name, 0, (name,), (f"{name}'",)) for name in HOSTILE)
     reduction = findings.Reduction("", nodes, {HOSTILE[0]: HOSTILE[1]}, {}, 9, 1, True)
     advice = (findings.Workaround(*HOSTILE[:2]),)
-    explanation = findings.Explanation(
+    explained = findings.Explanation(
         *HOSTILE[:2], "error", HOSTILE[0], reduction=reduction, workarounds=advice
     )
-    storage.save(tmp_path / findings.EXPLANATION, explanation)
-    run = hostile_run(tmp_path)
-    (tmp_path / "report.html").write_text(html.render(Outline(run, diagnoses.read(run, tmp_path))), "utf-8")
+    write_files(explanation.document(explained, hostile_run(tmp_path)), html=tmp_path / "report.html")
     page.open(tmp_path / "report.html")
     names = [*HOSTILE, SPELT_OUT]
     assert rows(page) == names
@@ -177,7 +175,7 @@ def test_hostile_names_and_logs_stay_text(page, tmp_path):
 def test_fifty_thousand_results_make_a_small_file_and_few_elements(page, tmp_path):
     sound = {f"ort@1.{minor}.0/threads={threads}": RIGHT for threads in range(1, 5) for minor in range(25)}
     table = {f"case{n:03}": sound | {"ort@1.24.0/threads=4": WRONG if n % 50 else CRASH} for n in range(500)}
-    files.write(run_of(tmp_path, table), html=tmp_path / "report.html")
+    write_files(document(run_of(tmp_path, table)), html=tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 1 << 20
     page.open(tmp_path / "report.html")
     assert "50,000 results" in page.text(".decision")

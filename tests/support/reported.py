@@ -11,6 +11,7 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence
 from onnx_matrix.matrix import Expectation, syntax
 from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.reports import files
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
 
@@ -76,3 +77,8 @@ def hostile_run(folder):
         for name in (*HOSTILE, UNPRINTABLE)
     }
     return run_of(folder, table, output=HOSTILE[1])
+
+
+def write_files(answer, html=None, junit=None, markdown=None):
+    for path, data in files.render_each(answer, html=html, junit=junit, markdown=markdown):
+        files.write(path, data)

@@ -5,8 +5,6 @@ from pathlib import Path
 from onnx_matrix import runtimes, scope, storage
 from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
-from onnx_matrix.api.collect import collect as collect
-from onnx_matrix.api.golden import record_golden as record_golden
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
 from onnx_matrix.api.specs import make_plan

@@ -22,21 +22,21 @@ INTERRUPTED = 130
 # git bisect reads 1 to 127 as "bad", and stops at anything higher.
 _ABORT_GIT_BISECT = 128
 _ONLY_PRINTING = ("plan", "schema")
-# Each command's module in cli/commands, imported when the command is asked for.
-COMMANDS = {
-    "run": "run",
-    "plan": "run",
-    "collect": "run",
-    "golden": "run",
-    "bisect": "diagnosis",
-    "explain": "diagnosis",
-    "qualify": "qualify",
-    "worker": "cluster",
-    "init": "upkeep",
-    "doctor": "upkeep",
-    "cache": "upkeep",
-    "schema": "upkeep",
-}
+# In the order of --help. Each has a module in cli/commands, imported when the command is asked for.
+COMMANDS = (
+    "run",
+    "plan",
+    "collect",
+    "golden",
+    "bisect",
+    "explain",
+    "qualify",
+    "worker",
+    "init",
+    "doctor",
+    "cache",
+    "schema",
+)
 
 
 class _Commands(click.Group):
@@ -46,9 +46,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             raise UsageError(f"'{cmd_name}' is not a command.", nearest(cmd_name, COMMANDS))
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.commands.{COMMANDS[cmd_name]}"), cmd_name
-        )
+        module = importlib.import_module(f"{__name__}.commands.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 
@@ -77,7 +76,7 @@ def execute(words: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("ONNX_MATRIX_TRACEBACK"):
             raise
-        known = _explained(error)
+        known = _as_matrix_error(error)
     log(f"Error: {known.message}")
     if known.remedy:
         log(known.remedy)
@@ -85,10 +84,10 @@ def execute(words: Sequence[str]) -> int:
         from onnx_matrix.reports.formats import as_json
 
         print_json(as_json.of_error(known))
-    return _failing(known.exit_code, words)
+    return _failure_code(known.exit_code, words)
 
 
-def _failing(code: int, words: Sequence[str]) -> int:
+def _failure_code(code: int, words: Sequence[str]) -> int:
     return _ABORT_GIT_BISECT if "--git-bisect" in words else code
 
 
@@ -99,24 +98,23 @@ def _after_lost_output(error: OSError, code: int, words: Sequence[str]) -> int:
     log(f"Cannot write to standard output: {error.strerror}. Send it elsewhere, or free some space.")
     is_the_answer = "--json" in words or any(word in _ONLY_PRINTING for word in words[:1])
     if code == 0 and is_the_answer:
-        return _failing(SystemRefused.exit_code, words)
+        return _failure_code(SystemRefused.exit_code, words)
     return code
 
 
-def _explained(error: Exception) -> MatrixError:
+def _as_matrix_error(error: Exception) -> MatrixError:
+    """Give any exception a message, a remedy and an exit code."""
     if isinstance(error, MatrixError):
         return error
     if isinstance(error, click.UsageError):
-        return UsageError(
-            error.format_message(), f"See `{error.ctx.command_path if error.ctx else 'onnx-matrix'} --help`."
-        )
+        command = error.ctx.command_path if error.ctx else "onnx-matrix"
+        return UsageError(error.format_message(), f"See `{command} --help`.")
     if isinstance(error, OSError) and error.strerror:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        message = f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return SystemRefused(message, "Free some space, or run `onnx-matrix cache prune`.")
         return SystemRefused(
-            f"{error.strerror}{f': {error.filename}' if error.filename else ''}.",
-            "Free some space, or run `onnx-matrix cache prune`."
-            if full
-            else "Check that path; ONNX_MATRIX_CACHE and --results move the folders that are written to.",
+            message, "Check that path; ONNX_MATRIX_CACHE and --results move the folders that are written to."
         )
     return OwnFault(
         f"onnx-matrix itself failed: {type(error).__name__}: {error}",

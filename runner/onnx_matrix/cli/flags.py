@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
 
 def _together(*decorators: Decorator[Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
@@ -22,8 +24,8 @@ def _together(*decorators: Decorator[Any]) -> Callable[[F], F]:
     return apply
 
 
-def _named(name: str, example: str, convert: Callable[[str], object], help: str) -> Decorator[Any]:
-    """A flag that is given once for each NAME=VALUE."""
+def _key_value_flag(name: str, example: str, convert: Callable[[str], object], help: str) -> Decorator[Any]:
+    """Make a flag that is given once for each NAME=VALUE."""
 
     def parse(
         context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
@@ -49,7 +51,8 @@ def _size(text: str) -> int:
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    return tuple(map(_size, filter(None, re.split("[x,]", text.lower().strip("[]() ")))))
+    sizes = re.split("[x,]", text.lower().strip("[]() "))
+    return tuple(_size(size) for size in sizes if size)
 
 
 def _bounds(text: str) -> tuple[float, float]:
@@ -62,10 +65,11 @@ def _bytes(context: click.Context, parameter: click.Parameter, text: str | None)
         return None
     if not (match := re.fullmatch(r"(\d+\.?\d*) ?([kmgt]?)i?b?", text.lower())):
         raise click.BadParameter("Write it like 512M or 4G.")
-    return int(float(match[1]) * (1 << 10 * " kmgt".index(match[2] or " ")))
+    return int(float(match[1]) * _UNITS[match[2]])
 
 
 targets = click.argument("targets", nargs=-1, metavar="[matrix.yaml | CASE...]")
+one_case = click.argument("targets", nargs=-1, metavar="CASE")
 json_output = click.option("--json", "json_wanted", is_flag=True, help="Print one JSON object.")
 results = click.option("--results", metavar="DIR", help="Where runs are kept.  [default: results]")
 on = click.option(
@@ -74,7 +78,7 @@ on = click.option(
     metavar="CELL",
     help="Cells, such as ort@1.18..1.21/arm64, in place of the file's runtimes.",
 )
-choosing = _together(
+selection = _together(
     click.option("--case", multiple=True, metavar="NAME", help="Keep only these cases; * is a wildcard."),
     click.option(
         "--suite", multiple=True, metavar="NAME", help="Bring the cases of `onnx` or `known-faults`."
@@ -87,16 +91,16 @@ choosing = _together(
     ),
     click.option("--plan", metavar="FILE", help="Resolve versions as they were in this `plan --json`."),
 )
-feeding = _together(
+case_data = _together(
     click.option(
         "--inputs", multiple=True, metavar="[NAME=]FILE", help="Inputs: npz, npy, pb, JSON or safetensors."
     ),
     click.option("--allow-pickle", is_flag=True, help="Read pickled inputs, which can run code."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed of generated inputs."),
     click.option("--samples", type=int, metavar="N", help="How many sets of inputs to generate."),
-    _named("--shape", "INPUT=1x3x224x224", _shape, "Shape of a generated input."),
-    _named("--dim", "NAME=8", _size, "Size of a named dimension."),
-    _named("--range", "INPUT=0..255", _bounds, "Values of a generated input."),
+    _key_value_flag("--shape", "INPUT=1x3x224x224", _shape, "Shape of a generated input."),
+    _key_value_flag("--dim", "NAME=8", _size, "Size of a named dimension."),
+    _key_value_flag("--range", "INPUT=0..255", _bounds, "Values of a generated input."),
     click.option("--library", multiple=True, metavar="FILE", help="A custom-operator library."),
     click.option("--golden", metavar="CELL|MODEL|FOLDER", help="What is taken as right.  [default: auto]"),
 )
@@ -108,7 +112,7 @@ tolerances = _together(
     click.option("--ignore", multiple=True, metavar="OUTPUT", help="Do not compare this output."),
     click.option("--mask", metavar="INPUT", help="Leave out the positions where this input is 0."),
 )
-executing = _together(
+execution = _together(
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="For one case on one cell.  [default: 300]"
     ),
@@ -129,10 +133,11 @@ cluster = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."), security
 )
 # What every command that runs cases takes.
-common = _together(choosing, feeding, tolerances, executing, cluster, results, json_output)
+common = _together(selection, case_data, tolerances, execution, cluster, results, json_output)
 
 
 def options(flags: dict[str, Any]) -> "Options":
+    """Turn parsed flags into `Options`, with progress on standard error."""
     from onnx_matrix.api.options import Options
     from onnx_matrix.cli.progress import for_stderr
 
@@ -140,6 +145,5 @@ def options(flags: dict[str, Any]) -> "Options":
         import logging
 
         logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that we report in words
-    return Options(
-        **{name: value for name, value in flags.items() if value is not None}, progress=for_stderr()
-    )
+    given = {name: value for name, value in flags.items() if value is not None}
+    return Options(**given, progress=for_stderr())

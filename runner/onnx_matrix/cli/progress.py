@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     import rich.progress
 
 # Work that ends sooner needs no progress.
-_PATIENCE = 1.0
+_DELAY_SECONDS = 1.0
+# While a cell still has runs to do, lines are this far apart.
+_LINE_SECONDS = 30
 
 
 def for_stderr() -> Progress:
-    return (
-        _Bar()
-        if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
-        else _Lines()
-    )
+    if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb":
+        return _Bar()
+    return _Lines()
 
 
 class _Lines(Progress):
@@ -34,15 +34,17 @@ class _Lines(Progress):
 
     def begin(self, requests: list[Request]) -> None:
         self._left: Counter[Cell] = Counter(request.cell for request in requests)
-        self._done, self._total, self._spoke = 0, len(requests), time.monotonic()
+        self._done = 0
+        self._total = len(requests)
+        self._last_line = time.monotonic()
 
     def advance(self, request: Request, outcome: Outcome) -> None:
         self._done += 1
         self._left[request.cell] -= 1
-        silence = time.monotonic() - self._spoke
-        if silence > (30 if self._left[request.cell] else _PATIENCE) and self._total > 1:
+        interval = _LINE_SECONDS if self._left[request.cell] else _DELAY_SECONDS
+        if self._total > 1 and time.monotonic() - self._last_line > interval:
             self.say(f"[{self._done}/{self._total}] {request.cell}")
-            self._spoke = time.monotonic()
+            self._last_line = time.monotonic()
 
 
 class _Bar(_Lines):
@@ -59,8 +61,10 @@ class _Bar(_Lines):
                 super().say(line)
 
     def begin(self, requests: list[Request]) -> None:
-        self._done, self._total, self._active = 0, len(requests), True
-        self._timer = threading.Timer(_PATIENCE, self._show)
+        self._done = 0
+        self._total = len(requests)
+        self._active = True
+        self._timer = threading.Timer(_DELAY_SECONDS, self._show)
         self._timer.daemon = True
         self._timer.start()
 

@@ -1,19 +1,18 @@
 """The report files that every judging command can write."""
 
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from onnx_matrix.cli.output import log
+from onnx_matrix.cli.output import Json, log, show_summary
 from onnx_matrix.errors import SystemRefused, UsageError
 
 if TYPE_CHECKING:
-    from onnx_matrix.collector import Run
-
-F = TypeVar("F", bound=Callable[..., Any])
+    from onnx_matrix.reports.document import Document
 
 _FLAGS = {
     "html": ("report.html", "Write a report that opens in a browser."),
@@ -24,17 +23,35 @@ _FLAGS = {
 _INPUT_SUFFIXES = {".onnx", ".ort", ".yaml", ".yml", ".pb", ".npy", ".npz", ".safetensors", ".pkl", ".json"}
 
 
-def report_flags(command: F) -> F:
-    """Add --html, --junit and --markdown, each passed on as a path or None."""
+class ReportPaths(NamedTuple):
+    html: Path | None = None
+    junit: Path | None = None
+    markdown: Path | None = None
+
+    def are_wanted(self, is_part: bool = False) -> bool:
+        """Whether there is any file to write, GitHub's step summary included."""
+        return any(self) or _step_summary(is_part) is not None
+
+
+def report_flags(command: Callable[..., int]) -> Callable[..., int]:
+    """Add --html, --junit and --markdown, which the command gets together as `reports`."""
+
+    @functools.wraps(command)
+    def with_paths(**arguments: Any) -> int:
+        paths = {name: arguments.pop(name) for name in _FLAGS}
+        return command(reports=ReportPaths(**paths), **arguments)
+
     for name, (_, help) in reversed(_FLAGS.items()):
-        command = click.option(f"--{name}", metavar="FILE", callback=_checked, help=help)(command)
-    return command
+        click.option(f"--{name}", metavar="FILE", callback=_check_path, help=help)(with_paths)
+    return with_paths
 
 
-def _checked(context: click.Context, parameter: click.Parameter, text: str | None) -> Path | None:
+def _check_path(context: click.Context, parameter: click.Parameter, text: str | None) -> Path | None:
+    """Refuse, before anything runs, a path that is a mistake or cannot be written."""
     if text is None:
         return None
-    flag, example = f"--{parameter.name}", _FLAGS[str(parameter.name)][0]
+    flag = f"--{parameter.name}"
+    example, _ = _FLAGS[str(parameter.name)]
     path = Path(os.path.expanduser(text))
     if not text or text.startswith("-") or path.suffix.lower() in _INPUT_SUFFIXES:
         raise UsageError(f"'{text}' is no name for a report.", f"Write it like {flag} {example}.")
@@ -42,7 +59,7 @@ def _checked(context: click.Context, parameter: click.Parameter, text: str | Non
         raise UsageError(f"{text} is a folder.", f"Name a file, like {flag} {path / example}.")
     for other in _FLAGS:
         taken = context.params.get(other)
-        if isinstance(taken, Path) and os.path.realpath(taken) == os.path.realpath(path):
+        if isinstance(taken, Path) and _is_same_file(taken, path):
             raise UsageError(f"--{other} and {flag} both name {text}.", "Give each report its own file.")
     try:
         _try_writing(path)
@@ -69,42 +86,57 @@ def _try_writing(path: Path) -> None:
     tempfile.TemporaryFile(dir=folder).close()
 
 
-def write_reports(
-    run: "Run",
-    html: Path | None,
-    junit: Path | None,
-    markdown: Path | None,
+def _is_same_file(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _step_summary(is_part: bool) -> Path | None:
+    """Return the file of GitHub's step summary. A part of a run leaves that to `collect`."""
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    return Path(name) if name and not is_part else None
+
+
+def deliver(
+    make_document: Callable[[], "Document"],
+    as_json: Callable[[], Json],
+    exit_code: int,
+    reports: ReportPaths,
+    json_wanted: bool,
     *,
-    part: bool = False,
-    exit_code: int | None = None,
+    is_part: bool = False,
 ) -> None:
-    """Write the reports that were asked for, and GitHub's step summary unless the run is only a `part`.
+    """Write an answer's report files, and print it. Its document is made once, and only if it is needed."""
+    document = functools.cache(make_document)
+    if reports.are_wanted(is_part):
+        write_reports(document(), reports, exit_code, is_part=is_part)
+    show_summary(json_wanted, as_json, lambda: document().summary)
+
+
+def write_reports(document: "Document", paths: ReportPaths, exit_code: int, *, is_part: bool = False) -> None:
+    """Write the reports that were asked for, and add to GitHub's step summary.
 
     A report that cannot be written is an error where the command would succeed, and a remark beside any
-    other verdict. `exit_code` is the command's, if that is not the run's.
+    other verdict.
     """
-    summary = None if part else os.environ.get("GITHUB_STEP_SUMMARY")
-    if not (html or junit or markdown or summary):
-        return
     from onnx_matrix.reports import files
 
     lost = []
-    for path, data in files.rendered(run, html=html, junit=junit, markdown=markdown):
+    for path, data in files.render_each(document, **paths._asdict()):
         try:
-            files.put(path, data)
+            files.write(path, data)
         except BrokenPipeError:
             log(f"The reader of {path} left before the end of the report.")
         except OSError as error:
             lost.append(f"Cannot write {path}: {error.strerror}.")
-    if summary and not (markdown and os.path.realpath(markdown) == os.path.realpath(summary)):
+    summary = _step_summary(is_part)
+    if summary and not (paths.markdown and _is_same_file(paths.markdown, summary)):
         try:
-            files.append_step_summary(run, Path(summary))
+            files.append_step_summary(document, summary)
         except OSError as error:  # nobody asked for it, so it must not cost the run its answer
             log(f"Could not add to the step summary {summary}: {error.strerror}.")
     if not lost:
         return
     refusal = SystemRefused(" ".join(lost), "Free some space, or name another file.")
-    code = run.exit_code if exit_code is None else exit_code
-    if code == 0 or (part and code == 3):  # a part of optional cells ends with 0
+    if exit_code == 0 or (is_part and exit_code == 3):  # a part of optional cells ends with 0
         raise refusal
     log(f"Error: {refusal}")

@@ -39,9 +39,9 @@ class Outlet(io.RawIOBase):
 def protect() -> Outlet:
     """Replace the standard streams with ones that never raise, and give the outlet of standard output."""
     _fill_closed_descriptors()
-    sys.stdin = sys.stdin or _reopened(0, "r")
-    sys.stdout, outlet = _protected(sys.stdout or _reopened(1, "w"))
-    sys.stderr, _ = _protected(sys.stderr or _reopened(2, "w"))
+    sys.stdin = sys.stdin or _reopen(0, "r")
+    sys.stdout, outlet = _wrap(sys.stdout or _reopen(1, "w"))
+    sys.stderr, _ = _wrap(sys.stderr or _reopen(2, "w"))
     return outlet
 
 
@@ -52,11 +52,11 @@ def _fill_closed_descriptors() -> None:
     os.close(descriptor)
 
 
-def _reopened(descriptor: int, mode: str) -> Any:
+def _reopen(descriptor: int, mode: str) -> Any:
     return open(descriptor, mode, encoding="utf-8", closefd=False)
 
 
-def _protected(stream: TextIO) -> tuple[TextIO, Outlet]:
+def _wrap(stream: TextIO) -> tuple[TextIO, Outlet]:
     outlet = Outlet(open(stream.fileno(), "wb", buffering=0, closefd=False))  # noqa: SIM115
     buffer = io.BufferedWriter(outlet)
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True), outlet

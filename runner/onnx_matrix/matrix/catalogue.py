@@ -9,7 +9,6 @@ from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.packages import Release
-from onnx_matrix.versions import numbers as numbers
 
 # The releases of a cell's runtime, oldest first; with True, asked of the index again.
 Listing = Callable[[Cell, bool], Sequence[Release]]

@@ -1,24 +1,35 @@
-"""The parts that a report file is made of. They hold plain text, which each format escapes in its own way."""
+"""The one form of an answer: blocks of plain text, which each format lays out and escapes in its own way."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from __future__ import annotations
 
-from onnx_matrix.printable import legible as legible
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from onnx_matrix.collector import Result, Run
+    from onnx_matrix.reports.result_view import ResultView
+    from onnx_matrix.reports.timeline import Track
 
 Tone = Literal["good", "bad", "unknown", "known", "quiet"]
 """`known` is a failure that decides nothing, such as an expected one."""
+TONE_OF_EXIT_CODE: dict[int, Tone] = {0: "good", 1: "bad", 3: "unknown"}
 
-
-def tail(log: str, length: int) -> str:
-    """The end of a log, which is where a runtime says why it stopped."""
-    return log if len(log) <= length else f"...{log[-length:]}"
+Role = Literal["plain", "heading", "title", "detail", "point", "note", "log", "line"]
+"""A `title` opens an entry, and its `detail`, `point` and `log` follow it. A `note` is one of a list.
+A `line` is never wrapped, so that it can be pasted."""
 
 
 @dataclass(frozen=True)
-class Decision:
-    tone: Tone
-    headline: str
-    lines: tuple[str, ...] = ()
+class Text:
+    words: str
+    role: Role = "plain"
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -28,12 +39,9 @@ class Table:
     tones: tuple[Tone, ...] = ()
     """One for each row, or none."""
     links: tuple[tuple[str, str], ...] = ()
-    """For each row the case and the cell that it tells of, or none."""
-
-
-@dataclass(frozen=True)
-class Code:
-    text: str
+    """For each row its case and its cell, or none."""
+    of_operators: bool = False
+    """Each row starts with an operator, by which the grid can be filtered."""
 
 
 @dataclass(frozen=True)
@@ -50,22 +58,106 @@ class Graph:
     nodes: tuple[Node, ...]
 
 
-Block = str | Table | Code | Graph
+@dataclass(frozen=True)
+class Facts:
+    """Short values, by name."""
+
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Statuses:
+    """Aligned rows, each with a name, a status, that status's tone, and a remark."""
+
+    rows: tuple[tuple[str, str, Tone, str], ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one step of an explanation found: a label, its sentence, and what belongs under that."""
+
+    label: str
+    text: Text
+    more: tuple[Text | Code | Graph, ...] = ()
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every case against every cell."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class ErrorMaps:
+    """Each result's figures, with pictures of its errors. Only a format that shows them reads the tensors."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The windows of failing releases."""
+
+    tracks: tuple[Track, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Results that went wrong in one way."""
+
+    tone: Tone
+    label: str
+    cases: str
+    cells: str
+    count: int
+    example: Result
+    detail: str
+    command: str
+    log_title: str
+
+
+@dataclass(frozen=True)
+class Failures:
+    """The distinct failures. Each format has room for another number of them."""
+
+    total: int
+    most_urgent: Callable[[int], list[Failure]]
+
+
+ScreenBlock = Text | Code | Table | Graph | Facts | Statuses | Step | Grid
+Summary = list[list[ScreenBlock]]
+"""What fits on about one screen, as paragraphs. Empty ones are left out."""
+Block = Text | Code | Table | Graph | Grid | ErrorMaps | Timeline | Failures
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: tuple[Block, ...]
+    anchor: str = ""
+    """Its name in a page's address."""
+    aside: str = ""
+    interactive: bool = False
+    """It is worth showing only where a result can be selected."""
 
 
 @dataclass(frozen=True)
-class Diagnosis:
-    """What `bisect`, `explain` or `qualify` concluded from a run."""
+class Decision:
+    tone: Tone
+    headline: str
+    lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Document:
+    """A command's answer. The terminal shows the summary, and a report file shows the rest."""
 
     command: str
+    summary: Summary
     decision: Decision
-    sections: tuple[Section, ...] = ()
-    changes: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
-    """For `qualify`: by case and cell, the kind of change and a sentence on it."""
-    operators: Table | None = None
+    scope: str
+    """How many results, cases and cells it rests on."""
+    warnings: tuple[str, ...]
+    sections: tuple[Section, ...]
+    view: ResultView

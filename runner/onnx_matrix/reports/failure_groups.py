@@ -1,4 +1,4 @@
-"""Results that did not go well, in groups that a report can tell once and that are true of every member."""
+"""Results that did not go well, grouped so that one entry of a report is true of every member."""
 
 import functools
 from collections import Counter
@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from onnx_matrix.collector import Result
 from onnx_matrix.judging import FAILING
-from onnx_matrix.reports.text import ordered, plain_message, shorten
+from onnx_matrix.reasons import Reason
+from onnx_matrix.reports.messages import MAX_MESSAGE, plain_message
+from onnx_matrix.reports.text import distinct, shorten
+from onnx_matrix.versions import oldest_first
 
 # In a larger run, an old release refuses hundreds of cases for one reason, which is worth one entry.
 _MANY_RESULTS = 1000
-_LONGEST_MESSAGE = 4000
 _plain = functools.lru_cache(maxsize=1024)(plain_message)
 
 
@@ -23,7 +25,7 @@ class Group:
 
     @property
     def cases(self) -> list[str]:
-        return list(dict.fromkeys(result.case for result in self.results))
+        return distinct(result.case for result in self.results)
 
     @functools.cached_property
     def example(self) -> Result:
@@ -31,14 +33,11 @@ class Group:
         first = self.results[0]
         of_case = [result for result in self.results if result.case == first.case]
         alike = {result.cell: result for result in of_case if result.cell.series == first.cell.series}
-        return alike[ordered(alike)[-1]]
+        return alike[oldest_first(alike)[-1]]
 
     @property
-    def attribution(self) -> str:
-        """Words to put before the example's message, where it is not that of all."""
-        if len(set(map(message, self.results))) == 1:
-            return ""
-        return f"For example, {self.example.case} on {self.example.cell}: "
+    def shares_message(self) -> bool:
+        return len(set(map(message, self.results))) == 1
 
     @property
     def shares_log(self) -> bool:
@@ -48,8 +47,8 @@ class Group:
 def message(result: Result) -> str:
     """Give a verdict's words. A runtime's own lose their source lines, which change with each release."""
     verdict = result.verdict
-    if result.status in ("error", "crash", "unsupported") or verdict.reason == "bad-inputs":
-        return _plain(shorten(verdict.detail, _LONGEST_MESSAGE))
+    if result.status in ("error", "crash", "unsupported") or verdict.reason == Reason.BAD_INPUTS:
+        return _plain(shorten(verdict.detail, MAX_MESSAGE))
     return verdict.detail
 
 
@@ -64,7 +63,7 @@ def distinct_failures(results: Sequence[Result]) -> list[Group]:
         by_case.setdefault(((_standing(result), words), result.case), []).append(result)
     merged: dict[object, list[Result]] = {}
     for (shown, case), members in by_case.items():
-        # These are a matter of the cell, so the cases that meet one on the same cells are told together.
+        # These are a matter of the cell, so the cases that meet one on the same cells share an entry.
         of_the_cell = members[0].status in ("unavailable", "unsupported")
         scope = frozenset(result.cell for result in members) if of_the_cell else case
         merged.setdefault((shown, scope), []).extend(members)
@@ -86,10 +85,11 @@ def most_telling(groups: Sequence[Group], most: int) -> list[Group]:
 def _standing(result: Result) -> object:
     """Give the status, and what the matrix makes of it."""
     expectation = result.expectation
-    foretold = (expectation.status, expectation.why) if expectation else None
-    return result.status, result.verdict.reason, result.expected, result.excused, foretold
+    expected_as = (expectation.status, expectation.why) if expectation else None
+    return result.status, result.verdict.reason, result.expected, result.excused, expected_as
 
 
 def _urgency(group: Group) -> tuple[bool, bool, bool]:
+    """Give a key that sorts findings first, and what the matrix expects last."""
     first = group.results[0]
     return not first.is_finding, first.expected, first.status not in FAILING

@@ -20,7 +20,7 @@ def run_notes(run: Run) -> list[str]:
 
 
 def shown_notes(run: Run) -> list[str]:
-    """`run_notes`, cut to what a report has room for."""
+    """Return `run_notes`, cut to what a report has room for."""
     notes = run_notes(run)
     if len(notes) <= _MAX_NOTES:
         return notes

@@ -15,12 +15,14 @@ from onnx_matrix.reports.formats import as_json
 
 
 def _record(name: str, base: type, without: str = "", **added: Any) -> Any:
+    """Make a record type with the fields of `base`, less one and with more."""
     fields = get_type_hints(base) | added
     return msgspec.defstruct(name, [(key, kind) for key, kind in fields.items() if key != without])
 
 
 def json_schema() -> dict[str, Any]:
-    stamp, code = Literal[1], Literal[0, 1, 3]
+    stamp = Literal[1]
+    code = Literal[0, 1, 3]
     explained = _record(
         "Explained",
         Explanation,

@@ -1,4 +1,4 @@
-"""Text for a terminal: safe to print, wrapped, and perhaps coloured."""
+"""Small pieces of text: names folded and counted, and made fit for a terminal."""
 
 import os
 import re
@@ -7,24 +7,15 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.matrix.catalogue import numbers
 from onnx_matrix.printable import COLOUR, UNPRINTABLE, spelt_out
+from onnx_matrix.versions import numbers, oldest_first
+
+T = TypeVar("T")
 
 _CONTROL = re.compile(rf"{COLOUR.pattern}|\n|{UNPRINTABLE.pattern}")
-_PREAMBLE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : (FAIL : |RUNTIME_EXCEPTION : )?|Load model from the model failed:"
-    r"|\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\]"
-    r"|ONNX Runtime only \*guarantees\* [\w ]+\.|The operator schemas and or other functionality [\w ]+\."
-)
-_FAILED_NODE = re.compile(
-    r"Non-zero status code returned while running (\S+) node\. Name:'(.*?)' Status Message:"
-)
-_SOURCE = re.compile(r"(?:\b[A-Z]:)?[/\\][\w./\\+-]{1,300}\.(?:cc|cpp|cu|cuh|h|hpp):\d+\b:? ?")
-# A return type of a few words, then a name up to its parenthesis.
-_FUNCTION = re.compile(r"(?:[\w:*&]+(?:<[^()]*>[\w:*&]*)? ){0,4}[\w:~]+(?:<[^()]*>[\w:~]*)?\(")
-_QUALIFIERS = re.compile(r"^( const\b| noexcept\b)*( \[with .*?\](?= |$))?")
 _COLOURS = {"red": "31", "green": "32", "yellow": "33", "dim": "2", "bold": "1", "alarm": "1;31"}
 _PAINT = re.compile(rf"(\x1b\[(?:0|{'|'.join(_COLOURS.values())})m)")
 
@@ -53,34 +44,15 @@ class Screen:
 
 
 def this_screen() -> Screen:
-    wanted = sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
-    return Screen(max(60, shutil.get_terminal_size().columns), wanted and not os.environ.get("NO_COLOR"))
+    width = max(60, shutil.get_terminal_size().columns)
+    if os.environ.get("NO_COLOR"):
+        return Screen(width)
+    return Screen(width, colour=sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR")))
 
 
 def clean(text: str) -> str:
-    """Names and logs come from models, and must not steer the terminal."""
+    """Turn control characters into spaces: names and logs come from models, and must not steer a terminal."""
     return _CONTROL.sub(" ", text)
-
-
-def plain_message(text: str) -> str:
-    """A runtime's message without the C++ paths, signatures and log prefixes that bury its cause."""
-    text = _PREAMBLE.sub("", clean(text))
-    text = _FAILED_NODE.sub(lambda m: f"{m[1]} node{f' {m[2]!r}' if m[2] else ''}: ", text)
-    while source := _SOURCE.search(text):
-        text = f"{text[: source.start()]} {_after_signature(text[source.end() :])}"
-    return " ".join(text.split())
-
-
-def _after_signature(text: str) -> str:
-    name = _FUNCTION.match(text)
-    if not name or "::" not in name[0]:
-        return re.sub(r"^\w+(::[\w~]+)+ ", "", text)  # Microsoft's compiler gives only the name
-    depth = 1
-    for place in range(name.end(), len(text)):
-        depth += {"(": 1, ")": -1}.get(text[place], 0)
-        if not depth and text[place] == " ":
-            return _QUALIFIERS.sub("", text[place:])
-    return text
 
 
 def shorten(text: str, length: int) -> str:
@@ -95,14 +67,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def ordered(cells: Iterable[Cell]) -> list[Cell]:
-    """Releases oldest first, then builds as they were given."""
+def span(first: str, last: str, joint: str = " to ") -> str:
+    """Name a stretch of releases by its ends, or the one release that it holds."""
+    return first if first == last else f"{first}{joint}{last}"
 
-    def key(cell: Cell) -> tuple[bool, list[int]]:
-        release = re.match(r"[\d.]*", cell.version)
-        return bool(cell.build), [int(number) for number in re.findall(r"\d+", release[0] if release else "")]
 
-    return sorted(cells, key=key)
+def distinct(items: Iterable[T]) -> list[T]:
+    """Drop repeats, and keep the order."""
+    return list(dict.fromkeys(items))
 
 
 def fold_cells(chosen: Iterable[Cell], everything: Sequence[Cell]) -> list[str]:
@@ -113,23 +85,37 @@ def fold_cells(chosen: Iterable[Cell], everything: Sequence[Cell]) -> list[str]:
         series.setdefault(cell.series, []).append(cell)
     names = []
     for cells in series.values():
-        runs: list[list[Cell]] = []
-        in_order = ordered(cells)
-        for before, cell in zip([None, *in_order], in_order, strict=False):
-            if cell in wanted and before in wanted and before and not _leaps(before, cell):
-                runs[-1].append(cell)
-            elif cell in wanted:
-                runs.append([cell])
-        names += [
-            str(run[0].at(f"{run[0].version}..{run[-1].version}") if run[1:] else run[0]) for run in runs
-        ]
+        for stretch in _stretches(oldest_first(cells), wanted):
+            first, last = stretch[0], stretch[-1]
+            names.append(str(first.at(span(first.version, last.version, ".."))))
     return names
+
+
+def _stretches(cells: list[Cell], wanted: set[Cell]) -> list[list[Cell]]:
+    """Split the wanted cells of one series wherever a range would take in something else."""
+    stretches: list[list[Cell]] = []
+    previous = None
+    for cell in cells:
+        if cell not in wanted:
+            previous = None
+            continue
+        if previous and not _leaps(previous, cell):
+            stretches[-1].append(cell)
+        else:
+            stretches.append([cell])
+        previous = cell
+    return stretches
 
 
 def _leaps(older: Cell, newer: Cell) -> bool:
     """Whether a whole minor release lies between them, which a range would seem to speak for."""
-    (major, minor), (next_major, next_minor) = ([*numbers(cell.version), 0, 0][:2] for cell in (older, newer))
-    return bool(newer.build) or (next_major, next_minor) > (major, minor + 1)
+    major, minor = _major_and_minor(older)
+    return bool(newer.build) or _major_and_minor(newer) > (major, minor + 1)
+
+
+def _major_and_minor(cell: Cell) -> tuple[int, int]:
+    major, minor, *_ = (*numbers(cell.version), 0, 0)
+    return major, minor
 
 
 def fold_names(names: Sequence[str], most: int = 3) -> str:

@@ -1,12 +1,16 @@
 """The windows of failing releases that a run shows, among the releases that it holds."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from typing import TYPE_CHECKING
 
 from onnx_matrix.collector import Result
 from onnx_matrix.judging import FAILING
-from onnx_matrix.reports.outline import Outline, urgency, worst
-from onnx_matrix.reports.text import ordered
+from onnx_matrix.reports.result_view import ResultView, urgency, worst
+from onnx_matrix.reports.text import span
+from onnx_matrix.versions import oldest_first
+
+if TYPE_CHECKING:
+    from onnx_matrix.diagnosis.findings import Answer
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,11 @@ class Window:
 
     @property
     def span(self) -> str:
-        return self.first_bad if self.first_bad == self.last_bad else f"{self.first_bad} to {self.last_bad}"
+        return span(self.first_bad, self.last_bad)
 
 
 @dataclass(frozen=True)
-class Line:
+class Track:
     """Cases that fared alike on one series of releases."""
 
     runtime: str
@@ -37,39 +41,51 @@ class Line:
         return self.results[version].status in FAILING
 
 
-def lines(outline: Outline) -> list[Line]:
-    """One for each series in which something fails and two releases were judged, the most urgent first."""
-    run = outline.run
-    places = {cell: (cell.series, place) for place, cell in enumerate(ordered(run.plan.cells))}
-    failing = {(r.case, places[r.cell][0]) for r in run.results if r.status in FAILING}
-    tracks: dict[tuple[str, str], list[Result]] = {}
-    for result in run.results:
-        if (key := (result.case, places[result.cell][0])) in failing:
-            tracks.setdefault(key, []).append(result)
-    alike: dict[object, Line] = {}
-    for (case, series), results in tracks.items():
-        results.sort(key=lambda result: places[result.cell][1])
-        judged = [result for result in results if result.status == "pass" or result.status in FAILING]
-        if len(judged) > 1:
+def tracks(view: ResultView) -> list[Track]:
+    """Return one for each series in which something fails and two releases were judged, worst first."""
+    alike: dict[object, Track] = {}
+    for (case, series), results in _failing_histories(view).items():
+        if sum(_answer(result) != "skipped" for result in results) < 2:
+            continue
+        labels = tuple((result.cell.version, view.label(result)) for result in results)
+        if (series, labels) not in alike:
             by_version = {result.cell.version: result for result in results}
-            line = Line(results[0].cell.runtime, series, [], by_version, _windows(judged))
-            pattern = tuple((result.cell.version, outline.label(result)) for result in results)
-            alike.setdefault((series, pattern), line).cases.append(case)
-    return sorted(alike.values(), key=lambda line: urgency(worst(map(outline.tone, line.results.values()))))
+            alike[series, labels] = Track(results[0].cell.runtime, series, [], by_version, _windows(results))
+        alike[series, labels].cases.append(case)
+    return sorted(alike.values(), key=lambda track: urgency(worst(map(view.tone, track.results.values()))))
 
 
-def _windows(judged: list[Result]) -> list[Window]:
-    spells = [
-        (failing, [result.cell.version for result in results])
-        for failing, results in groupby(judged, lambda result: result.status in FAILING)
-    ]
-    return [
-        Window(
-            spells[number - 1][1][-1] if number else None,
-            versions[0],
-            versions[-1],
-            spells[number + 1][1][0] if number + 1 < len(spells) else None,
-        )
-        for number, (failing, versions) in enumerate(spells)
-        if failing
-    ]
+def _failing_histories(view: ResultView) -> dict[tuple[str, str], list[Result]]:
+    """By case and series, where one of them fails, give all the results, oldest release first."""
+    run = view.run
+    series_of = {cell: cell.series for cell in run.plan.cells}
+    failing = {(result.case, series_of[result.cell]) for result in run.results if result.status in FAILING}
+    if not failing:
+        return {}
+    histories: dict[tuple[str, str], list[Result]] = {}
+    for result in run.results:
+        key = result.case, series_of[result.cell]
+        if key in failing:
+            histories.setdefault(key, []).append(result)
+    positions = {cell: position for position, cell in enumerate(oldest_first(run.plan.cells))}
+    for results in histories.values():
+        results.sort(key=lambda result: positions[result.cell])
+    return histories
+
+
+def _answer(result: Result) -> "Answer":
+    if result.status in FAILING:
+        return "bad"
+    return "good" if result.status == "pass" else "skipped"
+
+
+def _windows(results: list[Result]) -> list[Window]:
+    from onnx_matrix.diagnosis.search import histories  # a run with no failure has no use for it
+
+    versions = [result.cell.version for result in results]
+    windows = []
+    for edges in histories.windows(dict(enumerate(map(_answer, results)))):
+        last_good = None if edges.last_good is None else versions[edges.last_good]
+        first_good = None if edges.first_fixed is None else versions[edges.first_fixed]
+        windows.append(Window(last_good, versions[edges.first_bad], versions[edges.last_bad], first_good))
+    return windows

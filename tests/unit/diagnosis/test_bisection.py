@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix.cell import Cell
+from onnx_matrix.collector import Plan, Run
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober
-from onnx_matrix.reports import diagnoses
 from onnx_matrix.reports.answers import bisection
+from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
 from support.qualifications import MadeUpLab, outcome, subject_in
 from support.scripted import ruled_checker, scripted_checker
@@ -18,6 +19,11 @@ from support.verdicts import f32
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
 Y = f32(1, 2)
+EMPTY_RUN = Run(Plan((), ()), (), (), {}, None)
+
+
+def on_screen(result):
+    return terminal.render(bisection.summary(result), Screen())
 
 
 def bisected(golden, *sides, itself=None, **settings):
@@ -54,14 +60,14 @@ def test_what_was_not_compared_is_named():
     both = {"y": Y, "waveform": Y}
     found = bisected(both, "unsupported", both, random=["waveform"])
     assert found.exit_code == 0
-    for text in (bisection.render(found, Screen()), diagnoses._of_bisection(found).decision.lines):
+    for text in (on_screen(found), bisection.document(found, EMPTY_RUN).decision.lines):
         assert "Not judged (unsupported): 1.0." in text
         assert "Not compared by value: waveform (random)." in text
 
 
 def test_figures_that_are_not_those_of_a_whole_window_name_their_release():
-    assert "mismatch: In 1.2: y" in bisection.render(bisected(Y, Y, f32(1, 7), f32(1, 9)), Screen())
-    assert "mismatch: y" in bisection.render(bisected(Y, Y, f32(1, 9), f32(1, 9)), Screen())
+    assert "mismatch: In 1.2: y" in on_screen(bisected(Y, Y, f32(1, 7), f32(1, 9)))
+    assert "mismatch: y" in on_screen(bisected(Y, Y, f32(1, 9), f32(1, 9)))
 
 
 def sweep(spec, **states):
@@ -72,7 +78,7 @@ def sweep(spec, **states):
 def test_an_edge_that_a_fresh_run_does_not_confirm_is_flaky(spec):
     found = sweep(spec, a="ok", b="crash ok", c="ok")
     assert (found.flaky, found.exit_code) == (("b",), 3)
-    assert "FLAKY" in bisection.render(found, Screen())
+    assert "FLAKY" in on_screen(found)
 
 
 def test_a_change_in_the_kind_of_failure_stays_in_one_window(spec):
@@ -80,7 +86,7 @@ def test_a_change_in_the_kind_of_failure_stays_in_one_window(spec):
     assert [[(s.first, s.status) for s in window.stretches] for window in found.windows] == [
         [("b", "error"), ("c", "crash")]
     ]
-    assert "the kind of failure changes" in bisection.render(found, Screen())
+    assert "the kind of failure changes" in on_screen(found)
 
 
 def test_a_bad_release_that_cannot_be_judged_is_not_exit_0(spec):

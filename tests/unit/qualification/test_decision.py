@@ -17,6 +17,7 @@ from onnx_matrix.qualification import Qualification
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import plan_upgrades
 from onnx_matrix.reports.answers import qualification
+from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
 from support.qualifications import decision, qualified
 from support.upgrades import CATALOGUE, matrix
@@ -115,7 +116,8 @@ def scripted(empty_cache, tmp_path):
         answer = decide(upgrades, done, checker)
         storage.save(tmp_path / "saved.json", answer)
         assert storage.load(tmp_path / "saved.json", Qualification) == answer
-        assert qualification.render(answer, done, Screen()).endswith(qualification.conclusion(answer))
+        screen = terminal.render(qualification.document(answer, done).summary, Screen())
+        assert screen.endswith(qualification.conclusion(answer))
         return answer
 
     return run

@@ -15,11 +15,12 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.reports.answers.run import document
 from onnx_matrix.reports.failure_groups import distinct_failures
-from onnx_matrix.reports.formats import junit, markdown, terminal
+from onnx_matrix.reports.formats import junit, markdown
 from onnx_matrix.reports.formats.html import render as as_html
-from onnx_matrix.reports.outline import Outline
 from onnx_matrix.reports.text import Screen
+from support.screens import screen_of
 
 CELLS = [Cell("ort", f"1.{minor}.0") for minor in range(10, 30)]
 OLD, NEW = CELLS[0], CELLS[5]
@@ -37,14 +38,14 @@ def run_of(*results, **settings):
 
 
 def screen(run):
-    return terminal.of_run(run, Screen(200))
+    return screen_of(run, Screen(200))
 
 
 ENTRIES = {
     "terminal": lambda run: screen(run).split("\n\n"),
-    "markdown": lambda run: markdown.render(Outline(run)).split("**mismatch**")[1:],
-    "junit": lambda run: junit.render(Outline(run)).decode().split("<testsuite "),
-    "html": lambda run: re.findall("<li>.*?</li>", html.unescape(as_html(Outline(run))), re.DOTALL),
+    "markdown": lambda run: markdown.render(document(run)).split("**mismatch**")[1:],
+    "junit": lambda run: junit.render(document(run)).decode().split("<testsuite "),
+    "html": lambda run: re.findall("<li>.*?</li>", html.unescape(as_html(document(run))), re.DOTALL),
 }
 
 
@@ -83,7 +84,7 @@ def test_each_expectation_keeps_its_own_reason():
 def test_a_log_that_is_not_that_of_all_says_whose_it_is():
     crashes = [result("a", cell, "crash", "Died.", f"in {cell.version}") for cell in (OLD, NEW)]
     assert f"The log of {NEW}:\n  | in {NEW.version}" in screen(run_of(*crashes))
-    assert f"<summary>Log of {NEW}<" in markdown.render(Outline(run_of(*crashes)))
+    assert f"<summary>The log of {NEW}<" in markdown.render(document(run_of(*crashes)))
 
 
 def test_a_cell_that_missed_only_some_cases_names_them():
@@ -93,8 +94,8 @@ def test_a_cell_that_missed_only_some_cases_names_them():
 
 def test_refusals_in_bulk_say_whose_message_is_shown():
     run = run_of(*(result(f"c{n}", OLD, "unsupported", f"No Op{n}.") for n in range(1001)))
-    (failure,), _ = Outline(run).failures(10)
-    assert failure.said == f"For example, c0 on {OLD}: No Op0." and failure.said in screen(run)
+    (failure,) = document(run).sections[-1].blocks[0].most_urgent(10)
+    assert failure.detail == f"For example, c0 on {OLD}: No Op0." and failure.detail in screen(run)
 
 
 def test_many_figures_of_one_case_do_not_crowd_out_another():

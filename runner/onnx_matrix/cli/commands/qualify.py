@@ -1,13 +1,11 @@
 """`qualify`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.output import show
-from onnx_matrix.cli.report_flags import report_flags, write_reports
+from onnx_matrix.cli.report_flags import ReportPaths, deliver, report_flags
 
 
 @click.command()
@@ -24,10 +22,8 @@ def qualify(
     from_: str,
     to: tuple[str, ...],
     explain: bool,
-    html: Path | None,
-    junit: Path | None,
-    markdown: Path | None,
     json_wanted: bool,
+    reports: ReportPaths,
     **rest: Any,
 ) -> int:
     """Say whether you may move from one release to another.
@@ -36,13 +32,14 @@ def qualify(
     1 if none is and one is no-go, and 3 if all are incomplete.
     """
     from onnx_matrix.api.qualify import qualify_with_run
-    from onnx_matrix.reports.answers import qualification
+    from onnx_matrix.reports.answers import qualification as answer
 
-    found, run = qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
-    write_reports(run, html, junit, markdown, exit_code=found.exit_code)
-    show(
+    qualification, run = qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
+    deliver(
+        lambda: answer.document(qualification, run),
+        lambda: answer.as_json(qualification),
+        qualification.exit_code,
+        reports,
         json_wanted,
-        lambda: qualification.as_json(found),
-        lambda screen: qualification.render(found, run, screen),
     )
-    return found.exit_code
+    return qualification.exit_code

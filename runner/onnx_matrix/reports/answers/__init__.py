@@ -1,1 +1,1 @@
-"""What is said of each command's result."""
+"""The words of each command's answer. A module's `document` builds them from the command's result."""

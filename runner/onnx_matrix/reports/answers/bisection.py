@@ -1,133 +1,240 @@
-"""A bisection on the screen and in JSON."""
+"""The answer of `bisect`."""
 
 from itertools import groupby
 
 import msgspec
 
-from onnx_matrix.diagnosis.findings import Bisection, Release, Window
+from onnx_matrix.collector import Run
+from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Window
 from onnx_matrix.judging.judge import unchecked_note
+from onnx_matrix.reports.answers import common
+from onnx_matrix.reports.document import (
+    TONE_OF_EXIT_CODE,
+    Block,
+    Code,
+    Decision,
+    Document,
+    Facts,
+    ScreenBlock,
+    Section,
+    Statuses,
+    Summary,
+    Table,
+    Text,
+    Tone,
+)
+from onnx_matrix.reports.failure_groups import distinct_failures
 from onnx_matrix.reports.formats.as_json import Json
-from onnx_matrix.reports.text import Screen, clean, counted, fold_names, shorten
+from onnx_matrix.reports.result_view import ResultView
+from onnx_matrix.reports.text import counted, fold_names, shorten, span
 
-_COLOURS = {"good": "green", "bad": "red", "skipped": "yellow", None: "dim"}
+# A bad release is not the finding itself: its window is.
+_TONES: dict[Answer | None, Tone] = {"good": "good", "bad": "known", "skipped": "unknown", None: "quiet"}
 _MAX_VERSIONS = 40
-NO_FAULT = "No release that could be judged fails"
+_NO_EDGE = "none in this range"
 
 
-def as_json(found: Bisection) -> Json:
-    answer: Json = msgspec.to_builtins(found)
-    return answer | {"exit_code": found.exit_code}
+def as_json(bisection: Bisection) -> Json:
+    answer: Json = msgspec.to_builtins(bisection)
+    return answer | {"exit_code": bisection.exit_code}
 
 
-def render(found: Bisection, screen: Screen) -> str:
-    first, last = found.releases[0].version, found.releases[-1].version
-    ran = f"ran {found.probes} of {counted(len(found.releases), 'release')}"
-    head = f"{found.case} on {found.series}, {first} to {last}: {ran}."
-    blocks = [screen.wrap(head), _timeline(found.releases, screen)]
-    if found.flaky:
-        flaky = f"FLAKY: the verdict on {fold_names(found.flaky)} changes from run to run."
-        blocks.append(
-            screen.paint(
-                screen.wrap(f"{flaky} No edge can be trusted; --repeat 10 shows how often."), "alarm"
-            )
-        )
-    blocks += [_window(window, found, screen) for window in found.windows]
-    if not found.windows and not found.flaky:
-        blocks.append(f"{NO_FAULT}." if found.exit_code == 0 else _undecided(found, screen))
-    closing = [screen.wrap(note) for note in (*gaps(found), *found.notes, *found.case_notes)]
-    closing += [clean(f"Next: {found.next_command}")] if found.next_command and not found.flaky else []
-    return "\n\n".join(filter(None, [*blocks, "\n".join(closing)]))
+def document(bisection: Bisection, run: Run) -> Document:
+    lines = (_scope(bisection), *_gaps(bisection), *bisection.notes)
+    blocks = release_blocks(bisection)
+    if command := _next_command(bisection):
+        blocks.append(Code(command))
+    return common.assemble(
+        "bisect",
+        ResultView(run),
+        summary(bisection),
+        Decision(TONE_OF_EXIT_CODE[bisection.exit_code], _headline(bisection), lines),
+        sections=[Section("Releases", tuple(blocks))],
+        failure_groups=distinct_failures(run.results),
+    )
 
 
-def gaps(found: Bisection) -> list[str]:
+def summary(bisection: Bisection) -> Summary:
+    paragraphs: Summary = [[Text(_scope(bisection))], [_history(bisection.releases)]]
+    if bisection.flaky:
+        paragraphs.append([_flaky_warning(bisection)])
+    elif not bisection.windows:
+        paragraphs.append([Text(f"{_headline(bisection)}.{_example_of_unjudged(bisection)}")])
+    paragraphs += [_window(window, bisection) for window in bisection.windows]
+    notes = [*_gaps(bisection), *bisection.notes, *bisection.case_notes]
+    ending: list[ScreenBlock] = [Text(note) for note in notes]
+    if command := _next_command(bisection):
+        ending.append(common.next_step(command))
+    return [*paragraphs, ending]
+
+
+def in_brief(bisection: Bisection) -> str:
+    """Give the windows in a few sentences."""
+    if bisection.flaky:
+        return f"{_headline(bisection)}."
+    sentences = []
+    for window in bisection.windows:
+        verb = "fails" if window.first_bad == window.last_bad else "fail"
+        start = f"last good {window.last_good}" if window.last_good else "no older one is known to pass"
+        end = f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
+        sentences.append(f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {end}.")
+        if window.skipped:
+            sentences.append(f"{counted(len(window.skipped), 'release')} beside them could not be judged.")
+        if len({stretch.status for stretch in window.stretches}) > 1:
+            changes = ", ".join(f"{stretch.status} from {stretch.first}" for stretch in window.stretches)
+            sentences.append(f"The failure changes: {changes}.")
+    sentences.append(f"Ran {bisection.probes} of {len(bisection.releases)}.")
+    return " ".join(sentences)
+
+
+def release_blocks(bisection: Bisection) -> list[Block]:
+    """For a report file, give the windows as a table, and name the releases that were and were not run."""
+    blocks: list[Block] = []
+    if bisection.flaky:
+        blocks.append(_flaky_warning(bisection))
+    if bisection.windows:
+        blocks.append(_window_table(bisection))
+    for window in bisection.windows:
+        blocks += map(Text, _upstream_links(window))
+    releases = bisection.releases
+    blocks.append(Text(f"Run: {fold_names([release.version for release in releases if release.ran], 60)}."))
+    if inferred := [release.version for release in releases if release.answer and not release.ran]:
+        blocks.append(Text(f"Inferred from their neighbours: {fold_names(inferred, 12)}."))
+    if unknown := [release.version for release in releases if release.answer is None]:
+        blocks.append(Text(f"Neither run nor inferred: {fold_names(unknown, 12)}."))
+    return blocks
+
+
+def _headline(bisection: Bisection) -> str:
+    if bisection.flaky:
+        return f"Flaky: {_flakiness(bisection)}"
+    if bisection.windows:
+        spans = [span(window.first_bad, window.last_bad) for window in bisection.windows]
+        return f"Fails in {fold_names(spans)}"
+    return "No release that could be judged fails" if bisection.exit_code == 0 else "Could not tell"
+
+
+def _flakiness(bisection: Bisection) -> str:
+    return f"the verdict on {fold_names(bisection.flaky)} changes from run to run"
+
+
+def _flaky_warning(bisection: Bisection) -> Text:
+    advice = "No edge can be trusted; --repeat 10 shows how often."
+    return Text(f"FLAKY: {_flakiness(bisection)}. {advice}", tone="bad")
+
+
+def _scope(bisection: Bisection) -> str:
+    releases = bisection.releases
+    searched = f"{releases[0].version} to {releases[-1].version}"
+    ran = f"ran {bisection.probes} of {counted(len(releases), 'release')}"
+    return f"{bisection.case} on {bisection.series}, {searched}: {ran}."
+
+
+def _next_command(bisection: Bisection) -> str:
+    return "" if bisection.flaky else bisection.next_command
+
+
+def _gaps(bisection: Bisection) -> list[str]:
     """Return the sentences that name the releases and the outputs that were not compared."""
     versions: dict[str, list[str]] = {}
-    for release in found.releases:
+    for release in bisection.releases:
         if release.answer == "skipped":
             versions.setdefault(release.status, []).append(release.version)
     sentences = [
         f"Not judged ({status}): {fold_names(names, _MAX_VERSIONS)}." for status, names in versions.items()
     ]
-    if found.not_compared:
-        sentences.append(unchecked_note(found.not_compared))
+    if bisection.not_compared:
+        sentences.append(unchecked_note(bisection.not_compared))
     return sentences
 
 
-def _undecided(found: Bisection, screen: Screen) -> str:
-    skipped = [release for release in found.releases if release.answer == "skipped"]
-    if not skipped:
-        return "Could not tell."
-    example = next((release for release in skipped if release.status != "unsupported"), skipped[-1])
-    return screen.wrap(
-        f"Could not tell. {example.version} is {example.status}: {shorten(example.detail, 400)}"
-    )
-
-
-def _timeline(releases: tuple[Release, ...], screen: Screen) -> str:
-    """A line for each run of releases with one result, saying which were only inferred."""
-    rows = []
-    for (answer, status), members in groupby(
-        _with_inferred_statuses(releases), lambda pair: (pair[0].answer, pair[1])
-    ):
-        run = [release for release, _ in members]
-        ran = [release.version for release in run if release.ran]
-        span = run[0].version if len(run) == 1 else f"{run[0].version}..{run[-1].version}"
-        inferred = len(run) - len(ran)
-        how = (
-            f"ran {', '.join(ran)}; {inferred} inferred"
-            if ran and inferred
-            else "inferred"
-            if inferred
-            else ""
-        )
-        how = how if answer and inferred else f"all {len(run)} run" if len(ran) > 1 else "run" if ran else ""
-        rows.append((span, status.upper() if answer == "bad" else status, answer, how))
-    spans, words = (max(len(row[column]) for row in rows) for column in (0, 1))
-    lines = []
-    for span, word, answer, how in rows:
-        indent = " " * (spans + words + 6)
-        rest = screen.wrap(how, indent)[len(indent) :]
-        lines.append(
-            f"  {span:<{spans}}  {screen.paint(f'{word:<{words}}', _COLOURS[answer])}  {rest}".rstrip()
-        )
-    return "\n".join(lines)
-
-
-def _with_inferred_statuses(releases: tuple[Release, ...]) -> list[tuple[Release, str]]:
-    """A release that was not run is shown with its neighbours if they failed alike."""
-    shown = []
-    for position, release in enumerate(releases):
-        sides = (reversed(releases[:position]), releases[position:])
-        around = {next((r.status for r in side if r.ran and r.answer != "skipped"), "") for side in sides}
-        guess = "not run" if release.answer is None else around.pop() if len(around) == 1 else "fails"
-        shown.append((release, release.status or guess))
-    return shown
-
-
-def _window(window: Window, found: Bisection, screen: Screen) -> str:
-    versions = [release.version for release in found.releases]
-    before = [v for v in window.skipped if versions.index(v) < versions.index(window.first_bad)]
-    after = [v for v in window.skipped if v not in before]
-    edges = {
-        "last good": window.last_good or "none in this range",
-        "first bad": window.first_bad + _or_among(before),
-        "last bad": window.last_bad + _or_among(after),
-        "first fixed": window.first_fixed or "none in this range",
-    }
-    lines = [screen.wrap(text, " " * 15, f"  {name:<13}") for name, text in edges.items()]
-    title = "Bad window" + (", in which the kind of failure changes" if len(window.stretches) > 1 else "")
-    for stretch in window.stretches:
-        span = stretch.first if stretch.first == stretch.last else f"{stretch.first}..{stretch.last}"
-        where = f" on {span}" if len(window.stretches) > 1 else ""
-        lines.append(screen.wrap(f"{stretch.status}{where}: {shorten(stretch.detail, 300)}", "    ", "  "))
-    lines += [
-        f"  {name} {url}" for name, url in (("broke:", window.broken_by), ("fixed:", window.fixed_by)) if url
-    ]
-    return "\n".join([screen.paint(title, "bold"), *lines])
-
-
-def _or_among(hidden: list[str]) -> str:
-    if not hidden:
+def _example_of_unjudged(bisection: Bisection) -> str:
+    """Where the search could not tell, say why one release was not judged, after a space."""
+    skipped = [release for release in bisection.releases if release.answer == "skipped"]
+    if bisection.exit_code == 0 or not skipped:
         return ""
-    span = hidden[0] if len(hidden) == 1 else f"one of {hidden[0]}..{hidden[-1]}"
-    return f", or {span}, which could not be judged"
+    example = next((release for release in skipped if release.status != "unsupported"), skipped[-1])
+    return f" {example.version} is {example.status}: {shorten(example.detail, 400)}"
+
+
+def _history(releases: tuple[Release, ...]) -> Statuses:
+    """Give a row for each stretch of releases with one result."""
+    statuses = {release: _shown_status(releases, position) for position, release in enumerate(releases)}
+    rows = []
+    for (answer, status), members in groupby(releases, lambda release: (release.answer, statuses[release])):
+        stretch = list(members)
+        versions = span(stretch[0].version, stretch[-1].version, "..")
+        word = status.upper() if answer == "bad" else status
+        rows.append((versions, word, _TONES[answer], _how_known(stretch)))
+    return Statuses(tuple(rows))
+
+
+def _shown_status(releases: tuple[Release, ...], position: int) -> str:
+    """Return a release's status. One that was not run gets that of its neighbours, if they agree."""
+    release = releases[position]
+    if release.status:
+        return release.status
+    if release.answer is None:
+        return "not run"
+    before = _first_judged_status(releases[:position][::-1])
+    after = _first_judged_status(releases[position:])
+    return before if before == after else "fails"
+
+
+def _first_judged_status(releases: tuple[Release, ...]) -> str:
+    return next((release.status for release in releases if release.ran and release.answer != "skipped"), "")
+
+
+def _how_known(stretch: list[Release]) -> str:
+    """Say which releases of a stretch were run, and how many were only inferred."""
+    ran = [release.version for release in stretch if release.ran]
+    inferred = len(stretch) - len(ran)
+    if stretch[0].answer and inferred:
+        return f"ran {', '.join(ran)}; {inferred} inferred" if ran else "inferred"
+    if len(ran) > 1:
+        return f"all {len(stretch)} run"
+    return "run" if ran else ""
+
+
+def _window(window: Window, bisection: Bisection) -> list[ScreenBlock]:
+    varies = len(window.stretches) > 1
+    title = "Bad window, in which the kind of failure changes" if varies else "Bad window"
+    blocks: list[ScreenBlock] = [Text(title, "heading"), Facts(_edges(window, bisection))]
+    for stretch in window.stretches:
+        where = f" on {span(stretch.first, stretch.last, '..')}" if varies else ""
+        blocks.append(Text(f"{stretch.status}{where}: {shorten(stretch.detail, 300)}", "point"))
+    blocks += map(Code, _upstream_links(window))
+    return blocks
+
+
+def _window_table(bisection: Bisection) -> Table:
+    rows = []
+    for window in bisection.windows:
+        edges = _edges(window, bisection)
+        how = ", ".join(f"{each.status} in {span(each.first, each.last)}" for each in window.stretches)
+        rows.append((*edges.values(), how))
+    return Table((*map(str.capitalize, edges), "How it fails"), tuple(rows))
+
+
+def _edges(window: Window, bisection: Bisection) -> dict[str, str]:
+    versions = [release.version for release in bisection.releases]
+    older = versions[: versions.index(window.first_bad)]
+    return {
+        "last good": window.last_good or _NO_EDGE,
+        "first bad": _edge(window.first_bad, [version for version in window.skipped if version in older]),
+        "last bad": _edge(window.last_bad, [version for version in window.skipped if version not in older]),
+        "first fixed": window.first_fixed or _NO_EDGE,
+    }
+
+
+def _edge(version: str, unjudged: list[str]) -> str:
+    """Name an edge, and the releases beside it among which the true one may be."""
+    if not unjudged:
+        return version
+    others = unjudged[0] if len(unjudged) == 1 else f"one of {unjudged[0]}..{unjudged[-1]}"
+    return f"{version}, or {others}, which could not be judged"
+
+
+def _upstream_links(window: Window) -> list[str]:
+    links = {"broke": window.broken_by, "fixed": window.fixed_by}
+    return [f"{what}: {url}" for what, url in links.items() if url]

@@ -1,106 +1,221 @@
-"""An explanation on one screen, and in JSON."""
+"""The answer of `explain`."""
 
 from collections.abc import Sequence
 
 import msgspec
 
-from onnx_matrix.diagnosis.findings import Bisection, Explanation, Node, Reduction
+from onnx_matrix.collector import Run
+from onnx_matrix.diagnosis import findings
+from onnx_matrix.diagnosis.findings import Explanation, Reduction
+from onnx_matrix.reports.answers import bisection, common
+from onnx_matrix.reports.document import (
+    TONE_OF_EXIT_CODE,
+    Block,
+    Code,
+    Decision,
+    Document,
+    Graph,
+    Node,
+    ScreenBlock,
+    Section,
+    Step,
+    Summary,
+    Table,
+    Text,
+)
+from onnx_matrix.reports.failure_groups import distinct_failures
 from onnx_matrix.reports.formats.as_json import Json
-from onnx_matrix.reports.text import Screen, clean, counted, shorten
+from onnx_matrix.reports.messages import brief
+from onnx_matrix.reports.result_view import ResultView
+from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
 
-_INDENT = " " * 12
-_MAX_NODES = 9
+_NO_FAULT = "There is no fault here to explain."
+_WHAT_TO_DO = "What to do"
+_MAX_DRAWN = 60
 
 
-def as_json(found: Explanation) -> Json:
-    answer: Json = msgspec.to_builtins(found)
-    reduction = answer.pop("reduction")
+def as_json(explanation: Explanation) -> Json:
+    answer: Json = msgspec.to_builtins(explanation)
+    reduced = answer.pop("reduction")
+    if reduced:
+        reduced["ops"] = [node["op"] for node in reduced["nodes"]]
     return answer | {
-        "exit_code": found.exit_code,
-        "windows": answer["bisection"]["windows"] if found.bisection else [],
-        "optimizers": list(found.optimisation.optimizers) if found.optimisation else [],
-        "bundle": found.bundle or None,
-        "reduced": reduction and reduction | {"ops": [node["op"] for node in reduction["nodes"]]},
+        "exit_code": explanation.exit_code,
+        "windows": answer["bisection"]["windows"] if explanation.bisection else [],
+        "optimizers": list(explanation.optimisation.optimizers) if explanation.optimisation else [],
+        "bundle": explanation.bundle or None,
+        "reduced": reduced,
     }
 
 
-def render(found: Explanation, screen: Screen) -> str:
-    def row(label: str, text: str) -> str:
-        return screen.paint(f"{label:<12}", "bold") + screen.wrap(text, _INDENT)[len(_INDENT) :]
-
-    word = found.status.upper() if found.exit_code == 1 else found.status
-    title = screen.wrap(f"{found.case} on {found.cell}: {word}")
-    lines = [screen.paint(title, {0: "green", 1: "alarm", 3: "yellow"}[found.exit_code])]
-    lines += [screen.wrap(shorten(found.detail, 400), "  ")] if found.detail else []
-    lines += ["", row("Repeats", found.repeats)] if found.repeats else []
-    if found.status == "pass":
-        lines.append("There is no fault here to explain.")
-    if found.bisection:
-        lines.append(row("Releases", _releases(found.bisection)))
-        lines += [f"  {window.broken_by}" for window in found.bisection.windows if window.broken_by]
-    lines += [row("Platforms", found.platforms.summary)] if found.platforms else []
-    lines += [row("Optimizer", found.optimisation.summary)] if found.optimisation else []
-    if reduction := found.reduction:
-        lines += [row("Nodes", _reduced(reduction, found.good)), *_nodes(reduction.nodes, screen)]
-        if reduction.golden_nodes:
-            lines += [f"{_INDENT}In the golden:", *_nodes(reduction.golden_nodes, screen)]
-        if reduction.hidden_by_exposing:
-            lines.append(
-                screen.wrap("Exposing the intermediate tensors as outputs hides the fault.", _INDENT)
-            )
-    for number, workaround in enumerate(found.workarounds):
-        lines.append(row("" if number else "What to do", f"{workaround.title} (passed on your model):"))
-        lines += [f"  {line}" for line in workaround.code.splitlines()]
-    if found.bundle:
-        other = "the golden model" if found.reduction and found.reduction.golden_nodes else found.good
-        checked = f"Its repro.py was run: it fails on {found.cell} and passes on {other}. " * found.reproduces
-        lines.append(screen.paint(f"{'Bundle':<12}", "bold") + clean(found.bundle))
-        advice = f"{_use_of_the_report(found)} The bundle holds weights and activations from your model."
-        lines.append(screen.wrap(checked + advice, _INDENT))
-    notes = (*(found.bisection.notes if found.bisection else ()), *found.notes, *found.case_notes)
-    return "\n".join([*lines, *(row("Note", shorten(note, 400)) for note in notes)])
+def document(explanation: Explanation, run: Run) -> Document:
+    status = f"flaky {explanation.status}" if explanation.flaky else explanation.status
+    detail = brief(explanation.detail)
+    if explanation.exit_code == 0:
+        detail = f"{_NO_FAULT} {detail}".strip()
+    return common.assemble(
+        "explain",
+        ResultView(run),
+        summary(explanation),
+        Decision(TONE_OF_EXIT_CODE[explanation.exit_code], _headline(explanation, status), (detail,)),
+        sections=sections(explanation),
+        failure_groups=distinct_failures(run.results),
+    )
 
 
-def _use_of_the_report(found: Explanation) -> str:
-    if found.reduction and found.reduction.golden_nodes:
-        return "The difference is in the files, so issue.md is for whoever made the copy."
-    sure = found.reproduces and found.exit_code == 1
-    return "issue.md is ready to file." if sure else "issue.md is a draft: check it before you file it."
+def summary(explanation: Explanation) -> Summary:
+    status = explanation.status.upper() if explanation.exit_code == 1 else explanation.status
+    tone = TONE_OF_EXIT_CODE[explanation.exit_code]
+    opening: list[ScreenBlock] = [Text(_headline(explanation, status), tone=tone)]
+    if explanation.detail:
+        opening.append(Text(shorten(explanation.detail, 400), "detail"))
+    if explanation.repeats:
+        return [opening, [Step("Repeats", Text(explanation.repeats)), *_steps(explanation)]]
+    return [[*opening, *_steps(explanation)]]
 
 
-def _releases(found: Bisection) -> str:
-    if found.flaky:
-        return f"Flaky: the verdict on {', '.join(found.flaky)} changes from run to run."
+def sections(explanation: Explanation) -> list[Section]:
+    """For a report file, give what each step found."""
+    parts = []
+    if causes := _causes(explanation):
+        parts.append(Section("Cause", (Table(("Step", "Finding"), causes),)))
+    if explanation.bisection:
+        parts.append(Section("Releases", tuple(bisection.release_blocks(explanation.bisection))))
+    if explanation.reduction:
+        nodes = _nodes(explanation.reduction, explanation.good)
+        parts.append(Section("The smallest failing model", tuple(_unfold(nodes))))
+    advice: list[Block] = []
+    for step in _advice(explanation):
+        advice += _unfold(step)
+    if advice:
+        parts.append(Section(_WHAT_TO_DO, tuple(advice)))
+    return parts
+
+
+def _headline(explanation: Explanation, status: str) -> str:
+    return f"{explanation.case} on {explanation.cell}: {status}"
+
+
+def _steps(explanation: Explanation) -> list[ScreenBlock]:
+    blocks: list[ScreenBlock] = []
+    if explanation.status == "pass":
+        blocks.append(Text(_NO_FAULT))
+    if releases := explanation.bisection:
+        links = tuple(Code(window.broken_by) for window in releases.windows if window.broken_by)
+        blocks.append(Step("Releases", Text(bisection.in_brief(releases)), links))
+    if explanation.platforms:
+        blocks.append(Step("Platforms", Text(explanation.platforms.summary)))
+    if explanation.optimisation:
+        blocks.append(Step("Optimizer", Text(explanation.optimisation.summary)))
+    if explanation.reduction:
+        blocks.append(_nodes(explanation.reduction, explanation.good))
+    blocks += _advice(explanation)
+    for note in (*_notes(explanation), *explanation.case_notes):
+        blocks.append(Step("Note", Text(shorten(note, 400))))
+    return blocks
+
+
+def _causes(explanation: Explanation) -> tuple[tuple[str, str], ...]:
+    rows = []
+    if explanation.optimisation:
+        rows.append(("Optimizer", explanation.optimisation.summary))
+    if explanation.platforms:
+        rows.append(("Platforms", explanation.platforms.summary))
+    if explanation.repeats:
+        rows.append(("Repeats", explanation.repeats))
+    rows += [("Note", note) for note in _notes(explanation)]
+    return tuple(rows)
+
+
+def _notes(explanation: Explanation) -> tuple[str, ...]:
+    of_releases = explanation.bisection.notes if explanation.bisection else ()
+    return (*of_releases, *explanation.notes)
+
+
+def _nodes(reduction: Reduction, good: str) -> Step:
+    probes = counted(reduction.probes, "probe")
+    sentence = f"{len(reduction.nodes)} of {reduction.original_nodes:,}, in {probes}"
+    if good:
+        sentence += f" against {good}"
+    if not reduction.minimal:
+        sentence += "; it may not be the smallest"
+    blocks: list[Text | Graph] = [_graph(reduction.nodes, reduction)]
+    if reduction.golden_nodes:
+        blocks += [Text("In the golden:"), _graph(reduction.golden_nodes, reduction)]
+    if reduction.hidden_by_exposing:
+        blocks.append(Text("Exposing the intermediate tensors as outputs hides the fault."))
+    return Step("Nodes", Text(f"{sentence}:"), tuple(blocks))
+
+
+def _graph(operators: Sequence[findings.Node], reduction: Reduction) -> Graph:
+    """Join the operators by their tensors, and add the inputs, constants and outputs."""
+    nodes: list[Node] = []
+    producers: dict[str, int] = {}
+    for operator in operators:
+        inputs = distinct(name for name in operator.inputs if name)
+        for name in inputs:
+            if name not in producers:
+                producers[name] = len(nodes)
+                nodes.append(_source_node(name, reduction))
+        sources = tuple(producers[name] for name in inputs)
+        for name in operator.outputs:
+            producers[name] = len(nodes)
+        note = operator.name or f"node {operator.position}, which makes {', '.join(operator.outputs)}"
+        nodes.append(Node(operator.op, note, "operator", sources))
+    for name, description in reduction.outputs.items():
+        if name in producers:
+            nodes.append(Node(name, description, "output", (producers[name],)))
+    return Graph(tuple(nodes))
+
+
+def _source_node(name: str, reduction: Reduction) -> Node:
+    if name in reduction.inputs:
+        return Node(name, reduction.inputs[name], "input")
+    return Node(name, "constant", "constant")
+
+
+def _advice(explanation: Explanation) -> list[Step]:
+    steps: list[Step] = []
+    for workaround in explanation.workarounds:
+        label = "" if steps else _WHAT_TO_DO
+        steps.append(
+            Step(label, Text(f"{workaround.title} (passed on your model):"), (Code(workaround.code),))
+        )
+    if explanation.bundle:
+        steps.append(
+            Step("Bundle", Text(explanation.bundle, "line"), (Text(_about_the_bundle(explanation)),))
+        )
+    return steps
+
+
+def _about_the_bundle(explanation: Explanation) -> str:
+    is_pair = explanation.reduction is not None and bool(explanation.reduction.golden_nodes)
     sentences = []
-    for window in found.windows:
-        bad = (
-            window.first_bad
-            if window.first_bad == window.last_bad
-            else f"{window.first_bad} to {window.last_bad}"
-        )
-        start = f"last good {window.last_good}" if window.last_good else "no older one is known to pass"
-        end = f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
-        sentences.append(f"{bad} fail{'s' * (window.first_bad == window.last_bad)}; {start}, {end}.")
-        sentences += [f"{counted(len(window.skipped), 'release')} beside them could not be judged."] * bool(
-            window.skipped
-        )
-        if len({stretch.status for stretch in window.stretches}) > 1:
-            sentences.append(
-                f"The failure changes: {', '.join(f'{s.status} from {s.first}' for s in window.stretches)}."
-            )
-    return " ".join([*sentences, f"Ran {found.probes} of {len(found.releases)}."])
+    if explanation.reproduces:
+        good = "the golden model" if is_pair else explanation.good
+        sentences.append(f"Its repro.py was run: it fails on {explanation.cell} and passes on {good}.")
+    if is_pair:
+        sentences.append("The difference is in the files, so issue.md is for whoever made the copy.")
+    elif explanation.reproduces and explanation.exit_code == 1:
+        sentences.append("issue.md is ready to file.")
+    else:
+        sentences.append("issue.md is a draft: check it before you file it.")
+    sentences.append("The bundle holds weights and activations from your model.")
+    return " ".join(sentences)
 
 
-def _reduced(reduction: Reduction, good: str) -> str:
-    size = f"{len(reduction.nodes)} of {reduction.original_nodes:,}, in {counted(reduction.probes, 'probe')}"
-    return f"{size} against {good}{'' if reduction.minimal else '; it may not be the smallest'}:"
+def _unfold(step: Step) -> list[Block]:
+    """Turn a step into the blocks of a section, whose title may stand for its label."""
+    is_labelled = step.label not in ("", _WHAT_TO_DO)
+    blocks: list[Block] = [Text(f"{step.label}: {step.text.words}") if is_labelled else step.text]
+    for block in step.more:
+        blocks.append(_drawable(block) if isinstance(block, Graph) else block)
+    return blocks
 
 
-def _nodes(nodes: Sequence[Node], screen: Screen) -> list[str]:
-    shown = nodes[:_MAX_NODES]
-    width = max(len(node.op) for node in shown)
-    lines = []
-    for node in shown:
-        name = node.name or f"node {node.position}, which makes {', '.join(node.outputs)}"
-        lines.append(shorten(clean(f"{_INDENT}  {node.op:<{width}}  {name}"), screen.width))
-    return lines + [f"{_INDENT}  and {len(nodes) - len(shown):,} more"] * (len(nodes) > len(shown))
+def _drawable(graph: Graph) -> Graph | Text:
+    """Return the graph, or a list of its operators where it has too many to draw."""
+    operators = [node.label for node in graph.nodes if node.kind == "operator"]
+    if 0 < len(operators) <= _MAX_DRAWN:
+        return graph
+    return Text(f"Its operators: {fold_names(operators, _MAX_DRAWN) or 'none'}.")

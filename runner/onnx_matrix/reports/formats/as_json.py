@@ -138,16 +138,16 @@ def of_run(run: Run) -> Json:
 
 
 def run_in_pieces(run: Run) -> Iterator[bytes]:
-    """`encode(of_run(run))`, without holding every result's entry at once."""
+    """Give `encode(of_run(run))` in pieces, without holding every result's entry at once."""
     head, mark, tail = encode(_without_results(run)).partition(b',"results":[')
     yield head + mark
     for number, result in enumerate(run.results):
-        yield b"," * bool(number) + _compact(of_result(result))
+        entry = _compact(of_result(result))
+        yield b"," + entry if number else entry
     yield tail
 
 
 def _without_results(run: Run) -> Json:
-    everything = (*run.results, *run.golden_cells)
     answer: RunAnswer = {
         "exit_code": run.exit_code,
         "folder": str(run.folder) if run.folder else None,
@@ -155,17 +155,24 @@ def _without_results(run: Run) -> Json:
         "results": [],
         "golden_cells": [{"case": result.case, "cell": str(result.cell)} for result in run.golden_cells],
         "cases": [_of_case(spec.case, run.evidence[spec.case.name]) for spec in run.plan.subjects],
-        "cells": {
-            str(result.cell): {"ran": result.outcome.ran, "packages": result.outcome.packages}
-            for result in sorted(everything, key=lambda result: result.outcome.state == "ok")
-        },
+        "cells": _of_cells(run),
         "notes": run_notes(run),
     }
     return dict(answer)
 
 
+def _of_cells(run: Run) -> dict[str, CellEntry]:
+    """Say what really ran on each cell. An outcome with outputs knows the most, so it is taken last."""
+    results = sorted((*run.results, *run.golden_cells), key=lambda result: result.outcome.state == "ok")
+    outcomes = {result.cell: result.outcome for result in results}
+    return {
+        str(cell): {"ran": outcome.ran, "packages": outcome.packages} for cell, outcome in outcomes.items()
+    }
+
+
 def of_result(result: Result) -> ResultEntry:
-    verdict, outcome = result.verdict, result.outcome
+    verdict = result.verdict
+    outcome = result.outcome
     return {
         "case": result.case,
         "cell": str(result.cell),

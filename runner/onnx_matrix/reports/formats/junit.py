@@ -1,81 +1,93 @@
-"""A run as JUnit XML: a suite for each cell, a test for each case, and one test for the decision."""
+"""A document as JUnit XML: a suite for each cell, a test for each case, and one test for the decision."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.judging.judge import unchecked_note
-from onnx_matrix.reports import coverage
-from onnx_matrix.reports.document import legible, tail
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.printable import legible
+from onnx_matrix.reports.document import Decision, Document
+from onnx_matrix.reports.messages import MAX_MESSAGE, tail
+from onnx_matrix.reports.result_view import ResultView
 from onnx_matrix.reports.text import shorten
 
-_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-_LOG = 4000
+_COUNTED_TAGS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_MAX_LOG = 4000
 
 
-def render(outline: Outline) -> bytes:
+def render(document: Document) -> bytes:
     root = Element("testsuites", name="onnx-matrix")
-    _decision(SubElement(root, "testsuite", name="onnx-matrix"), outline)
-    by_cell: dict[Cell, list[Result]] = {}
-    # A golden is no test, unless a qualification found that it differs from the baseline.
-    changed = [result for result in outline.run.golden_cells if outline.tone(result) != "quiet"]
-    for result in (*outline.run.results, *changed):
-        by_cell.setdefault(result.cell, []).append(result)
-    for cell, results in by_cell.items():
-        name = legible(str(cell))
-        suite = SubElement(root, "testsuite", name=name)
-        if ran := max((result.outcome.ran for result in results), key=len):
-            properties = SubElement(suite, "properties")
-            for key, value in ran.items():
-                SubElement(properties, "property", name=legible(key), value=legible(value))
-        for result in results:
-            _test(suite, name, result, outline)
+    _add_decision(SubElement(root, "testsuite", name="onnx-matrix"), document.decision)
+    for cell, results in _results_by_cell(document.view).items():
+        _add_suite(root, cell, results, document.view)
     for holder in (root, *root):
-        _count(holder)
+        _add_counts(holder)
     indent(root)
     data: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return data + b"\n"
 
 
-def _decision(suite: Element, outline: Outline) -> None:
-    """JUnit readers show skipped tests as green, so a run that could not tell needs one that is not."""
-    decision = coverage.decision_with_gaps(outline)
+def _results_by_cell(view: ResultView) -> dict[Cell, list[Result]]:
+    # A golden is no test, unless a qualification found that it differs from the baseline.
+    changed = [result for result in view.run.golden_cells if view.tone(result) != "quiet"]
+    by_cell: dict[Cell, list[Result]] = {}
+    for result in (*view.run.results, *changed):
+        by_cell.setdefault(result.cell, []).append(result)
+    return by_cell
+
+
+def _add_decision(suite: Element, decision: Decision) -> None:
+    """Add a test that passes only on exit 0. Readers show skipped tests as green, so one more is needed."""
     test = SubElement(suite, "testcase", classname="onnx-matrix", name="decision", time="0")
-    message = legible(decision.headline)
     if decision.tone == "good":
         holder = SubElement(test, "system-out")
     else:
-        holder = SubElement(test, "failure" if decision.tone == "bad" else "error", message=message)
+        tag = "failure" if decision.tone == "bad" else "error"
+        holder = SubElement(test, tag, message=legible(decision.headline))
     holder.text = legible("\n".join([decision.headline, *decision.lines]))
 
 
-def _test(suite: Element, cell: str, result: Result, outline: Outline) -> None:
-    seconds = f"{result.outcome.seconds:.3f}"
-    test = SubElement(suite, "testcase", classname=cell, name=legible(result.case), time=seconds)
-    tone = outline.tone(result)
+def _add_suite(root: Element, cell: Cell, results: list[Result], view: ResultView) -> None:
+    name = legible(str(cell))
+    suite = SubElement(root, "testsuite", name=name)
+    if ran := max((result.outcome.ran for result in results), key=len):
+        properties = SubElement(suite, "properties")
+        for key, value in ran.items():
+            SubElement(properties, "property", name=legible(key), value=legible(value))
+    for result in results:
+        seconds = f"{result.outcome.seconds:.3f}"
+        test = SubElement(suite, "testcase", classname=name, name=legible(result.case), time=seconds)
+        _add_verdict(test, result, view)
+
+
+def _add_verdict(test: Element, result: Result, view: ResultView) -> None:
+    verdict = result.verdict
+    tone = view.tone(result)
     if tone == "good":
-        if result.verdict.unchecked:
-            SubElement(test, "system-out").text = legible(unchecked_note(result.verdict.unchecked))
+        if verdict.unchecked:
+            SubElement(test, "system-out").text = legible(unchecked_note(verdict.unchecked))
         return
-    said = " ".join(filter(None, [outline.remark(result), result.verdict.detail]))
-    message = legible(shorten(f"{outline.label(result)}: {said}", 600))
+    detail = " ".join(part for part in (view.remark(result), verdict.detail) if part)
+    message = legible(shorten(f"{view.label(result)}: {detail}", 600))
     if tone != "bad":
         SubElement(test, "skipped", message=message)
         return
+    lines = [shorten(detail, MAX_MESSAGE)]
+    for difference in verdict.differences[1:]:  # the detail has the first
+        lines.append(f"{difference.output}{difference.member}: {difference.detail}.")
+    lines.append(f"Rerun: {view.rerun_command(result)}")
     tag = "error" if result.status in ("error", "crash", "timeout") else "failure"
-    further = [f"{d.output}{d.member}: {d.detail}." for d in result.verdict.differences[1:]]
-    body = "\n".join([shorten(said, _LOG), *further, f"Rerun: {outline.rerun(result)}"])
-    SubElement(test, tag, message=message, type=result.status).text = legible(body)
+    SubElement(test, tag, message=message, type=result.status).text = legible("\n".join(lines))
     if result.outcome.log:
-        SubElement(test, "system-err").text = legible(tail(result.outcome.log, _LOG))
+        SubElement(test, "system-err").text = legible(tail(result.outcome.log, _MAX_LOG))
 
 
-def _count(holder: Element) -> None:
+def _add_counts(holder: Element) -> None:
     tests = list(holder.iter("testcase"))
     holder.set("tests", str(len(tests)))
-    for attribute, tag in _COUNTED.items():
+    for attribute, tag in _COUNTED_TAGS.items():
         # The schemas in use allow no count of skipped tests on the root.
         if holder.tag == "testsuite" or tag != "skipped":
             holder.set(attribute, str(sum(1 for _ in holder.iter(tag))))
-    holder.set("time", f"{sum(float(test.attrib['time']) for test in tests):.3f}")
+    seconds = sum(float(test.attrib["time"]) for test in tests)
+    holder.set("time", f"{seconds:.3f}")

@@ -4,12 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from onnx_matrix import storage
-from onnx_matrix.qualification import FILE
-from onnx_matrix.reports import diagnoses
 from onnx_matrix.reports.answers import qualification
-from onnx_matrix.reports.formats import as_json, html, junit, markdown
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports.formats import as_json, html, junit, markdown, terminal
 from onnx_matrix.reports.text import Screen
 from onnx_matrix.tolerance import Rule
 from support.qualifications import NEW, qualified
@@ -30,38 +26,37 @@ ALL_CHECKED = "Every case was checked"
     ],
 )
 @pytest.mark.parametrize(("before", "after"), [(Y, Y), (-Y, -Y), ("error", Y)])
-def test_an_output_that_was_left_out_is_named(tmp_path, waveform, settings, why, before, after):
+def test_an_output_that_was_left_out_is_named(waveform, settings, why, before, after):
     sides = [y if isinstance(y, str) else {"y": y, "waveform": waveform} for y in (Y, before, after)]
-    found, run = qualified(*sides, folder=tmp_path, **settings)
-    outline = Outline(run, diagnoses.read(run, tmp_path))
-    assert found.exit_code == 0
-    assert "waveform of case on ort@2.0" in qualification.conclusion(found)
+    result, run = qualified(*sides, **settings)
+    answer = qualification.document(result, run)
+    assert result.exit_code == 0
+    assert "waveform of case on ort@2.0" in qualification.conclusion(result)
     for text in (
-        qualification.render(found, run, Screen(200)),
-        as_json.encode(qualification.as_json(found)).decode(),
-        markdown.render(outline),
-        junit.render(outline).decode(),
-        html.render(outline).partition("</header>")[0],
+        terminal.render(answer.summary, Screen(200)),
+        as_json.encode(qualification.as_json(result)).decode(),
+        markdown.render(answer),
+        junit.render(answer).decode(),
+        html.render(answer).partition("</header>")[0],
     ):
         assert f"waveform ({why})" in text
         assert ALL_CHECKED not in text
 
 
 def test_an_unsettled_case_is_not_called_checked():
-    found, _ = qualified(Y, Y, Y * 1.002, noise=0.002)
-    assert qualification.conclusion(found) == "No candidate could be qualified. Unsettled: case."
+    result, _ = qualified(Y, Y, Y * 1.002, noise=0.002)
+    assert qualification.conclusion(result) == "No candidate could be qualified. Unsettled: case."
     assert ALL_CHECKED in qualification.conclusion(qualified(Y, Y, Y)[0])
 
 
-def test_candidates_that_regress_differently_keep_their_own_figures(tmp_path):
-    found, run = qualified(Y, Y, f32(1, 7), folder=tmp_path)
-    (first,) = found.candidates
+def test_candidates_that_regress_differently_keep_their_own_figures():
+    result, run = qualified(Y, Y, f32(1, 7))
+    (first,) = result.candidates
     change = replace(first.changes[0], cell="ort@3.0", detail=first.changes[0].detail.replace("7.0", "9.0"))
-    found = replace(found, candidates=(first, replace(first, cell=change.cell, changes=(change,))))
+    result = replace(result, candidates=(first, replace(first, cell=change.cell, changes=(change,))))
     run = replace(run, plan=replace(run.plan, cells=(*run.plan.cells, NEW.at("3.0"))))
-    storage.save(tmp_path / FILE, found)
-    blocks = qualification.render(found, run, Screen(200)).split("\n\n")
-    rows = markdown.render(Outline(run, diagnoses.read(run, tmp_path))).splitlines()
+    blocks = terminal.render(qualification.document(result, run).summary, Screen(200)).split("\n\n")
+    rows = markdown.render(qualification.document(result, run)).splitlines()
     for entries in (blocks, rows):
         (entry,) = [entry for entry in entries if "got 9.0" in entry]
         assert "ort@3.0" in entry and "ort@2.0" not in entry

@@ -1,7 +1,8 @@
-"""A run as one HTML file that needs no network."""
+"""A document as one HTML file that needs no network."""
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 
@@ -11,14 +12,15 @@ from markupsafe import Markup
 
 from onnx_matrix import __version__, storage
 from onnx_matrix.collector.folder import RUN
-from onnx_matrix.reports import coverage, document, timeline
+from onnx_matrix.printable import legible
+from onnx_matrix.reports.document import Document
 from onnx_matrix.reports.formats.html import data, graph, marks
-from onnx_matrix.reports.outline import Outline
-from onnx_matrix.reports.text import counted, fold_names, ordered, shorten
+from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
+from onnx_matrix.reports.timeline import Track
+from onnx_matrix.versions import oldest_first
 
 _SCRIPTS = ("report.js", "charts.js", "detail.js", "grid.js")
-_MAX_FAILURES = 100
-_MAX_LINES = 40
+_LIMITS = {"MAX_FAILURES": 100, "MAX_TRACKS": 40, "MAX_WARNINGS": 10}
 
 
 @dataclass(frozen=True)
@@ -30,59 +32,54 @@ class _Origin:
     made_by: str
 
 
-def render(outline: Outline) -> str:
-    run = outline.run
-    script = "\n".join([*map(_packaged, _SCRIPTS), "start();"])
+def render(document: Document) -> str:
+    folder = document.view.run.folder
+    script = "\n".join([*map(_read_resource, _SCRIPTS), "start();"])
     # No `<` is left in the data, so nothing in it can end the element that holds it.
-    packed = msgspec.json.encode(data.of_run(outline)).decode().replace("<", "\\u003c")
-    lines = timeline.lines(outline)
-    failures, more_failures = outline.failures(_MAX_FAILURES)
+    packed = msgspec.json.encode(data.pack(document.view)).decode().replace("<", "\\u003c")
     return _template().render(
-        outline=outline,
-        decision=coverage.decision_with_gaps(outline),
-        origin=storage.load_cached(run.folder / RUN, _Origin) if run.folder else None,
+        document=document,
+        origin=storage.load_cached(folder / RUN, _Origin) if folder else None,
         version=__version__,
-        failures=failures,
-        more_failures=more_failures,
-        timelines=_by_runtime(lines[:_MAX_LINES]),
-        more_lines=max(0, len(lines) - _MAX_LINES),
-        style=Markup(_packaged("report.css")),
+        style=Markup(_read_resource("report.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=Markup(packed),
     )
 
 
-def _by_runtime(lines: list[timeline.Line]) -> list[tuple[list[str], list[timeline.Line]]]:
-    """Each runtime's lines, with the axis of versions that they share."""
-    grouped: dict[str, list[timeline.Line]] = {}
-    for line in lines:
-        grouped.setdefault(line.runtime, []).append(line)
-    axes = [ordered(r.cell for line in group for r in line.results.values()) for group in grouped.values()]
-    return [
-        (list(dict.fromkeys(cell.version for cell in cells)), group)
-        for cells, group in zip(axes, grouped.values(), strict=True)
-    ]
+def _by_runtime(tracks: Sequence[Track]) -> list[tuple[list[str], list[Track]]]:
+    """Group tracks by their runtime. Each group comes after the axis of versions that it shares."""
+    grouped: dict[str, list[Track]] = {}
+    for track in tracks:
+        grouped.setdefault(track.runtime, []).append(track)
+    tables = []
+    for group in grouped.values():
+        cells = [result.cell for track in group for result in track.results.values()]
+        tables.append((distinct(cell.version for cell in oldest_first(cells)), group))
+    return tables
 
 
-def _packaged(name: str) -> str:
+def _read_resource(name: str) -> str:
     return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_packaged),
+        loader=jinja2.FunctionLoader(_read_resource),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: document.legible(value) if type(value) is str else value,
+        finalize=lambda value: legible(value) if type(value) is str else value,
     )
-    environment.filters |= {"counted": counted, "fold_names": fold_names, "shorten": shorten}
-    environment.globals |= {"mark_of": marks.mark_of, "lay_out": graph.lay_out, "BOX_HEIGHT": graph.HEIGHT}
-    environment.tests |= {
-        "table": lambda block: isinstance(block, document.Table),
-        "code": lambda block: isinstance(block, document.Code),
-        "graph": lambda block: isinstance(block, document.Graph),
+    environment.filters |= {
+        "by_runtime": _by_runtime,
+        "counted": counted,
+        "fold_names": fold_names,
+        "kind": lambda block: type(block).__name__,
+        "shorten": shorten,
     }
+    environment.globals |= {"mark_of": marks.mark_of, "lay_out": graph.lay_out, "BOX_HEIGHT": graph.HEIGHT}
+    environment.globals |= _LIMITS
     return environment.get_template("report.html.j2")

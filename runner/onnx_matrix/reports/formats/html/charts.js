@@ -7,7 +7,8 @@ const label = (x, y, words, anchor = "middle") => svg("text", { x, y, "text-anch
 
 /** Heights are logarithmic, so that one bad value shows beside a million good ones. */
 function histogram({ bars, measure, rule }) {
-  const [floor, tallest] = [126, 108];
+  const floor = 126;
+  const tallest = 108;
   const step = Math.max(40, Math.min(64, 360 / bars.length));
   const most = Math.max(...bars.flatMap((bar) => [bar.within, bar.beyond]));
   const width = Math.max(step * bars.length, 120);
@@ -37,9 +38,11 @@ function histogram({ bars, measure, rule }) {
 function errorMap({ axes, edges, beyond }, shape, worst) {
   const plane = axes.length === 2;
   const [rows, columns] = plane ? edges : [[0, 1], edges[0]];
-  const [high, wide] = [rows.length - 1, columns.length - 1];
+  const high = rows.length - 1;
+  const wide = columns.length - 1;
   const side = Math.max(6, Math.min(32, Math.floor(400 / wide), plane ? Math.floor(130 / high) : 32));
-  const [breadth, height] = [wide < 4 ? Math.max(side, 24) : side, high < 4 ? Math.max(side, 16) : side];
+  const breadth = wide < 4 ? Math.max(side, 24) : side;
+  const height = high < 4 ? Math.max(side, 16) : side;
   const depth = shape.reduce((product, length, axis) => product * (axes.includes(axis) ? 1 : length), 1);
   const left = plane ? 10 + 7 * `${rows[high] - 1}`.length : 1;
   const span = (ends, at) => (ends[at + 1] - ends[at] > 1 ? `${ends[at]}:${ends[at + 1]}` : `${ends[at]}`);
@@ -52,9 +55,10 @@ function errorMap({ axes, edges, beyond }, shape, worst) {
   const squares = bins.flatMap(({ count, row, column, size }) => {
     const box = { x: left + column * breadth, y: row * height, width: breadth - 1, height: height - 1 };
     if (!count) return [svg("rect", { ...box, class: "clear" })];
-    const where = shape.map((_, axis) =>
-      axis === axes.at(-1) ? span(columns, column) : axis === axes[0] ? span(rows, row) : ":",
-    );
+    const where = shape.map((_, axis) => {
+      if (axis === axes.at(-1)) return span(columns, column);
+      return axis === axes[0] ? span(rows, row) : ":";
+    });
     const title = svg("title", {}, `[${where.join(", ")}]: ${grouped(count)} of ${grouped(size)} beyond`);
     const square = svg("rect", { ...box, class: "beyond", opacity: 0.4 + (0.6 * count) / size / densest }, title);
     const isWorst = holds(columns, column, axes.at(-1)) && (!plane || holds(rows, row, axes[0]));

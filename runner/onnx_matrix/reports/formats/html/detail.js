@@ -24,28 +24,28 @@ function command(line) {
   return html("div", { class: "copyable" }, words, button);
 }
 
-function difference(found, subject) {
+function differencePanel(difference, testCase) {
   const numbers = facts([
-    ["Output", `${found.output} ${run.pictures[found.picture]?.tensor ?? ""}`],
-    ["Data set", subject.dataSets.length > 1 && subject.dataSets[found.dataSet]],
-    ["Differs", found.got ? `${grouped(found.count)} of ${counted(found.total, "value")}` : found.detail],
-    ["At", found.got && `[${found.index.join(", ")}]`],
-    ["Got", found.got],
-    ["Golden", found.want],
-    [MEASURES[found.measure], found.error],
-    ["Rounding noise", found.noise],
-    ["Passes with atol", found.atol],
-    ["Pattern", found.look],
+    ["Output", `${difference.output} ${run.pictures[difference.picture]?.tensor ?? ""}`],
+    ["Data set", testCase.dataSets.length > 1 && testCase.dataSets[difference.dataSet]],
+    ["Differs", difference.got ? `${grouped(difference.count)} of ${counted(difference.total, "value")}` : difference.detail],
+    ["At", difference.got && `[${difference.index.join(", ")}]`],
+    ["Got", difference.got],
+    ["Golden", difference.want],
+    [MEASURES[difference.measure], difference.error],
+    ["Rounding noise", difference.noise],
+    ["Passes with atol", difference.atol],
+    ["Pattern", difference.look],
   ]);
-  return html("div", { class: "difference" }, numbers, charts(found));
+  return html("div", { class: "difference" }, numbers, charts(difference));
 }
 
-function provenance(result, subject) {
+function provenance(result, testCase) {
   const pairs = [
-    ["golden", subject.golden],
-    ["notes", subject.notes],
-    ["operators", subject.operator],
-    ["model digest", subject.digest],
+    ["golden", testCase.golden],
+    ["notes", testCase.notes],
+    ["operators", testCase.operator],
+    ["model digest", testCase.digest],
     ["reason", result.reason],
     ...result.ran,
     ["packages", result.packages.join(" ")],
@@ -54,25 +54,29 @@ function provenance(result, subject) {
   return html("details", { id: "provenance", ...open }, html("summary", {}, "Provenance"), facts(pairs));
 }
 
-function describe(result, subject, cell) {
-  const passed = result.largest ? `The largest relative error is ${result.largest}.` : "";
-  const identical = result.mark.sign.startsWith("✓") ? "Identical to the golden, bit for bit." : passed;
+function closeness(result) {
+  if (result.mark.sign.startsWith("✓")) return "Identical to the golden, bit for bit.";
+  return result.largest ? `The largest relative error is ${result.largest}.` : "";
+}
+
+function describe(result, testCase, cell) {
   return [
-    html("p", {}, [result.remark, identical, result.detail].filter(Boolean).join(" ")),
-    ...result.differences.map((found) => difference(found, subject)),
+    html("p", {}, [result.remark, closeness(result), result.detail].filter(Boolean).join(" ")),
+    ...result.differences.map((difference) => differencePanel(difference, testCase)),
     result.log && html("h4", {}, "The runtime's log"),
     result.log && html("pre", { class: "log", tabindex: 0 }, result.log),
-    command(`${subject.command} --on ${quoted(cell.name)} --fresh`),
-    provenance(result, subject),
+    command(`${testCase.command} --on ${quoted(cell.name)} --fresh`),
+    provenance(result, testCase),
   ];
 }
 
 function showDetail(row, column) {
-  const [subject, cell] = [cases[row], cells[column]];
+  const testCase = cases[row];
+  const cell = cells[column];
   const result = resultAt(row, column);
   const status = html("span", { class: "aside" }, result?.mark.label ?? "not part of this run");
-  const names = [html("span", {}, subject.name), html("code", {}, cell.name)];
+  const names = [html("span", {}, testCase.name), html("code", {}, cell.name)];
   const parts = [html("h3", {}, result && badge(result.mark), names, status)];
-  if (result) parts.push(...describe(result, subject, cell));
+  if (result) parts.push(...describe(result, testCase, cell));
   byId("detail").replaceChildren(...parts.filter(Boolean));
 }

@@ -8,13 +8,16 @@ from onnx_matrix.reports.document import Graph, Node
 from onnx_matrix.reports.text import shorten
 
 HEIGHT = 44
-_ROW, _GAP, _MARGIN = 78, 20, 8
-_LETTER, _NOTE_LETTER = 8.4, 6.7
+_ROW_HEIGHT = 78
+_GAP = 20
+_MARGIN = 8
+_LETTER_WIDTH = 8.4
+_NOTE_LETTER_WIDTH = 6.7
 
 
 @dataclass
 class Box:
-    """With no node, a lane that is kept free for an edge that passes through this row."""
+    """A node in its place. With no node, a lane kept free for an edge that passes through this row."""
 
     node: Node | None
     above: list["Box"]
@@ -27,7 +30,7 @@ class Box:
 
     @property
     def y(self) -> int:
-        return _MARGIN + self.row * _ROW
+        return _MARGIN + self.row * _ROW_HEIGHT
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,7 @@ def lay_out(graph: Graph) -> Drawing:
     boxes: list[Box] = []
     routes: list[list[Box]] = []
     for node, row in zip(graph.nodes, _rows(graph.nodes), strict=True):
-        label, note = shorten(node.label, 28), shorten(node.note, 56)
-        box = Box(node, [], row, label, note, max(len(label) * _LETTER, len(note) * _NOTE_LETTER, 48) + 24)
+        box = _box(node, row)
         for source in node.sources:
             route = [boxes[source]]
             while route[-1].row < row - 1:
@@ -52,26 +54,44 @@ def lay_out(graph: Graph) -> Drawing:
             box.above.append(route[-1])
             routes.append([*route, box])
         boxes.append(box)
-    everything = [*boxes, *(lane for route in routes for lane in route[1:-1])]
-    rows = [[box for box in everything if box.row == row] for row in range(max(b.row for b in boxes) + 1)]
-    width = max(map(_width, rows)) + 2 * _MARGIN
-    for members in rows:
+    lanes = [lane for route in routes for lane in route[1:-1]]
+    width = _place([*boxes, *lanes])
+    height = max(box.y for box in boxes) + HEIGHT + _MARGIN
+    return Drawing(round(width), height, boxes, list(map(_path, routes)))
+
+
+def _box(node: Node, row: int) -> Box:
+    label = shorten(node.label, 28)
+    note = shorten(node.note, 56)
+    width = max(len(label) * _LETTER_WIDTH, len(note) * _NOTE_LETTER_WIDTH, 48) + 24
+    return Box(node, [], row, label, note, width)
+
+
+def _place(boxes: list[Box]) -> float:
+    """Centre each row, with each box under those that feed it, and return the width of the drawing."""
+    rows: dict[int, list[Box]] = {}
+    for box in sorted(boxes, key=lambda box: box.row):
+        rows.setdefault(box.row, []).append(box)
+    width = max(map(_width, rows.values())) + 2 * _MARGIN
+    for members in rows.values():
         members.sort(key=lambda box: fmean(above.x for above in box.above) if box.above else width)
         left = (width - _width(members)) / 2
         for box in members:
-            box.x, left = left + box.width / 2, left + box.width + _GAP
-    return Drawing(round(width), rows[-1][0].y + HEIGHT + _MARGIN, boxes, list(map(_path, routes)))
+            box.x = left + box.width / 2
+            left += box.width + _GAP
+    return width
 
 
 def _rows(nodes: tuple[Node, ...]) -> list[int]:
+    """Give each node's row, which is below those of its sources."""
     rows: list[int] = []
     for node in nodes:
         rows.append(max((rows[source] + 1 for source in node.sources), default=0))
-    # An input or a constant sits just above its first user, which keeps its edge short.
+    # An input or a constant sits just above its first consumer, which keeps its edge short.
     for number, node in enumerate(nodes):
         if not node.sources:
-            consumers = (row for user, row in zip(nodes, rows, strict=True) if number in user.sources)
-            rows[number] = min(consumers, default=1) - 1
+            below = (row for other, row in zip(nodes, rows, strict=True) if number in other.sources)
+            rows[number] = min(below, default=1) - 1
     return rows
 
 
@@ -80,13 +100,13 @@ def _width(boxes: list[Box]) -> float:
 
 
 def _path(route: list[Box]) -> str:
-    """Edges arrive side by side, in the order of the boxes that they come from."""
+    """Return an edge's SVG path. Edges arrive side by side, in the order of their sources."""
     target = route[-1]
     arrivals = sorted(box.x for box in target.above)
     offset = (arrivals.index(route[-2].x) + 1) / (len(arrivals) + 1) - 0.5
     steps = [f"M{route[0].x:.0f} {route[0].y + HEIGHT}"]
     for upper, lower in pairwise(route):
-        x = lower.x + offset * lower.width * (lower is target)
+        x = lower.x + offset * lower.width if lower is target else lower.x
         middle = (upper.y + HEIGHT + lower.y) // 2
         steps.append(f"C{upper.x:.0f} {middle} {x:.0f} {middle - 8} {x:.0f} {lower.y - 6}")
         steps.append(f"V{lower.y - 1 if lower is target else lower.y + HEIGHT}")

@@ -1,6 +1,9 @@
 // The grid of cases against cells. Only the rows and columns in view exist as elements.
 
-const [ROW, HEAD, SPARE] = [30, 50, 2];
+const ROW_HEIGHT = 30;
+const HEAD_HEIGHT = 50;
+const SPARE_ROWS = 2;
+const FAILURE_TONES = ["bad", "unknown", "known"]; // the most urgent first
 const grid = byId("grid");
 const sheet = grid.querySelector(".sheet");
 const drawn = { columns: null, rows: new Map() };
@@ -10,11 +13,11 @@ const longestName = cases.reduce((most, { name }) => Math.max(most, name.length)
 const view = { rows: [], columns: [], lefts: [], groups: [], at: [0, 0], marks: new Set(), operator: null };
 
 const nameWidth = () => Math.min(longestName * 7.2 + 28, Math.max(360, 600 - 20 * cells.length), grid.clientWidth * 0.4);
-const isFailure = (mark) => ["bad", "unknown", "known"].includes(mark?.tone);
+const isFailure = (mark) => FAILURE_TONES.includes(mark?.tone);
 const markAt = (y, x) => run.marks[markNumber(view.rows[y], view.columns[x])];
 const isEmpty = () => !view.rows.length || !view.columns.length;
 
-function matching(items, input, wordsOf) {
+function numbersMatching(items, input, wordsOf) {
   const wanted = input.value.toLowerCase().split(/\s+/).filter(Boolean);
   const matches = (item) => wanted.every((word) => wordsOf(item).toLowerCase().includes(word));
   return [...items.keys()].filter((number) => matches(items[number]));
@@ -23,8 +26,8 @@ function matching(items, input, wordsOf) {
 function applyFilters() {
   const selected = [view.rows[view.at[0]], view.columns[view.at[1]]];
   const hasMark = (row) => view.columns.some((column) => view.marks.has(markNumber(row, column)));
-  view.columns = matching(cells, byId("cell-filter"), (cell) => cell.name);
-  view.rows = matching(cases, byId("case-filter"), ({ name, operator }) => `${name} ${operator}`)
+  view.columns = numbersMatching(cells, byId("cell-filter"), (cell) => cell.name);
+  view.rows = numbersMatching(cases, byId("case-filter"), ({ name, operator }) => `${name} ${operator}`)
     .filter((row) => view.operator === null || cases[row].operator === view.operator)
     .filter((row) => view.columns.length && (!view.marks.size || hasMark(row)));
   byId("shown").textContent =
@@ -60,7 +63,7 @@ function measure() {
   view.lefts = [nameWidth()];
   for (const width of widths) view.lefts.push(view.lefts.at(-1) + width + spare);
   sheet.style.cssText = `--name: ${view.lefts[0]}px; width: ${view.lefts.at(-1)}px`;
-  sheet.style.height = `${HEAD + view.rows.length * ROW}px`;
+  sheet.style.height = `${HEAD_HEIGHT + view.rows.length * ROW_HEIGHT}px`;
   drawn.columns = null;
 }
 
@@ -68,7 +71,7 @@ function between(start, end) {
   return Array.from({ length: Math.max(0, end - start) }, (_, step) => start + step);
 }
 
-function placed(element, start, end) {
+function spanColumns(element, start, end) {
   element.style.left = `${view.lefts[start]}px`;
   element.style.width = `${view.lefts[end] - view.lefts[start]}px`;
   element.classList.toggle("first", view.groups.some((group) => group.start === start));
@@ -81,23 +84,23 @@ function gridRow(y, xs) {
     const mark = markAt(y, x);
     const title = `${name} on ${cells[view.columns[x]].name}: ${mark?.label ?? "not part of this run"}`;
     const attributes = { id: `at-${y}-${x}`, role: "gridcell", "aria-colindex": x + 2 };
-    return placed(html("div", { ...attributes, title, "aria-label": title }, mark && badge(mark)), x, x + 1);
+    return spanColumns(html("div", { ...attributes, title, "aria-label": title }, mark && badge(mark)), x, x + 1);
   });
   const header = html("div", { role: "rowheader", class: "name", title: name }, name);
   const row = html("div", { role: "row", "aria-rowindex": y + 2 }, header, squares);
-  row.style.top = `${HEAD + y * ROW}px`;
+  row.style.top = `${HEAD_HEIGHT + y * ROW_HEIGHT}px`;
   return row;
 }
 
 function gridHead(xs) {
   const groups = view.groups.filter(({ start, end }) => end > xs[0] && start <= xs.at(-1));
   const series = groups.map(({ title, start, end }) =>
-    placed(html("div", { class: "series", title, "aria-hidden": true }, html("span", {}, title)), start, end),
+    spanColumns(html("div", { class: "series", title, "aria-hidden": true }, html("span", {}, title)), start, end),
   );
   const versions = xs.map((x) => {
     const { name, version } = cells[view.columns[x]];
     const attributes = { role: "columnheader", "aria-colindex": x + 2, "aria-label": name, title: name };
-    return placed(html("div", attributes, version), x, x + 1);
+    return spanColumns(html("div", attributes, version), x, x + 1);
   });
   const corner = html("div", { role: "columnheader", class: "name" }, "Case");
   return html("div", { role: "row", class: "head", "aria-rowindex": 1 }, corner, series, versions);
@@ -107,8 +110,8 @@ function gridHead(xs) {
 function draw() {
   if (isEmpty()) return;
   const { scrollTop, scrollLeft, clientWidth, clientHeight } = grid;
-  const top = Math.max(0, Math.floor(scrollTop / ROW) - SPARE);
-  const ys = between(top, Math.min(view.rows.length, Math.ceil((scrollTop + clientHeight) / ROW) + SPARE));
+  const top = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+  const ys = between(top, Math.min(view.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS));
   const xs = between(0, view.columns.length).filter(
     (x) => view.lefts[x + 1] > scrollLeft && view.lefts[x] < scrollLeft + clientWidth + 100,
   );
@@ -134,10 +137,11 @@ function draw() {
 function select(wantedY, wantedX) {
   if (isEmpty()) return;
   const within = (value, least, most) => Math.max(least, Math.min(most, value));
-  const [y, x] = [within(wantedY, 0, view.rows.length - 1), within(wantedX, 0, view.columns.length - 1)];
+  const y = within(wantedY, 0, view.rows.length - 1);
+  const x = within(wantedX, 0, view.columns.length - 1);
   view.at = [y, x];
   const { scrollTop, scrollLeft, clientHeight, clientWidth } = grid;
-  grid.scrollTop = within(scrollTop, HEAD + (y + 1) * ROW - clientHeight, y * ROW);
+  grid.scrollTop = within(scrollTop, HEAD_HEIGHT + (y + 1) * ROW_HEIGHT - clientHeight, y * ROW_HEIGHT);
   grid.scrollLeft = within(scrollLeft, view.lefts[x + 1] - clientWidth, view.lefts[x] - view.lefts[0]);
   draw();
   showDetail(view.rows[y], view.columns[x]);
@@ -148,16 +152,16 @@ function seek(direction, wanted, [y, x] = view.at) {
   const width = view.columns.length;
   const total = view.rows.length * width;
   for (let step = 1; step <= total; step++) {
-    const place = (y * width + x + direction * step + total) % total;
-    const found = [Math.floor(place / width), place % width];
-    if (wanted(markAt(...found))) return found;
+    const position = (y * width + x + direction * step + total) % total;
+    const place = [Math.floor(position / width), position % width];
+    if (wanted(markAt(...place))) return place;
   }
   return null;
 }
 
 function onGridKey(event) {
   const [y, x] = view.at;
-  const page = Math.max(1, Math.floor((grid.clientHeight - HEAD) / ROW));
+  const page = Math.max(1, Math.floor((grid.clientHeight - HEAD_HEIGHT) / ROW_HEIGHT));
   const far = event.ctrlKey || event.metaKey;
   const moves = {
     ArrowUp: () => [y - 1, x],
@@ -172,8 +176,8 @@ function onGridKey(event) {
     p: () => seek(-1, isFailure),
   };
   if (event.key === "Enter") byId("detail").focus();
-  const browsers = event.altKey || (far && !["Home", "End"].includes(event.key));
-  if (!Object.hasOwn(moves, event.key) || browsers) return;
+  const isBrowserShortcut = event.altKey || (far && !["Home", "End"].includes(event.key));
+  if (!Object.hasOwn(moves, event.key) || isBrowserShortcut) return;
   event.preventDefault();
   select(...(moves[event.key]() ?? view.at));
 }
@@ -187,9 +191,9 @@ function resetFilters(operator = null) {
 }
 
 function selectFirst(wanted) {
-  const found = seek(1, wanted, [0, -1]);
-  if (found) select(...found);
-  return found;
+  const place = seek(1, wanted, [0, -1]);
+  if (place) select(...place);
+  return place;
 }
 
 /** Buttons elsewhere on the page name a result or an operator. */
@@ -206,13 +210,15 @@ function follow({ target }) {
 
 function markButtons() {
   const counts = run.marks.map(() => 0);
-  for (const row of run.grid) for (const entry of row) if (entry >= 0) counts[run.entries[entry][0]]++;
+  for (const entry of run.grid.flat()) {
+    if (entry >= 0) counts[run.entries[entry][0]]++;
+  }
   return run.marks.map((mark, number) => {
     const button = html("button", {}, badge(mark), html("b", {}, grouped(counts[number])), mark.label);
     button.addEventListener("click", () => {
       if (!view.marks.delete(number)) view.marks.add(number);
       applyFilters();
-      if (view.marks.has(number)) selectFirst((found) => found === mark);
+      if (view.marks.has(number)) selectFirst((other) => other === mark);
     });
     return button;
   });
@@ -244,5 +250,7 @@ function start() {
     }
   });
   applyFilters();
-  ["bad", "unknown", "known"].some((tone) => selectFirst((mark) => mark?.tone === tone));
+  for (const tone of FAILURE_TONES) {
+    if (selectFirst((mark) => mark?.tone === tone)) break;
+  }
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from onnx_matrix.collector import Result
 from onnx_matrix.reports.document import Tone
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports.result_view import ResultView
 
 _SIGNS = {
     "pass": "\N{CHECK MARK}",
@@ -26,14 +26,16 @@ class Mark:
     tone: Tone
 
 
-def mark_of(result: Result, outline: Outline) -> Mark:
-    sign, label, tone = _SIGNS[result.status], outline.label(result), outline.tone(result)
+def mark_of(result: Result, view: ResultView) -> Mark:
+    sign = _SIGNS[result.status]
+    label = view.label(result)
     if result.is_golden:
         sign = "\N{BLACK STAR}"
     elif result.status == "pass" and not result.verdict.identical:
-        sign, label = "\N{ALMOST EQUAL TO}", label.replace("pass", "pass within tolerance", 1)
-    if outline.qualifying:
-        sign += _CHANGES.get(outline.change(result)[0], "")
-    elif outline.is_foretold(result) or result.excused:
+        sign = "\N{ALMOST EQUAL TO}"
+        label = label.replace("pass", "pass within tolerance", 1)
+    if view.is_qualification:
+        sign += _CHANGES.get(view.change_kind(result), "")
+    elif view.expects_failure(result) or result.excused:
         sign += "*" if result.expected else "!"
-    return Mark(sign, label, tone)
+    return Mark(sign, label, view.tone(result))

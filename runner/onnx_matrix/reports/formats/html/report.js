@@ -3,8 +3,8 @@
 const run = JSON.parse(document.getElementById("data").textContent);
 const text = (number) => run.texts[number];
 
-const cases = run.cases.map(([name, digest, dataSets, ...said]) => {
-  const [operator, golden, notes, command] = said.map(text);
+const cases = run.cases.map(([name, digest, dataSets, ...texts]) => {
+  const [operator, golden, notes, command] = texts.map(text);
   return { name, digest, dataSets: dataSets.map(text), operator, golden, notes, command };
 });
 const cells = run.cells.map(([name, series, version, emulated]) => ({ name, series, version, emulated }));
@@ -15,20 +15,26 @@ const markNumber = (row, column) => run.entries[run.grid[row][column]]?.[0] ?? -
 function resultAt(row, column) {
   const entry = run.entries[run.grid[row][column]];
   if (!entry) return null;
-  const [mark, provenance, differences, largest, ...said] = entry;
-  const [reason, detail, remark, log] = said.map(text);
+  const [mark, provenance, differences, largest, ...texts] = entry;
+  const [reason, detail, remark, log] = texts.map(text);
   const [keys, values, packages] = run.provenance[provenance];
   const ran = keys.map((key, place) => [key, values[place]]);
   return {
     mark: run.marks[mark],
     differences: differences.map(differenceAt),
-    ...{ largest, reason, detail, remark, log, ran, packages },
+    largest,
+    reason,
+    detail,
+    remark,
+    log,
+    ran,
+    packages,
   };
 }
 
 function differenceAt(number) {
-  const [dataSet, count, total, index, picture, error, noise, atol, ...said] = run.differences[number];
-  const [output, kind, detail, got, want, look, measure] = said.map(text);
+  const [dataSet, count, total, index, picture, error, noise, atol, ...texts] = run.differences[number];
+  const [output, kind, detail, got, want, look, measure] = texts.map(text);
   const numbers = { dataSet, count, total, index, picture, error, noise, atol };
   return { ...numbers, output, kind, detail, got, want, look, measure };
 }
@@ -37,13 +43,13 @@ const byId = (id) => document.getElementById(id);
 const grouped = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-function filled(element, attributes, children) {
+function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children.flat().filter(Boolean));
   return element;
 }
 
-const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const badge = (mark) => html("span", { class: `mark ${mark.tone}`, "aria-hidden": "true" }, mark.sign);

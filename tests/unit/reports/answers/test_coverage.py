@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from onnx_matrix.reports.formats import as_json, html, junit, markdown, terminal
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports.answers.run import document
+from onnx_matrix.reports.formats import as_json, html, junit, markdown
 from onnx_matrix.reports.text import Screen
 from support.qualifications import qualified
+from support.screens import screen_of
 from support.verdicts import f32
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -23,17 +24,17 @@ def run():
 
 
 def test_the_terminal_names_it_once(run):
-    text = terminal.of_run(run, Screen(200))
+    text = screen_of(run, Screen(200))
     assert NAMED in text
     assert text.count("waveform") == 1
     assert "Varies within tolerance" in text
 
 
 def test_each_report_file_opens_with_it(run):
-    outline = Outline(run)
-    assert NAMED in markdown.render(outline).partition("###")[0]
-    assert NAMED in html.render(outline).partition("</header>")[0]
-    decision, _, tests = junit.render(outline).decode().partition("</testsuite>")
+    answer = document(run)
+    assert NAMED in markdown.render(answer).partition("###")[0]
+    assert NAMED in html.render(answer).partition("</header>")[0]
+    decision, _, tests = junit.render(answer).decode().partition("</testsuite>")
     assert NAMED in decision
     assert "waveform (random)" in tests
 

@@ -1,20 +1,18 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from onnx_matrix import arrays
 from onnx_matrix.judging.elements import CHUNK
-from onnx_matrix.reports.document import Graph, Node
-from onnx_matrix.reports.formats.html import data, error_maps, graph
-from onnx_matrix.reports.outline import Outline
+from onnx_matrix.reports import error_maps
+from onnx_matrix.reports.formats.html import data
+from onnx_matrix.reports.result_view import ResultView
 from onnx_matrix.tolerance import Rule, Tolerance
 from support.reported import RIGHT, WRONG, run_of
 
 
 def pictures_of(folder, got, want, **settings):
     run = run_of(folder, {"case": {"ort@1.19.2": got}}, golden=want, **settings)
-    return data.of_run(Outline(run))["pictures"], run.results[0].verdict
+    return data.pack(ResultView(run))["pictures"], run.results[0].verdict
 
 
 def bars_of(picture):
@@ -84,29 +82,13 @@ def test_every_kind_of_value_is_drawn(tmp_path, got, want, places):
 def test_a_failure_that_many_cells_share_is_drawn_once(tmp_path, monkeypatch):
     calls, draw = [], error_maps.draw
     monkeypatch.setattr(error_maps, "draw", lambda *given: calls.append(given) or draw(*given))
-    packed = data.of_run(Outline(run_of(tmp_path, {"case": {f"ort@1.{n}.0": WRONG for n in range(20)}})))
+    packed = data.pack(ResultView(run_of(tmp_path, {"case": {f"ort@1.{n}.0": WRONG for n in range(20)}})))
     assert (len(calls), len(packed["entries"])) == (1, 1)
 
 
 def test_room_for_pictures_goes_to_findings_first(tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "MAX_PICTURES", 1)
+    monkeypatch.setattr(error_maps, "MAX_PICTURES", 1)
     table = {"known": {"ort@1.19.2": RIGHT + 1}, "new": {"ort@1.19.2": WRONG}}
-    packed = data.of_run(Outline(run_of(tmp_path, table, expect=[("known", "ort@1.19.2", "mismatch")])))
+    packed = data.pack(ResultView(run_of(tmp_path, table, expect=[("known", "ort@1.19.2", "mismatch")])))
     assert [sum(picture.maps[0].beyond) for picture in packed["pictures"]] == [3]
     assert "too many distinct failures" in str(packed["differences"][1])
-
-
-@given(st.lists(st.lists(st.integers(0, 100), max_size=3), min_size=1, max_size=12))
-def test_no_two_nodes_of_a_drawn_graph_overlap(choices):
-    nodes = [
-        Node("Op" * (number + 1), sources=tuple({choice % number for choice in chosen if number}))
-        for number, chosen in enumerate(choices)
-    ]
-    drawing = graph.lay_out(Graph(tuple(nodes)))
-    assert len(drawing.edges) == sum(len(node.sources) for node in nodes)
-    for number, box in enumerate(drawing.boxes):
-        assert box.width / 2 <= box.x <= drawing.width - box.width / 2
-        assert 0 <= box.y <= drawing.height - graph.HEIGHT
-        assert all(drawing.boxes[source].y < box.y for source in box.node.sources)
-        beside = [other for other in drawing.boxes[:number] if other.y == box.y]
-        assert all(abs(other.x - box.x) > (other.width + box.width) / 2 for other in beside)

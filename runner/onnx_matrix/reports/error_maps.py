@@ -1,0 +1,257 @@
+"""How large a failing tensor's errors are, and where in it they lie, counted a chunk at a time."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from onnx_matrix import arrays
+from onnx_matrix.arrays import Array
+from onnx_matrix.collector import Result, Run
+from onnx_matrix.errors import StoredFileError
+from onnx_matrix.judging import Difference
+from onnx_matrix.judging.comparison import CompareSettings
+from onnx_matrix.judging.elements import CHUNK
+from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.kinds import Scales, scales_of
+from onnx_matrix.judging.scale import Keep
+from onnx_matrix.tolerance import Rule
+from onnx_matrix.values import Value, Values, is_float
+
+DRAWN_KINDS = ("values", "non-finite", "cosine", "top-k")
+MAX_PICTURES = 1000
+_MAX_ELEMENTS = 1 << 29
+_MAX_ROWS = 32
+_MAX_COLUMNS = 64
+# A histogram's bins: one for no error, one for each power of ten, and one for errors that have no size.
+_MIN_DECADE = -20
+_DECADES = 41
+_EXACT = 0
+_UNMEASURED = _DECADES + 1
+_NO_ROOM = "Not drawn, as this run has too many distinct failures. Rerun this cell with --html."
+_NO_TENSOR = "Not drawn, as a tensor is missing from the results folder."
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    within: int
+    beyond: int
+
+
+@dataclass(frozen=True)
+class Map:
+    """One or two axes of the tensor, cut into bins. The other axes are summed over."""
+
+    axes: tuple[int, ...]
+    edges: tuple[list[int], ...]
+    """For each axis, the index at which each bin starts, then the axis's length."""
+    beyond: list[int]
+    """For each bin in row order, the elements beyond the tolerance."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    tensor: str
+    shape: tuple[int, ...]
+    measure: str
+    rule: str
+    bars: list[Bar]
+    maps: list[Map]
+
+
+class Gallery:
+    """A run's pictures. Each distinct pair of tensors is read once, however many cells gave it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._specs = {spec.case.name: spec for spec in run.plan.subjects}
+        self._known: dict[object, int | str | None] = {}
+        self._elements = 0
+        self.pictures: list[Picture] = []
+
+    def add(self, result: Result, difference: Difference) -> int | str | None:
+        """Draw a difference. Return its picture's number, a sentence on why there is none, or None."""
+        got = _tensor_at(result.outcome.outputs, difference)
+        key = result.case, got, difference, result.outcome.ran.get("precision")
+        if key not in self._known:
+            try:
+                self._known[key] = self._draw(result, difference, got)
+            except (OSError, StoredFileError):
+                self._known[key] = _NO_TENSOR
+        return self._known[key]
+
+    def _draw(self, result: Result, difference: Difference, got: Value | None) -> int | str | None:
+        if len(self.pictures) >= MAX_PICTURES or self._elements >= _MAX_ELEMENTS:
+            return _NO_ROOM
+        spec = self._specs[result.case]
+        golden = self._run.evidence[result.case].golden
+        settings = settings_for(spec.case, spec.tolerance, self._run.blobs, golden)
+        settings = replace(settings, precision=result.outcome.ran.get("precision", ""))
+        # Where the golden is disputed, the difference may be from either side.
+        for witness in (golden.witness, golden.rival):
+            want = _tensor_at(witness.outputs, difference) if witness else None
+            if got and want and got != want and got.shape == want.shape:
+                self._elements += want.count
+                if picture := draw(got, want, difference, settings):
+                    self.pictures.append(picture)
+                    return len(self.pictures) - 1
+        return None
+
+
+def _tensor_at(outputs: tuple[Values, ...], difference: Difference) -> Value | None:
+    """Find the tensor that a difference is about, also inside a sequence or a map."""
+    if difference.data_set >= len(outputs):
+        return None
+    value = outputs[difference.data_set].get(difference.output)
+    for index in re.findall(r"\d+", difference.member):
+        if value is None:
+            return None
+        members = value.items[1:] if value.kind == "map" else value.items  # a map's keys come first
+        value = members[int(index)] if int(index) < len(members) else None
+    return value if value and value.kind == "tensor" else None
+
+
+def draw(got: Value, want: Value, difference: Difference, settings: CompareSettings) -> Picture | None:
+    """None unless it counts the very elements that the verdict did: a picture must not contradict it."""
+    rule = settings.tolerance.rule(difference.output)
+    if not is_float(want.dtype) and not (
+        "int" in want.dtype and settings.tolerance.names_limits_for(difference.output)
+    ):
+        rule = Rule(mask=rule.mask)
+    limit = settings.limit(difference.output, got.dtype)
+    tally = _Tally(want.shape)
+    with np.errstate(all="ignore"):
+        for chunk in _errors(
+            got, want, settings, rule, limit, _keep(rule, want, settings, difference.data_set)
+        ):
+            tally.add(*chunk)
+    beyond, unmeasured = int(tally.beyond.sum()), int(tally.beyond[_UNMEASURED])
+    if difference.count != {"values": beyond, "non-finite": unmeasured}.get(
+        difference.kind, difference.count
+    ):
+        return None
+    relative = is_float(want.dtype) and not rule.has_bounds
+    if rule.has_bounds:
+        stated = f"atol {rule.atol or 0:g}, rtol {rule.rtol or 0:g}"
+    else:
+        stated = f"the default limit of {limit:g}" if relative else "exact equality"
+    bars = tally.bars("NaN, inf" if is_float(want.dtype) else "other")
+    return Picture(
+        got.describe(), want.shape, "relative" if relative else "absolute", stated, bars, tally.maps()
+    )
+
+
+def _keep(rule: Rule, tensor: Value, settings: CompareSettings, data_set: int) -> Keep:
+    mask = settings.inputs[data_set][rule.mask] if rule.mask else None
+    if (
+        not mask
+        or mask.kind != "tensor"
+        or mask.dtype == "string"
+        or tensor.shape[: len(mask.shape)] != mask.shape
+    ):
+        return None
+    flags, inner = arrays.load_tensor(mask, settings.blobs).reshape(-1) != 0, tensor.count // mask.count
+    return lambda start, count: flags[np.arange(start, start + count) // inner]
+
+
+def _errors(
+    got: Value, want: Value, settings: CompareSettings, rule: Rule, limit: float, keep: Keep
+) -> Iterator[tuple[int, Array, Array, Array]]:
+    """For each chunk: its start, each error (NaN where there is no distance), which fail, and which count."""
+    scales = scales_of(want, settings.blobs, keep, limit, got.dtype) if is_float(want.dtype) else Scales(0.0)
+    wide = np.complex128 if "complex" in want.dtype else np.float64
+    sides = (arrays.chunks(side, settings.blobs, CHUNK) for side in (got, want))
+    for start, ours, theirs in zip(range(0, want.count, CHUNK), *sides, strict=True):
+        if want.dtype == "string":
+            error, size = np.where(ours != theirs, np.nan, 0.0), np.zeros(ours.size)
+        elif is_float(want.dtype):
+            error, size = _float_distance(ours.astype(wide), theirs.astype(wide))
+        else:
+            a, b = (side.astype(np.uint64 if want.dtype == "uint64" else np.int64) for side in (ours, theirs))
+            apart = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
+            error, size = apart.astype(np.float64), np.abs(b.astype(np.float64))
+        allowed: Array | float = 0.0
+        if rule.has_bounds:
+            allowed = (rule.atol or 0) + (rule.rtol or 0) * size
+        elif is_float(want.dtype):
+            scale = scales.at(start, theirs)
+            unscaled = (size == 0) & (scale == 0)
+            larger = np.where(unscaled, 1, np.maximum(size, scale))
+            error = error / larger / (1 + np.minimum(size, scale) / larger)
+            allowed = np.where(unscaled, 0, limit)
+        kept = keep(start, ours.size) if keep else np.ones(ours.size, bool)
+        yield start, error, ~(error <= allowed) & kept, kept
+
+
+def _float_distance(got: Array, want: Array) -> tuple[Array, Array]:
+    finite = np.isfinite(got) & np.isfinite(want)
+    same = (got == want) | (np.isnan(got) & np.isnan(want))
+    distance, size = (np.minimum(np.abs(side), np.finfo(np.float64).max) for side in (got - want, want))
+    return np.where(finite, distance, np.where(same, 0, np.nan)), np.where(finite, size, 0)
+
+
+class _Tally:
+    """Counts a tensor's errors by their size, and the failing ones by their place."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+        self._all = np.zeros(_UNMEASURED + 1, np.int64)
+        self.beyond = np.zeros(_UNMEASURED + 1, np.int64)
+        self._by_axes = {axes: np.zeros(_bin_counts(shape, axes), np.int64) for axes in _mapped_axes(shape)}
+
+    def add(self, start: int, error: Array, failing: Array, kept: Array) -> None:
+        bins = np.clip(np.floor(np.log10(error)) - _MIN_DECADE, 0, _DECADES - 1) + 1
+        bins[error == 0] = _EXACT
+        bins[np.isnan(error)] = _UNMEASURED
+        bins = bins.astype(np.intp)
+        self._all += np.bincount(bins[kept], minlength=self._all.size)
+        self.beyond += np.bincount(bins[failing], minlength=self._all.size)
+        positions = start + np.flatnonzero(failing)
+        for axes, counts in self._by_axes.items():
+            flat_bins = np.zeros(positions.size, np.int64)
+            for axis, bin_count in zip(axes, counts.shape, strict=True):
+                length = self._shape[axis]
+                indices = positions // math.prod(self._shape[axis + 1 :]) % length
+                flat_bins = flat_bins * bin_count + indices * bin_count // length
+            counts += np.bincount(flat_bins, minlength=counts.size).reshape(counts.shape)
+
+    def bars(self, unmeasured_label: str) -> list[Bar]:
+        """Give the bars from one below the smallest error to one above the largest."""
+        labels = {_EXACT: "0"}
+        used = np.flatnonzero(self._all[1:_UNMEASURED]) + 1
+        if used.size:
+            for number in range(max(1, used[0] - 1), min(_DECADES, used[-1] + 1) + 1):
+                labels[number] = f"1e{number - 1 + _MIN_DECADE}"
+        if self._all[_UNMEASURED]:
+            labels[_UNMEASURED] = unmeasured_label
+        within = self._all - self.beyond
+        return [Bar(label, int(within[number]), int(self.beyond[number])) for number, label in labels.items()]
+
+    def maps(self) -> list[Map]:
+        maps = []
+        for axes, counts in self._by_axes.items():
+            lengths = [self._shape[axis] for axis in axes]
+            edges = tuple(map(_bin_edges, lengths, counts.shape))
+            maps.append(Map(axes, edges, counts.reshape(-1).tolist()))
+        return maps
+
+
+def _mapped_axes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Make a plane of the last two axes longer than 1, as an image is read, and a strip of each other."""
+    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
+    if not long_axes:
+        return []
+    strips = [(axis,) for axis in long_axes[:-2]]
+    return [tuple(long_axes[-2:]), *strips]
+
+
+def _bin_counts(shape: tuple[int, ...], axes: tuple[int, ...]) -> list[int]:
+    rows = [min(shape[axis], _MAX_ROWS) for axis in axes[:-1]]
+    return [*rows, min(shape[axes[-1]], _MAX_COLUMNS)]
+
+
+def _bin_edges(length: int, bin_count: int) -> list[int]:
+    return [(step * length + bin_count - 1) // bin_count for step in range(bin_count + 1)]
