@@ -6,6 +6,7 @@ from onnx_matrix import arrays
 from onnx_matrix.cases.case import DataSet, Generation, Model
 from onnx_matrix.cases.generation import constraints, sizes
 from onnx_matrix.cases.generation.draws import Draws
+from onnx_matrix.cases.generation.operands import InputConstraint
 from onnx_matrix.cases.generation.recipes import Recipe, fill
 from onnx_matrix.errors import InputError, nearest
 from onnx_matrix.graph.flow import Flow, Shape
@@ -14,37 +15,38 @@ from onnx_matrix.graph.proto import pb
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_float, item_size
 
-MAX_BYTES = 4 << 30
+_GIB = 1 << 30
+MAX_BYTES = 4 * _GIB
 MAX_SAMPLES = 10_000
 MAX_RANK = 32
-_MEMBERS = 3
+_MEMBERS = 3  # of a sequence or a map
 _STRING_BYTES = 64
 
 
 def generate(
     model: Model, proto: "pb.ModelProto", generation: Generation, blobs: Blobs
 ) -> tuple[DataSet, ...]:
+    """Make `generation.samples` data sets of inputs. The same seed always gives the same bytes."""
     _check_rules(model, generation)
     ports = [port for port in model.inputs if not port.has_default or port.name in generation.inputs]
     flow = Flow(proto)
-    shapes = flow.input_shapes = sizes.shapes_for(ports, flow, generation)
-    _check_size(ports, shapes, generation.samples)
+    flow.input_shapes = sizes.shapes_for(ports, flow, generation)
+    _check_size(ports, flow.input_shapes, generation.samples)
     recipes = [_recipe(port, flow, generation) for port in ports]
-    return tuple(
-        DataSet(
-            f"generated_{sample}",
-            {
-                port.name: _value(port.kinds, port, recipe, draws, blobs)
-                for port, recipe in zip(ports, recipes, strict=True)
-                for draws in [Draws(generation.seed, sample, port.name)]
-            },
-        )
-        for sample in range(generation.samples)
-    )
+    data_sets = []
+    for sample in range(generation.samples):
+        inputs = {}
+        for port, recipe in zip(ports, recipes, strict=True):
+            draws = Draws(generation.seed, sample, port.name)
+            inputs[port.name] = _value(port.kinds, port, recipe, draws, blobs)
+        data_sets.append(DataSet(f"generated_{sample}", inputs))
+    return tuple(data_sets)
 
 
 def default_shapes(model: Model, proto: "pb.ModelProto") -> dict[str, Shape]:
-    return sizes.shapes_for([p for p in model.inputs if not p.has_default], Flow(proto), Generation())
+    """The shapes that `generate` gives the inputs when it is told nothing."""
+    required = [port for port in model.inputs if not port.has_default]
+    return sizes.shapes_for(required, Flow(proto), Generation())
 
 
 def _check_rules(model: Model, generation: Generation) -> None:
@@ -69,63 +71,68 @@ def _check_rules(model: Model, generation: Generation) -> None:
 
 
 def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> None:
-    weights = {}
+    byte_sizes = {}
     for port in ports:
         if port.kind == "sparse_tensor" or not port.dtype or len(shapes[port.name]) > MAX_RANK:
             raise InputError(
                 f"Cannot generate the input '{port.name}', which is {port.describe()}.",
                 "Give the inputs as a file.",
             )
-        members = _MEMBERS ** sum(kind in ("sequence", "map") for kind in port.kinds)
-        each = _STRING_BYTES if port.dtype == "string" else item_size(port.dtype)
-        weights[port.name] = members * each * math.prod(max(size, 1) for size in shapes[port.name])
-    if (total := samples * sum(weights.values())) > MAX_BYTES:
-        largest = max(weights, key=weights.__getitem__)
+        depth = port.kinds.count("sequence") + port.kinds.count("map")
+        elements = _MEMBERS**depth * math.prod(max(size, 1) for size in shapes[port.name])
+        element_bytes = _STRING_BYTES if port.dtype == "string" else item_size(port.dtype)
+        byte_sizes[port.name] = elements * element_bytes
+    total = samples * sum(byte_sizes.values())
+    if total > MAX_BYTES:
+        largest = max(byte_sizes, key=lambda name: byte_sizes[name])
+        gibibytes = (total + _GIB - 1) // _GIB
         raise InputError(
-            f"The inputs would take {-(-total >> 30):,} GiB, and at most {MAX_BYTES >> 30} are generated;"
+            f"The inputs would take {gibibytes:,} GiB, and at most {MAX_BYTES // _GIB} are generated;"
             f" the largest is '{largest}', {list(shapes[largest])}.",
             "Ask for smaller shapes or fewer samples, or give the inputs as a file.",
         )
 
 
 def _recipe(port: Port, flow: Flow, generation: Generation) -> Recipe:
-    rule, shapes = generation.inputs.get(port.name), flow.input_shapes
-    need = constraints.need_of(port.name, flow)
-    unexplained = not is_float(port.dtype) and port.dtype != "bool" and need == constraints.InputConstraint()
+    rule = generation.inputs.get(port.name)
+    constraint = constraints.constraint_of(port.name, flow)
+    is_free_integer = not is_float(port.dtype) and port.dtype != "bool" and constraint == InputConstraint()
     return Recipe(
         name=port.name,
         dtype=port.dtype,
-        shape=shapes[port.name],
-        need=need,
+        shape=flow.input_shapes[port.name],
+        constraint=constraint,
         range=rule.range if rule else None,
-        steers=unexplained and constraints.steers(port.name, flow),
-        past=sizes.past_length(shapes),
+        decides_indices=is_free_integer and constraints.decides_indices(port.name, flow),
+        past=sizes.past_length(flow.input_shapes) or 0,
         length=_sequence_length(flow),
     )
 
 
 def _sequence_length(flow: Flow) -> int:
-    """The first size that varies after the batch, or else the second axis of the first input."""
-    for varying in (True, False):
-        for entry in flow.model.graph.input:
-            shape = flow.input_shapes.get(entry.name, ())
-            for size, dim in list(zip(shape, entry.type.tensor_type.shape.dim, strict=False))[1:]:
-                if not varying or dim.dim_value <= 0:
-                    return size
-    return 0
+    """The first size after the batch that the model leaves open; else the first fixed one; else 0."""
+    fixed = []
+    for entry in flow.model.graph.input:
+        shape = flow.input_shapes.get(entry.name, ())
+        for size, dim in zip(shape[1:], entry.type.tensor_type.shape.dim[1:], strict=False):
+            if dim.dim_value <= 0:
+                return size
+            fixed.append(size)
+    return fixed[0] if fixed else 0
 
 
 def _value(kinds: tuple[str, ...], port: Port, recipe: Recipe, draws: Draws, blobs: Blobs) -> Value:
+    """Generate tensors inside the containers that `kinds` lists, the outermost first."""
     if not kinds or kinds[0] == "tensor":
         return fill(recipe, draws, blobs)
-    if kinds[0] == "optional":
+
+    def member() -> Value:
         return _value(kinds[1:], port, recipe, draws, blobs)
+
+    if kinds[0] == "optional":
+        return member()
     if kinds[0] == "sequence":
-        return Value(
-            "sequence", items=tuple(_value(kinds[1:], port, recipe, draws, blobs) for _ in range(_MEMBERS))
-        )
-    keys = (
-        sorted(set(recipe.need.words or "abc"))[:_MEMBERS] if port.key_dtype == "string" else range(_MEMBERS)
-    )
-    members = {key: arrays.load(_value(kinds[1:], port, recipe, draws, blobs), blobs) for key in keys}
-    return arrays.store(members, blobs)
+        return Value("sequence", items=tuple(member() for _ in range(_MEMBERS)))
+    words = sorted(set(recipe.constraint.words or ("a", "b", "c")))
+    keys = words[:_MEMBERS] if port.key_dtype == "string" else range(_MEMBERS)
+    return arrays.store({key: arrays.load(member(), blobs) for key in keys}, blobs)

@@ -37,7 +37,7 @@ class Draws:
         return np.clip(low * (1 - share) + high * share, low, high)  # high - low may overflow
 
     def integers(self, count: int, low: int, high: int) -> Array:
-        """Both ends included."""
+        """Uniform whole numbers from `low` to `high`, both included."""
         raw = self._raw(count)
         if high - low < 2**64 - 1:
             raw %= np.uint64(high - low + 1)
