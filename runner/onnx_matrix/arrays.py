@@ -45,18 +45,25 @@ def store(item: Any, blobs: Blobs) -> Value:
     if isinstance(item, list | tuple):
         return Value("sequence", items=tuple(store(member, blobs) for member in item))
     if isinstance(item, dict):
-        keys = sorted(item)
-        key_array = np.array(keys, dtype=object if keys and isinstance(keys[0], str | bytes) else np.int64)
-        return Value("map", items=(store(key_array, blobs), *(store(item[key], blobs) for key in keys)))
+        return _store_map(item, blobs)
     array = np.asarray(item)
     dtype = dtype_name(array)
     if dtype == "string":
-        texts = [
-            text.decode("utf-8", "surrogateescape") if isinstance(text, bytes) else str(text)
-            for text in array.ravel().tolist()
-        ]
+        texts = [_as_text(element) for element in array.ravel().tolist()]
         return Value("tensor", dtype, array.shape, blobs.put(json.dumps(texts).encode()))
     return Value("tensor", dtype, array.shape, blobs.put(_flat_bytes(array).data))
+
+
+def _store_map(mapping: dict[Any, Any], blobs: Blobs) -> Value:
+    keys = sorted(mapping)
+    has_text_keys = bool(keys) and isinstance(keys[0], str | bytes)
+    key_tensor = store(np.array(keys, dtype=object if has_text_keys else np.int64), blobs)
+    members = [store(mapping[key], blobs) for key in keys]
+    return Value("map", items=(key_tensor, *members))
+
+
+def _as_text(element: object) -> str:
+    return element.decode("utf-8", "surrogateescape") if isinstance(element, bytes) else str(element)
 
 
 def blob_bytes(array: Array) -> bytes:
@@ -109,7 +116,7 @@ def window(value: Value, blobs: Blobs, start: int, count: int) -> Array:
     path = blobs.checked_path(value.blob)
     raw = np.fromfile(path, np.uint8, count * dtype.itemsize, offset=start * dtype.itemsize)
     if raw.size != count * dtype.itemsize:
-        raise _cut_short(value, blobs)
+        raise _too_short_error(value, blobs)
     return raw.view(dtype)
 
 
@@ -117,7 +124,8 @@ def chunks(value: Value, blobs: Blobs, size: int) -> Iterator[Array]:
     """A tensor's elements, flat, `size` at a time. Each chunk is valid until the next is asked for."""
     if value.dtype == "string":
         texts = load_tensor(value, blobs).reshape(-1)
-        yield from (texts[start : start + size] for start in range(0, texts.size, size))
+        for start in range(0, texts.size, size):
+            yield texts[start : start + size]
         return
     dtype = numpy_dtype(value.dtype)
     buffer = np.empty(min(size, value.count) * dtype.itemsize, np.uint8)
@@ -125,11 +133,11 @@ def chunks(value: Value, blobs: Blobs, size: int) -> Iterator[Array]:
         for start in range(0, value.count, size):
             part = buffer[: min(size, value.count - start) * dtype.itemsize]
             if file.readinto(part.data) != part.size:
-                raise _cut_short(value, blobs)
+                raise _too_short_error(value, blobs)
             yield part.view(dtype)
 
 
-def _cut_short(value: Value, blobs: Blobs) -> StoredFileError:
+def _too_short_error(value: Value, blobs: Blobs) -> StoredFileError:
     return StoredFileError(
         f"{blobs.path(value.blob)} is too short for a {value.describe()}.", "Delete it and run again."
     )

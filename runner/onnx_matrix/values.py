@@ -1,7 +1,7 @@
 """A model's input or output, described without its bytes, which lie in a blob store."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,17 +46,13 @@ def is_float(dtype: str) -> bool:
 
 
 def is_exotic(dtype: str) -> bool:
-    """numpy lacks it; ml_dtypes has it under the same name."""
-    return DTYPE_NUMBERS.get(dtype, 0) >= 16
+    """Whether numpy lacks the type. ml_dtypes then has it under the same name."""
+    return DTYPE_NUMBERS.get(dtype, 0) >= DTYPE_NUMBERS["bfloat16"]
 
 
 def item_size(dtype: str) -> int:
     """Bytes for each element in a blob. Elements narrower than a byte get one each."""
-    if dtype == "bfloat16":
-        return 2
-    if dtype in ("bool", "string") or is_exotic(dtype):
-        return 1
-    return int("".join(filter(str.isdigit, dtype))) // 8
+    return max(1, bit_width(dtype) // 8)
 
 
 def bit_width(dtype: str) -> int:
@@ -69,8 +65,10 @@ def whole_limits(dtype: str) -> tuple[int, int]:
     """The least and the greatest value of an integer type, or of bool."""
     if dtype == "bool":
         return 0, 1
-    least = 0 if dtype.startswith("u") else -(1 << bit_width(dtype) - 1)
-    return least, least + (1 << bit_width(dtype)) - 1
+    count = 2 ** bit_width(dtype)
+    if dtype.startswith("u"):
+        return 0, count - 1
+    return -count // 2, count // 2 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,16 +101,23 @@ class Value:
             return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
         if self.kind == "none":
             return "an empty optional"
-        return f"a {self.kind} of {len(self.items) - (self.kind == 'map')}"
+        members = self.items[1:] if self.kind == "map" else self.items
+        return f"a {self.kind} of {len(members)}"
 
 
 Values = dict[str, Value]
 
 
 def blob_names(*groups: Values) -> set[str]:
-    return {tensor.blob for group in groups for value in group.values() for tensor in value.tensors()}
+    return {tensor.blob for tensor in _tensors_in(groups)}
 
 
 def byte_size(*groups: Values) -> int:
-    tensors = (tensor for group in groups for value in group.values() for tensor in value.tensors())
-    return sum(tensor.count * item_size(tensor.dtype) for tensor in tensors)
+    """The size of the blobs of these values, with one byte counted for each string."""
+    return sum(tensor.count * item_size(tensor.dtype) for tensor in _tensors_in(groups))
+
+
+def _tensors_in(groups: Iterable[Values]) -> Iterator[Value]:
+    for group in groups:
+        for value in group.values():
+            yield from value.tensors()

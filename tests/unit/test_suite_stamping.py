@@ -1,7 +1,7 @@
 import pytest
 
 from onnx_matrix.cases import suites
-from onnx_matrix.cases.node_tests import stamped
+from onnx_matrix.cases.node_tests import with_lowest_versions
 from onnx_matrix.errors import UsageError
 from support import CASES, text_model
 
@@ -24,7 +24,7 @@ IF = f"If<then_branch={BRANCH}, else_branch={BRANCH}>(c)"
     ],
 )
 def test_a_test_gets_the_lowest_stamp_that_means_the_same(graph, opset, ir):
-    model = stamped(text_model(f"g {graph}", opset=20, ir=12))
+    model = with_lowest_versions(text_model(f"g {graph}", opset=20, ir=12))
     assert (model.opset_import[0].version, model.ir_version) == (opset, ir)
 
 

@@ -3,11 +3,11 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from onnx_matrix.cases.files import file_kinds
-from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.errors import UsageError
 
 DATA_SET = "test_data_set_"
 
@@ -21,14 +21,19 @@ def model_in(folder: Path) -> Path | None:
     for suffix in file_kinds.MODEL_SUFFIXES:
         if (folder / f"model{suffix}").is_file():
             return folder / f"model{suffix}"
-    held = file_kinds.entries(folder)
-    models = [path for path in held if file_kinds.is_model(path)]
-    models = [path for path in models if _has_model_suffix(path)] or models
-    if any(map(is_data_set, held)):
-        models = [path for path in models if path.stem.lower() == "model"] or models
+    entries = file_kinds.entries(folder)
+    models = _prefer([path for path in entries if file_kinds.is_model(path)], _has_model_suffix)
+    if any(map(is_data_set, entries)):
+        models = _prefer(models, lambda path: path.stem.lower() == "model")
     else:
         models = [path for path in models if path.stem == "model" and not _has_model_suffix(path)]
     return models[0] if len(models) == 1 else None
+
+
+def _prefer(paths: list[Path], is_preferred: Callable[[Path], bool]) -> list[Path]:
+    """The preferred paths, or all of them if none is."""
+    preferred = [path for path in paths if is_preferred(path)]
+    return preferred if preferred else paths
 
 
 def _has_model_suffix(path: Path) -> bool:
@@ -54,47 +59,50 @@ def search(pattern: str, base: Path) -> tuple[list[Path], list[Path]]:
         covered = [base / match for match in sorted(matches) if not file_kinds.is_litter(Path(match))]
         remedy = f"Paths are relative to {base.absolute()}."
     else:
-        beside = sorted(os.listdir(exact.parent)) if exact.parent.is_dir() else []
-        raise UsageError(
-            f"{exact} does not exist.", nearest(exact.name, beside) if beside else "Check the path."
-        )
-    found = _cases_among(covered)
-    if not found:
+        raise UsageError(f"{exact} does not exist.", file_kinds.remedy_for_missing(exact))
+    cases = _cases_among(covered)
+    if not cases:
         raise UsageError(f"'{pattern}' names no case.", _advice_on(covered) or remedy)
-    for path in found:
+    for path in cases:
         file_kinds.require_text(path)
-    return found, sorted(set(covered) - set(found))
+    return cases, sorted(set(covered) - set(cases))
 
 
 def search_words(words: Sequence[str]) -> tuple[list[Path], list[Path]]:
     """`search` for each word of a command line, where the shell may have expanded a glob already."""
     given = {Path(word) for word in words}
-    bystanders = [word for word in words if _is_bystander(Path(word), given)]
-    if len(bystanders) == len(words):
-        bystanders = []  # each is refused for what it is
-    found: list[Path] = []
-    others = [Path(word) for word in bystanders if not file_kinds.is_litter(Path(word))]
+    incidental = [word for word in words if _is_incidental(Path(word), given)]
+    if len(incidental) == len(words):
+        incidental = []  # each is refused for what it is
+    cases: list[Path] = []
+    others = [Path(word) for word in incidental if not file_kinds.is_litter(Path(word))]
     for word in words:
-        if word not in bystanders:
-            cases, rest = search(word, Path())
-            found += cases
-            others += rest
-    return found, others
+        if word not in incidental:
+            its_cases, its_others = search(word, Path())
+            cases += its_cases
+            others += its_others
+    return cases, others
 
 
-def _is_bystander(path: Path, given: set[Path]) -> bool:
+def _is_incidental(path: Path, given: set[Path]) -> bool:
     """Whether it is no case, and is litter or came with everything else in its folder, as by `cases/*`."""
-    if not path.exists() or file_kinds.starts_as_model(path):
-        return False
-    if path.is_dir():
-        if "__MACOSX" not in path.parts and (model_in(path) or _cases_among(file_kinds.entries(path))):
-            return False
-    elif _has_model_suffix(path) and not file_kinds.is_litter(path):
+    if not path.exists() or _names_a_case(path):
         return False
     if file_kinds.is_litter(path):
         return True
     siblings = [entry for entry in file_kinds.entries(path.parent) if entry.suffix not in (".yaml", ".yml")]
-    return len(siblings) > 1 and given.issuperset(siblings) and not any(_data_sets_in(path))
+    return len(siblings) > 1 and given.issuperset(siblings) and not _data_sets_in(path)
+
+
+def _names_a_case(path: Path) -> bool:
+    """Whether it is a model, a case folder or a folder of cases."""
+    if not path.is_dir():
+        return file_kinds.starts_as_model(path) or (
+            _has_model_suffix(path) and not file_kinds.is_litter(path)
+        )
+    if "__MACOSX" in path.parts:
+        return False
+    return bool(model_in(path) or _cases_among(file_kinds.entries(path)))
 
 
 def _data_sets_in(path: Path) -> list[Path]:
@@ -102,12 +110,12 @@ def _data_sets_in(path: Path) -> list[Path]:
 
 
 def _cases_among(paths: list[Path]) -> list[Path]:
-    plain = {path.with_suffix("") for path in paths if _has_model_suffix(path)}
+    model_stems = {path.with_suffix("") for path in paths if _has_model_suffix(path)}
     cases = []
     for path in paths:
         if not path.is_dir():
             # net.json beside net.onnx is the same model written out to be read.
-            is_copy = not _has_model_suffix(path) and path.with_suffix("") in plain
+            is_copy = not _has_model_suffix(path) and path.with_suffix("") in model_stems
             if not is_copy and file_kinds.is_model(path):
                 cases.append(path)
         elif model_in(path):
@@ -138,7 +146,8 @@ def unique_names(paths: list[Path], taken: Collection[str] = ()) -> list[str]:
     reserved = {*taken, *shortest}
     names = []
     for plain in shortest:  # one model may be listed twice, with other inputs
-        name, number = plain, 1
+        name = plain
+        number = 1
         while name in given or (number > 1 and name in reserved):
             number += 1
             name = f"{plain}#{number}"
@@ -149,15 +158,22 @@ def unique_names(paths: list[Path], taken: Collection[str] = ()) -> list[str]:
 
 
 def _shortest_names(paths: list[Path]) -> list[str]:
-    wholes = [Path(os.path.abspath(path)) for path in paths]
-    parts = [(*whole.parts[1:-1], whole.name if whole.is_dir() else whole.stem) for whole in wholes]
-    distinct = set(parts)
-    depths = dict.fromkeys(distinct, 1)
+    """For each path, the fewest last parts that no other path ends in. Equal paths get equal names."""
+    all_parts = [_name_parts(path) for path in paths]
+    endings = {parts: parts[-1:] for parts in all_parts}
     while True:
-        counts = Counter(entry[-depths[entry] :] for entry in distinct)
-        clashing = [e for e in distinct if counts[e[-depths[e] :]] > 1 and depths[e] < len(e)]
+        counts = Counter(endings.values())
+        clashing = [parts for parts, ending in endings.items() if counts[ending] > 1 and ending != parts]
         if not clashing:
             break
-        for entry in clashing:
-            depths[entry] += 1
-    return ["/".join(entry[-depths[entry] :]) for entry in parts]
+        for parts in clashing:
+            length = len(endings[parts]) + 1
+            endings[parts] = parts[-length:]
+    return ["/".join(endings[parts]) for parts in all_parts]
+
+
+def _name_parts(path: Path) -> tuple[str, ...]:
+    """The parts of the absolute path, without its root and without a file's suffix."""
+    absolute = Path(os.path.abspath(path))
+    last = absolute.name if absolute.is_dir() else absolute.stem
+    return (*absolute.parts[1:-1], last)

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx_matrix.cases import models
 from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model
 from onnx_matrix.cases.discovery import model_in
-from onnx_matrix.cases.files import file_kinds, layout, pb_files, reader
+from onnx_matrix.cases.files import file_kinds, layout, reader
 from onnx_matrix.errors import InputError, ModelError
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.traits import output_ports
@@ -16,6 +16,7 @@ from onnx_matrix.values import Value
 
 
 def load(source: CaseSource, blobs: Blobs) -> Case:
+    """Read a case's model and data. Inputs that it lacks are generated."""
     try:
         return _load(source, blobs)
     except PermissionError as error:
@@ -31,13 +32,15 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
     if model_path is None:
         raise ModelError(f"{path} holds no model.", "Put model.onnx in it.")
     model, proto = models.read(model_path)
-    libraries = tuple(map(_library, source.libraries))
+    libraries = tuple(map(_library_path, source.libraries))
     notes: list[str] = []
     tolerance = layout.read_tolerance(path, notes) if is_folder else None
     if source.inputs:
         data_sets = reader.read_inputs(source.inputs, model, blobs, source.allow_pickle, notes)
+    elif is_folder:
+        data_sets = layout.read_data_sets(path, model, blobs, notes)
     else:
-        data_sets = layout.read_data_sets(path, model, blobs, notes) if is_folder else ()
+        data_sets = ()
     generated = not data_sets
     if generated:
         from onnx_matrix.cases.generation import generate
@@ -47,24 +50,27 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         notes.append("The case has inputs of its own, so none were generated.")
     model = _with_dropout_as_fed(model, proto, data_sets, blobs)
     return Case(
-        source.name,
-        model,
-        data_sets,
-        source.path,
-        libraries,
-        tolerance,
-        generated,
-        tuple(dict.fromkeys(map(file_kinds.legible, notes))),
+        name=source.name,
+        model=model,
+        data_sets=data_sets,
+        source=source.path,
+        libraries=libraries,
+        tolerance=tolerance,
+        generated=generated,
+        notes=tuple(dict.fromkeys(map(file_kinds.legible, notes))),
     )
 
 
-def _library(name: str) -> str:
-    """Absolute, because a worker has its own folder and a bare name is looked up on the system's path."""
+def _library_path(name: str) -> str:
+    """Check a custom-operator library and return its absolute path.
+
+    A worker has its own folder, and a bare name would be looked up on the system's path.
+    """
     path = Path(os.path.expanduser(name)).absolute()
     file_kinds.require_text(path)
     try:
         with path.open("rb") as file:
-            models.refuse_pointer(path, file.read(len(pb_files.LFS_POINTER)))
+            file_kinds.refuse_lfs_pointer(path, file.read(len(file_kinds.LFS_POINTER)), ModelError)
     except OSError as error:
         raise ModelError(
             f"Cannot read the custom-operator library {name}: {error.strerror}.", "Check the path."

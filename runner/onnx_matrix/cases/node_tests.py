@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,30 +31,35 @@ def build(folder: Path) -> None:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # some tests overflow on purpose
-        tests = [test for test in load_model_tests(kind="node") if test.model] or node.collect_testcases("")
+        tests = [test for test in load_model_tests(kind="node") if test.model]
+        if not tests:  # this release's loader lists only files
+            tests = node.collect_testcases("")
     by_name: dict[str, Any] = {test.name: test for test in tests}
     index = {}
     for name, test in sorted(by_name.items()):
-        plain = by_name.get(name.rpartition("_expanded")[0], test)
-        index[name] = plain.model.graph.node[0].op_type
+        unexpanded = by_name.get(name.rpartition("_expanded")[0], test)
+        index[name] = unexpanded.model.graph.node[0].op_type
         _write(test, folder / name)
     storage.save(folder / suites.INDEX, index)
 
 
 def _write(test: Any, folder: Path) -> None:
     folder.mkdir(parents=True)
-    (folder / "model.onnx").write_bytes(stamped(test.model).SerializeToString())
+    (folder / "model.onnx").write_bytes(with_lowest_versions(test.model).SerializeToString())
     (folder / "data.json").write_text(json.dumps({"atol": test.atol, "rtol": test.rtol}))
-    for number, sides in enumerate(test.data_sets):
+    for number, (inputs, outputs) in enumerate(test.data_sets):
         place = folder / f"test_data_set_{number}"
         place.mkdir()
-        graph = test.model.graph
-        for side, ports, items in zip(("input", "output"), (graph.input, graph.output), sides, strict=True):
-            for position, (port, item) in enumerate(zip(ports, items, strict=True)):
-                (place / f"{side}_{position}.pb").write_bytes(_message(item, port).SerializeToString())
+        _write_side(place, "input", test.model.graph.input, inputs)
+        _write_side(place, "output", test.model.graph.output, outputs)
 
 
-def _message(item: Any, port: onnx.ValueInfoProto) -> Any:
+def _write_side(folder: Path, side: str, ports: Iterable[onnx.ValueInfoProto], items: Iterable[Any]) -> None:
+    for position, (port, item) in enumerate(zip(ports, items, strict=True)):
+        (folder / f"{side}_{position}.pb").write_bytes(_to_message(item, port).SerializeToString())
+
+
+def _to_message(item: Any, port: onnx.ValueInfoProto) -> Any:
     if isinstance(item, onnx.TensorProto):
         named = onnx.TensorProto.FromString(item.SerializeToString())
         named.name = port.name
@@ -69,7 +74,7 @@ def _message(item: Any, port: onnx.ValueInfoProto) -> Any:
     return numpy_helper.from_array(np.asarray(item), port.name)
 
 
-def stamped(model: onnx.ModelProto) -> onnx.ModelProto:
+def with_lowest_versions(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model at the lowest opsets and IR version that leave its schemas and types as they are."""
     used: dict[str, set[str]] = defaultdict(set)
     for node in all_nodes(model):
@@ -85,31 +90,38 @@ def stamped(model: onnx.ModelProto) -> onnx.ModelProto:
         for entry in copy.opset_import
         if entry.domain in ("", "ai.onnx", "ai.onnx.ml")
     ]
-    copy.ir_version = max(*by_opset, *_ir_needs(model), 4)
+    copy.ir_version = max(*by_opset, *_ir_versions_needed(model), 4)
     return copy
 
 
 def _lowest_opset(operators: set[str], domain: str, declared: int) -> int:
+    """The lowest opset in which the operators are what they are in the declared one."""
+
     def schemas(version: int) -> dict[str, int]:
         return {name: defs.get_schema(name, version, domain).since_version for name in operators}
 
     try:
         lowest = max(schemas(declared).values(), default=1)
         is_old = not domain and lowest < _OLDEST_OPSET
-        return _OLDEST_OPSET if is_old and schemas(_OLDEST_OPSET) == schemas(declared) else lowest
+        if is_old and schemas(_OLDEST_OPSET) == schemas(declared):
+            return _OLDEST_OPSET
+        return lowest
     except defs.SchemaError:
         return declared
 
 
-def _ir_needs(model: onnx.ModelProto) -> Iterator[int]:
+def _ir_versions_needed(model: onnx.ModelProto) -> Iterator[int]:
+    """The IR version that brought each container and each newer element type in the model."""
     types = {tensor.data_type for tensor in all_tensors(model)}
     for node in all_nodes(model):
         types.update(attribute.i for attribute in node.attribute if attribute.name in _TYPE_ATTRIBUTES)
     for graph in all_graphs(model):
         for port in map(port_of, (*graph.input, *graph.output, *graph.value_info)):
             types.add(DTYPE_NUMBERS.get(port.dtype, 0))
-            yield 8 if {port.kind, *port.inner} & {"optional", "sparse_tensor"} else 4
-    yield from (_TYPE_SINCE.get(number, model.ir_version) for number in types if number >= 16)
+            yield 8 if "optional" in port.kinds or "sparse_tensor" in port.kinds else 4
+    for number in types:
+        if number >= min(_TYPE_SINCE):
+            yield _TYPE_SINCE.get(number, model.ir_version)
 
 
 if __name__ == "__main__":

@@ -27,15 +27,15 @@ def densified(case: Case) -> Case:
         return case
     try:
         for graph in graphs:
-            graph.initializer.extend(_dense(sparse, path.parent) for sparse in graph.sparse_initializer)
+            graph.initializer.extend(_to_dense(sparse, path.parent) for sparse in graph.sparse_initializer)
             graph.ClearField("sparse_initializer")
     except (ValueError, TypeError, IndexError, KeyError, checker.ValidationError):
         return case  # the runtimes say what is wrong with it
     return replace(case, model=models.write(proto, case.model))
 
 
-def _dense(sparse: "pb.SparseTensorProto", folder: Path) -> "pb.TensorProto":
-    """Indices are positions in the flattened tensor, or rows of coordinates."""
+def _to_dense(sparse: "pb.SparseTensorProto", folder: Path) -> "pb.TensorProto":
+    """Write out a sparse tensor, whose indices are flat positions or rows of coordinates."""
     import numpy as np
     from onnx import numpy_helper
 

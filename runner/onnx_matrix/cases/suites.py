@@ -20,23 +20,30 @@ _indexes: dict[Path, dict[str, str]] = {}
 
 def suite_paths(name: str, operators: tuple[str, ...], log: Callable[[str], None]) -> list[Path]:
     """The case folders of a suite; with `operators`, only those that test one of them."""
-    tested: dict[Path, tuple[str, ...]]
-    if name.lower() == "onnx":
-        folder = _node_tests(log)
-        tested = {folder / case: (operator,) for case, operator in _index(folder).items()}
-    elif name.lower() == "known-faults":
-        folders = sorted(path for path in storage.shipped("cases").iterdir() if path.is_dir())
-        tested = {path: _operators_in(model) for path in folders if (model := model_in(path))}
-    else:
-        raise UsageError(f"There is no suite '{name}'.", nearest(name, SUITES))
-    wanted = _spelt(operators, {operator for ops in tested.values() for operator in ops}, name)
-    return [path for path, ops in tested.items() if not wanted or wanted.intersection(ops)]
+    tested = _operators_by_case(name, log)
+    if not operators:
+        return list(tested)
+    known = {operator for case_operators in tested.values() for operator in case_operators}
+    wanted = _match_operators(operators, known, name)
+    return [path for path, case_operators in tested.items() if wanted.intersection(case_operators)]
 
 
 def operator_of(path: Path | str) -> str | None:
     """The operator that a node test is for, also where its graph is that operator's expansion."""
     case = Path(path)
-    return _index(case.parent).get(case.name) if case.parent.parent.name == "suites" else None
+    if case.parent.parent.name != "suites":
+        return None
+    return _index(case.parent).get(case.name)
+
+
+def _operators_by_case(suite: str, log: Callable[[str], None]) -> dict[Path, tuple[str, ...]]:
+    if suite.lower() == "onnx":
+        folder = _node_tests_folder(log)
+        return {folder / case: (operator,) for case, operator in _index(folder).items()}
+    if suite.lower() == "known-faults":
+        folders = sorted(path for path in storage.shipped("cases").iterdir() if path.is_dir())
+        return {path: _operators_in(model) for path in folders if (model := model_in(path))}
+    raise UsageError(f"There is no suite '{suite}'.", nearest(suite, SUITES))
 
 
 def _operators_in(model: Path) -> tuple[str, ...]:
@@ -45,7 +52,8 @@ def _operators_in(model: Path) -> tuple[str, ...]:
     return models.read(model)[0].ops
 
 
-def _spelt(operators: Iterable[str], known: set[str], suite: str) -> set[str]:
+def _match_operators(operators: Iterable[str], known: set[str], suite: str) -> set[str]:
+    """The known operators that the user's comma-separated lists name, in any letter case."""
     by_lower = {operator.lower(): operator for operator in known}
     words = [word.strip() for given in operators for word in given.split(",")]
     for word in words:
@@ -55,12 +63,16 @@ def _spelt(operators: Iterable[str], known: set[str], suite: str) -> set[str]:
 
 
 def _index(folder: Path) -> dict[str, str]:
-    if not _indexes.get(folder):
-        _indexes[folder] = storage.load_cached(folder / INDEX, dict[str, str]) or {}
-    return _indexes[folder]
+    """The operator of each node test in the folder, by the test's name."""
+    index = _indexes.get(folder)
+    if not index:
+        index = storage.load_cached(folder / INDEX, dict[str, str]) or {}
+        _indexes[folder] = index
+    return index
 
 
-def _node_tests(log: Callable[[str], None]) -> Path:
+def _node_tests_folder(log: Callable[[str], None]) -> Path:
+    """The folder of the installed onnx's node tests, which is built if it is missing or damaged."""
     from importlib.metadata import version
 
     release = version("onnx")
@@ -80,14 +92,15 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _build(folder: Path) -> None:
-    """In a child: building keeps every test in memory, and reseeds numpy's global generator."""
+    """Write the node tests in a child process: that takes much memory, and reseeds numpy's generator."""
     draft = storage.scratch_path()
     command = [sys.executable, "-P", "-m", "onnx_matrix.cases.node_tests", str(draft)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
-        last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        cause = last_line or f"exit code {done.returncode}"
         raise StoredFileError(
-            f"Could not build ONNX's node tests: {last or f'exit code {done.returncode}'}",
+            f"Could not build ONNX's node tests: {cause}",
             f"Check that {folder.parent} has room and that onnx imports.",
         )
     shutil.rmtree(folder, ignore_errors=True)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from onnx_matrix.errors import UsageError
+from onnx_matrix.errors import InputError, ModelError, UsageError, nearest
 
 MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".onnxjson")
 # onnx saves models under these too, and other programs save other things.
@@ -12,6 +12,7 @@ SHARED_SUFFIXES = (".pb", ".json", ".textproto", ".txtpb", ".prototxt", ".pbtxt"
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pkl", ".pickle")
 FOREIGN_MODEL_SUFFIXES = (".pt", ".pth", ".ckpt", ".keras", ".tflite", ".engine", ".plan", ".gguf")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+LFS_POINTER = b"version https://git-lfs"
 
 _ARCHIVE_MARKS = {
     "zip": rb"PK\x03\x04",
@@ -29,7 +30,7 @@ _PROSE = re.compile(r"(readme|licen[cs]e|notice|changelog)(\.(txt|html|pdf))?|.*
 # ModelProto.ir_version, and then one of the fields up to the graph. In a tensor, dims or data_type follows.
 _BINARY_START = re.compile(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a]")
 _TEXT_MARK = re.compile(rb'<\s*ir_version\s*:|\bop_?[tT]ype"?\s*:\s*"')
-_HEAD = 1 << 16
+_HEAD_BYTES = 1 << 16
 
 
 def is_litter(path: Path) -> bool:
@@ -60,7 +61,7 @@ def starts_as_model(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        head = file.read(_HEAD)
+        head = file.read(_HEAD_BYTES)
     if _BINARY_START.match(head):
         return True
     if path.suffix.lower() not in (*SHARED_SUFFIXES, ".txt"):
@@ -75,6 +76,18 @@ def archive_format(data: bytes) -> str | None:
         if re.match(mark, data, re.DOTALL):
             return name
     return None
+
+
+def refuse_lfs_pointer(path: Path, head: bytes, error: type[InputError | ModelError]) -> None:
+    """Raise `error` if a file that starts with `head` is only Git LFS's pointer to the real one."""
+    if head.startswith(LFS_POINTER):
+        raise error(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
+
+
+def remedy_for_missing(path: Path) -> str:
+    """What to tell a user who named a path that does not exist."""
+    siblings = sorted(os.listdir(path.parent)) if path.parent.is_dir() else []
+    return nearest(path.name, siblings) if siblings else "Check the path."
 
 
 def require_text(name: str | Path) -> None:

@@ -4,14 +4,14 @@ import json
 import math
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases.case import Case, DataSet, Model
 from onnx_matrix.cases.discovery import DATA_SET, is_data_set
 from onnx_matrix.cases.files import file_kinds, pb_files
-from onnx_matrix.cases.files.input_checks import Fitter, expectation
+from onnx_matrix.cases.files.input_checks import Fitter, expectation, required_ports
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
@@ -21,25 +21,34 @@ from onnx_matrix.values import Values
 _OTHER_KEYS = ("model_name", "url")
 
 
-def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
-    found: dict[int, Path] = {}
+def _numbered_files(folder: Path, pattern: str) -> dict[int, Path]:
+    """The files whose names match, sorted by the number that the pattern captures."""
+    files: dict[int, Path] = {}
     for entry in sorted(folder.iterdir()):
         match = re.fullmatch(pattern, entry.name, re.IGNORECASE | re.ASCII)
-        if match and found.setdefault(int(match[1]), entry) != entry:
-            raise InputError(f"{entry} has the number of {found[int(match[1])].name}.", "Rename one of them.")
-    return dict(sorted(found.items()))
+        if not match:
+            continue
+        number = int(match[1])
+        if number in files:
+            raise InputError(f"{entry} has the number of {files[number].name}.", "Rename one of them.")
+        files[number] = entry
+    return dict(sorted(files.items()))
 
 
 def data_set_folders(folder: Path) -> list[Path]:
-    """In the order of their numbers; those with another ending follow."""
-    found = list(filter(is_data_set, folder.iterdir()))
-    ends = {entry: entry.name[len(DATA_SET) :] for entry in found}
-    return sorted(found, key=lambda e: (int(ends[e]) if ends[e].isdecimal() else math.inf, e.name))
+    """A case folder's data sets in the order of their numbers; those with another ending follow."""
+    return sorted(filter(is_data_set, folder.iterdir()), key=_data_set_order)
+
+
+def _data_set_order(data_set: Path) -> tuple[float, str]:
+    ending = data_set.name[len(DATA_SET) :]
+    number = int(ending) if ending.isdecimal() else math.inf
+    return number, data_set.name
 
 
 def side_files(folder: Path, side: str) -> dict[int, Path]:
     """A data set's inputs or outputs by number: its `.pb` files, or else its `.npy` files."""
-    return _numbered(folder, rf"{side}_(\d+)\.pb") or _numbered(folder, rf"{side}_(\d+)\.npy")
+    return _numbered_files(folder, rf"{side}_(\d+)\.pb") or _numbered_files(folder, rf"{side}_(\d+)\.npy")
 
 
 def read_data_sets(
@@ -57,38 +66,50 @@ def read_data_sets(
 
 def read_data_set(folder: Path, model: Model, blobs: Blobs, notes: list[str] | None = None) -> DataSet:
     inputs = read_side(folder, "input", model.inputs, blobs, notes)
-    expected = (
-        read_side(folder, "output", model.outputs, blobs, notes) if side_files(folder, "output") else None
-    )
+    expected = None
+    if side_files(folder, "output"):
+        expected = read_side(folder, "output", model.outputs, blobs, notes)
     return DataSet(file_kinds.legible(folder.name), inputs, expected)
 
 
 def read_side(
     folder: Path, side: str, ports: Sequence[Port], blobs: Blobs, notes: list[str] | None = None
 ) -> Values:
-    """A file that names its port is believed over its number."""
+    """Read a data set's inputs or outputs. A file that names its port is believed over its number."""
     files = side_files(folder, side)
-    needed = [port for port in ports if not port.has_default]
-    if list(files) != list(range(len(files))) or not len(needed) <= len(files) <= len(ports):
-        wanted = ", ".join(f"{side}_{n}.pb for {p.name}: {p.describe()}" for n, p in enumerate(needed))
-        have = ", ".join(file.name for file in files.values()) or f"no {side} files"
-        raise InputError(
-            f"{folder} has {have}, which does not fit the model.", f"It needs {wanted or 'none'}."
-        )
-    numbered = ports if len(files) == len(ports) else [*needed, *(p for p in ports if p.has_default)]
+    required = required_ports(ports)
+    has_gaps = list(files) != list(range(len(files)))
+    if has_gaps or not len(required) <= len(files) <= len(ports):
+        raise _wrong_files_error(folder, side, files.values(), required)
+    if len(files) == len(ports):
+        ports_by_number = list(ports)
+    else:
+        ports_by_number = required + [port for port in ports if port.has_default]
+    names = [port.name for port in ports]
     values: Values = {}
-    for file, by_number in zip(files.values(), numbered, strict=False):
+    for file, numbered_port in zip(files.values(), ports_by_number, strict=False):
         fitter = Fitter(str(file), side, ports, blobs, [] if notes is None else notes)
-        name, value = _read_file(file, by_number.kind, blobs)
-        port = fitter.port(name) if name else by_number
-        fitted = fitter.fit(value, port)
-        is_listed_twice = [p.name for p in ports].count(port.name) > 1
-        if port.name in values and not (is_listed_twice and values[port.name] == fitted):
-            raise InputError(f"{folder} has two files for '{port.name}'.", expectation(ports, side))
-        values[port.name] = fitted
-    if missing := [port.name for port in needed if port.name not in values]:
+        name, content = _read_file(file, numbered_port.kind, blobs)
+        port = fitter.port(name) if name else numbered_port
+        value = fitter.fit(content, port)
+        if port.name in values:
+            is_listed_twice = names.count(port.name) > 1
+            if not is_listed_twice or values[port.name] != value:
+                raise InputError(f"{folder} has two files for '{port.name}'.", expectation(ports, side))
+        values[port.name] = value
+    if missing := [port.name for port in required if port.name not in values]:
         raise InputError(f"{folder} has no file for '{missing[0]}'.", expectation(ports, side))
-    return {port.name: values[port.name] for port in ports if port.name in values}
+    return {name: values[name] for name in names if name in values}
+
+
+def _wrong_files_error(folder: Path, side: str, files: Iterable[Path], required: list[Port]) -> InputError:
+    present = ", ".join(file.name for file in files) or f"no {side} files"
+    wanted = [
+        f"{side}_{number}.pb for {port.name}: {port.describe()}" for number, port in enumerate(required)
+    ]
+    return InputError(
+        f"{folder} has {present}, which does not fit the model.", f"It needs {', '.join(wanted) or 'none'}."
+    )
 
 
 def _read_file(file: Path, kind: str, blobs: Blobs) -> tuple[str, object]:
@@ -121,7 +142,9 @@ def read_tolerance(folder: Path, notes: list[str] | None = None) -> tuple[float,
         notes.append(f"Warning: only atol and rtol are read from data.json, not {', '.join(unknown)}.")
     if len(limits) < len(given) or not all(0 <= limit < math.inf for limit in limits.values()):
         raise InputError(f"{path} repeats a tolerance, or has one that is negative or not finite.", remedy)
-    return (limits.get("atol", 0.0), limits.get("rtol", 0.0)) if limits else None
+    if not limits:
+        return None
+    return limits.get("atol", 0.0), limits.get("rtol", 0.0)
 
 
 def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
@@ -132,16 +155,16 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source.parent / name, folder / name)
     for number, data_set in enumerate(case.data_sets):
-        sides = (
-            ("input", case.model.inputs, data_set.inputs),
-            ("output", case.model.outputs, data_set.expected),
-        )
-        for side, ports, values in sides:
-            place = folder / f"test_data_set_{number}"
-            place.mkdir(exist_ok=True)
-            for index, port in enumerate(port for port in ports if values and port.name in values):
-                assert values
-                pb_files.write(place / f"{side}_{index}.pb", port.name, values[port.name], port.kind, blobs)
+        place = folder / f"{DATA_SET}{number}"
+        place.mkdir(exist_ok=True)
+        _write_side(place, "input", case.model.inputs, data_set.inputs, blobs)
+        _write_side(place, "output", case.model.outputs, data_set.expected or {}, blobs)
     if case.tolerance:
-        limits = dict(zip(("atol", "rtol"), case.tolerance, strict=True))
-        storage.write_atomically(folder / "data.json", json.dumps(limits).encode())
+        atol, rtol = case.tolerance
+        storage.write_atomically(folder / "data.json", json.dumps({"atol": atol, "rtol": rtol}).encode())
+
+
+def _write_side(folder: Path, side: str, ports: Sequence[Port], values: Values, blobs: Blobs) -> None:
+    present = [port for port in ports if port.name in values]
+    for number, port in enumerate(present):
+        pb_files.write(folder / f"{side}_{number}.pb", port.name, values[port.name], port.kind, blobs)

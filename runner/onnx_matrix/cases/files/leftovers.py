@@ -16,7 +16,8 @@ _DATA_NAMES = re.compile(r"input|output|expect|golden|toleran|test.?data|^data\.
 _PLAIN_FILE = re.compile(r"(in|out)put_[0-9]+\.pb")
 _CODE_SUFFIXES = (".py", ".ipynb", ".sh", ".log")
 # What `explain` writes beside a case: the same model and data in other forms.
-_BUNDLE_MARK, _BUNDLE_COPIES = "issue.md", ("model.onnxtxt", "data.npz")
+_BUNDLE_MARK = "issue.md"
+_BUNDLE_COPIES = ("model.onnxtxt", "data.npz")
 _MAX_VISITED = 5_000
 _MAX_MODELS = 100
 
@@ -26,17 +27,17 @@ _FOR_DATA = "Data is read as test_data_set_N/input_K.pb and output_K.pb, or with
 
 
 class Leftovers:
-    """Tell it of everything that is used, and then ask for notes on the rest. Each thing is named once."""
+    """Records the paths that are used, and then writes notes on the rest. Each path is named once."""
 
     def __init__(self, own_folders: Iterable[Path]) -> None:
         """`own_folders` are those that onnx-matrix writes to."""
-        self._settled = set(map(os.path.abspath, own_folders))
+        self._accounted_for = set(map(os.path.abspath, own_folders))
         self._case_folders: set[str] = set()
         self._model_folders: set[Path] = set()
         self._data_sets: dict[str, list[Path]] = {}
 
     def use(self, paths: Iterable[Path]) -> None:
-        self._settled.update(map(os.path.abspath, paths))
+        self._accounted_for.update(map(os.path.abspath, paths))
 
     def use_case(self, source: CaseSource, case: Case) -> None:
         """Count as used the files and folders that were read to make the case."""
@@ -66,9 +67,9 @@ class Leftovers:
             strays += _unread_in(folder)
         for given in _given_inputs(source, case):
             if given.is_dir() and given not in data_sets:
-                held = file_kinds.entries(given)
-                strays += [path for path in held if _is_data(path) or path.suffix.lower() == ".json"]
-        strays = [path for path in strays if self._settle(path)]
+                entries = file_kinds.entries(given)
+                strays += [path for path in entries if _is_data(path) or path.suffix.lower() == ".json"]
+        strays = [path for path in strays if self._account_for(path)]
         return _notes(self._unused(self._beside_model(Path(source.path))), strays)
 
     def among(self, paths: Sequence[Path]) -> list[str]:
@@ -88,24 +89,28 @@ class Leftovers:
         self._model_folders.add(case.parent)
         return layout.data_set_folders(case.parent)
 
-    def _settle(self, path: Path) -> bool:
-        """Count the path as dealt with. False if it was already."""
-        is_new = os.path.abspath(path) not in self._settled
+    def _account_for(self, path: Path) -> bool:
+        """Count the path as dealt with, and return whether that is new."""
+        is_new = os.path.abspath(path) not in self._accounted_for
         self.use([path])
         return is_new
 
     def _unused(self, paths: Sequence[Path]) -> Iterator[Path]:
-        """The nearest first. A folder comes whole if it is a data set, a link, or too much to search."""
-        waiting, visited = deque(paths), 0
+        """The unused files in and below these paths, the nearest first.
+
+        A folder comes whole if it is a data set, a link, or too much to search.
+        """
+        waiting = deque(paths)
+        visited = 0
         while waiting:
             path = waiting.popleft()
-            if not self._settle(path) or _is_tooling(path):
+            if not self._account_for(path) or _is_tooling(path):
                 continue
             may_search = visited < _MAX_VISITED and os.access(path, os.R_OK | os.X_OK)
             if may_search and path.is_dir() and not path.is_symlink() and not discovery.is_data_set(path):
-                held = file_kinds.entries(path)
-                visited += len(held)
-                waiting.extend(held)
+                entries = file_kinds.entries(path)
+                visited += len(entries)
+                waiting.extend(entries)
             else:
                 yield path
 
@@ -135,10 +140,12 @@ def _unread_in(data_set: Path) -> list[Path]:
     return [path for path in file_kinds.entries(data_set) if path not in read]
 
 
-def _notes(found: Iterable[Path], strays: list[Path]) -> list[str]:
-    """All of `strays` are named, and those of `found` that are models or data."""
-    models, data_sets, data = [], [], list(strays)
-    for path in found:
+def _notes(unused: Iterable[Path], strays: list[Path]) -> list[str]:
+    """Warnings that name all of `strays`, and those of `unused` that are models or data."""
+    models = []
+    data_sets = []
+    data = list(strays)
+    for path in unused:
         if file_kinds.is_model(path) or path.suffix.lower() in _OTHER_MODEL_SUFFIXES:
             models.append(path)
         elif discovery.is_data_set(path):
@@ -155,13 +162,13 @@ def _notes(found: Iterable[Path], strays: list[Path]) -> list[str]:
     return notes
 
 
-def _listing(paths: Sequence[Path], most: int = 8) -> str:
-    shown = ", ".join(map(file_kinds.legible, paths[:most]))
-    return f"{shown} and {len(paths) - most:,} more" if len(paths) > most else shown
+def _listing(paths: Sequence[Path], limit: int = 8) -> str:
+    shown = ", ".join(map(file_kinds.legible, paths[:limit]))
+    return f"{shown} and {len(paths) - limit:,} more" if len(paths) > limit else shown
 
 
 def _is_tooling(path: Path) -> bool:
-    """Installed packages hold models of their own."""
+    """Whether it is a folder of installed packages, which hold models of their own."""
     return path.name in ("node_modules", "site-packages") or os.path.exists(path / "pyvenv.cfg")
 
 

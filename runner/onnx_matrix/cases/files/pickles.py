@@ -28,6 +28,7 @@ _STORAGES = {
 
 
 def load(file: IO[bytes]) -> Any:
+    """Unpickle a plain pickle or torch's archive. Either can run any code."""
     data = file.read()
     if not data.startswith(b"PK"):
         return pickle.loads(data, encoding="latin1")  # the encoding lets Python 2's arrays load
@@ -36,7 +37,9 @@ def load(file: IO[bytes]) -> Any:
         return _TorchUnpickler(lambda name: archive.read(f"{root}/{name}")).load()
 
 
-def _strided(flat: Array, offset: int, shape: tuple[int, ...], steps: tuple[int, ...], *_: Any) -> Array:
+def _rebuild_tensor(
+    flat: Array, offset: int, shape: tuple[int, ...], steps: tuple[int, ...], *_: Any
+) -> Array:
     strides = [step * flat.itemsize for step in steps]
     return np.ndarray(shape, flat.dtype, flat.view(np.uint8).data, offset * flat.itemsize, strides)
 
@@ -44,19 +47,19 @@ def _strided(flat: Array, offset: int, shape: tuple[int, ...], steps: tuple[int,
 class _TorchUnpickler(pickle.Unpickler):
     """torch's archive holds a pickle, and beside it one member of raw elements for each storage."""
 
-    def __init__(self, member: Callable[[str], bytes]) -> None:
-        super().__init__(io.BytesIO(member("data.pkl")))
-        self._member = member
+    def __init__(self, read_member: Callable[[str], bytes]) -> None:
+        super().__init__(io.BytesIO(read_member("data.pkl")))
+        self._read_member = read_member
 
     def find_class(self, module: str, name: str) -> Any:
         if module == "torch" and name in _STORAGES:
             return _STORAGES[name]
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
-            return _strided
+            return _rebuild_tensor
         if (module, name) == ("torch._utils", "_rebuild_parameter"):
             return lambda tensor, *_: tensor
         return super().find_class(module, name)
 
     def persistent_load(self, pid: Any) -> Array:
         _, dtype, key, *_ = pid
-        return np.frombuffer(self._member(f"data/{key}"), np.uint8).view(arrays.numpy_dtype(dtype))
+        return np.frombuffer(self._read_member(f"data/{key}"), np.uint8).view(arrays.numpy_dtype(dtype))

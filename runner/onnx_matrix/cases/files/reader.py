@@ -4,13 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from onnx_matrix.cases.case import DataSet, Model
 from onnx_matrix.cases.files import file_kinds, layout, pb_files
-from onnx_matrix.cases.files.input_checks import Fitter, expectation, find_port
-from onnx_matrix.errors import InputError, nearest
+from onnx_matrix.cases.files.input_checks import MAX_LISTED, Fitter, expectation, find_port, required_ports
+from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values
@@ -20,42 +21,45 @@ def split(spec: str, names: Sequence[str] = ()) -> tuple[str, Path]:
     """`NAME=FILE` or `FILE`, where either part may itself hold `=`. The name is empty for a bare file."""
     if "=" not in spec or os.path.exists(os.path.expanduser(spec)):
         return "", Path(os.path.expanduser(spec))
-    name = max((name for name in names if spec.startswith(f"{name}=")), key=len, default=spec.split("=")[0])
-    return name, Path(os.path.expanduser(spec[len(name) + 1 :]))
+    matching = [name for name in names if spec.startswith(f"{name}=")]
+    name = max(matching, key=len) if matching else spec.partition("=")[0]
+    return name, Path(os.path.expanduser(spec.removeprefix(f"{name}=")))
 
 
 def read_inputs(
     specs: Sequence[str], model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]
 ) -> tuple[DataSet, ...]:
-    parts: list[DataSet] = []
+    """The data sets that these files and folders make together. Each spec is as `split` takes it."""
+    parts = []
     for spec in specs:
-        name, path = split(spec, [port.name for port in model.inputs])
-        if not name and (folders := data_set_folders(path, "input")):
-            parts += [layout.read_data_set(folder, model, blobs, notes) for folder in folders]
-            continue
-        fitter = Fitter(str(path), "input", model.inputs, blobs, notes)
-        members = loose_inputs(path, model) if path.is_dir() and not name else []
-        samples = []
-        for file in members or [path]:
-            samples += _samples(file, name, fitter, allow_pickle)
-        label = file_kinds.legible(path.name)
-        labels = [f"{label}[{n}]" for n in range(len(samples))] if len(samples) > 1 else [label]
-        parts += map(DataSet, labels, samples)
-    data_sets = _joined(parts, model.inputs, "input", ", ".join(specs))
-    with_outputs = sum(data_set.expected is not None for data_set in data_sets)
-    if with_outputs == len(data_sets):
+        parts += _read_spec(spec, model, blobs, allow_pickle, notes)
+    data_sets = _join(parts, model.inputs, "input", ", ".join(specs))
+    if all(data_set.expected is not None for data_set in data_sets):
         notes.append("The outputs beside the input files are taken as expected.")
     elif any(part.expected is not None for part in parts):
         notes.append("Only some of the inputs come with expected outputs, so those are not used.")
-    repeated = len({data_set.name for data_set in data_sets}) < len(data_sets)
-    return tuple(
-        DataSet(
-            f"sample_{number}" if repeated else data_set.name,
-            data_set.inputs,
-            data_set.expected if with_outputs == len(data_sets) else None,
-        )
-        for number, data_set in enumerate(data_sets)
-    )
+        data_sets = [replace(data_set, expected=None) for data_set in data_sets]
+    if len({data_set.name for data_set in data_sets}) < len(data_sets):
+        data_sets = [replace(data_set, name=f"sample_{number}") for number, data_set in enumerate(data_sets)]
+    return tuple(data_sets)
+
+
+def _read_spec(spec: str, model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]) -> list[DataSet]:
+    """The samples in one file or folder, each of which may have only some of the inputs."""
+    name, path = split(spec, [port.name for port in model.inputs])
+    if not name and (folders := data_set_folders(path, "input")):
+        return [layout.read_data_set(folder, model, blobs, notes) for folder in folders]
+    files = [path]
+    if not name and path.is_dir() and (loose := loose_inputs(path, model)):
+        files = loose
+    fitter = Fitter(str(path), "input", model.inputs, blobs, notes)
+    samples = []
+    for file in files:
+        samples += _read_samples(file, name, fitter, allow_pickle)
+    label = file_kinds.legible(path.name)
+    if len(samples) == 1:
+        return [DataSet(label, samples[0])]
+    return [DataSet(f"{label}[{number}]", sample) for number, sample in enumerate(samples)]
 
 
 def read_outputs(path: Path | str, model: Model, blobs: Blobs, allow_pickle: bool) -> tuple[Values, ...]:
@@ -63,9 +67,10 @@ def read_outputs(path: Path | str, model: Model, blobs: Blobs, allow_pickle: boo
     path = Path(path)
     if folders := data_set_folders(path, "output"):
         return tuple(layout.read_side(folder, "output", model.outputs, blobs) for folder in folders)
-    samples = _samples(path, "", Fitter(str(path), "output", model.outputs, blobs, []), allow_pickle)
-    parts = [DataSet(path.name, sample) for sample in samples]
-    return tuple(part.inputs for part in _joined(parts, model.outputs, "output", str(path)))
+    fitter = Fitter(str(path), "output", model.outputs, blobs, [])
+    # `_join` works on a data set's inputs, so the outputs travel in their place.
+    parts = [DataSet(path.name, sample) for sample in _read_samples(path, "", fitter, allow_pickle)]
+    return tuple(part.inputs for part in _join(parts, model.outputs, "output", str(path)))
 
 
 def data_set_folders(path: Path, side: str) -> list[Path]:
@@ -74,7 +79,8 @@ def data_set_folders(path: Path, side: str) -> list[Path]:
         return []
     numbered = layout.side_files(path, side).values()
     # Without outputs, input_0.npy and input_1.npy can be two samples of one input.
-    if numbered and (layout.side_files(path, "output") or any(f.suffix.lower() == ".pb" for f in numbered)):
+    has_pb_files = any(file.suffix.lower() == ".pb" for file in numbered)
+    if numbered and (layout.side_files(path, "output") or has_pb_files):
         return [path]
     return layout.data_set_folders(path)
 
@@ -91,66 +97,87 @@ def _is_named_as_output(path: Path, model: Model) -> bool:
     return bool(find_port(path.stem, model.outputs) or re.fullmatch(r"output(_\d+)?", path.stem.lower()))
 
 
-def _joined(parts: list[DataSet], ports: Sequence[Port], side: str, origin: str) -> list[DataSet]:
-    """Whole samples stay as they are. Otherwise the nth value of each port makes the nth sample."""
-    needed = [port.name for port in ports if not port.has_default]
-    if not all(name in part.inputs for part in parts for name in needed):
-        columns: dict[str, list[Value]] = defaultdict(list)
-        for part in parts:
-            for name, value in part.inputs.items():
-                columns[name].append(value)
-        if missing := [name for name in needed if name not in columns]:
-            listed = ", ".join(f"'{name}'" for name in missing[:12])
-            raise InputError(f"There is no value for {listed} in {origin}.", expectation(ports, side))
-        if len({len(column) for column in columns.values()}) > 1:
-            counts = ", ".join(f"{len(column)} for '{name}'" for name, column in columns.items())
-            raise InputError(
-                f"The values in {origin} number {counts}.", f"Give every {side} for each sample."
-            )
-        rows = zip(*columns.values(), strict=True)
-        parts = [DataSet(f"sample_{n}", dict(zip(columns, row, strict=True))) for n, row in enumerate(rows)]
-    return [
-        DataSet(
-            part.name, {p.name: part.inputs[p.name] for p in ports if p.name in part.inputs}, part.expected
-        )
-        for part in parts
-    ]
+def _join(parts: list[DataSet], ports: Sequence[Port], side: str, origin: str) -> list[DataSet]:
+    """Make whole samples of the parts, with their values in the model's order."""
+    required = {port.name for port in required_ports(ports)}
+    if not all(required.issubset(part.inputs) for part in parts):
+        parts = _zip_parts(parts, ports, side, origin)
+    samples = []
+    for part in parts:
+        in_order = {port.name: part.inputs[port.name] for port in ports if port.name in part.inputs}
+        samples.append(replace(part, inputs=in_order))
+    return samples
 
 
-def _samples(path: Path, name: str, fitter: Fitter, allow_pickle: bool) -> list[Values]:
+def _zip_parts(parts: list[DataSet], ports: Sequence[Port], side: str, origin: str) -> list[DataSet]:
+    """Make the nth sample of the nth value that was given for each port."""
+    columns: dict[str, list[Value]] = defaultdict(list)
+    for part in parts:
+        for name, value in part.inputs.items():
+            columns[name].append(value)
+    if missing := [port.name for port in required_ports(ports) if port.name not in columns]:
+        listed = ", ".join(f"'{name}'" for name in missing[:MAX_LISTED])
+        raise InputError(f"There is no value for {listed} in {origin}.", expectation(ports, side))
+    if len({len(column) for column in columns.values()}) > 1:
+        counts = ", ".join(f"{len(column)} for '{name}'" for name, column in columns.items())
+        raise InputError(f"The values in {origin} number {counts}.", f"Give every {side} for each sample.")
+    samples = []
+    for number, row in enumerate(zip(*columns.values(), strict=True)):
+        samples.append(DataSet(f"sample_{number}", dict(zip(columns, row, strict=True))))
+    return samples
+
+
+def _read_samples(path: Path, name: str, fitter: Fitter, allow_pickle: bool) -> list[Values]:
+    """The samples in one file. `name` is the port that the user gave it for, or empty."""
     if not path.exists():
-        beside = sorted(os.listdir(path.parent)) if path.parent.is_dir() else []
-        raise InputError(
-            f"{path} does not exist.", nearest(path.name, beside) if beside else "Check the path."
-        )
+        raise InputError(f"{path} does not exist.", file_kinds.remedy_for_missing(path))
     chosen = fitter.port(name) if name else None
     if path.is_dir():
         raise InputError(f"{path} is a folder with no data set in it.", "Name the files themselves.")
     if path.suffix.lower() == ".pb":
-        likely = chosen or _port_of(path, fitter)
-        saved_as, value = pb_files.read(path, likely.kind if likely else "tensor", fitter.blobs)
-        port = chosen or (fitter.port(saved_as) if saved_as else _named_by_file(path, fitter))
-        return [{port.name: fitter.fit(value, port)}]
+        return [_read_pb(path, chosen, fitter)]
     from onnx_matrix.cases.files import formats
 
     content = formats.read(path, fitter.blobs, allow_pickle)
-    several = isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)
     if chosen and "map" in chosen.kinds:
         return [{chosen.name: fitter.fit(content, chosen)}]
-    return [_sample(entry, path, chosen, fitter) for entry in (content if several else [content])]
-
-
-def _sample(content: Any, path: Path, chosen: Port | None, fitter: Fitter) -> Values:
+    is_several = isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)
+    samples = content if is_several else [content]
     if chosen:
-        if isinstance(content, dict) and (len(content) == 1 or chosen.name in content):
-            content = content.get(chosen.name, next(iter(content.values())))
-        return {chosen.name: fitter.fit(content, chosen)}
-    needed = [port for port in fitter.ports if not port.has_default]
-    if in_order := _unnamed_arrays(content, needed):
+        return [_fit_to_port(sample, chosen, fitter) for sample in samples]
+    return [_fit_to_model(sample, path, fitter) for sample in samples]
+
+
+def _read_pb(path: Path, chosen: Port | None, fitter: Fitter) -> Values:
+    likely = chosen or _guess_port(path, fitter)
+    saved_name, value = pb_files.read(path, likely.kind if likely else "tensor", fitter.blobs)
+    if chosen:
+        port = chosen
+    elif saved_name:
+        port = fitter.port(saved_name)
+    else:
+        port = _require_port(path, fitter)
+    return {port.name: fitter.fit(value, port)}
+
+
+def _fit_to_port(content: Any, port: Port, fitter: Fitter) -> Values:
+    """Take the content for one port; of a mapping, the entry of that name or the only one."""
+    if isinstance(content, dict):
+        if port.name in content:
+            content = content[port.name]
+        elif len(content) == 1:
+            (content,) = content.values()
+    return {port.name: fitter.fit(content, port)}
+
+
+def _fit_to_model(content: Any, path: Path, fitter: Fitter) -> Values:
+    """Match the content to ports: by the names in it, else by their order, else by the file's name."""
+    required = required_ports(fitter.ports)
+    if in_order := _unnamed_arrays(content, required):
         fitter.notes.append(f"The arrays in {path.name} have no names and were taken in the model's order.")
-        content = {port.name: item for port, item in zip(needed, in_order, strict=True)}
+        content = {port.name: item for port, item in zip(required, in_order, strict=True)}
     if not isinstance(content, dict):
-        content = {_named_by_file(path, fitter).name: content}
+        content = {_require_port(path, fitter).name: content}
     values: Values = {}
     for key, item in content.items():
         port = fitter.port(str(key))
@@ -160,29 +187,34 @@ def _sample(content: Any, path: Path, chosen: Port | None, fitter: Fitter) -> Va
     return values
 
 
-def _unnamed_arrays(content: Any, needed: list[Port]) -> list[Value]:
-    """What `numpy.savez(file, a, b)` writes, or a pickled list, if it has one array for each port."""
-    keys = [f"arr_{number}" for number in range(len(needed))]
-    if isinstance(content, dict) and set(content) == set(keys) != {port.name for port in needed}:
+def _unnamed_arrays(content: Any, ports: list[Port]) -> list[Value]:
+    """The arrays of `numpy.savez(file, a, b)` or of a pickled list, if there is one for each port."""
+    keys = [f"arr_{number}" for number in range(len(ports))]
+    are_port_names = set(keys) == {port.name for port in ports}
+    if isinstance(content, dict) and set(content) == set(keys) and not are_port_names:
         content = [content[key] for key in keys]
-    fits = isinstance(content, list) and len(content) == len(needed)
-    plain = fits and all(isinstance(item, Value) for item in content)
-    return list(content) if plain and all(port.kind == "tensor" for port in needed) else []
+    if not isinstance(content, list) or len(content) != len(ports):
+        return []
+    if all(isinstance(item, Value) for item in content) and all(port.kind == "tensor" for port in ports):
+        return content
+    return []
 
 
-def _port_of(path: Path, fitter: Fitter) -> Port | None:
+def _guess_port(path: Path, fitter: Fitter) -> Port | None:
     """The port that a file of one unnamed value is for."""
-    needed = [port for port in fitter.ports if not port.has_default]
-    numbered = re.fullmatch(rf"{fitter.side}_(\d+)", path.stem, re.IGNORECASE)
     if port := find_port(path.stem, fitter.ports):
         return port
-    if len(needed) == 1:
-        return needed[0]
-    return needed[int(numbered[1])] if numbered and int(numbered[1]) < len(needed) else None
+    required = required_ports(fitter.ports)
+    if len(required) == 1:
+        return required[0]
+    numbered = re.fullmatch(rf"{fitter.side}_(\d+)", path.stem, re.IGNORECASE)
+    if numbered and int(numbered[1]) < len(required):
+        return required[int(numbered[1])]
+    return None
 
 
-def _named_by_file(path: Path, fitter: Fitter) -> Port:
-    if port := _port_of(path, fitter):
+def _require_port(path: Path, fitter: Fitter) -> Port:
+    if port := _guess_port(path, fitter):
         return port
     remedy = f"Write NAME={path}." if fitter.side == "input" else "Save all outputs by name in one file."
     raise InputError(
