@@ -112,3 +112,21 @@ NAMES = st.sampled_from(["net", "net#2", "net#3", "a/net", "a/net#2", "b/net", "
 def test_no_two_cases_share_a_name(stems, taken):
     names = discovery.unique_names([Path(f"/m/{stem}.onnx") for stem in stems], taken)
     assert len({*names, *taken}) == len(stems) + len(taken)
+
+
+def test_paths_and_patterns_find_cases(tmp_path):
+    for name in ("all/one", "all/two [v2]"):
+        write_case(tmp_path / name, MODEL, [X])
+    (tmp_path / "all/notes.txt").touch()
+    both = [tmp_path / "all/one", tmp_path / "all/two [v2]"]
+    assert discovery.expand("all", tmp_path) == discovery.expand("all/*", tmp_path) == both
+    assert discovery.expand("all/two [v2]", tmp_path) == both[1:]
+    with pytest.raises(UsageError, match="Did you mean 'one'"):
+        discovery.expand("all/onee", tmp_path)
+    with pytest.raises(UsageError, match="names no case"):
+        discovery.expand("*.onnx", tmp_path)
+
+
+def test_names_take_as_much_path_as_tells_them_apart():
+    paths = [Path(text) for text in ("/m/a/model.onnx", "/m/b/model.onnx", "/m/net.onnx", "/m/net.onnx")]
+    assert discovery.unique_names(paths) == ["a/model", "b/model", "net", "net#2"]

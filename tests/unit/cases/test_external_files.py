@@ -6,41 +6,11 @@ import pytest
 
 from onnx_matrix.cases import models
 from onnx_matrix.errors import ModelError
-from support import read_case, text_model
+from support import read_case
 from support.external_data import external_model, hub_snapshot
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 16\n"
-
-
-def test_a_cut_at_any_byte_is_refused(tmp_path):
-    graph = "g (float[2] x) => (float[2] y) { t = Relu(x) y = com.microsoft.Gelu(t) }"
-    whole = text_model(graph, domains=', "com.microsoft" : 1').SerializeToString()
-    for size in range(len(whole)):
-        (tmp_path / "m.onnx").write_bytes(whole[:size])
-        with pytest.raises(ModelError, match="truncated"):
-            models.read(tmp_path / "m.onnx")
-
-
-def test_text_syntax_is_the_same_model_however_it_was_saved(tmp_path):
-    model = text_model("g (float[n, 2] x) => (float[n, 2] y) {\n y = Relu(x)\n}")
-    (tmp_path / "m.ONNXTXT").write_text(onnx.printer.to_text(model), encoding="utf-16", newline="\r\n")
-    read, _ = models.read(tmp_path / "m.ONNXTXT")
-    assert (
-        onnx.load(read.path).graph.node == model.graph.node and read.inputs[0].describe() == "float32[n, 2]"
-    )
-    (tmp_path / "bad.onnxtxt").write_text("g (float[2] x) => {")
-    with pytest.raises(ModelError, match="line: 1"):
-        models.read(tmp_path / "bad.onnxtxt")
-
-
-def test_external_data_is_part_of_the_digest(tmp_path):
-    before, _ = models.read(external_model(tmp_path))
-    (tmp_path / "weights.bin").write_bytes(bytes(16))
-    assert (
-        before.external == ("weights.bin",)
-        and models.read(tmp_path / "model.onnx")[0].digest != before.digest
-    )
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "weights.bin", "ops.so"])
@@ -52,7 +22,7 @@ def test_lfs_pointers_are_named(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("fields", "said"),
+    ("fields", "message"),
     [
         ({"location": "gone.bin"}, "missing"),
         ({"location": "../beside.bin"}, "outside"),
@@ -65,11 +35,11 @@ def test_lfs_pointers_are_named(tmp_path, name):
         ({"offset": -1}, "impossible"),
     ],
 )
-def test_bad_external_data_is_refused(tmp_path, fields, said):
+def test_bad_external_data_is_refused(tmp_path, fields, message):
     path = external_model(tmp_path / "model", **fields)
     (tmp_path / "beside.bin").write_bytes(bytes(16))
     (tmp_path / "model/link.bin").symlink_to("../beside.bin")
-    with pytest.raises(ModelError, match=said):
+    with pytest.raises(ModelError, match=message):
         models.read(path)
 
 

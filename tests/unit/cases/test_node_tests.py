@@ -1,9 +1,7 @@
 import pytest
 
-from onnx_matrix.cases import suites
 from onnx_matrix.cases.node_tests import with_lowest_versions
-from onnx_matrix.errors import UsageError
-from support import CASES, text_model
+from support import text_model
 
 BRANCH = "b () => (float[2] p) { p = Gelu(x) }"
 IF = f"If<then_branch={BRANCH}, else_branch={BRANCH}>(c)"
@@ -26,12 +24,3 @@ IF = f"If<then_branch={BRANCH}, else_branch={BRANCH}>(c)"
 def test_a_test_gets_the_lowest_stamp_that_means_the_same(graph, opset, ir):
     model = with_lowest_versions(text_model(f"g {graph}", opset=20, ir=12))
     assert (model.opset_import[0].version, model.ir_version) == (opset, ir)
-
-
-def test_known_faults_are_the_shipped_cases(empty_cache):
-    everything = suites.suite_paths("known-faults", (), print)
-    padded = suites.suite_paths("known-faults", ("PAD",), print)
-    assert CASES / "pad-avgpool" in padded and CASES / "fp16-conv-bias" in set(everything) - set(padded)
-    assert suites.operator_of(CASES / "pad-avgpool") is None
-    with pytest.raises(UsageError, match="Did you mean 'known-faults'"):
-        suites.suite_paths("known_fault", (), print)

@@ -89,8 +89,8 @@ def test_what_is_used_another_way_is_not_named():
     for name in ("other.onnx", "golden.onnx", "test_data_set_0/outputs.npz"):
         put(f"all/net/{name}")
     external_model(Path("all/large"))
-    said = warnings("all", "all/net/other.onnx", golden="all/net/golden.onnx")
-    assert "outputs.npz" in said and ".onnx" not in said and "weights" not in said
+    message = warnings("all", "all/net/other.onnx", golden="all/net/golden.onnx")
+    assert "outputs.npz" in message and ".onnx" not in message and "weights" not in message
     assert "outputs.npz" not in warnings("all/net", golden="all/net/test_data_set_0/outputs.npz")
 
 

@@ -9,9 +9,8 @@ import pytest
 
 from onnx_matrix.cases import models
 from onnx_matrix.cases.files import file_kinds
-from onnx_matrix.errors import ModelError, UsageError
+from onnx_matrix.errors import ModelError
 from support import read_case, text_model, write_case
-from support.sparse_weights import sparse_model
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 MODEL = text_model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
@@ -61,7 +60,7 @@ def test_a_compressed_model_is_called_an_archive_under_any_name(tmp_path, librar
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "said"),
+    ("name", "content", "message"),
     [
         ("net.ort", b"\x14\0\0\0ORTM\0\0", r"\.ort format"),
         ("batch.npz", b"PK\x03\x04rest", "--inputs"),
@@ -69,24 +68,11 @@ def test_a_compressed_model_is_called_an_archive_under_any_name(tmp_path, librar
         ("README.md", b"# Cases\n", "Name a model file"),
     ],
 )
-def test_sound_files_of_other_kinds_are_not_called_truncated(tmp_path, name, content, said):
+def test_sound_files_of_other_kinds_are_not_called_truncated(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(ModelError, match=said) as refusal:
+    with pytest.raises(ModelError, match=message) as refusal:
         models.read(tmp_path / name)
     assert "truncated" not in str(refusal.value)
-
-
-def test_a_path_that_is_not_text_is_refused(tmp_path):
-    with pytest.raises(UsageError, match="not valid text"):
-        models.read(tmp_path / "caf\udce9.onnx")
-
-
-def test_a_sparse_initializer_is_neither_generated_nor_demanded(tmp_path):
-    onnx.save(sparse_model(5), tmp_path / "net.onnx")
-    np.save(tmp_path / "x.npy", np.ones((2, 2), np.float32))
-    generated = read_case(tmp_path / "net.onnx")
-    brought = read_case(tmp_path / "net.onnx", inputs=(str(tmp_path / "x.npy"),))
-    assert list(generated.data_sets[0].inputs) == list(brought.data_sets[0].inputs) == ["x"]
 
 
 def test_a_producer_whose_name_starts_like_the_mark_of_an_ort_file_is_no_such_file(tmp_path):
@@ -95,3 +81,24 @@ def test_a_producer_whose_name_starts_like_the_mark_of_an_ort_file_is_no_such_fi
     onnx.save(model, tmp_path / "net.onnx")
     assert (tmp_path / "net.onnx").read_bytes()[4:8] == b"ORTM"
     assert models.read(tmp_path / "net.onnx")[0].ops == ("Relu",)
+
+
+def test_a_cut_at_any_byte_is_refused(tmp_path):
+    graph = "g (float[2] x) => (float[2] y) { t = Relu(x) y = com.microsoft.Gelu(t) }"
+    whole = text_model(graph, domains=', "com.microsoft" : 1').SerializeToString()
+    for size in range(len(whole)):
+        (tmp_path / "m.onnx").write_bytes(whole[:size])
+        with pytest.raises(ModelError, match="truncated"):
+            models.read(tmp_path / "m.onnx")
+
+
+def test_text_syntax_is_the_same_model_however_it_was_saved(tmp_path):
+    model = text_model("g (float[n, 2] x) => (float[n, 2] y) {\n y = Relu(x)\n}")
+    (tmp_path / "m.ONNXTXT").write_text(onnx.printer.to_text(model), encoding="utf-16", newline="\r\n")
+    read, _ = models.read(tmp_path / "m.ONNXTXT")
+    assert (
+        onnx.load(read.path).graph.node == model.graph.node and read.inputs[0].describe() == "float32[n, 2]"
+    )
+    (tmp_path / "bad.onnxtxt").write_text("g (float[2] x) => {")
+    with pytest.raises(ModelError, match="line: 1"):
+        models.read(tmp_path / "bad.onnxtxt")

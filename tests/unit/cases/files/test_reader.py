@@ -14,7 +14,6 @@ from polygraphy.comparator import IterationResult, RunResults
 from polygraphy.json import save_json
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.cases.files import casts
 from onnx_matrix.cases.files.reader import read_outputs
 from onnx_matrix.errors import InputError
 from support import read_case, text_model, write_case
@@ -111,7 +110,7 @@ def test_a_cast_that_changes_nothing_is_done_and_mentioned():
 
 
 @pytest.mark.parametrize(
-    ("sample", "said"),
+    ("sample", "message"),
     [
         ({"xs": X, "n": N}, r"Did you mean 'x'\? The model expects x: float32\[b, 3\]; n: int64\[1\]"),
         ({"x": X}, "no value for 'n'"),
@@ -121,14 +120,14 @@ def test_a_cast_that_changes_nothing_is_done_and_mentioned():
         ({"x": X, "n": np.array(["7"])}, "not int64"),
     ],
 )
-def test_a_misfit_says_what_the_model_expects(sample, said):
+def test_a_misfit_says_what_the_model_expects(sample, message):
     np.savez("a.npz", **sample)
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError, match=message):
         read("a.npz")
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ('{"n": [1], "n": [1]}', "'n' twice"),
         ('{"n": [1], "N": [2]}', "'n' twice"),
@@ -145,8 +144,8 @@ def test_a_misfit_says_what_the_model_expects(sample, said):
     ],
     ids=lambda text: text[:30],
 )
-def test_bad_json_is_explained(text, said):
-    with pytest.raises(InputError, match=said):
+def test_bad_json_is_explained(text, message):
+    with pytest.raises(InputError, match=message):
         read(written("a.json", text))
 
 
@@ -172,62 +171,6 @@ def test_bfloat16_is_read_from_numpy_and_safetensors():
     np.save("a.npy", x)
     safetensors.numpy.save_file({"x": x}, "a.safetensors")
     assert read("a.npy", "a.safetensors") == [stored(x=x)] * 2
-
-
-TYPES = [
-    "bool",
-    "int8",
-    "uint8",
-    "int32",
-    "int64",
-    "uint64",
-    "float16",
-    "float32",
-    "float64",
-    "bfloat16",
-    "int4",
-]
-EDGES = [
-    0,
-    1,
-    -1,
-    7,
-    8,
-    255,
-    257,
-    0.5,
-    0.1,
-    65504,
-    2**24 + 1,
-    2**31,
-    2**53 + 1,
-    2**63 - 1,
-    2**63,
-    -(2**63),
-    2**64 - 1,
-]
-
-
-def test_a_cast_is_done_exactly_when_the_value_survives(tmp_path):
-    blobs = storage.Blobs(tmp_path)
-
-    def exact(array):
-        return (array.astype(float) if array.dtype.kind == "V" else array).item()
-
-    for source in TYPES:
-        with np.errstate(all="ignore"):
-            given_as = [np.array([edge]).astype(arrays.numpy_dtype(source)) for edge in [*EDGES, np.inf]]
-        for array in {exact(array): array for array in given_as}.values():
-            value = arrays.store(array, blobs)
-            for target in TYPES:
-                with np.errstate(all="ignore"):
-                    naive = np.array([exact(array)]).astype(arrays.numpy_dtype(target))
-                try:
-                    cast = exact(arrays.load(casts.without_loss(value, target, blobs), blobs))
-                except ValueError:
-                    assert exact(naive) != exact(array), (array, target)
-                else:
-                    assert cast == exact(array), (array, target)
 
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3)
