@@ -78,6 +78,56 @@ class CompareSettings:
         named = (port.precision, self.precision, self.precisions.get(output, ""))
         return max(_COARSER.get(name, 1) for name in named) / _COARSER[port.precision]
 
+    def is_quantised(self, output: str) -> bool:
+        port = self.ports.get(output)
+        return bool(port and port.quantised) or output in self.quantised
+
+    def limit_for(self, output: str, got: Value) -> float:
+        """Return the default rule's limit for one tensor of an output."""
+        from onnx_matrix.judging import elements
+
+        limit = self.limit(output, got.dtype)
+        if got.dtype == "float64" and limit == LIMITS["float64"] and elements.fits_float32(got, self.blobs):
+            return _FLOAT64_STRICTLY
+        return limit
+
+    def rule_for(self, output: str, tensor: Value) -> Rule:
+        """Return the part of the user's rule that can apply to one tensor of an output."""
+        rule = self.tolerance.rule(output)
+        is_integer = "int" in tensor.dtype
+        if not is_float(tensor.dtype) and not (is_integer and self.tolerance.names_limits_for(output)):
+            # Quantised scores are what task measures are for. Indices and labels are not.
+            holds_scores = is_integer and bit_width(tensor.dtype) <= 16 and self.is_quantised(output)
+            rule = replace(rule, atol=None, rtol=None) if holds_scores else Rule(mask=rule.mask)
+        # A measure that no row could fail would be a false pass, so the values are compared instead.
+        width = tensor.shape[-1] if tensor.shape and "complex" not in tensor.dtype else 1
+        return replace(
+            rule,
+            cosine=rule.cosine if width > 1 else None,
+            top_k=rule.top_k if width > (rule.top_k or 0) else None,
+        )
+
+    def mask_for(self, output: str, data_set: int, tensor: Value) -> tuple["Keep", bool]:
+        """Return which elements of an output's tensor are to be compared, and whether any are."""
+        name = self.tolerance.rule(output).mask
+        if name is None or not tensor.count:
+            return None, True
+        import numpy as np
+
+        from onnx_matrix import arrays
+
+        mask = self.inputs[data_set][name]
+        if mask.kind != "tensor" or mask.dtype == "string" or tensor.shape[: len(mask.shape)] != mask.shape:
+            if self.tolerance.outputs.get(output, Rule()).mask is None:
+                return None, True  # a mask for all outputs applies to those that it fits
+            raise InputError(
+                f"'{name}' is {mask.describe()} and cannot mask '{output}', which is {tensor.describe()}.",
+                "A mask's shape must be the leading part of the output's.",
+            )
+        flags = arrays.load_tensor(mask, self.blobs).reshape(-1) != 0
+        inner = tensor.count // mask.count
+        return (lambda start, count: flags[np.arange(start, start + count) // inner]), bool(flags.any())
+
 
 def compare(got: Sequence[Values], want: Sequence[Values], settings: CompareSettings) -> Comparison:
     result = Comparison()
@@ -147,8 +197,9 @@ class _Output:
                 yield from self.compare(*pair, f"{member}[{place}]")
 
     def _tensor(self, got: Value, want: Value) -> list[Difference]:
-        settings, rule = self.settings, self._rule(want)
-        keep, anything_kept = self._keep(rule, want)
+        settings = self.settings
+        rule = settings.rule_for(self.name, want)
+        keep, anything_kept = settings.mask_for(self.name, self.data_set, want)
         if not anything_kept:
             self.result.unchecked.setdefault(self.name, "masked everywhere")
             return []
@@ -156,23 +207,16 @@ class _Output:
         if not want.count or (got == want and (rule.top_k is None or rule.agreement == 1)):
             return []
         from onnx_matrix.judging import (
-            elements,  # identical outputs need no numpy
             error_patterns,
             measures,
         )
 
-        limit = settings.limit(self.name, got.dtype)
-        if (
-            got.dtype == "float64"
-            and limit == LIMITS["float64"]
-            and elements.fits_float32(got, settings.blobs)
-        ):
-            limit = _FLOAT64_STRICTLY
+        limit = settings.limit_for(self.name, got)
         found = []
         if difference := self._elements(got, want, rule, limit, keep):
             plain = settings.looks and keep is None
             look = (
-                error_patterns.describe(got, want, settings.blobs, limit, self._is_quantised())
+                error_patterns.describe(got, want, settings.blobs, limit, settings.is_quantised(self.name))
                 if plain
                 else ""
             )
@@ -199,45 +243,3 @@ class _Output:
         errors[self.name] = max(errors.get(self.name, 0.0), found.error)
         atols[self.name] = max(atols.get(self.name, 0.0), found.atol)
         return found.difference
-
-    def _is_quantised(self) -> bool:
-        port = self.settings.ports.get(self.name)
-        return bool(port and port.quantised) or self.name in self.settings.quantised
-
-    def _rule(self, tensor: Value) -> Rule:
-        """The part of the user's rule that can apply to this tensor."""
-        tolerance = self.settings.tolerance
-        rule = tolerance.rule(self.name)
-        if not is_float(tensor.dtype) and not (
-            "int" in tensor.dtype and tolerance.names_limits_for(self.name)
-        ):
-            # Quantised scores are what task measures are for. Indices and labels are not.
-            scores = "int" in tensor.dtype and bit_width(tensor.dtype) <= 16 and self._is_quantised()
-            rule = replace(rule, atol=None, rtol=None) if scores else Rule(mask=rule.mask)
-        # A measure that no row could fail would be a false pass, so the values are compared instead.
-        width = tensor.shape[-1] if tensor.shape and "complex" not in tensor.dtype else 1
-        return replace(
-            rule,
-            cosine=rule.cosine if width > 1 else None,
-            top_k=rule.top_k if width > (rule.top_k or 0) else None,
-        )
-
-    def _keep(self, rule: Rule, tensor: Value) -> tuple["Keep", bool]:
-        if rule.mask is None or not tensor.count:
-            return None, True
-        import numpy as np
-
-        from onnx_matrix import arrays
-
-        mask = self.settings.inputs[self.data_set][rule.mask]
-        if mask.kind != "tensor" or mask.dtype == "string" or tensor.shape[: len(mask.shape)] != mask.shape:
-            if self.settings.tolerance.outputs.get(self.name, Rule()).mask is None:
-                return None, True  # a mask for all outputs applies to those that it fits
-            raise InputError(
-                f"'{rule.mask}' is {mask.describe()} and cannot mask '{self.name}', "
-                f"which is {tensor.describe()}.",
-                "A mask's shape must be the leading part of the output's.",
-            )
-        flags = arrays.load_tensor(mask, self.settings.blobs).reshape(-1) != 0
-        inner = tensor.count // mask.count
-        return (lambda start, count: flags[np.arange(start, start + count) // inner]), bool(flags.any())

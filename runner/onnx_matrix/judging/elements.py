@@ -9,17 +9,16 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.judging import element_errors
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.scale import Keep, scale_of
 from onnx_matrix.judging.verdict import Difference
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule
-from onnx_matrix.values import Value, bit_width
+from onnx_matrix.values import Value, bit_width, is_float
 
 # Small enough for the temporaries to stay in the processor's cache.
 CHUNK = 1 << 16
-_LARGEST = float(np.finfo(np.float64).max)
-_HUGE = 1e300
 _SHOWN = 60
 
 
@@ -59,36 +58,21 @@ def _paired(got: Value, want: Value, blobs: Blobs) -> Iterator[tuple[int, Array,
 def compare_floats(got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep) -> Found:
     """`limit` serves unless the rule has bounds."""
     scales = scales_of(want, blobs, keep, limit, got.dtype)
-    wide = np.complex128 if "complex" in want.dtype else np.float64
     finite, special = _Tally(), _Tally()
     largest = gap = at_zeros = 0.0
     with np.errstate(all="ignore"):
-        for start, ours, theirs in _paired(got, want, blobs):
-            scale = scales.at(start, theirs)
-            if keep is None and (quick := _plainly_close(ours, theirs, scale, rule, limit)):
+        for start, got_chunk, want_chunk in _paired(got, want, blobs):
+            scale = scales.at(start, want_chunk)
+            if keep is None and (quick := _plainly_close(got_chunk, want_chunk, scale, rule, limit)):
                 largest, gap = max(largest, quick[0]), max(gap, quick[1])
                 continue
-            a, b = ours.astype(wide), theirs.astype(wide)
-            both = np.isfinite(a) & np.isfinite(b)
-            misplaced = ~both & (a != b) & ~(np.isnan(a) & np.isnan(b))
-            if keep:
-                kept = keep(start, a.size)
-                both, misplaced = both & kept, misplaced & kept
-            distance = np.where(both, np.minimum(np.abs(a - b), _LARGEST), 0)
-            size = np.where(both, np.minimum(np.abs(b), _LARGEST), 0)
-            # With no scale, a zero must be met exactly, and what misses it has only an absolute size.
-            unscaled = (size == 0) & (scale == 0)
-            # In two steps, so that values near the largest float64 do not overflow into a pass.
-            larger = np.where(unscaled, 1, np.maximum(size, scale))
-            error = np.minimum(distance / larger / (1 + np.minimum(size, scale) / larger), _HUGE)
-            if rule.has_bounds:
-                excess = distance - ((rule.atol or 0) + (rule.rtol or 0) * size)
-                finite.add(start, excess > 0, excess, ours, theirs)
-            elif limit < math.inf:
-                finite.add(start, error > np.where(unscaled, 0, limit), error, ours, theirs)
-            special.add(start, misplaced, None, ours, theirs)
-            largest, gap = max(largest, float(error.max())), max(gap, float(distance.max()))
-            at_zeros = max(at_zeros, float(error.max(initial=0, where=unscaled)))
+            kept = keep(start, got_chunk.size) if keep else None
+            errors = element_errors.of_floats(got_chunk, want_chunk, scale, rule, limit, kept)
+            finite.add(start, errors.beyond, errors.badness, got_chunk, want_chunk)
+            special.add(start, errors.misplaced, None, got_chunk, want_chunk)
+            largest = max(largest, float(errors.relative.max()))
+            gap = max(gap, float(errors.absolute.max()))
+            at_zeros = max(at_zeros, float(errors.relative.max(initial=0, where=errors.unscaled)))
     atol = _rounded_up(gap)
     if special.count:
         others = f" ({finite.count} finite values differ too)" if finite.count else ""
@@ -131,23 +115,18 @@ def fits_float32(value: Value, blobs: Blobs) -> bool:
 
 
 def compare_exact(got: Value, want: Value, blobs: Blobs, rule: Rule, keep: Keep) -> Found:
-    """Integers, booleans and strings. Integers never pass through a float, which would merge large ones."""
+    """Compare integers, booleans or strings."""
     numeric = "int" in want.dtype
     scale = scale_of(want, blobs, keep) if is_narrow_integer(want.dtype) else 0.0
     tally = _Tally()
     largest = gap = 0.0
-    for start, ours, theirs in _paired(got, want, blobs):
-        failing = (ours != theirs) & (keep(start, ours.size) if keep else True)
-        distance = None
-        if numeric and failing.any():
-            a, b = (side.astype(np.uint64 if want.dtype == "uint64" else np.int64) for side in (ours, theirs))
-            apart = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
-            distance, size = np.where(failing, apart.astype(np.float64), 0), np.abs(b.astype(np.float64))
-            gap = max(gap, float(distance.max()))
-            largest = max(largest, float((distance / np.maximum(size + scale, 1)).max()))
-            if rule.has_bounds:
-                failing &= distance > (rule.atol or 0) + (rule.rtol or 0) * size
-        tally.add(start, failing, distance, ours, theirs)
+    for start, got_chunk, want_chunk in _paired(got, want, blobs):
+        kept = keep(start, got_chunk.size) if keep else None
+        errors = element_errors.of_exact(got_chunk, want_chunk, want.dtype, rule, kept)
+        if errors.absolute is not None and errors.size is not None:
+            gap = max(gap, float(errors.absolute.max()))
+            largest = max(largest, float((errors.absolute / np.maximum(errors.size + scale, 1)).max()))
+        tally.add(start, errors.failing, errors.absolute, got_chunk, want_chunk)
     atol = _rounded_up(gap)
     if not tally.count:
         return Found(None, 0.0, atol)
@@ -156,6 +135,39 @@ def compare_exact(got: Value, want: Value, blobs: Blobs, rule: Rule, keep: Keep)
         # How far one index lies from another says nothing, and one near tie must not excuse every row.
         largest, difference = tally.count / want.count, replace(difference, measure="share")
     return Found(replace(difference, error=None if rule.has_bounds else largest), largest, atol)
+
+
+class ChunkErrors(NamedTuple):
+    start: int
+    errors: Array
+    """Relative under the default rule for floats, and otherwise absolute. NaN where there is no distance."""
+    failing: Array
+    kept: Array
+    """The elements that no mask leaves out."""
+
+
+def errors_by_chunk(
+    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep
+) -> Iterator[ChunkErrors]:
+    """Give every element's error, as `compare_floats` or `compare_exact` finds it."""
+    scales = scales_of(want, blobs, keep, limit, got.dtype) if is_float(want.dtype) else None
+    for start, got_chunk, want_chunk in _paired(got, want, blobs):
+        kept = keep(start, got_chunk.size) if keep else np.ones(got_chunk.size, bool)
+        if scales:
+            with np.errstate(all="ignore"):
+                floats = element_errors.of_floats(
+                    got_chunk, want_chunk, scales.at(start, want_chunk), rule, limit, kept
+                )
+            errors = floats.absolute if rule.has_bounds else floats.relative
+            errors[floats.misplaced] = np.nan
+            yield ChunkErrors(start, errors, floats.beyond | floats.misplaced, kept)
+        else:
+            exact = element_errors.of_exact(got_chunk, want_chunk, want.dtype, rule, kept)
+            if exact.absolute is None:
+                errors = np.where(exact.failing, np.nan if want.dtype == "string" else 1.0, 0.0)
+            else:
+                errors = exact.absolute
+            yield ChunkErrors(start, errors, exact.failing, kept)
 
 
 def is_narrow_integer(dtype: str) -> bool:

@@ -2,22 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onnx_matrix import arrays
-from onnx_matrix.arrays import Array
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.judging import Difference
 from onnx_matrix.judging.comparison import CompareSettings
-from onnx_matrix.judging.elements import CHUNK
+from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk
 from onnx_matrix.judging.judge import settings_for
-from onnx_matrix.judging.kinds import Scales, scales_of
-from onnx_matrix.judging.scale import Keep
-from onnx_matrix.tolerance import Rule
 from onnx_matrix.values import Value, Values, is_float
 
 DRAWN_KINDS = ("values", "non-finite", "cosine", "top-k")
@@ -115,82 +109,26 @@ def _tensor_at(outputs: tuple[Values, ...], difference: Difference) -> Value | N
 
 
 def draw(got: Value, want: Value, difference: Difference, settings: CompareSettings) -> Picture | None:
-    """None unless it counts the very elements that the verdict did: a picture must not contradict it."""
-    rule = settings.tolerance.rule(difference.output)
-    if not is_float(want.dtype) and not (
-        "int" in want.dtype and settings.tolerance.names_limits_for(difference.output)
-    ):
-        rule = Rule(mask=rule.mask)
-    limit = settings.limit(difference.output, got.dtype)
+    """Draw the errors between two tensors. None if they are not the two that gave the difference."""
+    rule = settings.rule_for(difference.output, want)
+    limit = settings.limit_for(difference.output, got)
+    keep, _ = settings.mask_for(difference.output, difference.data_set, want)
     tally = _Tally(want.shape)
-    with np.errstate(all="ignore"):
-        for chunk in _errors(
-            got, want, settings, rule, limit, _keep(rule, want, settings, difference.data_set)
-        ):
-            tally.add(*chunk)
-    beyond, unmeasured = int(tally.beyond.sum()), int(tally.beyond[_UNMEASURED])
-    if difference.count != {"values": beyond, "non-finite": unmeasured}.get(
-        difference.kind, difference.count
-    ):
+    for chunk in errors_by_chunk(got, want, settings.blobs, rule, limit, keep):
+        tally.add(chunk)
+    counts = {"values": tally.beyond.sum(), "non-finite": tally.beyond[_UNMEASURED]}
+    if difference.kind in counts and counts[difference.kind] != difference.count:
         return None
-    relative = is_float(want.dtype) and not rule.has_bounds
+    measure = "absolute"
     if rule.has_bounds:
         stated = f"atol {rule.atol or 0:g}, rtol {rule.rtol or 0:g}"
+    elif is_float(want.dtype):
+        measure = "relative"
+        stated = f"the default limit of {limit:g}"
     else:
-        stated = f"the default limit of {limit:g}" if relative else "exact equality"
+        stated = "exact equality"
     bars = tally.bars("NaN, inf" if is_float(want.dtype) else "other")
-    return Picture(
-        got.describe(), want.shape, "relative" if relative else "absolute", stated, bars, tally.maps()
-    )
-
-
-def _keep(rule: Rule, tensor: Value, settings: CompareSettings, data_set: int) -> Keep:
-    mask = settings.inputs[data_set][rule.mask] if rule.mask else None
-    if (
-        not mask
-        or mask.kind != "tensor"
-        or mask.dtype == "string"
-        or tensor.shape[: len(mask.shape)] != mask.shape
-    ):
-        return None
-    flags, inner = arrays.load_tensor(mask, settings.blobs).reshape(-1) != 0, tensor.count // mask.count
-    return lambda start, count: flags[np.arange(start, start + count) // inner]
-
-
-def _errors(
-    got: Value, want: Value, settings: CompareSettings, rule: Rule, limit: float, keep: Keep
-) -> Iterator[tuple[int, Array, Array, Array]]:
-    """For each chunk: its start, each error (NaN where there is no distance), which fail, and which count."""
-    scales = scales_of(want, settings.blobs, keep, limit, got.dtype) if is_float(want.dtype) else Scales(0.0)
-    wide = np.complex128 if "complex" in want.dtype else np.float64
-    sides = (arrays.chunks(side, settings.blobs, CHUNK) for side in (got, want))
-    for start, ours, theirs in zip(range(0, want.count, CHUNK), *sides, strict=True):
-        if want.dtype == "string":
-            error, size = np.where(ours != theirs, np.nan, 0.0), np.zeros(ours.size)
-        elif is_float(want.dtype):
-            error, size = _float_distance(ours.astype(wide), theirs.astype(wide))
-        else:
-            a, b = (side.astype(np.uint64 if want.dtype == "uint64" else np.int64) for side in (ours, theirs))
-            apart = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
-            error, size = apart.astype(np.float64), np.abs(b.astype(np.float64))
-        allowed: Array | float = 0.0
-        if rule.has_bounds:
-            allowed = (rule.atol or 0) + (rule.rtol or 0) * size
-        elif is_float(want.dtype):
-            scale = scales.at(start, theirs)
-            unscaled = (size == 0) & (scale == 0)
-            larger = np.where(unscaled, 1, np.maximum(size, scale))
-            error = error / larger / (1 + np.minimum(size, scale) / larger)
-            allowed = np.where(unscaled, 0, limit)
-        kept = keep(start, ours.size) if keep else np.ones(ours.size, bool)
-        yield start, error, ~(error <= allowed) & kept, kept
-
-
-def _float_distance(got: Array, want: Array) -> tuple[Array, Array]:
-    finite = np.isfinite(got) & np.isfinite(want)
-    same = (got == want) | (np.isnan(got) & np.isnan(want))
-    distance, size = (np.minimum(np.abs(side), np.finfo(np.float64).max) for side in (got - want, want))
-    return np.where(finite, distance, np.where(same, 0, np.nan)), np.where(finite, size, 0)
+    return Picture(got.describe(), want.shape, measure, stated, bars, tally.maps())
 
 
 class _Tally:
@@ -202,14 +140,16 @@ class _Tally:
         self.beyond = np.zeros(_UNMEASURED + 1, np.int64)
         self._by_axes = {axes: np.zeros(_bin_counts(shape, axes), np.int64) for axes in _mapped_axes(shape)}
 
-    def add(self, start: int, error: Array, failing: Array, kept: Array) -> None:
-        bins = np.clip(np.floor(np.log10(error)) - _MIN_DECADE, 0, _DECADES - 1) + 1
-        bins[error == 0] = _EXACT
-        bins[np.isnan(error)] = _UNMEASURED
+    def add(self, chunk: ChunkErrors) -> None:
+        with np.errstate(all="ignore"):
+            decades = np.floor(np.log10(chunk.errors))
+        bins = np.clip(decades - _MIN_DECADE, 0, _DECADES - 1) + 1
+        bins[chunk.errors == 0] = _EXACT
+        bins[np.isnan(chunk.errors)] = _UNMEASURED
         bins = bins.astype(np.intp)
-        self._all += np.bincount(bins[kept], minlength=self._all.size)
-        self.beyond += np.bincount(bins[failing], minlength=self._all.size)
-        positions = start + np.flatnonzero(failing)
+        self._all += np.bincount(bins[chunk.kept], minlength=self._all.size)
+        self.beyond += np.bincount(bins[chunk.failing], minlength=self._all.size)
+        positions = chunk.start + np.flatnonzero(chunk.failing)
         for axes, counts in self._by_axes.items():
             flat_bins = np.zeros(positions.size, np.int64)
             for axis, bin_count in zip(axes, counts.shape, strict=True):

@@ -92,3 +92,9 @@ def test_room_for_pictures_goes_to_findings_first(tmp_path, monkeypatch):
     packed = data.pack(ResultView(run_of(tmp_path, table, expect=[("known", "ort@1.19.2", "mismatch")])))
     assert [sum(picture.maps[0].beyond) for picture in packed["pictures"]] == [3]
     assert "too many distinct failures" in str(packed["differences"][1])
+
+
+def test_a_float64_output_that_was_computed_in_float32_is_drawn_by_the_stricter_limit(tmp_path):
+    want = np.arange(1, 13) / 7
+    [picture], verdict = pictures_of(tmp_path, want.astype(np.float32).astype(np.float64), want)
+    assert sum(bar.beyond for bar in picture.bars) == verdict.differences[0].count > 0
