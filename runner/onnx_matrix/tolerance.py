@@ -71,6 +71,11 @@ class Tolerance:
                 outputs[name] = replace(inherited, ignore=inherited.ignore or self.default.ignore)
         return Tolerance(self.default.over(weaker.default), outputs)
 
+    def masks_only(self) -> "Tolerance":
+        """Return the default rule for every output, with this tolerance's masks."""
+        outputs = {name: Rule(mask=rule.mask) for name, rule in self.outputs.items() if rule.mask}
+        return Tolerance(Rule(mask=self.default.mask), outputs)
+
     def names_limits_for(self, output: str) -> bool:
         """Whether a limit is stated for this very output. Without one, integers are compared exactly."""
         return self.outputs.get(output, Rule()).is_stated

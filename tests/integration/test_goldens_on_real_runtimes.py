@@ -216,7 +216,7 @@ def test_noise_is_told_from_a_fault_and_measured_once(monkeypatch):
     noisy, broken = run(copies, **settings).results
     assert (noisy.verdict.reason, broken.status) == ("within-noise", "mismatch")
     assert 0 < broken.verdict.noise < broken.verdict.differences[0].error / 100
-    monkeypatch.delattr(perturbation, "perturbed")
+    monkeypatch.delattr(perturbation, "perturb")
     assert [result.verdict for result in run(copies, **settings).results] == [noisy.verdict, broken.verdict]
     assert verdict_of(run(copies[0], atol=noisy.verdict.differences[0].atol, **settings)).status == "pass"
 

@@ -10,7 +10,7 @@ from onnx import numpy_helper
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import models
-from onnx_matrix.evidence.perturbation import perturbed
+from onnx_matrix.evidence.perturbation import perturb
 from support import read_case, text_model, write_case
 from support.verdicts import f32, normal
 
@@ -26,7 +26,7 @@ def moved(folder, body, x=X, w=X, seed=0, **saving):
     write_case(folder, model, [x])
     onnx.save(model, folder / "model.onnx", **saving)
     case = read_case(folder)
-    draw = perturbed(case, models.parse(Path(case.model.path)), seed)
+    draw = perturb(case, models.parse(Path(case.model.path)), seed)
     weight = numpy_helper.to_array(onnx.load(draw.model.path).graph.initializer[0])
     return arrays.load(draw.data_sets[0].inputs["x"], storage.cached_blobs()), weight
 

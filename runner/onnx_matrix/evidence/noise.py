@@ -15,133 +15,160 @@ from onnx_matrix.judging.comparison import LIMITS, CompareSettings, compare
 from onnx_matrix.judging.judge import NOISE_FACTOR, settings_for
 from onnx_matrix.judging.verdict import Noise
 from onnx_matrix.platforms import variables
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.reasons import Reason
+from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.values import Values
 
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
 # Part of the cache key: raise it when the way of measuring changes.
 _METHOD = 4
-Wanted = tuple[Case, Tolerance]
+# Stored for a measurement that took too long or failed, so that it is not waited for on every run.
+_UNMEASURABLE: Noise = ()
+
+# Of the tolerance, only the masks bear on the noise.
+CaseWithTolerance = tuple[Case, Tolerance]
 
 
-def measure(cases: Sequence[Wanted], evidence_runner: EvidenceRunner) -> list[Noise | None]:
-    """None for a case that no unoptimised runtime can run. Measurements are cached."""
-    found = _measure_on(evidence_runner.cell(UNOPTIMISED), cases, evidence_runner) if cases else []
+def measure(cases: Sequence[CaseWithTolerance], evidence_runner: EvidenceRunner) -> list[Noise | None]:
+    """Return each case's noise, or None where no unoptimised runtime can run it. Measurements are cached."""
+    noises = _measure_on(UNOPTIMISED, cases, evidence_runner)
     # An unstable kernel is noisy, and would excuse itself. The noise is the model's only if both show it.
-    again = [n for n, noise in enumerate(found) if noise is None or _could_excuse(cases[n][0], noise)]
-    others = (
-        _measure_on(evidence_runner.cell(REFERENCE), [cases[n] for n in again], evidence_runner)
-        if again
-        else []
-    )
-    for number, other in zip(again, others, strict=True):
-        first = found[number]
-        found[number] = _lesser(cases[number][0], first, other) if first and other else first or other
-    return found
+    doubtful = {}
+    for number, (case, tolerance) in enumerate(cases):
+        noise = noises[number]
+        if noise is None or _could_excuse(case, noise):
+            doubtful[number] = (case, tolerance)
+    second_opinions = _measure_on(REFERENCE, list(doubtful.values()), evidence_runner)
+    for number, second in zip(doubtful, second_opinions, strict=True):
+        case, _ = cases[number]
+        noises[number] = _lesser(case, noises[number], second)
+    return noises
 
 
-def _steady(case: Case) -> dict[str, float]:
-    """The limit of each output whose noise does not hang on one rounding that flips or does not."""
+def _steady_limits(case: Case) -> dict[str, float]:
+    """Return the limit of each output whose noise does not hang on one rounding that flips or does not."""
     ports = (port for port in case.model.outputs if not port.quantised and port.precision in LIMITS)
     return {port.name: LIMITS[port.precision] for port in ports}
 
 
 def _could_excuse(case: Case, noise: Noise) -> bool:
-    limits = _steady(case)
-    return any(NOISE_FACTOR * sizes.get(name, 0) > limits[name] for sizes in noise for name in limits)
+    """Whether the noise is large enough to excuse a difference that the default rule refuses."""
+    for name, limit in _steady_limits(case).items():
+        if any(NOISE_FACTOR * errors.get(name, 0) > limit for errors in noise):
+            return True
+    return False
 
 
-def _lesser(case: Case, first: Noise, other: Noise) -> Noise:
-    steady = _steady(case)
-    return tuple(
-        {name: min(size, theirs.get(name, size)) if name in steady else size for name, size in ours.items()}
-        for ours, theirs in zip(first, other, strict=True)
-    )
+def _lesser(case: Case, first: Noise | None, second: Noise | None) -> Noise | None:
+    """Return the smaller of two measurements for each steady output, and the first for any other."""
+    if first is None:
+        return second
+    if second is None:
+        return first
+    steady = _steady_limits(case)
+    lesser = tuple(dict(errors) for errors in first)
+    for errors, second_errors in zip(lesser, second, strict=True):
+        for name in errors.keys() & second_errors.keys() & steady.keys():
+            errors[name] = min(errors[name], second_errors[name])
+    return lesser
 
 
 def _measure_on(
-    cell: Cell | None, cases: Sequence[Wanted], evidence_runner: EvidenceRunner
+    cell_string: str, cases: Sequence[CaseWithTolerance], evidence_runner: EvidenceRunner
 ) -> list[Noise | None]:
+    """Return each case's noise on one cell, from the cache where it is there."""
+    if not cases:
+        return []
+    cell = evidence_runner.cell(cell_string)
     if cell is None:
         return [None] * len(cases)
-    paths = [_path(case, tolerance, cell) for case, tolerance in cases]
-    found = [storage.load_cached(path, Noise) if evidence_runner.trusts(path) else None for path in paths]
-    missing = [number for number, noise in enumerate(found) if noise is None]
+    paths = [_cache_path(case, tolerance, cell) for case, tolerance in cases]
+    noises = [storage.load_cached(path, Noise) if evidence_runner.has_note(path) else None for path in paths]
+    missing = {number: case for number, (case, _) in enumerate(cases) if noises[number] is None}
     run = evidence_runner.run_briefly if cell.runtime == "reference" else evidence_runner.run
-    for number, plain in zip(missing, run([(cell, cases[n][0]) for n in missing]), strict=True):
-        _stop_if_disturbed(plain)
-        if plain.state == "ok":
-            found[number] = _draw(*cases[number], cell, plain, evidence_runner)
-        elif plain.state == "timeout" and cell.runtime != "reference":
-            found[number] = ()
-        if found[number] is not None:
-            evidence_runner.note(paths[number], found[number])
-    # An empty record stands for a measurement that took too long, which is not waited for on every run.
-    return [noise or None for noise in found]
+    outcomes = run([(cell, case) for case in missing.values()])
+    for number, unperturbed in zip(missing, outcomes, strict=True):
+        _stop_if_disturbed(unperturbed)
+        if unperturbed.state == "ok":
+            noises[number] = _measure_case(*cases[number], cell, unperturbed, evidence_runner)
+        elif unperturbed.state == "timeout" and cell.runtime != "reference":
+            noises[number] = _UNMEASURABLE
+        if noises[number] is not None:
+            evidence_runner.write_note(paths[number], noises[number])
+    return [None if noise == _UNMEASURABLE else noise for noise in noises]
 
 
 def _stop_if_disturbed(outcome: Outcome) -> None:
-    """With its noise unmeasured, a model's mere rounding would be reported as a mismatch."""
-    if outcome.reason == "model-changed":
+    """Raise if the machine spoiled the run. With no noise measured, mere rounding would be a mismatch."""
+    if outcome.reason == Reason.MODEL_CHANGED:
         raise ModelError(outcome.detail)
-    if outcome.reason in ("cache-damaged", "disk-full"):
+    if outcome.reason in (Reason.CACHE_DAMAGED, Reason.DISK_FULL):
         raise SystemRefused(outcome.detail)
 
 
-def _masks(tolerance: Tolerance) -> Tolerance:
-    outputs = {name: Rule(mask=rule.mask) for name, rule in tolerance.outputs.items() if rule.mask}
-    return Tolerance(Rule(mask=tolerance.default.mask), outputs)
-
-
-def _path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
-    inputs = [data_set.inputs for data_set in case.data_sets]
+def _cache_path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
     libraries = integrity.library_digests(case)
     shell = ascii(variables.from_shell())
-    return note_path(_METHOD, str(cell), case.model.digest, inputs, libraries, _masks(tolerance), shell)
+    masks = tolerance.masks_only()
+    return note_path(_METHOD, str(cell), case.model.digest, _inputs(case), libraries, masks, shell)
 
 
-def _draw(
-    case: Case, tolerance: Tolerance, cell: Cell, plain: Outcome, evidence_runner: EvidenceRunner
+def _inputs(case: Case) -> list[Values]:
+    return [data_set.inputs for data_set in case.data_sets]
+
+
+def _measure_case(
+    case: Case, tolerance: Tolerance, cell: Cell, unperturbed: Outcome, evidence_runner: EvidenceRunner
 ) -> Noise | None:
+    """Return how far perturbed copies move the outputs, or None if the cell could not be had."""
+    outcomes = _run_draws(case, cell, evidence_runner)
+    for outcome in outcomes:
+        _stop_if_disturbed(outcome)
+    if any(outcome.state == "unavailable" for outcome in outcomes):
+        return None
+    succeeded = [outcome for outcome in outcomes if outcome.state == "ok"]
+    if outcomes and not succeeded:
+        return _UNMEASURABLE
+    settings = settings_for(replace(case, tolerance=None), tolerance.masks_only(), storage.cached_blobs())
+    return _largest_errors(succeeded, unperturbed, replace(settings, looks=False))
+
+
+def _run_draws(case: Case, cell: Cell, evidence_runner: EvidenceRunner) -> list[Outcome]:
+    """Run perturbed copies of the case, but for those in which nothing moved."""
     from onnx_matrix.cases import models
-    from onnx_matrix.evidence.perturbation import perturbed
+    from onnx_matrix.evidence.perturbation import perturb
 
     proto = models.parse(Path(case.model.path))
     integrity.require_unchanged(case.model)
-    draws = [perturbed(case, proto, seed) for seed in range(DRAWS)]
-    unmoved = (case.model, [data.inputs for data in case.data_sets])
-    moved = [draw for draw in draws if (draw.model, [data.inputs for data in draw.data_sets]) != unmoved]
-    outcomes = evidence_runner.runner.run_many(
-        [Request(cell, draw, fresh=True, keep=False) for draw in moved]
-    )
+    draws = [perturb(case, proto, seed) for seed in range(DRAWS)]
+    moved = [draw for draw in draws if draw.model != case.model or _inputs(draw) != _inputs(case)]
+    requests = [Request(cell, draw, fresh=True, keep=False) for draw in moved]
+    outcomes = evidence_runner.runner.run_many(requests)
     integrity.require_unchanged(case.model)
     for draw in draws:
         if draw.model.path != case.model.path:
             shutil.rmtree(Path(draw.model.path).parent, ignore_errors=True)
-    for outcome in outcomes:
-        _stop_if_disturbed(outcome)
-    ran = [outcome for outcome in outcomes if outcome.state == "ok"]
-    if any(outcome.state == "unavailable" for outcome in outcomes):
-        return None
-    if outcomes and not ran:
-        return ()
-    settings = settings_for(replace(case, tolerance=None), _masks(tolerance), storage.cached_blobs())
-    return _largest(ran, plain, replace(settings, looks=False))
+    return outcomes
 
 
-def _largest(outcomes: list[Outcome], plain: Outcome, settings: CompareSettings) -> Noise:
-    """A draw that changed a shape or made a NaN measures nothing, and so excuses nothing."""
-    noise = tuple(dict.fromkeys(outputs, 0.0) for outputs in plain.outputs)
-    for outcome in outcomes:
-        found = compare(outcome.outputs, plain.outputs, settings)
-        broken = {(d.data_set, d.output) for d in found.differences if d.kind != "values"}
-        for number, errors in enumerate(found.errors):
+def _largest_errors(draws: list[Outcome], unperturbed: Outcome, settings: CompareSettings) -> Noise:
+    """Return each output's largest error in any draw, for each data set."""
+    noise = tuple(dict.fromkeys(outputs, 0.0) for outputs in unperturbed.outputs)
+    for draw in draws:
+        comparison = compare(draw.outputs, unperturbed.outputs, settings)
+        # A draw that changed a shape or made a NaN measures nothing, and so excuses nothing.
+        broken = {
+            (each.data_set, each.output) for each in comparison.differences if each.kind != Reason.VALUES
+        }
+        for data_set, errors in enumerate(comparison.errors):
             for name, error in errors.items():
-                if (number, name) not in broken:
-                    noise[number][name] = max(noise[number][name], error)
+                if (data_set, name) not in broken:
+                    noise[data_set][name] = max(noise[data_set][name], error)
     # Which roundings flip is luck, so what one data set shows of a quantised output holds for all.
-    for name in (name for name, port in settings.ports.items() if port.quantised and name in noise[0]):
-        largest = max(sizes[name] for sizes in noise)
-        for sizes in noise:
-            sizes[name] = largest
+    for name, port in settings.ports.items():
+        if port.quantised and name in noise[0]:
+            largest = max(errors[name] for errors in noise)
+            for errors in noise:
+                errors[name] = largest
     return noise

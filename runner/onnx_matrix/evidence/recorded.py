@@ -20,6 +20,8 @@ _RECORD_AGAIN = "Record it again with `onnx-matrix golden`."
 
 @dataclass(frozen=True)
 class Record:
+    """A golden with what it was recorded for, and when."""
+
     case: str
     model: str
     """The digest of the model with its external data."""
@@ -30,73 +32,84 @@ class Record:
 
 
 def folder_name(case: str) -> str:
-    """A name that is safe on every file system, and still tells cases apart."""
+    """Return a name that is safe on every file system, and still tells cases apart."""
     safe = re.sub(r"[^\w.-]+", "_", case).strip(".")[:80]
-    return safe if safe == case else _marked(safe, case)
+    return safe if safe == case else _with_hash(safe, case)
 
 
-def _marked(safe: str, case: str) -> str:
+def _with_hash(safe: str, case: str) -> str:
     return f"{safe}-{hashlib.sha256(case.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def _folder_of(root: Path, case: str) -> Path:
-    marked = root / _marked(folder_name(case), case)
-    return marked if marked.is_dir() else root / folder_name(case)
+    """Return the folder of a case's golden: the one with a hash in its name if that exists."""
+    hashed = root / _with_hash(folder_name(case), case)
+    return hashed if hashed.is_dir() else root / folder_name(case)
 
 
 def _folder_to_write(root: Path, case: str) -> Path:
-    """Marked if it differs from another only in letter case, as macOS and Windows would merge the two."""
+    """Return the folder to record a case's golden in.
+
+    A name that differs from another only in letter case gets a hash, as macOS and Windows would merge them.
+    """
     name = folder_name(case)
-    there = os.listdir(root) if root.is_dir() else []
-    if name not in there and name.casefold() in map(str.casefold, there):
-        return root / _marked(name, case)
+    existing = os.listdir(root) if root.is_dir() else []
+    if name not in existing and name.casefold() in map(str.casefold, existing):
+        return root / _with_hash(name, case)
     return _folder_of(root, case)
 
 
 def write(root: Path, case: Case, golden: Golden) -> Path:
+    """Record the golden in the case's folder under `root`, and return that folder."""
     assert golden.witness
     folder = _folder_to_write(root, case.name)
-    tensors, names = Blobs(folder / "tensors"), _blob_names(golden)
+    tensors = Blobs(folder / "tensors")
+    names = _blob_names(golden)
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
     inputs = tuple(data_set.inputs for data_set in case.data_sets)
     today = datetime.date.today().isoformat()
-    storage.save(
-        folder / RECORDED_GOLDEN, Record(case.name, case.model.digest, inputs, golden, today, __version__)
-    )
+    record = Record(case.name, case.model.digest, inputs, golden, today, __version__)
+    storage.save(folder / RECORDED_GOLDEN, record)
     # Git must not change line endings in a tensor that happens to look like text.
     storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
     for file in tensors.folder.glob("*"):
         if file.name not in names and re.fullmatch("[0-9a-f]{64}", file.name):
-            file.unlink()
+            file.unlink()  # a tensor of an earlier recording
     return folder
 
 
 def _blob_names(golden: Golden) -> set[str]:
-    return blob_names(
-        *(outputs for side in (golden.witness, golden.rival) if side for outputs in side.outputs)
-    )
+    names = set()
+    for side in golden.sides:
+        names |= blob_names(*side.outputs)
+    return names
 
 
 def read(root: Path, case: Case) -> Golden:
+    """Return the case's recorded golden, once it is shown to be whole and made for this model and inputs."""
     folder = root if (root / RECORDED_GOLDEN).is_file() else _folder_of(root, case.name)
     if not (folder / RECORDED_GOLDEN).is_file():
-        there = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
-        raise StoredFileError(
-            f"{root} has no golden for '{case.name}'.", f"{nearest(case.name, there)} {_RECORD_AGAIN}"
-        )
+        recorded_cases = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
+        remedy = f"{nearest(case.name, recorded_cases)} {_RECORD_AGAIN}"
+        raise StoredFileError(f"{root} has no golden for '{case.name}'.", remedy)
     record = storage.load(folder / RECORDED_GOLDEN, Record)
     if record.model != case.model.digest:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
     if record.inputs != tuple(data_set.inputs for data_set in case.data_sets):
         raise StoredFileError(f"The inputs are not those that {folder} was recorded with.", _RECORD_AGAIN)
-    sides = (record.golden.witness, record.golden.rival or record.golden.witness)
-    if not all(side and len(side.outputs) == len(record.inputs) for side in sides):
+    is_whole = all(len(side.outputs) == len(record.inputs) for side in record.golden.sides)
+    if record.golden.witness is None or not is_whole:
         raise StoredFileError(f"{folder / RECORDED_GOLDEN} lacks outputs.", _RECORD_AGAIN)
     for name in _blob_names(record.golden):
-        file = folder / "tensors" / name
-        if not file.is_file() or storage.cached_blobs().put_chunks(storage.read_chunks(file)) != name:
-            raise StoredFileError(f"{file} is missing or has changed.", _RECORD_AGAIN)
+        _copy_to_cache(folder, name)
     description = f"Recorded on {record.date}: {record.golden.description}"
     # Run again, even the cell that made the record is a real check.
     return replace(record.golden, origin="recorded", description=description, itself=None)
+
+
+def _copy_to_cache(folder: Path, name: str) -> None:
+    """Copy a recorded tensor, whose name is its digest, and refuse one that is missing or has changed."""
+    file = folder / "tensors" / name
+    if not file.is_file() or storage.cached_blobs().put_chunks(storage.read_chunks(file)) != name:
+        raise StoredFileError(f"{file} is missing or has changed.", _RECORD_AGAIN)

@@ -1,4 +1,4 @@
-"""What gathering evidence has to work with."""
+"""The runs of witnesses and of noise draws, and the notes in the cache that save repeating them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,13 +11,18 @@ from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.log import Log
 from onnx_matrix.matrix import Catalogue
+from onnx_matrix.reasons import Reason
 
 REFERENCE = "reference@latest"
 UNOPTIMISED = "ort@latest/opt=disable"
 _WITNESS_SECONDS = 60.0
 # The reference holds the weights several times over.
-_REFERENCE_BYTES = 1 << 30
-_TOO_SLOW = Outcome("timeout", reason="timeout")
+_MAX_REFERENCE_BYTES = 1 << 30
+_TOO_SLOW = Outcome("timeout", reason=Reason.TIMEOUT)
+_UNLISTED = Outcome("unavailable", reason=Reason.NO_INDEX, detail="Its releases cannot be listed.")
+
+# A cell, or None where its release could not be looked up, and the case to run on it.
+Job = tuple[Cell | None, Case]
 
 
 @dataclass(frozen=True)
@@ -27,52 +32,65 @@ class EvidenceRunner:
     log: Log
     timeout: float
     fresh: bool = False
-    renewed: set[Path] = field(default_factory=set)
+    written_notes: set[Path] = field(default_factory=set)
     """Notes in the cache that this command wrote, and that `fresh` therefore need not make again."""
 
     def cell(self, text: str) -> Cell | None:
-        """None where the index cannot say which release that is: evidence is never worth a failed command."""
+        """Return the cell, or None if its release cannot be looked up: evidence never fails a command."""
         try:
             return self.catalogue.cell(text)
         except (PackageIndexError, UsageError):
             return None
 
-    def run(self, pairs: Sequence[tuple[Cell | None, Case]], timeout: float | None = None) -> list[Outcome]:
-        requests = [Request(cell, case, self.fresh, timeout=timeout) for cell, case in pairs if cell]
+    def run(self, jobs: Sequence[Job], timeout: float | None = None) -> list[Outcome]:
+        """Return an outcome for each job. One with no cell is unavailable."""
+        requests = [Request(cell, case, self.fresh, timeout=timeout) for cell, case in jobs if cell]
         outcomes = iter(self.runner.run_many(requests))
-        absent = Outcome("unavailable", reason="no-index", detail="Its releases cannot be listed.")
-        return [next(outcomes) if cell else absent for cell, _ in pairs]
+        return [next(outcomes) if cell else _UNLISTED for cell, _ in jobs]
 
-    def run_briefly(self, pairs: Sequence[tuple[Cell | None, Case]]) -> list[Outcome]:
-        """For a witness that can be done without. One that was once too slow is not waited for again."""
+    def run_briefly(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """Run witnesses that can be done without, under a short time limit.
+
+        One that was once too slow is not waited for again.
+        """
         limit = min(_WITNESS_SECONDS, self.timeout)
-        notes = [_slowness(cell, case, limit) for cell, case in pairs]
-        asked = [
-            number
-            for number, (cell, case) in enumerate(pairs)
-            if not self.trusts(notes[number])
-            and not (cell and cell.runtime == "reference" and case.model.size > _REFERENCE_BYTES)
-        ]
-        outcomes = dict(zip(asked, self.run([pairs[number] for number in asked], limit), strict=True))
-        for number, outcome in outcomes.items():
+        slow_notes = [_slow_note(cell, case, limit) for cell, case in jobs]
+        to_run = {}
+        for number, job in enumerate(jobs):
+            if not self.has_note(slow_notes[number]) and not _is_too_large(*job):
+                to_run[number] = job
+        outcomes = [_TOO_SLOW] * len(jobs)
+        for number, outcome in zip(to_run, self.run(list(to_run.values()), limit), strict=True):
+            outcomes[number] = outcome
             if outcome.state == "timeout":
-                self.note(notes[number], limit)
+                self.write_note(slow_notes[number], limit)
             else:
-                notes[number].unlink(missing_ok=True)
-        return [outcomes.get(number, _TOO_SLOW) for number in range(len(pairs))]
+                slow_notes[number].unlink(missing_ok=True)
+        return outcomes
 
-    def trusts(self, note: Path) -> bool:
-        return (not self.fresh or note in self.renewed) and note.exists()
+    def has_note(self, path: Path) -> bool:
+        """Whether the note exists and may be used. With `fresh`, only this command's own may."""
+        if self.fresh and path not in self.written_notes:
+            return False
+        return path.exists()
 
-    def note(self, path: Path, record: object) -> None:
+    def write_note(self, path: Path, record: object) -> None:
         storage.save(path, record)
-        self.renewed.add(path)
+        self.written_notes.add(path)
 
 
 def note_path(*key: object) -> Path:
+    """Return the place in the cache for the note with this key."""
     return storage.cache_root() / "noise" / f"{storage.digest(*key)}.json"
 
 
-def _slowness(cell: Cell | None, case: Case, limit: float) -> Path:
-    shapes = [[value.shape for value in data.inputs.values()] for data in case.data_sets]
+def _slow_note(cell: Cell | None, case: Case, limit: float) -> Path:
+    """Return the place of the note that the cell needs more than `limit` for inputs of these shapes."""
+    shapes = []
+    for data_set in case.data_sets:
+        shapes.append([value.shape for value in data_set.inputs.values()])
     return note_path("slow", str(cell), case.model.digest, shapes, limit)
+
+
+def _is_too_large(cell: Cell | None, case: Case) -> bool:
+    return cell is not None and cell.runtime == "reference" and case.model.size > _MAX_REFERENCE_BYTES

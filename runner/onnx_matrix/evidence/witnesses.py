@@ -1,7 +1,7 @@
 """The automatic golden: onnx.reference, checked against ONNX Runtime with optimisation off."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
@@ -20,20 +20,50 @@ _OLDER_REFERENCE = "reference@1.22"
 _INDEPENDENT = ("openvino@latest", "tvm@latest")
 _INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 
+# By the label of a further witness, the side that it agrees with.
+_Votes = dict[str, Witness]
+
 
 def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> list[Golden]:
+    """Return the automatic golden of each case."""
     if not cases:
         return []
-    reference, ort = evidence_runner.cell(REFERENCE), evidence_runner.cell(UNOPTIMISED)
-    firsts = evidence_runner.run_briefly([(reference, _for_reference(case)) for case in cases])
-    seconds = evidence_runner.run([(ort, case) for case in cases])
-    return [
-        _decide(case, (reference, first), (ort, second), evidence_runner)
-        for case, first, second in zip(cases, firsts, seconds, strict=True)
-    ]
+    reference_cell = evidence_runner.cell(REFERENCE)
+    ort_cell = evidence_runner.cell(UNOPTIMISED)
+    on_reference = evidence_runner.run_briefly(
+        [(reference_cell, _with_dense_weights(case)) for case in cases]
+    )
+    on_ort = evidence_runner.run([(ort_cell, case) for case in cases])
+    goldens = []
+    for case, reference_outcome, ort_outcome in zip(cases, on_reference, on_ort, strict=True):
+        reference = witness_of(reference_cell, reference_outcome)
+        ort = witness_of(ort_cell, ort_outcome)
+        if reference and ort:
+            goldens.append(_cross_check(case, reference, ort, evidence_runner))
+        else:
+            goldens.append(_without_both(case, reference_cell, reference_outcome, ort_cell, ort_outcome))
+    return goldens
 
 
-def _for_reference(case: Case) -> Case:
+def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
+    """Return the outcome as a witness, or None if it is a failure."""
+    return Witness(str(cell), outcome.outputs, cell, outcome.ran) if outcome.state == "ok" else None
+
+
+def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
+    """Return the golden of a case whose inputs the golden's own cell refuses."""
+    if case.generated:
+        inputs = "the generated inputs"
+        remedy = "If the model is sound, give real ones with --inputs, or set --shape, --dim and --range."
+    else:
+        inputs = "these inputs"
+        remedy = "Check the model and its inputs."
+    description = f"The golden, {label}, cannot run the model on {inputs}: {outcome.detail} {remedy}"
+    return Golden("bad-inputs", description)
+
+
+def _with_dense_weights(case: Case) -> Case:
+    """Return the case without sparse weights, which the reference cannot read."""
     if not case.model.sparse:
         return case
     from onnx_matrix.cases.sparse import densified
@@ -41,102 +71,104 @@ def _for_reference(case: Case) -> Case:
     return densified(case)
 
 
-def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
-    return Witness(str(cell), outcome.outputs, cell, outcome.ran) if outcome.state == "ok" else None
+def _without_both(
+    case: Case, reference_cell: Cell | None, on_reference: Outcome, ort_cell: Cell | None, on_ort: Outcome
+) -> Golden:
+    """Return the golden where the reference, ONNX Runtime or both gave no outputs."""
+    why_not_reference = _why_not("onnx.reference", on_reference)
+    why_not_ort = _why_not(str(ort_cell or "ONNX Runtime"), on_ort)
+    if reference := witness_of(reference_cell, on_reference):
+        return Golden("single", f"{reference.label} alone: {why_not_ort}.", reference, itself=reference.cell)
+    if ort := witness_of(ort_cell, on_ort):
+        return Golden("single", f"{ort.label} alone: {why_not_reference}.", ort, itself=ort.cell)
+    if on_ort.state == "error":
+        return bad_inputs(case, str(ort_cell), on_ort)
+    # The reference has faults enough of its own, so it is believed only about inputs that we made up.
+    if on_reference.state == "error" and on_ort.state == "unsupported" and case.generated:
+        return bad_inputs(case, str(reference_cell), on_reference)
+    description = f"There is no golden: {why_not_reference}, and {why_not_ort}. Name one with --golden."
+    return Golden("missing", description)
 
 
-def _excuse(name: str, outcome: Outcome) -> str:
+def _why_not(name: str, outcome: Outcome) -> str:
     if outcome.state == "timeout":
         return f"{name} is too slow for this model"
     return f"{name} cannot run it ({outcome.detail[:300].rstrip('.')})"
 
 
-def _decide(
-    case: Case,
-    one: tuple[Cell | None, Outcome],
-    two: tuple[Cell | None, Outcome],
-    evidence_runner: EvidenceRunner,
-) -> Golden:
-    reference, ort = witness_of(*one), witness_of(*two)
-    excuses = _excuse("onnx.reference", one[1]), _excuse(str(two[0] or "ONNX Runtime"), two[1])
-    if reference and ort:
-        if differences := _differences(case, ort, reference):
-            return _settle(case, reference, ort, differences, evidence_runner)
-        return Golden(
-            "checked", f"{reference.label}, and {ort.label} agrees.", reference, itself=reference.cell
-        )
-    if only := reference or ort:
-        return Golden("single", f"{only.label} alone: {excuses[bool(reference)]}.", only, itself=only.cell)
-    if two[1].state == "error":
-        return bad_inputs(case, str(two[0]), two[1])
-    # The reference has faults enough of its own, so it is believed only about inputs that we made up.
-    if one[1].state == "error" and two[1].state == "unsupported" and case.generated:
-        return bad_inputs(case, str(one[0]), one[1])
-    return Golden("missing", f"There is no golden: {excuses[0]}, and {excuses[1]}. Name one with --golden.")
-
-
-def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
-    which, remedy = "these inputs", "Check the model and its inputs."
-    if case.generated:
-        which = "the generated inputs"
-        remedy = "If the model is sound, give real ones with --inputs, or set --shape, --dim and --range."
-    return Golden(
-        "bad-inputs", f"The golden, {label}, cannot run the model on {which}: {outcome.detail} {remedy}"
-    )
-
-
-def _differences(case: Case, one: Witness, other: Witness) -> list[Difference]:
-    """Under the default rule, so that the golden does not depend on the user's tolerance."""
-    settings = settings_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
-    return compare(one.outputs, other.outputs, replace(settings, looks=False)).differences
-
-
-def _settle(
-    case: Case,
-    reference: Witness,
-    ort: Witness,
-    differences: list[Difference],
-    evidence_runner: EvidenceRunner,
-) -> Golden:
+def _cross_check(case: Case, reference: Witness, ort: Witness, evidence_runner: EvidenceRunner) -> Golden:
+    """Return the golden where both gave outputs. If they disagree, further witnesses may settle it."""
+    differences = _differences(case, ort, reference)
+    if not differences:
+        description = f"{reference.label}, and {ort.label} agrees."
+        return Golden("checked", description, reference, itself=reference.cell)
     both = f"{reference.label} and {ort.label}"
-    if all(difference.error is not None for difference in differences):
-        measured = noise.measure([(case, Tolerance())], evidence_runner)[0]
-        if all(within_noise(difference, measured) for difference in differences):
-            return Golden(
-                "disputed", f"{both}, which differ within the model's rounding noise.", reference, ort
-            )
+    if _are_noise(case, differences, evidence_runner):
+        return Golden("disputed", f"{both}, which differ within the model's rounding noise.", reference, ort)
     evidence_runner.log(f"{case.name}: {both} disagree; asking further witnesses")
-    dense = _for_reference(case)
-
-    def siding(texts: Sequence[str]) -> dict[str, Witness]:
-        """Each witness that agrees with exactly one side, and that side."""
-        cells = [evidence_runner.cell(text) for text in texts]
-        votes = {}
-        for cell, outcome in zip(
-            cells, evidence_runner.run_briefly([(cell, dense) for cell in cells]), strict=True
-        ):
-            if third := witness_of(cell, outcome):
-                agreeing = [side for side in (reference, ort) if not _differences(case, third, side)]
-                votes.update({third.label: agreeing[0]} if len(agreeing) == 1 else {})
-        return votes
-
-    # A relative shares its kin's faults, so it counts only when it sides against them. Relatives come
-    # first because unrelated runtimes can share a CPU's quirk, such as int8 products that saturate.
-    elsewhere = f"ort@latest/{'x86_64' if host_arch() == 'arm64' else 'arm64'}/opt=disable"
-    votes = (
-        {label: side for label, side in siding([_OLDER_REFERENCE]).items() if side is ort}
-        or {label: side for label, side in siding([elsewhere]).items() if side is reference}
-        or siding(_INDEPENDENT)
-    )
-    # With no other CPU to ask, OpenVINO saturating just as ONNX Runtime does shows nothing.
-    same_quirk = _INTEGER_PRODUCTS & set(case.model.ops) and all(
-        label.startswith("openvino") and side is ort for label, side in votes.items()
-    )
-    if len({side.label for side in votes.values()}) == 1 and not same_quirk:
-        winner = next(iter(votes.values()))
+    votes = _Dispute(case, reference, ort, evidence_runner).votes()
+    backed = {side.label: side for side in votes.values()}
+    if len(backed) == 1:
+        (winner,) = backed.values()
         loser = ort if winner is reference else reference
         description = f"{winner.label}, backed by {' and '.join(votes)} against {loser.label}."
         return Golden("settled", description, winner, itself=winner.cell)
     first = differences[0]
     values = f"{first.want} and {first.got} at {list(first.index)}" if first.got else first.detail
     return Golden("disputed", f"Disputed: {both} differ in {first.output} ({values}).", reference, ort)
+
+
+def _differences(case: Case, got: Witness, want: Witness) -> list[Difference]:
+    """Compare by the default rule, so that the golden does not depend on the user's tolerance."""
+    settings = settings_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
+    return compare(got.outputs, want.outputs, replace(settings, looks=False)).differences
+
+
+def _are_noise(case: Case, differences: list[Difference], evidence_runner: EvidenceRunner) -> bool:
+    if any(difference.error is None for difference in differences):
+        return False
+    (measured,) = noise.measure([(case, Tolerance())], evidence_runner)
+    return all(within_noise(difference, measured) for difference in differences)
+
+
+@dataclass(frozen=True)
+class _Dispute:
+    """A case on which the reference and ONNX Runtime disagree."""
+
+    case: Case
+    reference: Witness
+    ort: Witness
+    evidence_runner: EvidenceRunner
+
+    def votes(self) -> _Votes:
+        """Ask further witnesses in turn, and return the first votes that count."""
+        dense = _with_dense_weights(self.case)
+        # A relative shares its kin's faults, so it counts only when it sides against them. Relatives come
+        # first because unrelated runtimes can share a CPU's quirk, such as int8 products that saturate.
+        other_arch = "x86_64" if host_arch() == "arm64" else "arm64"
+        relatives = {_OLDER_REFERENCE: self.reference, f"ort@latest/{other_arch}/opt=disable": self.ort}
+        for relative, kin in relatives.items():
+            votes = self._ask([relative], dense)
+            if any(side is not kin for side in votes.values()):
+                return votes
+        votes = self._ask(_INDEPENDENT, dense)
+        return {} if self._may_share_a_quirk(votes) else votes
+
+    def _ask(self, cell_strings: Sequence[str], dense: Case) -> _Votes:
+        """Return the vote of each of these cells that agrees with exactly one side."""
+        cells = [self.evidence_runner.cell(text) for text in cell_strings]
+        outcomes = self.evidence_runner.run_briefly([(cell, dense) for cell in cells])
+        votes = {}
+        for cell, outcome in zip(cells, outcomes, strict=True):
+            if witness := witness_of(cell, outcome):
+                sides = (self.reference, self.ort)
+                agreeing = [side for side in sides if not _differences(self.case, witness, side)]
+                if len(agreeing) == 1:
+                    votes[witness.label] = agreeing[0]
+        return votes
+
+    def _may_share_a_quirk(self, votes: _Votes) -> bool:
+        """Whether only OpenVINO backs ONNX Runtime on integer products, which saturate alike on one CPU."""
+        if _INTEGER_PRODUCTS.isdisjoint(self.case.model.ops):
+            return False
+        return all(label.startswith("openvino") and side is self.ort for label, side in votes.items())

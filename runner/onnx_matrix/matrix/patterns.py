@@ -18,6 +18,7 @@ class Pattern:
     named: Cell | None = None
     """With its version as typed. None matches every cell."""
     versions: tuple[str, ...] | None = None
+    """The releases that its version means. None where it names no version."""
     cuda_versions: tuple[str, ...] = ()
     """A runtime's GPU package has a list of its own: there `1.20` is 1.20.2, and on the CPU 1.20.1."""
 
@@ -25,20 +26,19 @@ class Pattern:
         named = self.named
         if named is None:
             return True
-        if named.runtime != cell.runtime or named.arch not in (None, cell.real_arch):
+        if named.runtime != cell.runtime:
             return False
-        if (named.cuda and not cell.cuda) or not self._has_version_of(cell, named.version):
+        if named.arch not in (None, cell.real_arch):
             return False
-        options = runtimes.resolved_options(cell) if named.options else {}
-        for key, value in named.options:
-            if key.startswith(VARIABLE_PREFIX) and options.get(key) != value:
-                return False
-            if options.get(key, "").lower() != value.lower():
-                return False
-        return True
+        if named.cuda and not cell.cuda:
+            return False
+        return self._has_version_of(cell, named.version) and _has_options(cell, named.options)
 
     def _has_version_of(self, cell: Cell, typed: str) -> bool:
-        if self.versions is None or cell.version in (self.cuda_versions if cell.cuda else self.versions):
+        if self.versions is None:
+            return True
+        listed = self.cuda_versions if cell.cuda else self.versions
+        if cell.version in listed:
             return True
         # A range is an interval, whichever list a release in it comes from.
         first, dots, last = map(plain_version, typed.partition(".."))
@@ -46,38 +46,61 @@ class Pattern:
             return cell.version == first
         if cell.build or first == "latest":
             return False
-        return versions.is_between(cell.version, first, last if last[:1].isdigit() else "")
+        if not last[:1].isdigit():
+            last = ""  # `latest` or a build sets no upper limit
+        return versions.is_between(cell.version, first, last)
 
     @property
     def specificity(self) -> tuple[int, int]:
-        """More parts named, then fewer versions."""
+        """A key that is higher for a pattern that names more parts, and then for one with fewer versions."""
         if self.named is None:
             return 0, 0
-        width = len(self.versions or self.cuda_versions)
-        return 1 + len(self.named.qualifiers()) + (self.versions is not None), -width
+        parts = 1 + len(self.named.qualifiers())
+        if self.versions is not None:
+            parts += 1
+        return parts, -len(self.versions or self.cuda_versions)
+
+
+def _has_options(cell: Cell, named: Sequence[tuple[str, str]]) -> bool:
+    """Whether the cell has these options, defaults included. Only a variable's letter case counts."""
+    if not named:
+        return True
+    options = runtimes.resolved_options(cell)
+    for key, value in named:
+        if key.startswith(VARIABLE_PREFIX) and options.get(key) != value:
+            return False
+        if options.get(key, "").lower() != value.lower():
+            return False
+    return True
 
 
 def parse(text: str, catalogue: Catalogue, among: Sequence[Cell] = ()) -> Pattern:
-    """The version is looked up on the lists of the cells `among` that the other parts match."""
+    """Read a pattern. Its version is resolved for the cells `among` that its other parts match."""
     named = syntax.parse_parts(text)
+    any_version = Pattern(named)
     if not named.version:
-        return Pattern(named)
-    samples = {cell.cuda: cell for cell in among if Pattern(named).matches(cell)}
-    found, failures = {}, []
+        return any_version
+    # One cell on the CPU and one on cuda stand for all, as there are no more lists than these.
+    samples = {cell.cuda: cell for cell in among if any_version.matches(cell)}
+    versions_by_cuda = {}
+    failures = []
     for sample in samples.values() or [syntax.parse(text)]:
         try:
-            found[sample.cuda] = tuple(cell.version for cell in catalogue.resolve(sample.at(named.version)))
+            cells = catalogue.resolve(sample.at(named.version))
         except NoSuchVersion as failure:
             failures.append(failure)
-    if not found:
+        else:
+            versions_by_cuda[sample.cuda] = tuple(cell.version for cell in cells)
+    if not versions_by_cuda:
         raise failures[0]
-    return Pattern(named, found.get(False, ()), found.get(True, ()))
+    return Pattern(named, versions_by_cuda.get(False, ()), versions_by_cuda.get(True, ()))
 
 
 def select_cases(glob: str, names: list[str]) -> tuple[str, ...]:
+    """Return the case of exactly that name, or else those that the glob matches in any letter case."""
     if glob in names:
         return (glob,)
-    found = tuple(name for name in names if fnmatch.fnmatchcase(name.lower(), glob.lower()))
-    if not found:
+    matches = tuple(name for name in names if fnmatch.fnmatchcase(name.lower(), glob.lower()))
+    if not matches:
         raise UsageError(f"'{glob}' matches no case.", nearest(glob, names))
-    return found
+    return matches

@@ -16,21 +16,23 @@ from onnx_matrix.qualification.baseline import as_golden
 from onnx_matrix.qualification.candidates import Qualification
 
 
-def explain_regressions(found: Qualification, run: Run, checker: Checker) -> tuple[Explanation, ...]:
-    """Each on the oldest candidate and the first platform that shows it."""
+def explain_regressions(qualification: Qualification, run: Run, checker: Checker) -> tuple[Explanation, ...]:
+    """Explain each distinct regression, on the oldest candidate and the first platform that shows it."""
     results = {(result.case, str(result.cell)): result for result in (*run.results, *run.golden_cells)}
-    groups = found.distinct("regressed")
-    explanations, taken = [], set()
-    for number, (change, *_) in enumerate(groups, 1):
-        checker.progress.say(f"Explaining {change.case} on {change.cell} ({number} of {len(groups)})")
+    changes = [group[0] for group in qualification.distinct("regressed")]
+    explanations = []
+    taken_names = set()
+    for number, change in enumerate(changes, 1):
+        checker.progress.say(f"Explaining {change.case} on {change.cell} ({number} of {len(changes)})")
         name = folder_name(change.case)
-        name += f"-{number}" if name.lower() in taken else ""
-        taken.add(name.lower())
-        before, after = results[change.case, change.baseline], results[change.case, change.cell]
-        folder = Path(found.folder) / "explanations" / name
-        explanations.append(
-            _explain_regression(run.subject(change.case), before, after, run.plan.cells, checker, folder)
-        )
+        if name.lower() in taken_names:
+            name += f"-{number}"
+        taken_names.add(name.lower())
+        folder = Path(qualification.folder) / "explanations" / name
+        spec = run.subject(change.case)
+        before = results[change.case, change.baseline]
+        after = results[change.case, change.cell]
+        explanations.append(_explain_regression(spec, before, after, run.plan.cells, checker, folder))
     return tuple(explanations)
 
 

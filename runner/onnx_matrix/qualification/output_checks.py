@@ -17,7 +17,6 @@ from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.qualification.changes import FURTHER, ResultPair
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
-from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Values
 
 
@@ -241,6 +240,4 @@ def _is_another_failure(new: Sequence[Difference], old: Sequence[Difference]) ->
 
 def _by_default_rule(settings: CompareSettings) -> CompareSettings:
     """Return the settings with nothing of the user's tolerance but its masks."""
-    tolerance = settings.tolerance
-    outputs = {name: Rule(mask=rule.mask) for name, rule in tolerance.outputs.items()}
-    return replace(settings, tolerance=Tolerance(Rule(mask=tolerance.default.mask), outputs))
+    return replace(settings, tolerance=settings.tolerance.masks_only())
