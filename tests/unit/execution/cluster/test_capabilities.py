@@ -1,0 +1,41 @@
+import pytest
+
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution.cluster.capabilities import Capabilities, fittest, own_release
+from onnx_matrix.matrix.syntax import parse
+
+WORKERS = {
+    "intel": Capabilities(own_release(), "x86_64", 2, docker=True, emulates=("arm64", "x86_64")),
+    "graviton": Capabilities(own_release(), "arm64", 2),
+    "gpu": Capabilities(own_release(), "x86_64", 2, cuda=True),
+}
+
+
+@pytest.mark.parametrize(
+    ("cell", "chosen"),
+    [
+        ("ort/arm64", {"graviton"}),
+        ("ort/arm64/cpu=cortex-a72", {"intel"}),
+        ("ort/arm64/via=docker", {"intel"}),
+        ("ort/x86_64", {"intel", "gpu"}),
+        ("ort/x86_64/cuda", {"gpu"}),
+    ],
+)
+def test_real_hardware_is_preferred_to_emulation(cell, chosen):
+    assert fittest(parse(cell), WORKERS) == chosen
+
+
+@pytest.mark.parametrize(
+    ("cell", "workers", "reason"),
+    [
+        ("ort/x86_64/cuda", {"intel": WORKERS["intel"]}, "no-gpu"),
+        ("ort/arm64", {"gpu": WORKERS["gpu"]}, "no-worker"),
+        ("ort/x86_64", {"old": Capabilities("0.0.1", "x86_64", 2)}, "no-worker"),
+        # An empty cluster must not pass for absent hardware, which `optional` excuses.
+        ("ort/x86_64/cuda", {}, "no-worker"),
+    ],
+)
+def test_a_cell_that_no_worker_can_run_is_unavailable(cell, workers, reason):
+    with pytest.raises(Unavailable) as raised:
+        fittest(parse(cell), workers)
+    assert raised.value.reason == reason
