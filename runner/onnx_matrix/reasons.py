@@ -68,7 +68,7 @@ class Reason(StrEnum):
     EMULATOR_FAILED = "emulator-failed"
     """QEMU failed during the job, or met an illegal instruction."""
     WORKER_FAILED = "worker-failed"
-    """The worker could not start the job's process."""
+    """The worker could not start the job's process, or speaks another version of the protocol."""
     WORKER_DIED = "worker-died"
     """The worker, its container or its cluster worker was ended during the job."""
     MODEL_CHANGED = "model-changed"

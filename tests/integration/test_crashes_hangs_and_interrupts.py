@@ -9,8 +9,9 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault
-from onnx_matrix.execution import Request, local
+from onnx_matrix.execution import Request, store
 from onnx_matrix.execution.connection import WorkerConnection
+from onnx_matrix.execution.scheduler import Scheduler
 from support import CASES, ask, command, read_case, statuses
 from support.processes import (
     LAST_WORDS,
@@ -136,9 +137,9 @@ def raising(error):
     ("owner", "name", "replacement", "raised"),
     [
         (WorkerConnection, "run", raising(ZeroDivisionError()), ZeroDivisionError),
-        (local.store, "recall", raising(KeyError()), KeyError),
-        (local.store, "keep", raising(PermissionError()), OwnFault),
-        (local._Batch, "_serve", lambda batch: None, OwnFault),
+        (store, "load_cached", raising(KeyError()), KeyError),
+        (store, "save", raising(PermissionError()), OwnFault),
+        (Scheduler, "_serve_lanes", lambda scheduler: None, OwnFault),
     ],
 )
 def test_an_own_fault_in_a_thread_ends_the_batch_and_the_runner_serves_again(

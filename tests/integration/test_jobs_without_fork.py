@@ -37,7 +37,7 @@ def test_a_job_has_a_new_interpreter_and_gives_what_a_forked_one_does(runner, tm
     monkeypatch.delenv("ONNX_MATRIX_FORK")
     forked = run(runner, case)
     assert (spawned.state, spawned.outputs) == ("ok", forked.outputs)
-    assert ('"report"' in spawned.log, '"report"' in forked.log) == (True, False)
+    assert ("job.json" in spawned.log, "job.json" in forked.log) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -59,15 +59,15 @@ def test_a_job_that_dies_is_reported_and_costs_the_next_nothing(
 
 def test_a_job_ends_when_its_host_has_gone(runner, tmp_path):
     os.mkfifo(tmp_path / "pid")
-    tell = f'FILE *f = fopen("{tmp_path}/pid", "w"); fprintf(f, "%d", getpid()); fclose(f); pause();'
+    write_pid = f'FILE *f = fopen("{tmp_path}/pid", "w"); fprintf(f, "%d", getpid()); fclose(f); pause();'
     environment = platforms.prepare(runtimes.requirements_of(CELL), runtimes.target_of(CELL), print)
     worker = WorkerConnection(environment, 1 << 30)
     try:
         worker.greet()
-        worker._send(worker._job(Request(CELL, case_that_runs(tell, tmp_path)), 60))
+        worker._send(worker._job(Request(CELL, case_that_runs(write_pid, tmp_path)), 60))
         job = int((tmp_path / "pid").read_text())
-        worker._link.writer.close()
-        assert worker._link.reader.read() == b""
+        worker._transport.writer.close()
+        assert worker._transport.reader.read() == b""
         assert not psutil.pid_exists(job)
     finally:
         worker.close()

@@ -40,7 +40,7 @@ def test_a_name_that_would_switch_nothing_off_is_refused(runner, case, version, 
 @pytest.mark.parametrize("version", ["1.15.0", "1.20.1", "1.32.0"])
 def test_every_name_that_is_listed_or_is_another_releases_is_taken(runner, case, version):
     cell = Cell("ort", version)
-    (listing,) = runner.run_many([Request(cell, case, ask="optimizers")])
+    (listing,) = runner.run_many([Request(cell, case, kind="optimizers")])
     names = {*listing.answer["logged"], *listing.answer["others"], "SwiGluFusion", "ShapeInputMerge"}
     assert_exact(run(runner, cell.with_options(disable="+".join(sorted(names))), case), case)
 

@@ -1,4 +1,4 @@
-"""The host's end of one worker."""
+"""The host's end of one worker. docs/protocol.md describes the messages."""
 
 import contextlib
 import json
@@ -6,29 +6,36 @@ import math
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix.cases import Case
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.platforms import Environment
+from onnx_matrix.reasons import Reason
 from onnx_matrix.values import blob_names
+from onnx_matrix.worker import protocol
+from onnx_matrix.worker.protocol import HostMessage, JobMessage, Ready, Reply, WorkerMessage
 
-EMULATION_ALLOWANCE = 20
-_START_TIMEOUT = 300
+_EMULATION_SLOWDOWN = 20
+_START_SECONDS = 300
 # The worker holds each job to its timeout. This much later, the worker itself is taken to be stuck.
-_GRACE = 60
+_GRACE_SECONDS = 60
 # A worker with no shared disk keeps what it was sent, up to this size, for the jobs that follow.
 KEPT_BYTES = 1 << 30
-_WATCH_EVERY = 0.5
-_HELLO = b'{"ready": '
+_WATCH_SECONDS = 0.5
+
+
+def allowed_seconds(environment: Environment, timeout: float) -> float:
+    """Return the time that a job gets in this environment, given its limit at native speed."""
+    return timeout * _EMULATION_SLOWDOWN if environment.emulated else timeout
 
 
 class WorkerConnection:
@@ -36,51 +43,42 @@ class WorkerConnection:
         self.environment = environment
         self.alive = True
         self._memory = memory
-        self._sent: dict[str, int] = {}
+        self._sent: dict[str, int] = {}  # the size of each file that the worker holds
         self._ran: dict[str, str] = {}
-        self._transport = platforms.platform_named(environment.via).start(
-            environment, program.folder(), memory
-        )
+        platform = platforms.platform_named(environment.via)
+        self._transport = platform.start(environment, program.folder(), memory)
         self._blobs = str(storage.cache_folder("blobs"))
-        self._due, self._closed = math.inf, threading.Event()
+        self._due = math.inf
+        self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def greet(self) -> None:
         """Wait until the runtime is imported, and check that it is the one that was asked for."""
-        requirements, target = self.environment.requirements, self.environment.target
-        with self._deadline(_START_TIMEOUT):
-            # An image's entry point, or a user's interpreter, may print anything as it starts.
-            lines = iter(self._transport.reader.readline, b"")
-            hello = next((line for line in lines if line.startswith(_HELLO) and line.endswith(b"\n")), None)
-        if hello is None:
-            ending = self.close()
-            last = ending.log_tail.strip().rpartition("\n")[2] or f"exit code {ending.code}"
-            raise Unavailable(
-                "import-failed", f"{requirements.label} does not start: {last}", ending.log_tail
-            )
-        ran: dict[str, str] = json.loads(hello)["ready"]
-        if ARCHITECTURES.get(ran["machine"].lower(), ran["machine"]) != target.arch:
-            raise Unavailable("wrong-architecture", f"Asked for {target.arch}, and got {ran['machine']}.")
-        if (
-            requirements.version
-            and not requirements.index
-            and _numbers(ran["version"]) != _numbers(requirements.version)
-        ):
-            raise Unavailable(
-                "wrong-version", f"Asked for {requirements.label}, and imported {ran['version']}."
-            )
-        how = {"via": self.environment.via} | ({"emulated": "yes"} if self.environment.emulated else {})
-        self._ran = ran | how | self.environment.facts
+        with self._deadline(_START_SECONDS):
+            ready = self._receive_ready()
+        if ready is None:
+            status = self.close()
+            last_line = status.log_tail.strip().rpartition("\n")[2] or f"exit code {status.code}"
+            detail = f"{self.environment.requirements.label} does not start: {last_line}"
+            raise Unavailable(Reason.IMPORT_FAILED, detail, status.log_tail)
+        _check_ready(ready, self.environment)
+        self._ran = ready["ran"] | {"via": self.environment.via}
+        if self.environment.emulated:
+            self._ran["emulated"] = "yes"
+        self._ran |= self.environment.facts
 
     def run(self, request: Request, timeout: float) -> Outcome:
-        if self.environment.emulated:
-            timeout *= EMULATION_ALLOWANCE
+        """Send the request as a job, and wait for its outcome. `timeout` is for native speed."""
+        seconds = allowed_seconds(self.environment, timeout)
         reply = None
-        with contextlib.suppress(BrokenPipeError, ConnectionError, ValueError):
-            self._send(self._job(request, timeout))
-            with self._deadline(timeout + _GRACE):
-                reply = self._receive()
-        outcome = msgspec.convert(reply, Outcome) if reply else self._death()
+        with contextlib.suppress(ConnectionError, ValueError):  # the worker has gone
+            job = self._job(request, seconds)
+            if not self._transport.shares_files:
+                job = self._send_files_of(job, request.case)
+            self._send(job)
+            with self._deadline(seconds + _GRACE_SECONDS):
+                reply = self._receive_reply()
+        outcome = msgspec.convert(reply, Outcome) if reply else self._outcome_of_death()
         for name in blob_names(*outcome.outputs):
             storage.cached_blobs().trust(name)
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
@@ -97,84 +95,114 @@ class WorkerConnection:
         self._closed.set()
         return self._transport.close()
 
-    def _death(self) -> Outcome:
-        """Jobs die in a process of their own, so a dead worker is the platform's failure."""
-        ending = self.close()
-        if ending.out_of_memory:
+    def _outcome_of_death(self) -> Outcome:
+        """Close a worker that died. Jobs have their own processes, so this is the platform's failure."""
+        status = self.close()
+        if status.out_of_memory:
             detail = f"Used more than the limit of {self._memory >> 20} MiB."
-            return Outcome("crash", reason="out-of-memory", detail=detail, log=ending.log_tail)
-        detail = f"The worker ({self.environment.via}) ended with code {ending.code} during the job."
-        return Outcome("unavailable", reason="worker-died", detail=detail, log=ending.log_tail)
+            return Outcome("crash", reason=Reason.OUT_OF_MEMORY, detail=detail, log=status.log_tail)
+        detail = f"The worker ({self.environment.via}) ended with code {status.code} during the job."
+        return Outcome("unavailable", reason=Reason.WORKER_DIED, detail=detail, log=status.log_tail)
 
-    def _job(self, request: Request, timeout: float) -> dict[str, Any]:
-        case, model = request.case, request.case.model
-        blobs = storage.cached_blobs()
-        inputs = [data_set.inputs for data_set in case.data_sets]
-        job = {
-            "model": model.path,
+    def _job(self, request: Request, seconds: float) -> JobMessage:
+        """Return the job for a worker that sees this machine's files."""
+        case = request.case
+        return {
+            "kind": request.kind,
+            "model": case.model.path,
+            "external_data": bool(case.model.external),
+            "libraries": list(case.libraries),
+            "inputs": [port.name for port in case.model.inputs],
+            "outputs": [port.name for port in case.model.outputs],
             "blobs": self._blobs,
-            "libraries": case.libraries,
-            "external_data": bool(model.external),
-            "inputs": [port.name for port in model.inputs],
-            "outputs": [port.name for port in model.outputs],
-            "data_sets": inputs,
+            "data_sets": msgspec.to_builtins([data_set.inputs for data_set in case.data_sets]),
             "options": runtimes.job_options(request.cell),
             "cuda": request.cell.cuda,
-            "ask": request.ask,
-            "timeout": timeout,
+            "arguments": list(request.arguments),
+            "timeout": seconds,
             "memory": self._memory,
+            "send_outputs": False,
         }
-        if self._transport.shares_files:
-            return job
-        source, home = Path(model.path), f"models/{model.digest}"
-        libraries = {
-            f"libraries/{storage.file_digest(Path(p))}/{Path(p).name}": Path(p) for p in case.libraries
-        }
-        files = {f"{home}/model.onnx": source, **libraries}
-        files |= {f"{home}/{Path(name).as_posix()}": source.parent / name for name in model.external}
-        files |= {f"blobs/{name}": blobs.path(name) for name in blob_names(*inputs)}
-        self._deliver(files)
-        return job | {
-            "model": f"{home}/model.onnx",
+
+    def _send_files_of(self, job: JobMessage, case: Case) -> JobMessage:
+        """Send the files that the job needs, and return the job with the paths that they have there."""
+        model = Path(case.model.path)
+        model_folder = f"models/{case.model.digest}"
+        model_name = f"{model_folder}/model.onnx"
+        libraries = {}
+        for library in map(Path, case.libraries):
+            libraries[f"libraries/{storage.file_digest(library)}/{library.name}"] = library
+        files = {model_name: model, **libraries}
+        for name in case.model.external:
+            files[f"{model_folder}/{Path(name).as_posix()}"] = model.parent / name
+        inputs = [data_set.inputs for data_set in case.data_sets]
+        for name in blob_names(*inputs):
+            files[f"blobs/{name}"] = storage.cached_blobs().path(name)
+        self._drop_spare_files(needed=files)
+        for name, path in files.items():
+            if name not in self._sent:
+                self._send_file(name, path)
+        return {
+            **job,
+            "model": model_name,
             "blobs": "blobs",
             "libraries": list(libraries),
             "send_outputs": True,
         }
 
-    def _deliver(self, files: dict[str, Path]) -> None:
-        spare = [name for name in self._sent if name not in files]
+    def _drop_spare_files(self, needed: Container[str]) -> None:
+        """Have the worker remove the files of earlier jobs, if they have grown too large."""
+        spare = [name for name in self._sent if name not in needed]
         if sum(self._sent[name] for name in spare) > KEPT_BYTES:
-            self._send({"drop": spare})
-            self._sent = {name: size for name, size in self._sent.items() if name in files}
-        for name, path in files.items():
-            if name not in self._sent:
-                size = left = path.stat().st_size
-                self._send({"file": name, "size": size})
-                for chunk in storage.read_chunks(path, size=size):
-                    self._write(chunk)
-                    left -= len(chunk)
-                if left:  # the worker would take the next message for the rest of the file
-                    raise OSError(f"{path} changed while it was being read")
-                self._sent[name] = size
+            self._send({"kind": "drop", "names": spare})
+            for name in spare:
+                del self._sent[name]
 
-    def _send(self, message: dict[str, Any]) -> None:
+    def _send_file(self, name: str, path: Path) -> None:
+        size = path.stat().st_size
+        self._send({"kind": "file", "name": name, "size": size})
+        written = 0
+        for chunk in storage.read_chunks(path, size=size):
+            self._write(chunk)
+            written += len(chunk)
+        if written != size:  # the worker would take the next message for the rest of the file
+            raise OSError(f"{path} changed while it was being read")
+        self._sent[name] = size
+
+    def _send(self, message: HostMessage) -> None:
         self._write(msgspec.json.encode(message) + b"\n")
 
     def _write(self, data: bytes) -> None:
-        with self._deadline(_GRACE):  # a write can wait for ever on a stuck engine
+        with self._deadline(_GRACE_SECONDS):  # a write can wait for ever on a stuck engine
             self._transport.writer.write(data)
             self._transport.writer.flush()
 
-    def _receive(self) -> dict[str, Any] | None:
-        """The next message, having stored any files that come before it. None once the worker is gone."""
+    def _messages(self) -> Iterator[WorkerMessage]:
+        """Yield the worker's messages until it is gone."""
         while line := self._transport.reader.readline():
-            if not (line.startswith(b'{"') and line.endswith(b"\n")):
-                continue  # what an entry point started may still be printing
-            message: dict[str, Any] = json.loads(line)
-            if "file" not in message:
+            # An image's entry point, or a user's interpreter, may print anything.
+            if line.startswith(protocol.MESSAGE_START) and line.endswith(b"\n"):
+                try:
+                    message = json.loads(line)
+                except ValueError:
+                    return  # a message is lost, so the worker is of no more use
+                yield message
+
+    def _receive_ready(self) -> Ready | None:
+        for message in self._messages():
+            if message["kind"] == "ready":
                 return message
-            if storage.cached_blobs().put_chunks(self._chunks(message["size"])) != message["file"]:
-                break
+        return None
+
+    def _receive_reply(self) -> Reply | None:
+        """Store the files that come before the reply, and return it. None if the worker is gone."""
+        for message in self._messages():
+            if message["kind"] == "reply":
+                return message
+            if message["kind"] == "file":
+                digest = storage.cached_blobs().put_chunks(self._chunks(message["size"]))
+                if digest != message["name"]:
+                    break
         return None
 
     def _chunks(self, size: int) -> Iterator[bytes]:
@@ -184,6 +212,7 @@ class WorkerConnection:
 
     @contextlib.contextmanager
     def _deadline(self, seconds: float) -> Iterator[None]:
+        """Have `_watch` kill the worker if the block takes longer, which ends any read or write."""
         self._due = time.monotonic() + seconds
         try:
             yield
@@ -191,11 +220,31 @@ class WorkerConnection:
             self._due = math.inf
 
     def _watch(self) -> None:
-        while not self._closed.wait(_WATCH_EVERY):
+        while not self._closed.wait(_WATCH_SECONDS):
             if time.monotonic() > self._due:
                 self._transport.kill()
 
 
-def _numbers(version: str) -> list[str]:
-    """Runtimes append build numbers and drop `.postN`; three components say which release it is."""
-    return [*re.findall(r"\d+", re.split(r"[^\d.]", version)[0]), "0", "0"][:3]
+def _check_ready(ready: Ready, environment: Environment) -> None:
+    """Raise `Unavailable` unless the worker has the protocol, architecture and release that are wanted."""
+    if ready["protocol"] != protocol.VERSION:
+        detail = f"The worker speaks version {ready['protocol']} of the protocol, not {protocol.VERSION}."
+        raise Unavailable(Reason.WORKER_FAILED, detail)
+    machine = ready["ran"]["machine"]
+    arch = environment.target.arch
+    if ARCHITECTURES.get(machine.lower(), machine) != arch:
+        raise Unavailable(Reason.WRONG_ARCHITECTURE, f"Asked for {arch}, and got {machine}.")
+    requirements = environment.requirements
+    if requirements.version and not requirements.index:
+        imported = ready["ran"]["version"]
+        if _release_numbers(imported) != _release_numbers(requirements.version):
+            raise Unavailable(
+                Reason.WRONG_VERSION, f"Asked for {requirements.label}, and imported {imported}."
+            )
+
+
+def _release_numbers(version: str) -> list[str]:
+    """Return a version's first three numbers. Runtimes append build numbers, and drop `.postN`."""
+    dotted = re.split(r"[^\d.]", version)[0]
+    numbers = re.findall(r"\d+", dotted)
+    return [*numbers, "0", "0"][:3]

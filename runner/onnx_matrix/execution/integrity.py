@@ -7,10 +7,11 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.errors import ModelError, Unavailable
+from onnx_matrix.reasons import Reason
 from onnx_matrix.values import blob_names
 
 
-class Changed(Unavailable):
+class FileChanged(Unavailable):
     """A file that a job needs is no longer what its case was made from."""
 
 
@@ -29,7 +30,7 @@ def require_unchanged(model: Model) -> None:
 
 
 def library_digests(case: Case) -> tuple[str, ...]:
-    """The hash of each custom-operator library; empty for one that cannot be read."""
+    """Return the hash of each custom-operator library; empty for one that cannot be read."""
     digests = []
     for library in case.libraries:
         try:
@@ -40,23 +41,23 @@ def library_digests(case: Case) -> tuple[str, ...]:
 
 
 def stamps(case: Case) -> list[storage.Stamp]:
-    """Differs after a write to the model, its external data or its libraries, even one that was undone."""
+    """Return stamps of the model, its external data and its libraries. Any write changes them."""
     model = Path(case.model.path)
     external = [model.parent / name for name in case.model.external]
-    found = []
+    file_stamps = []
     for file in (model, *external, *map(Path, case.libraries)):
         with contextlib.suppress(OSError):
-            found.append(storage.stamp(file))
-    return found
+            file_stamps.append(storage.stamp(file))
+    return file_stamps
 
 
-def model_changed(case: Case) -> Changed:
+def model_changed(case: Case) -> FileChanged:
     detail = f"{case.model.path} or a file that it needs changed during the run. Run again."
-    return Changed("model-changed", detail)
+    return FileChanged(Reason.MODEL_CHANGED, detail)
 
 
 def check(case: Case, libraries: tuple[str, ...]) -> None:
-    """Raise `Changed` unless the model, its inputs and the libraries with these hashes are intact."""
+    """Raise `FileChanged` unless the model, its inputs and the libraries with these hashes are intact."""
     if not is_unchanged(case.model) or library_digests(case) != libraries:
         raise model_changed(case)
     blobs = storage.cached_blobs()
@@ -64,4 +65,4 @@ def check(case: Case, libraries: tuple[str, ...]) -> None:
     for name in blob_names(*inputs):
         if not blobs.has(name):
             detail = f"The input {blobs.path(name)} was damaged during the run. Run again, which mends it."
-            raise Changed("cache-damaged", detail)
+            raise FileChanged(Reason.CACHE_DAMAGED, detail)

@@ -3,17 +3,21 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
+from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
+from onnx_matrix.worker.protocol import JobKind, State
 
-State = Literal["ok", "error", "crash", "timeout", "unsupported", "unavailable"]
+T = TypeVar("T")
 DEFAULT_TIMEOUT = 300.0
+_LOG_TAIL_LENGTH = 8000
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,10 @@ class Request:
     """Run even if the outcome is stored."""
     keep: bool = True
     """Store the outcome. Probes that will never be asked again do not."""
-    ask: str = ""
-    """A question for the adapter, in place of a run."""
+    kind: JobKind = "run"
+    """`optimizers` lists the runtime's optimizers, and `script` runs a script. Both give an `answer`."""
+    arguments: tuple[str, ...] = ()
+    """For a script: its file, which lies beside the model, and then its own arguments."""
     timeout: float | None = None
 
 
@@ -52,36 +58,52 @@ class Outcome:
     seconds: float = 0.0
     cached: bool = False
     answer: dict[str, list[str]] = field(default_factory=dict)
+    signal: str = ""
+    """The name of the signal that the job died of, where that is its reason."""
 
     @property
     def emulated(self) -> bool:
         return "emulated" in self.ran
 
 
-def unavailable(cause: Unavailable) -> Outcome:
-    return Outcome("unavailable", reason=cause.reason, detail=cause.detail, log=cause.log[-8000:])
+def unavailable(error: Unavailable | OSError) -> Outcome:
+    """Return the outcome of a request that this error kept from running."""
+    cause = from_os_error(error) if isinstance(error, OSError) else error
+    log_tail = cause.log[-_LOG_TAIL_LENGTH:]
+    return Outcome("unavailable", reason=cause.reason, detail=cause.detail, log=log_tail)
 
 
-class Sharing:
+def from_os_error(error: OSError) -> Unavailable:
+    if storage.is_full(error):
+        remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
+        return Unavailable(Reason.DISK_FULL, f"The disk that holds {storage.cache_root()} is full. {remedy}")
+    return Unavailable(Reason.SYSTEM_ERROR, f"The system refused: {error}.")
+
+
+class Interner:
     """Makes outcomes share what they have in common, so that memory goes with the distinct results."""
 
     def __init__(self) -> None:
         self._known: dict[object, Any] = {}
 
-    def __call__(self, outcome: Outcome) -> Outcome:
-        one = self._known.setdefault
+    def intern(self, outcome: Outcome) -> Outcome:
+        """Return an equal outcome, made of earlier outcomes' objects where they are equal."""
+        outputs_digest = hashlib.sha256(msgspec.json.encode(outcome.outputs)).digest()
         return replace(
             outcome,
-            state=one(outcome.state, outcome.state),
-            outputs=one(
-                ("outputs", hashlib.sha256(msgspec.json.encode(outcome.outputs)).digest()), outcome.outputs
-            ),
-            detail=one(outcome.detail, outcome.detail),
-            log=one(outcome.log, outcome.log),
-            ran=one(("ran", *outcome.ran.items()), outcome.ran),
-            packages=one(outcome.packages, outcome.packages),
-            answer=outcome.answer or one(None, outcome.answer),
+            state=self._first(outcome.state, outcome.state),
+            outputs=self._first(("outputs", outputs_digest), outcome.outputs),
+            detail=self._first(outcome.detail, outcome.detail),
+            log=self._first(outcome.log, outcome.log),
+            ran=self._first(("ran", *outcome.ran.items()), outcome.ran),
+            packages=self._first(outcome.packages, outcome.packages),
+            answer=outcome.answer or self._first(("no answer",), outcome.answer),
         )
+
+    def _first(self, key: object, value: T) -> T:
+        """Return the first value that was given with this key."""
+        first: T = self._known.setdefault(key, value)
+        return first
 
 
 OnDone = Callable[[int, Outcome], None]
@@ -91,12 +113,12 @@ class Runner(Protocol):
     """Runs requests somewhere. Every blob that a request or an outcome names is in the cache's store."""
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
-        """`on_done` gets each request's index and outcome as it ends, on the caller's thread."""
+        """Return the outcomes in order. `on_done` gets each, with its index, as it ends, on this thread."""
 
     def is_prepared(self, cell: Cell) -> bool:
         """Whether the cell would run with nothing to install."""
 
     def warm(self, cells: Sequence[Cell]) -> None:
-        """A hint that these cells will soon need a worker more. It returns at once, and installs nothing."""
+        """Hint that these cells will soon need another worker. It returns at once, and installs nothing."""
 
     def close(self) -> None: ...

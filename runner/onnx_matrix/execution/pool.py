@@ -8,39 +8,33 @@ from pathlib import Path
 from onnx_matrix import platforms, runtimes, scope, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.execution import store
+from onnx_matrix.execution import smoke_test, store
 from onnx_matrix.execution.connection import WorkerConnection
-from onnx_matrix.execution.outcome import Outcome, Request
-from onnx_matrix.execution.smoke_test import prove
+from onnx_matrix.execution.outcome import Outcome, Request, from_os_error
 from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import seals
 from onnx_matrix.platforms import Environment
 from onnx_matrix.processes import Stopped
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
 Setup = tuple[Requirements, Target]
 # A whole check of an environment takes as long as a small job, so such jobs share one.
-_CHECK_EVERY = 1.0
+_CHECK_SECONDS = 1.0
 # One for damaged packages, one for a damaged Python, and one that succeeds.
-_STARTS = 3
+_MAX_STARTS = 3
 
 
 @dataclass(frozen=True)
 class Prepared:
     environment: Environment
     key: str
+    """What its outcomes are stored under."""
 
 
 def setup_of(cell: Cell) -> Setup:
     return runtimes.requirements_of(cell), runtimes.target_of(cell)
-
-
-def from_os_error(error: OSError) -> Unavailable:
-    if storage.is_full(error):
-        remedy = "Free some space, run `onnx-matrix cache prune`, or move ONNX_MATRIX_CACHE."
-        return Unavailable("disk-full", f"The disk that holds {storage.cache_root()} is full. {remedy}")
-    return Unavailable("system-error", f"The system refused: {error}.")
 
 
 def _prepared_mark(setup: Setup) -> Path:
@@ -48,13 +42,14 @@ def _prepared_mark(setup: Setup) -> Path:
 
 
 def was_prepared(cell: Cell) -> bool:
+    """Whether some run has prepared the cell's environment, and its packages are still there."""
     site = storage.load_cached(_prepared_mark(setup_of(cell)), str)
     return site is not None and (not site or Path(site).exists())
 
 
-def _damaged(environment: Environment) -> Unavailable:
+def _environment_changed(environment: Environment) -> Unavailable:
     detail = f"The files of {environment.requirements.label} changed while it was running."
-    return Unavailable("environment-changed", f"{detail} Run again: it is installed again by itself.")
+    return Unavailable(Reason.ENVIRONMENT_CHANGED, f"{detail} Run again: it is installed again by itself.")
 
 
 def _seals_of(environment: Environment) -> list[seals.Seal]:
@@ -69,21 +64,21 @@ class GuardedConnection(WorkerConnection):
         super().__init__(environment, memory)
 
     def is_sound(self, *, lately: bool = False) -> bool:
-        """Whether all the files are as installed. With `lately`, a check of a moment ago mostly serves."""
-        return all(seal.holds(within=_CHECK_EVERY if lately else 0) for seal in self._seals)
+        """Whether all the files are as installed. With `lately`, a recent whole check may be reused."""
+        return all(seal.holds(within=_CHECK_SECONDS if lately else 0) for seal in self._seals)
 
     def run(self, request: Request, timeout: float) -> Outcome:
-        """Raises `Unavailable` if the files changed before the job ended."""
+        """Run the job. Raises `Unavailable` if the files changed before the job ended."""
         outcome = super().run(request, timeout)
         if not self.is_sound(lately=outcome.state == "ok"):
-            raise _damaged(self.environment)
+            raise _environment_changed(self.environment)
         return outcome
 
 
 class WorkerPool:
-    def __init__(self, memory: int, most_idle: int, log: Log) -> None:
+    def __init__(self, memory: int, max_idle: int, log: Log) -> None:
         self._memory = memory
-        self._most_idle = most_idle
+        self._max_idle = max_idle
         self._log = log
         self._lock = threading.Lock()
         self._prepared: dict[Setup, Prepared | Unavailable] = {}
@@ -93,13 +88,10 @@ class WorkerPool:
         self._killed = False
 
     def prepare(self, setup: Setup) -> Prepared:
-        """Raises `Unavailable`. A failure is remembered, so that a search does not try it again."""
+        """Make the environment ready, or raise `Unavailable`. A failure is remembered, not tried again."""
         if setup not in self._prepared:
             try:
-                environment = platforms.prepare(*setup, self._log)
-                self._prepared[setup] = Prepared(environment, store.environment_key(environment))
-                if storage.load_cached(_prepared_mark(setup), str) != (environment.site or ""):
-                    storage.save(_prepared_mark(setup), environment.site or "")
+                self._prepared[setup] = self._prepare_afresh(setup)
             except Unavailable as cause:
                 self._prepared[setup] = cause
             except OSError as error:
@@ -109,28 +101,38 @@ class WorkerPool:
             raise known
         return known
 
+    def _prepare_afresh(self, setup: Setup) -> Prepared:
+        environment = platforms.prepare(*setup, self._log)
+        mark = _prepared_mark(setup)
+        site = environment.site or ""
+        if storage.load_cached(mark, str) != site:
+            storage.save(mark, site)
+        return Prepared(environment, store.environment_key(environment))
+
     def forget(self) -> None:
         """Look at each environment again when it is next asked for."""
         self._prepared.clear()
 
     def warm(self, cell: Cell) -> None:
         """Start a native worker in the background, where its environment is ready, for `take` to find."""
+        setup = setup_of(cell)
+        _, target = setup
+        # Any other platform has more to make ready, and to clean up should the run never start.
+        if target != Target(host_arch()) or cell.build or not was_prepared(cell):
+            return
 
         def start() -> None:
             with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
                 prepared = self.prepare(setup)
-                self.give_back(prepared, self._started(prepared, cell))
+                self.give_back(prepared, self._start(prepared, cell))
 
-        setup = setup_of(cell)
-        # Any other platform has more to make ready, and to clean up should the run never start.
-        if setup[1] == Target(host_arch()) and not cell.build and was_prepared(cell):
-            if earlier := self._warming.get(setup):
-                earlier.join()
-            self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
-            self._warming[setup].start()
+        if earlier := self._warming.get(setup):
+            earlier.join()
+        self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
+        self._warming[setup].start()
 
     def take(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
-        """A worker that has loaded its runtime in a proven environment. Raises `Unavailable`."""
+        """Return an idle or a new worker, whose environment passed the smoke test. Raises `Unavailable`."""
         worker = self._take_idle(prepared)
         if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
             warming.join()
@@ -138,35 +140,35 @@ class WorkerPool:
         if isinstance(worker, GuardedConnection) and not worker.is_sound(lately=True):
             self.discard(worker)
             worker = None
-        return worker or self._started(prepared, cell)
+        return worker or self._start(prepared, cell)
 
     def _take_idle(self, prepared: Prepared) -> WorkerConnection | None:
         with self._lock:
-            for entry in self._idle:
-                if entry[0] == prepared.key and entry[1].environment == prepared.environment:
-                    self._idle.remove(entry)
-                    return entry[1]
+            for key, worker in self._idle:
+                if key == prepared.key and worker.environment == prepared.environment:
+                    self._idle.remove((key, worker))
+                    return worker
         return None
 
-    def _started(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
-        """A new worker. Where the environment turns out damaged, it is installed again first."""
-        for _ in range(_STARTS):
-            if worker := self._started_if_sound(prepared, cell):
+    def _start(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
+        """Start a worker. Where the environment turns out damaged, it is installed again first."""
+        for _ in range(_MAX_STARTS):
+            if worker := self._start_if_sound(prepared, cell):
                 return worker
             self._prepared.pop(setup_of(cell), None)
             # Other dependencies may have come with it, and this run's outcomes are stored under the old key.
             if self.prepare(setup_of(cell)) != prepared:
                 break
-        raise _damaged(prepared.environment)
+        raise _environment_changed(prepared.environment)
 
-    def _started_if_sound(self, prepared: Prepared, cell: Cell) -> WorkerConnection | None:
-        """None if the worker may have read a damaged file."""
-        watched = _seals_of(prepared.environment)
-        removed = [seal.bytecode_removed for seal in watched]
+    def _start_if_sound(self, prepared: Prepared, cell: Cell) -> WorkerConnection | None:
+        """Start a worker, and return it unless it may have read a damaged file."""
+        environment_seals = _seals_of(prepared.environment)
+        bytecode_removed_before = [seal.bytecode_removed for seal in environment_seals]
 
-        def were_whole(thorough: bool) -> bool:
-            held = all(seal.holds(thorough=thorough) for seal in watched)
-            return held and removed == [seal.bytecode_removed for seal in watched]
+        def files_were_whole(thorough: bool) -> bool:
+            held = all(seal.holds(thorough=thorough) for seal in environment_seals)
+            return held and bytecode_removed_before == [seal.bytecode_removed for seal in environment_seals]
 
         try:
             with contextlib.ExitStack() as on_failure:
@@ -177,21 +179,29 @@ class WorkerPool:
                 if self._killed:
                     raise Stopped
                 worker.greet()
-                if not were_whole(thorough=False):  # after the import, which is when most files are read
+                if not files_were_whole(
+                    thorough=False
+                ):  # after the import, which is when most files are read
                     return None
-                prove(worker, prepared.key, cell)
+                smoke_test.require_pass(worker, prepared.key, cell)
                 on_failure.pop_all()
         except Unavailable:
             # A failing disk or a power cut can alter a file and leave its times alone.
-            if self._killed or were_whole(thorough=True):
+            if self._killed or files_were_whole(thorough=True):
                 raise
             return None
         return worker
 
     def give_back(self, prepared: Prepared, worker: WorkerConnection) -> None:
+        """Keep a living worker for later requests, in place of the longest idle if there are too many."""
+        surplus = None
         with self._lock:
-            self._idle.append((prepared.key, worker))
-            surplus = self._idle.pop(0)[1] if len(self._idle) > self._most_idle else None
+            if self._killed or not worker.alive:
+                surplus = worker
+            else:
+                self._idle.append((prepared.key, worker))
+                if len(self._idle) > self._max_idle:
+                    _, surplus = self._idle.pop(0)
         if surplus:
             self.discard(surplus)
 
@@ -217,8 +227,10 @@ class WorkerPool:
         if self._warming:
             self.kill()
         while self._warming:
-            self._warming.popitem()[1].join()
+            _, thread = self._warming.popitem()
+            thread.join()
         with self._lock:
-            idle, self._idle = self._idle, []
+            idle = self._idle
+            self._idle = []
         for _, worker in idle:
             self.discard(worker)

@@ -14,7 +14,7 @@ _MAIN = b"from matrix_worker.serve import main\n\nmain()\n"
 
 @functools.cache
 def _files() -> dict[str, bytes]:
-    """The content of each file in the worker's folder, by its relative path."""
+    """Return the content of each file in the worker's folder, by its relative path."""
     files = {"__main__.py": _MAIN}
     for name in sorted(glob.glob("**/*.py", root_dir=_SOURCE, recursive=True)):
         files[f"matrix_worker/{name.replace(os.sep, '/')}"] = (_SOURCE / name).read_bytes()
@@ -30,7 +30,7 @@ def code_digest() -> str:
 
 
 def folder() -> Path:
-    """A folder that Python can run, holding nothing of the host's but the worker. Damage is mended."""
+    """Return a folder that Python can run, holding only the worker. A damaged file is written again."""
     target = storage.cache_root() / "workers" / code_digest()
     for name, content in _files().items():
         file = target / name

@@ -1,4 +1,4 @@
-"""Proving an environment by running a model: a broken one can import cleanly and crash on every case."""
+"""Tests an environment by running a model: a broken one can import cleanly and crash on every case."""
 
 import struct
 
@@ -8,6 +8,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT, Request
+from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Value
 
 
@@ -16,27 +17,26 @@ def _floats(*numbers: float) -> Value:
     return Value("tensor", "float32", (len(numbers),), storage.cached_blobs().put(data))
 
 
-def _doubling() -> Case:
+def _doubling_case() -> Case:
     from onnx_matrix.cases import models
     from onnx_matrix.graph.proto import pb
 
     model = pb.ModelProto(ir_version=7, opset_import=[pb.OperatorSetIdProto(version=13)])
-    model.graph.name = "proof"
+    model.graph.name = "smoke-test"
     model.graph.node.add(op_type="Add", input=["x", "x"], output=["y"])
     for entry in (model.graph.input.add(name="x"), model.graph.output.add(name="y")):
         entry.type.tensor_type.elem_type = pb.TensorProto.FLOAT
         entry.type.tensor_type.shape.dim.add(dim_value=2)
-    return Case(
-        "proof", models.write(model), (DataSet("proof", {"x": _floats(1, -2)}, {"y": _floats(2, -4)}),)
-    )
+    data_set = DataSet("smoke-test", {"x": _floats(1, -2)}, {"y": _floats(2, -4)})
+    return Case("smoke-test", models.write(model), (data_set,))
 
 
-def prove(worker: WorkerConnection, key: str, cell: Cell) -> None:
-    """Raises `Unavailable` unless the environment with this key has run the model, now or before."""
+def require_pass(worker: WorkerConnection, key: str, cell: Cell) -> None:
+    """Raise `Unavailable` unless the environment with this key has run the model, now or before."""
     mark = storage.cache_root() / "proofs" / key
     if worker.environment.cacheable and mark.exists():
         return
-    case = _doubling()
+    case = _doubling_case()
     plain = Cell(cell.runtime, cell.version, cell.arch, cell.cuda, build=cell.build)
     outcome = worker.run(Request(plain, case), DEFAULT_TIMEOUT)
     if outcome.state == "unavailable":
@@ -45,6 +45,6 @@ def prove(worker: WorkerConnection, key: str, cell: Cell) -> None:
         why = outcome.detail or "It gives the wrong sum."
         label = worker.environment.requirements.label
         raise Unavailable(
-            "broken-environment", f"{label} cannot run a model of one Add here. {why}", outcome.log
+            Reason.BROKEN_ENVIRONMENT, f"{label} cannot run a model of one Add here. {why}", outcome.log
         )
     storage.save(mark, worker.environment.requirements.label)

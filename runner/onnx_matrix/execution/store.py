@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +9,16 @@ from onnx_matrix import runtimes, storage
 from onnx_matrix.execution import program
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.platforms import Environment
+from onnx_matrix.reasons import MAY_BE_CACHED
 from onnx_matrix.values import blob_names
 
 # Someone else ended the job. The runtime's own faults raise other signals.
-_KILLED = re.compile(r"\bSIG(KILL|TERM|INT|HUP|QUIT|XCPU|XFSZ)\b")
+_SIGNALS_FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGXFSZ"}
 
 
 def environment_key(environment: Environment) -> str:
+    """Return a hash of everything about an environment that can change an outcome."""
+    site_name = Path(environment.site).parent.name if environment.site else None
     return storage.digest(
         program.code_digest(),
         environment.requirements.adapter,
@@ -24,14 +26,14 @@ def environment_key(environment: Environment) -> str:
         environment.via,
         replace(environment.target, via=None),
         os.path.basename(environment.interpreter),
-        environment.site and Path(environment.site).parent.name,
+        site_name,
         environment.packages,
         environment.facts,
     )
 
 
 def path_for(environment: str, request: Request, libraries: tuple[str, ...]) -> Path:
-    """Where the outcome is stored. `libraries` has the hashes of the case's libraries."""
+    """Return where the outcome is stored. `libraries` has the hashes of the case's libraries."""
     case = request.case
     key = storage.digest(
         environment,
@@ -39,17 +41,14 @@ def path_for(environment: str, request: Request, libraries: tuple[str, ...]) -> 
         case.model.digest,
         [data_set.inputs for data_set in case.data_sets],
         libraries,
-        request.ask,
+        request.kind,
+        request.arguments,
     )
     return storage.cache_root() / f"outcomes/{key[:2]}/{key[2:]}.json"
 
 
-def _varying(path: Path) -> Path:
-    return path.with_suffix(".varies")
-
-
 def load_cached(path: Path) -> Outcome | None:
-    """The stored outcome, unless it or one of its tensors is missing or damaged."""
+    """Return the stored outcome, unless it or one of its tensors is missing or damaged."""
     outcome = storage.load_cached(path, Outcome)
     if outcome is None:
         return None
@@ -59,17 +58,22 @@ def load_cached(path: Path) -> Outcome | None:
     return replace(outcome, cached=True)
 
 
-def keep(path: Path, request: Request, outcome: Outcome) -> None:
-    """Store what would happen again. An outcome that is once seen to vary is never stored again."""
-    if outcome.state in ("timeout", "unavailable") or outcome.reason == "out-of-memory":
+def save(path: Path, request: Request, outcome: Outcome) -> None:
+    """Store an outcome that would happen again. One that is once seen to vary is never stored again."""
+    if not _is_repeatable(outcome):
         return
-    if outcome.reason == "signal" and _KILLED.search(outcome.detail):
-        return
+    varies_mark = path.with_suffix(".varies")
     with contextlib.suppress(OSError):  # a full disk costs the next run time, and nothing else
         earlier = storage.load_cached(path, Outcome) if request.fresh else None
         if earlier is None:
-            if not _varying(path).exists():
+            if not varies_mark.exists():
                 storage.save(path, outcome)
         elif (earlier.state, earlier.outputs) != (outcome.state, outcome.outputs):
-            _varying(path).touch()
+            varies_mark.touch()
             path.unlink()
+
+
+def _is_repeatable(outcome: Outcome) -> bool:
+    if outcome.state == "ok":
+        return True
+    return outcome.reason in MAY_BE_CACHED and outcome.signal not in _SIGNALS_FROM_OUTSIDE

@@ -1,5 +1,5 @@
 """Runs inside a cell, on Python 3.8 and up, with numpy 1 or 2 and nothing of the host's.
 
-The host copies this package beside an environment and talks to it in lines of JSON; see
-docs/architecture.md for the messages. Imports here are relative, since the copy has another name.
+The host copies this package beside an environment and exchanges the messages of `protocol` with it.
+Imports here are relative, since the copy has another name.
 """

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Dict, Protocol, cast
+from typing import Any, Protocol, cast
 
-Message = Dict[str, Any]
+from .protocol import Answer, JobMessage, ReasonCode
+
+
+class Job(JobMessage):
+    """A job as an adapter gets it: every path is absolute."""
+
+    scratch: str
+    """The worker's own folder, which outlasts the job."""
+    files: str
+    """A folder that the adapter may make. It is removed after the job."""
 
 
 class Unsupported(Exception):
@@ -15,32 +24,34 @@ class Unsupported(Exception):
 class Unavailable(Exception):
     """The cell that was asked for is not the one that would run."""
 
-    def __init__(self, reason: str, detail: str) -> None:
+    def __init__(self, reason: ReasonCode, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
 
 
 class Session(Protocol):
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        """Outputs by name: arrays, `codec.Raw`, lists, dicts or None."""
+        """Return the outputs by name: arrays, `codec.Raw`, lists, dicts or None."""
 
     def facts(self) -> dict[str, str]:
-        """What really ran, such as `provider` and `precision`. Asked after the last run."""
+        """Return what really ran, such as `provider` and `precision`. Called after the last run."""
 
     def close(self) -> None: ...
 
 
 class Adapter(Protocol):
+    """It may also define `warm_up()`, for work that every job would repeat, under the rules of `load`."""
+
     def load(self) -> str:
-        """Import the runtime, touching no device and starting no thread, and give its version."""
+        """Import the runtime, touching no device and starting no thread, and return its version."""
 
-    def open_model(self, job: Message) -> Session:
-        """`job` has `model`, `options`, `cuda`, `libraries`, `inputs`, `outputs` and `scratch`.
-        Its `files` names a folder that the adapter may make, and that is removed after the job.
+    def open_model(self, job: Job) -> Session: ...
 
-        An adapter may also define `answer(job) -> Message`, for jobs whose `ask` is set;
-        and `warm_up()`, for work that every job would repeat, under the same rules as `load`.
-        """
+
+class OptimizingAdapter(Adapter, Protocol):
+    """An adapter that also takes jobs of the kind `optimizers`."""
+
+    def list_optimizers(self, job: Job) -> Answer: ...
 
 
 def adapter_named(name: str) -> Adapter:

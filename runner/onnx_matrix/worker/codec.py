@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .adapter import Message, Unsupported
+from .adapter import Unsupported
+from .protocol import Value
 
 _CHUNK = 1 << 20
 _NUMPY_HAS = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
@@ -23,40 +25,51 @@ class Raw(NamedTuple):
     bits: Any
 
 
-def read(value: Message, folder: str) -> Any:
+def read(value: Value, folder: str) -> Any:
+    """Return the value as an array, a `Raw`, a list, a dict or None. Its blobs are in `folder`."""
     if value["kind"] == "none":
         return None
-    if value["kind"] != "tensor":
-        members = [read(item, folder) for item in value["items"]]
-        return members if value["kind"] == "sequence" else dict(zip(members[0].tolist(), members[1:]))
-    path, dtype, shape = os.path.join(folder, value["blob"]), value["dtype"], value["shape"]
+    if value["kind"] == "tensor":
+        return _read_tensor(os.path.join(folder, value["blob"]), value["dtype"], value["shape"])
+    members = [read(item, folder) for item in value["items"]]
+    if value["kind"] == "sequence":
+        return members
+    keys, *entries = members
+    return dict(zip(keys.tolist(), entries))
+
+
+def _read_tensor(path: str, dtype: str, shape: list[int]) -> Any:
     if dtype == "string":
         with open(path, "rb") as file:
             return np.array(json.load(file), dtype=object).reshape(shape)
     if _NUMPY_HAS.fullmatch(dtype):
         return np.fromfile(path, dtype).reshape(shape)
-    return Raw(dtype, np.fromfile(path, np.uint16 if dtype == "bfloat16" else np.uint8).reshape(shape))
+    bits = np.fromfile(path, np.uint16 if dtype == "bfloat16" else np.uint8)
+    return Raw(dtype, bits.reshape(shape))
 
 
-def write(item: Any, folder: str) -> Message:
+def write(item: Any, folder: str) -> Value:
+    """Store the tensors of an output as blobs in `folder`, and return its description."""
     if item is None:
         return {"kind": "none"}
     if isinstance(item, Raw):
-        return _tensor(item.dtype, item.bits.shape, _bytes(item.bits), folder)
+        return _write_tensor(item.dtype, item.bits.shape, _bytes(item.bits), folder)
     if isinstance(item, (list, tuple)):
         return {"kind": "sequence", "items": [write(member, folder) for member in item]}
     if isinstance(item, dict):
         keys = sorted(item)
-        key_array = np.array(keys, dtype=object if keys and isinstance(keys[0], (str, bytes)) else np.int64)
-        return {"kind": "map", "items": [write(key_array, folder)] + [write(item[k], folder) for k in keys]}
+        has_text_keys = bool(keys) and isinstance(keys[0], (str, bytes))
+        key_array = np.array(keys, dtype=object if has_text_keys else np.int64)
+        members = [key_array, *(item[key] for key in keys)]
+        return {"kind": "map", "items": [write(member, folder) for member in members]}
     array = np.asarray(item)
     # A map's float32 values come back as Python floats, which have lost their type.
-    if type(item) is float and (item != item or float(np.float32(item)) == item):
+    if type(item) is float and (math.isnan(item) or float(np.float32(item)) == item):
         array = array.astype(np.float32)
     if array.dtype.kind in "OUST":
         texts = [_text(element) for element in array.ravel().tolist()]
-        return _tensor("string", array.shape, json.dumps(texts).encode(), folder)
-    return _tensor(array.dtype.name, array.shape, _bytes(array), folder)
+        return _write_tensor("string", array.shape, json.dumps(texts).encode(), folder)
+    return _write_tensor(array.dtype.name, array.shape, _bytes(array), folder)
 
 
 def _text(element: Any) -> str:
@@ -71,11 +84,11 @@ def _bytes(array: Any) -> Any:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-def _tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Message:
-    return {"kind": "tensor", "dtype": dtype, "shape": list(shape), "blob": put(data, folder)}
+def _write_tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Value:
+    return {"kind": "tensor", "dtype": dtype, "shape": list(shape), "blob": _put_blob(data, folder)}
 
 
-def put(data: Any, folder: str) -> str:
+def _put_blob(data: Any, folder: str) -> str:
     name = hashlib.sha256(data).hexdigest()
     path = os.path.join(folder, name)
     if not _holds(path, data):
@@ -102,19 +115,7 @@ def _holds(path: str, data: Any) -> bool:
         return False
 
 
-def blob_names(value: Message) -> list[str]:
+def blob_names(value: Value) -> list[str]:
     if value["kind"] == "tensor":
         return [value["blob"]]
     return [name for item in value.get("items", ()) for name in blob_names(item)]
-
-
-def bit_width(dtype: str) -> int:
-    """Bits that ONNX packs each element of a `Raw` into."""
-    digits = "".join(filter(str.isdigit, dtype.partition("_")[0]))
-    return int(digits)
-
-
-def unpack(packed: Any, width: int, count: int) -> Any:
-    """One byte for each element of ONNX's packed layout, which starts at the low bits."""
-    bits = np.unpackbits(packed, bitorder="little")[: count * width].reshape(count, width)
-    return np.packbits(bits, axis=1, bitorder="little").reshape(count)

@@ -1,161 +1,142 @@
-"""Runs each job in a new process, and says how it ended when it could not say so itself."""
+"""Runs each job in a new process, and holds it to its limits."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import re
 import select
 import signal
 import sys
 import time
 from typing import Callable
 
-from . import log, machine_faults
-from .adapter import Adapter, Message
-from .job import file_size_limit_kills, perform
+from . import deaths, log, machine_faults, protocol
+from .adapter import Adapter, Job
+from .deaths import Stop
+from .job import perform, read_report
+from .protocol import Config, Ending, Reply
 
-_POLL = 0.05
-_IMPORT_TIMEOUT = 300
-_CANNOT_REPORT = 74
-# What QEMU prints of its own failures. "uncaught target signal" is its word for the program's.
-_EMULATOR_FAILED = re.compile(
-    r"^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*"
-    r"|.*QEMU internal SIG.*|Bail out! .*)",
-    re.MULTILINE,
-)
-_WINDOWS_FAULTS = {
-    0xC0000005: "an access violation",
-    0xC000001D: "an illegal instruction",
-    0xC00000FD: "a stack overflow",
-    0xC0000374: "heap corruption",
-    0xC0000409: "an abort",
-}
+_POLL_SECONDS = 0.05
+_IMPORT_SECONDS = 300
+_OWN_FAULT = 70  # the exit code of a forked job that the worker's own code failed in
 
 
 class HostGone(Exception):
     pass
 
 
-def forks(config: Message) -> bool:
-    """System libraries on macOS do not survive a fork, and Windows has none."""
-    return sys.platform == "linux" and bool(config.get("fork", True))
+def forks(config: Config) -> bool:
+    """Whether jobs are forked. System libraries on macOS do not survive a fork, and Windows has none."""
+    return sys.platform == "linux" and config["fork"]
 
 
-def run_isolated(adapter: Adapter, job: Message, config: Message, host: int) -> Message:
-    """`host` is the descriptor that the host writes to; it is silent during a job unless it closes."""
+def run_isolated(adapter: Adapter, job: Job, config: Config, host: int) -> Reply:
+    """Run the job in a process of its own, and return the reply. Raises `HostGone`.
+
+    `host` is the descriptor that the host writes to; it is silent during a job unless it closes.
+    """
     report = os.path.join(job["scratch"], "job.jsonl")
-    job["files"] = os.path.join(job["scratch"], "job-files")
     started = time.monotonic()
     for path in (log.path(job), report):
         with contextlib.suppress(OSError):
             os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
-    with open(log.path(job), "wb") as sink, open(report, "wb"):
+    with open(log.path(job), "wb") as log_file, open(report, "wb"):
         if forks(config):
-            code, stopped = _forked(adapter, job, report, sink.fileno(), host)
+            code, stop = _run_forked(adapter, job, report, log_file.fileno(), host)
         else:
-            code, stopped = _spawned(job, config, report, sink.fileno(), host)
-    reply: Message = {"outputs": []}
-    with open(report, "rb") as lines:
-        for line in lines:
-            if line.endswith(b"\n"):
-                message = json.loads(line)
-                if "output" in message:
-                    reply["outputs"].append(message["output"])
-                else:
-                    reply.update(message)
-    reply.update(log=log.tail(job), seconds=time.monotonic() - started)
-    if stopped or code or "state" not in reply:
-        blamed = config.get("emulated") and not stopped and emulator_failure(code, reply["log"])
-        reply.update(blamed or _ending(job, code, stopped))
-    reply.update(machine_faults.behind(job, reply) or {})
+            code, stop = _run_spawned(job, config, report, log_file.fileno(), host)
+    outputs, ending = read_report(report)
+    printed = log.tail(job)
+    seconds = time.monotonic() - started
+    if stop:
+        ending.update(deaths.from_stop(job, stop, code))
+    elif code or not ending:
+        ending.update(_death(code, printed, config))
+    machine_fault = machine_faults.find(job, ending, printed)
+    if machine_fault:
+        ending.update(machine_fault)
     if os.path.exists(job["files"]):  # only now: the room that they took is evidence
         import shutil
 
         shutil.rmtree(job["files"], ignore_errors=True)
-    return reply
+    return protocol.reply(ending, outputs, printed, seconds)
 
 
-def work(adapter: Adapter, job: Message, report: str) -> None:
-    """The job's own process runs this."""
-    try:
-        # Plain descriptors: every page that a forked job touches has to be copied.
-        file = os.open(report, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
-
-        def tell(message: Message) -> None:
-            line = json.dumps(message).encode() + b"\n"
-            while line:
-                line = line[os.write(file, line) :]
-
-        os.write(file, b"{}\n")  # the runtime is imported, and the job's time starts
-        file_size_limit_kills(True)
-        perform(adapter, job, tell)
-    except OSError:
-        os._exit(_CANNOT_REPORT)
-    sys.stdout.flush()
-    sys.stderr.flush()
+def _death(code: int, printed: str, config: Config) -> Ending:
+    emulator_failure = deaths.emulator_failure(code, printed) if config["emulated"] else None
+    return emulator_failure or deaths.from_exit_code(code)
 
 
-def _forked(adapter: Adapter, job: Message, report: str, sink: int, host: int) -> tuple[int, str]:
+def _run_forked(adapter: Adapter, job: Job, report: str, log_file: int, host: int) -> tuple[int, Stop | None]:
+    """Run the job in a fork of this process. Return its exit code, and why it was stopped if it was."""
     if sys.platform == "win32":
         raise NotImplementedError
-    alive, held = os.pipe()
+    # Only the child holds the writing end, so the reading end becomes ready when the child ends.
+    reading_end, writing_end = os.pipe()
     pid = os.fork()
     if pid == 0:
-        code = 70
+        code = _OWN_FAULT
         try:
-            os.dup2(sink, 1)
-            os.dup2(sink, 2)
-            work(adapter, job, report)
+            os.dup2(log_file, 1)
+            os.dup2(log_file, 2)
+            perform(adapter, job, report)
             code = 0
         finally:
             os._exit(code)
-    os.close(held)
+    os.close(writing_end)
 
-    def ended() -> bool:
-        ready = select.select([alive, host], [], [], _POLL)[0]
+    def has_ended() -> bool:
+        ready = select.select([reading_end, host], [], [], _POLL_SECONDS)[0]
         if host in ready:
             raise HostGone
         return bool(ready)
 
-    stopped = "host"
+    is_running = True
     try:
-        stopped = _watch(job, pid, ended)
+        stop = _watch(job, pid, has_ended)
+        is_running = stop is not None
     finally:
-        os.close(alive)
-        if stopped:
+        os.close(reading_end)
+        if is_running:
             os.kill(pid, signal.SIGKILL)
         status = os.waitpid(pid, 0)[1]
-    return (-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)), stopped
+    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return code, stop
 
 
-def _spawned(job: Message, config: Message, report: str, sink: int, host: int) -> tuple[int, str]:
+def _run_spawned(job: Job, config: Config, report: str, log_file: int, host: int) -> tuple[int, Stop | None]:
+    """Run the job in a new Python. Return its exit code, and why it was stopped if it was."""
     import subprocess
 
     job_file = os.path.join(job["scratch"], "job.json")
     with open(job_file, "w") as file:
         json.dump(job, file)
     flags = ["-I", "-S"] if sys.flags.no_site else []
-    command = [sys.executable, *flags, sys.argv[0], json.dumps(dict(config, job=job_file, report=report))]
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
+    command = [sys.executable, *flags, sys.argv[0], json.dumps(config), job_file, report]
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log_file, stderr=log_file)
 
-    def ended() -> bool:
+    def has_ended() -> bool:
         if _is_closed(host):
             raise HostGone
         with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(_POLL)
+            child.wait(_POLL_SECONDS)
         return child.returncode is not None
 
+    def has_imported() -> bool:
+        return os.path.getsize(report) > 0
+
+    stop: Stop | None
     try:
-        deadline = time.monotonic() + _IMPORT_TIMEOUT
-        while not (ended() or os.path.getsize(report) or time.monotonic() > deadline):
-            pass
-        stopped = _watch(job, child.pid, ended) if os.path.getsize(report) else "import"
+        deadline = time.monotonic() + _IMPORT_SECONDS
+        while not has_ended():
+            if has_imported() or time.monotonic() > deadline:
+                break
+        stop = _watch(job, child.pid, has_ended) if has_imported() else "import"
     finally:
         child.kill()
         child.wait()
-    return child.returncode, stopped
+    return child.returncode, stop
 
 
 def _is_closed(host: int) -> bool:
@@ -171,19 +152,19 @@ def _is_closed(host: int) -> bool:
     return bool(select.select([host], [], [], 0)[0])
 
 
-def _watch(job: Message, pid: int, ended: Callable[[], bool]) -> str:
-    """Wait for the job to end; or give the limit that it passed."""
+def _watch(job: Job, pid: int, has_ended: Callable[[], bool]) -> Stop | None:
+    """Wait until the job ends or passes a limit, and return that limit. `has_ended` waits a moment."""
     deadline = time.monotonic() + job["timeout"]
-    while not ended():
+    while not has_ended():
         if time.monotonic() > deadline:
             return "timeout"
-        if job.get("memory") and _resident(pid) > job["memory"]:
+        if job["memory"] and _resident_bytes(pid) > job["memory"]:
             return "memory"
-    return ""
+    return None
 
 
-def _resident(pid: int) -> int:
-    """Memory that the system cannot take back: mapped weights do not count."""
+def _resident_bytes(pid: int) -> int:
+    """Return the memory that the system cannot take back: mapped weights do not count."""
     if sys.platform != "linux":
         return 0
     try:
@@ -195,45 +176,6 @@ def _resident(pid: int) -> int:
 
 
 def offer_to_the_oom_killer() -> None:
-    """When memory runs out, a job should die, not the host. Jobs inherit this, and outgrow their worker."""
+    """Have the system kill a job, not the host, when memory runs out. Jobs inherit the setting."""
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")
-
-
-def emulator_failure(code: int, printed: str) -> Message | None:
-    """The ending of an emulated job, where it cannot be laid to the runtime."""
-    complaint = _EMULATOR_FAILED.search(printed)
-    if complaint:
-        detail = f"The emulator failed: {complaint.group()[:300]}"
-    elif code == -signal.SIGILL:
-        detail = (
-            "Met an instruction that the emulated CPU lacks. Only real hardware can say whose fault that is."
-        )
-    else:
-        return None
-    return {"state": "unavailable", "reason": "emulator-failed", "detail": detail}
-
-
-def _ending(job: Message, code: int, stopped: str) -> Message:
-    if stopped == "import":
-        detail = f"The job's process ended with code {code} before it had imported the runtime."
-        return {"state": "unavailable", "reason": "worker-failed", "detail": detail}
-    if stopped == "timeout":
-        return {"state": "timeout", "reason": "timeout", "detail": f"No answer in {job['timeout']:g} s."}
-    if stopped == "memory":
-        detail = f"Used more than the limit of {job['memory'] >> 20} MiB."
-        return {"state": "crash", "reason": "out-of-memory", "detail": detail}
-    if code == -9:
-        detail = "Killed by the system (SIGKILL), which is how it ends a process when memory runs out."
-        return {"state": "crash", "reason": "out-of-memory", "detail": detail}
-    if code == _CANNOT_REPORT:
-        return machine_faults.no_room("Cannot write the job's result.")
-    if sys.platform != "win32" and code == -signal.SIGXFSZ:
-        detail = "The job wrote a file beyond the limit on file size. Raise it (ulimit -f), and run again."
-        return {"state": "unavailable", "reason": "disk-full", "detail": detail}
-    if code in _WINDOWS_FAULTS:
-        return {"state": "crash", "reason": "signal", "detail": f"Died of {_WINDOWS_FAULTS[code]}."}
-    if code < 0:
-        names = {int(number): number.name for number in signal.Signals}
-        return {"state": "crash", "reason": "signal", "detail": f"Died of {names.get(-code, -code)}."}
-    return {"state": "crash", "reason": "exited", "detail": f"Ended its process with exit code {code}."}

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import os
 
-from .adapter import Message
+from .adapter import Job
 
-_LAST_WORDS = 8000
+_TAIL_LENGTH = 8000
 
 
-def path(job: Message) -> str:
+def path(job: Job) -> str:
     return os.path.join(job["scratch"], "job.log")
 
 
-def read(job: Message) -> str:
+def read(job: Job) -> str:
     with open(path(job), "rb") as file:
-        return _text(file.read())
+        return _decode(file.read())
 
 
-def tail(job: Message) -> str:
+def tail(job: Job) -> str:
     with open(path(job), "rb") as file:
-        file.seek(max(0, os.path.getsize(path(job)) - 2 * _LAST_WORDS))
-        return _text(file.read())[-_LAST_WORDS:]
+        file.seek(max(0, os.path.getsize(path(job)) - 2 * _TAIL_LENGTH))
+        return _decode(file.read())[-_TAIL_LENGTH:]
 
 
-def _text(data: bytes) -> str:
-    """On Windows, ONNX Runtime's lines are UTF-16, between Python's narrow ones."""
+def _decode(data: bytes) -> str:
+    """Decode a log. On Windows, ONNX Runtime's lines are UTF-16, between Python's narrow ones."""
     return data.replace(b"\0", b"").decode("utf-8", "replace")

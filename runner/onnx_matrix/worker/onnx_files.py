@@ -1,4 +1,4 @@
-"""Loading a model for the runtimes that take it as a protobuf message."""
+"""Loads a model for the runtimes that take it as a protobuf message."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import Any
 
 
 def load_model(path: str) -> Any:
-    """`onnx.load` refuses external data that has a second hard link, and the host links large files.
+    """Load a model with its external data.
 
+    `onnx.load` refuses external data that has a second hard link, and the host links large files.
     The host has already checked that the data lies in the model's folder.
     """
     import onnx
@@ -17,10 +18,10 @@ def load_model(path: str) -> Any:
     model = onnx.load(path, format="protobuf", load_external_data=False)
     for tensor in _get_all_tensors(model):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            place = {entry.key: entry.value for entry in tensor.external_data}
-            with open(os.path.join(os.path.dirname(path), place["location"]), "rb") as file:
-                file.seek(int(place.get("offset") or 0))
-                tensor.raw_data = file.read(int(place.get("length") or 0) or -1)
+            external = {entry.key: entry.value for entry in tensor.external_data}
+            with open(os.path.join(os.path.dirname(path), external["location"]), "rb") as file:
+                file.seek(int(external.get("offset") or 0))
+                tensor.raw_data = file.read(int(external.get("length") or 0) or -1)
             tensor.ClearField("external_data")
             tensor.ClearField("data_location")
     return model

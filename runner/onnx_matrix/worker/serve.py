@@ -11,20 +11,24 @@ import site
 import sys
 from typing import IO
 
-from .adapter import Adapter, Message, adapter_named
+from . import protocol
+from .adapter import Adapter, Job, adapter_named
+from .protocol import Config, HostMessage, JobMessage, Reply, WorkerMessage
 
 _CHUNK = 1 << 20
 
 
 def main() -> None:
-    config = json.loads(sys.argv[1])
+    """Serve the host. Given a job's file and its report's after the config, do that one job instead."""
+    config: Config = json.loads(sys.argv[1])
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
-    if config.get("site"):
+    if config["site"]:
         site.addsitedir(config["site"])
-    if "job" in config:
-        _one_job(config)
+    if len(sys.argv) > 2:
+        _perform_one_job(config, job_file=sys.argv[2], report=sys.argv[3])
     # Messages keep the real standard streams; whatever the runtime prints goes to standard error.
-    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    reader = os.fdopen(os.dup(0), "rb")
+    writer = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with contextlib.suppress(BrokenPipeError):  # the host has gone
@@ -32,59 +36,82 @@ def main() -> None:
     os._exit(0)  # some runtimes hang or crash while they unload
 
 
-def _one_job(config: Message) -> None:
-    from .isolation import work
+def _perform_one_job(config: Config, job_file: str, report: str) -> None:
+    """Do a job in this process and exit. A worker that cannot fork starts each job so."""
+    from .job import perform
 
     adapter = adapter_named(config["adapter"])
     adapter.load()
-    with open(config["job"]) as file:
-        work(adapter, json.load(file), config["report"])
+    with open(job_file) as file:
+        job = json.load(file)
+    perform(adapter, job, report)
     os._exit(0)
 
 
-def _serve(config: Message, reader: IO[bytes], writer: IO[bytes]) -> None:
-    import numpy
+def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
+    from .isolation import HostGone, run_isolated
 
-    from .codec import blob_names
-    from .isolation import HostGone, forks, offer_to_the_oom_killer, run_isolated
-
-    adapter = adapter_named(config["adapter"])
-    ran = {"version": adapter.load(), "python": platform.python_version(), "numpy": numpy.__version__}
-    ran.update(machine=platform.machine(), system=f"{platform.system()} {platform.release()}")
-    offer_to_the_oom_killer()
-    if forks(config):
-        _warm_up(adapter)
+    adapter = _start(config, writer)
     scratch = config["scratch"]
-    os.makedirs(os.path.join(scratch, "blobs"), exist_ok=True)
-    writer.write(b"\n")  # an image's entry point may have left a line unfinished
-    _send(writer, {"ready": ran})
     for line in iter(reader.readline, b""):
-        job = json.loads(line)
-        if "file" in job:
-            _receive_file(reader, os.path.join(scratch, job["file"]), job["size"])
+        message: HostMessage = json.loads(line)
+        if message["kind"] == "file":
+            _receive_file(reader, os.path.join(scratch, message["name"]), message["size"])
             continue
-        if "drop" in job:
-            for name in job["drop"]:
+        if message["kind"] == "drop":
+            for name in message["names"]:
                 os.unlink(os.path.join(scratch, name))
             continue
-        # With no shared disk, paths are relative to the files that the host has sent.
-        job["scratch"] = scratch
-        job["model"], job["blobs"] = (os.path.join(scratch, job[key]) for key in ("model", "blobs"))
-        job["libraries"] = [os.path.join(scratch, path) for path in job["libraries"]]
-        received = set(os.listdir(job["blobs"])) if job.get("send_outputs") else set()
+        job = _with_own_paths(message, scratch)
+        input_blobs = set(os.listdir(job["blobs"])) if job["send_outputs"] else set()
         try:
             reply = run_isolated(adapter, job, config, reader.fileno())
         except HostGone:
             return
         except OSError as error:
-            reply = {"state": "unavailable", "reason": "worker-failed", "detail": f"Cannot start: {error}"}
-        if job.get("send_outputs"):
-            values = (value for outputs in reply.get("outputs", ()) for value in outputs.values())
-            for name in {name for value in values for name in blob_names(value)}:
-                _send_file(writer, os.path.join(job["blobs"], name))
-            for name in set(os.listdir(job["blobs"])) - received:
+            ending = protocol.failure("unavailable", "worker-failed", f"Cannot start: {error}")
+            reply = protocol.reply(ending, outputs=[], log="", seconds=0.0)
+        if job["send_outputs"]:
+            _send_outputs(writer, reply, job["blobs"])
+            for name in set(os.listdir(job["blobs"])) - input_blobs:
                 os.unlink(os.path.join(job["blobs"], name))
         _send(writer, reply)
+
+
+def _start(config: Config, writer: IO[bytes]) -> Adapter:
+    """Import the runtime, and tell the host that this worker is ready."""
+    # These need the environment's packages, which `main` has only just put on the path.
+    import numpy
+
+    from .isolation import forks, offer_to_the_oom_killer
+
+    adapter = adapter_named(config["adapter"])
+    ran = {
+        "version": adapter.load(),
+        "python": platform.python_version(),
+        "numpy": numpy.__version__,
+        "machine": platform.machine(),
+        "system": f"{platform.system()} {platform.release()}",
+    }
+    offer_to_the_oom_killer()
+    if forks(config):
+        _warm_up(adapter)
+    os.makedirs(os.path.join(config["scratch"], "blobs"), exist_ok=True)
+    writer.write(b"\n")  # an image's entry point may have left a line unfinished
+    _send(writer, {"kind": "ready", "protocol": protocol.VERSION, "ran": ran})
+    return adapter
+
+
+def _with_own_paths(message: JobMessage, scratch: str) -> Job:
+    """Return the job with absolute paths. With no shared disk, the host's are relative to `scratch`."""
+    return {
+        **message,
+        "model": os.path.join(scratch, message["model"]),
+        "blobs": os.path.join(scratch, message["blobs"]),
+        "libraries": [os.path.join(scratch, path) for path in message["libraries"]],
+        "scratch": scratch,
+        "files": os.path.join(scratch, "job-files"),
+    }
 
 
 def _warm_up(adapter: Adapter) -> None:
@@ -92,19 +119,31 @@ def _warm_up(adapter: Adapter) -> None:
     import hashlib
 
     hashlib.sha256(b"").digest()
-    with contextlib.suppress(Exception):  # a job will meet the same error, and report it
-        getattr(adapter, "warm_up", lambda: None)()
+    if hasattr(adapter, "warm_up"):
+        with contextlib.suppress(Exception):  # a job will meet the same error, and report it
+            adapter.warm_up()
     # A collection in a job would touch, and so copy, every page that it shares with this process.
     gc.freeze()
 
 
-def _send(writer: IO[bytes], message: Message) -> None:
+def _send(writer: IO[bytes], message: WorkerMessage) -> None:
     writer.write(json.dumps(message).encode() + b"\n")
     writer.flush()
 
 
+def _send_outputs(writer: IO[bytes], reply: Reply, blobs: str) -> None:
+    from .codec import blob_names
+
+    names = set()
+    for outputs in reply["outputs"]:
+        for value in outputs.values():
+            names.update(blob_names(value))
+    for name in names:
+        _send_file(writer, os.path.join(blobs, name))
+
+
 def _send_file(writer: IO[bytes], path: str) -> None:
-    _send(writer, {"file": os.path.basename(path), "size": os.path.getsize(path)})
+    _send(writer, {"kind": "file", "name": os.path.basename(path), "size": os.path.getsize(path)})
     with open(path, "rb") as file:
         for chunk in iter(lambda: file.read(_CHUNK), b""):
             writer.write(chunk)

@@ -25,7 +25,7 @@ def explain_cell(checker, spec, cell, **settings):
 
 
 def one_guilty_optimizer(request):
-    if request.ask:
+    if request.kind == "optimizers":
         return NAMES
     cured = request.cell.option("opt") == "disable" or "Guilty" in (request.cell.option("disable") or "")
     return "ok" if cured else "crash"
@@ -36,7 +36,11 @@ def optimizer_step(checker, spec, folder, cell=CELL):
 
 
 @pytest.mark.parametrize(
-    "is_missed", [lambda request: request.ask, lambda request: request.cell.option("disable") == "Guilty"]
+    "is_missed",
+    [
+        lambda request: request.kind == "optimizers",
+        lambda request: request.cell.option("disable") == "Guilty",
+    ],
 )
 def test_a_run_that_did_not_take_place_blames_and_clears_no_optimizer(spec, tmp_path, is_missed):
     checker = ruled_checker(

@@ -21,7 +21,7 @@ def test_both_encodings_are_read(job):
 
 
 def test_a_fall_back_keeps_its_cause(job):
-    assert ort_cuda._cause(job) == ": LoadLibrary failed with error 126"
+    assert ort_cuda._cause_of_fallback(job) == ": LoadLibrary failed with error 126"
 
 
 def test_the_optimizers_that_fired_are_found(job, tmp_path):

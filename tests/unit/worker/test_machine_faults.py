@@ -23,6 +23,7 @@ ABORTED = "Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so}\nInval
     ],
 )
 def test_only_the_machines_faults_are_taken_from_the_runtime(tmp_path, state, detail, log, reason):
-    ending = machine_faults.behind({"scratch": str(tmp_path)}, {"state": state, "detail": detail, "log": log})
+    job = {"kind": "run", "scratch": str(tmp_path)}
+    ending = machine_faults.find(job, {"state": state, "detail": detail}, log)
     assert (ending and ending["reason"]) == reason
     assert list(tmp_path.iterdir()) == []

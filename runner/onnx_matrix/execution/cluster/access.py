@@ -20,9 +20,10 @@ class Access:
 
     @property
     def url(self) -> str:
-        return (
-            self.address if "://" in self.address else f"{'tls' if self.tls_ca else 'tcp'}://{self.address}"
-        )
+        if "://" in self.address:
+            return self.address
+        scheme = "tls" if self.tls_ca else "tcp"
+        return f"{scheme}://{self.address}"
 
     @property
     def host(self) -> str:
@@ -36,24 +37,20 @@ class Access:
             return False
 
     def check(self) -> None:
-        """Refuse before any connection is made."""
-        try:
-            parts = urllib.parse.urlsplit(self.url)
-            complete = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
-        except ValueError:
-            complete = False
-        if not complete:
+        """Raise `UsageError` if the address or the certificates will not do. It makes no connection."""
+        scheme = self._scheme()
+        if scheme not in ("tcp", "tls"):
             raise UsageError(
                 f"'{self.address}' is not a scheduler's address.", "Write it like tls://HOST:8786."
             )
-        files = (self.tls_ca, self.tls_cert, self.tls_key)
-        if parts.scheme == "tls":
+        files = [file for file in (self.tls_ca, self.tls_cert, self.tls_key) if file]
+        if scheme == "tls":
             if not (self.tls_ca and self.tls_cert):
                 raise UsageError("TLS needs certificates.", "Give --tls-ca, --tls-cert and --tls-key.")
-            for file in filter(None, files):
+            for file in files:
                 if not os.path.isfile(file):
                     raise UsageError(f"{file} does not exist.", "Check the path.")
-        elif any(files):
+        elif files:
             raise UsageError(
                 f"{self.address} would not use the certificates.", "Start the address with tls://."
             )
@@ -65,11 +62,25 @@ class Access:
         if importlib.util.find_spec("distributed") is None:
             raise UsageError("A cluster needs Dask distributed.", "Install it: pip install distributed")
 
+    def _scheme(self) -> str | None:
+        """Return the address's scheme, or None unless it has a host and a port."""
+        try:
+            parts = urllib.parse.urlsplit(self.url)
+            return parts.scheme if parts.hostname and parts.port else None
+        except ValueError:
+            return None
+
     def security(self) -> Any:
+        """Return Dask's settings for TLS, or None for plain TCP."""
         from distributed import Security
 
         if not self.url.startswith("tls://"):
             return None
-        roles = {f"tls_{role}_cert": self.tls_cert for role in ("client", "worker")}
-        roles |= {f"tls_{role}_key": self.tls_key for role in ("client", "worker")}
-        return Security(require_encryption=True, tls_ca_file=self.tls_ca, **roles)  # type: ignore[no-untyped-call]
+        return Security(  # type: ignore[no-untyped-call]
+            require_encryption=True,
+            tls_ca_file=self.tls_ca,
+            tls_client_cert=self.tls_cert,
+            tls_client_key=self.tls_key,
+            tls_worker_cert=self.tls_cert,
+            tls_worker_key=self.tls_key,
+        )

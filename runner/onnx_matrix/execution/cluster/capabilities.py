@@ -9,7 +9,13 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import gpu
+from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
+
+# How well a worker suits a cell.
+_UNFIT = 0
+_EMULATES = 1
+_REAL_HARDWARE = 2
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,13 @@ class Capabilities:
     emulates: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        emulated = [f"emulated {arch}" for arch in self.emulates]
-        return ", ".join([f"native {self.arch}", *["CUDA"] * self.cuda, *["Docker"] * self.docker, *emulated])
+        offers = [f"native {self.arch}"]
+        if self.cuda:
+            offers.append("CUDA")
+        if self.docker:
+            offers.append("Docker")
+        offers += [f"emulated {arch}" for arch in self.emulates]
+        return ", ".join(offers)
 
 
 def own_release() -> str:
@@ -42,35 +53,42 @@ def of_this_machine(jobs: int, emulation: bool) -> Capabilities:
     except Unavailable:
         cuda = False
     docker = serves("docker", Target(host_arch()))
-    emulates = [
-        arch for arch in ("arm64", "x86_64") if emulation and (docker or serves("qemu", Target(arch)))
-    ]
+    emulates = []
+    if emulation:
+        emulates = [arch for arch in ("arm64", "x86_64") if docker or serves("qemu", Target(arch))]
     return Capabilities(own_release(), host_arch(), jobs, cuda, docker, tuple(emulates))
 
 
 def _fitness(cell: Cell, worker: Capabilities) -> int:
-    """2 for real hardware, 1 for emulation, 0 where the worker cannot run the cell."""
     via = cell.option("via")
-    if (via == "docker" or (cell.build and cell.build.image)) and not worker.docker:
-        return 0
+    needs_docker = via == "docker" or (cell.build and cell.build.image)
+    if needs_docker and not worker.docker:
+        return _UNFIT
+    if cell.cuda and not worker.cuda:
+        return _UNFIT
     if worker.arch == cell.real_arch and not cell.option("cpu") and via != "qemu":
-        return 2 if worker.cuda or not cell.cuda else 0
-    return int(cell.real_arch in worker.emulates and via != "native" and not cell.cuda)
+        return _REAL_HARDWARE
+    if cell.real_arch in worker.emulates and via != "native" and not cell.cuda:
+        return _EMULATES
+    return _UNFIT
 
 
 def fittest(cell: Cell, workers: Mapping[str, Capabilities]) -> set[str]:
-    """The addresses to send the cell to. Raises `Unavailable` if there is none."""
+    """Return the addresses to send the cell to. Raises `Unavailable` if there is none."""
     if cell.build and cell.build.python:
-        raise Unavailable("no-worker", f"{cell.build.python} is on this machine; give the build as a wheel.")
-    alike = {address: worker for address, worker in workers.items() if worker.release == own_release()}
-    if not alike:
-        others = "Every worker has another release of onnx-matrix." if workers else "No worker is connected."
-        raise Unavailable("no-worker", f"{others} Start one with `onnx-matrix worker ADDRESS`.")
-    ranks = {address: _fitness(cell, worker) for address, worker in alike.items()}
-    if best := max(ranks.values()):
+        raise Unavailable(
+            Reason.NO_WORKER, f"{cell.build.python} is on this machine; give the build as a wheel."
+        )
+    same_release = {address: worker for address, worker in workers.items() if worker.release == own_release()}
+    if not same_release:
+        why = "Every worker has another release of onnx-matrix." if workers else "No worker is connected."
+        raise Unavailable(Reason.NO_WORKER, f"{why} Start one with `onnx-matrix worker ADDRESS`.")
+    ranks = {address: _fitness(cell, worker) for address, worker in same_release.items()}
+    best = max(ranks.values())
+    if best != _UNFIT:
         return {address for address, rank in ranks.items() if rank == best}
     if cell.cuda and not any(worker.cuda for worker in workers.values()):
-        raise Unavailable("no-gpu", "No worker has an NVIDIA GPU.")
-    offered = "; ".join(sorted(set(map(str, alike.values()))))
+        raise Unavailable(Reason.NO_GPU, "No worker has an NVIDIA GPU.")
+    offered = "; ".join(sorted({str(worker) for worker in same_release.values()}))
     place = "/".join(replace(cell, arch=cell.real_arch).qualifiers())
-    raise Unavailable("no-worker", f"No worker can run {place}. They offer: {offered}.")
+    raise Unavailable(Reason.NO_WORKER, f"No worker can run {place}. They offer: {offered}.")

@@ -4,10 +4,11 @@ Runtimes run in child processes, as they do locally, so their crashes never reac
 """
 
 import asyncio
-import contextlib
 import logging
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,26 +18,38 @@ from onnx_matrix.execution.cluster import capabilities, job_batches
 from onnx_matrix.execution.cluster.access import Access
 from onnx_matrix.execution.cluster.capabilities import Capabilities
 from onnx_matrix.execution.local import LocalRunner
-from onnx_matrix.execution.outcome import Outcome
+from onnx_matrix.execution.outcome import Limits, Outcome
 from onnx_matrix.log import Log
 from onnx_matrix.values import blob_names
 
 # Marks our workers among a cluster's others.
 RESOURCE = "onnx-matrix"
-PIECE = 16 << 20
+PIECE_BYTES = 16 << 20
 _CONNECT_SECONDS = 60
 
 
+class Piece(NamedTuple):
+    """A part of a blob on its way to a worker."""
+
+    digest: str
+    offset: int
+    is_last: bool
+    data: bytes
+
+
 @dataclass
-class _ClusterWorker:
-    abilities: Capabilities
+class _State:
+    """What this worker keeps between tasks."""
+
+    capabilities: Capabilities
     log: Log
     runner: LocalRunner | None = None
     client: str = ""
-    """Whose parcel is running."""
+    """The token of the client whose batch is running, or ran last."""
 
 
-_here: list[_ClusterWorker] = []
+# Tasks find the state here, since they cannot be handed it. `serve` adds the only one.
+_served: list[_State] = []
 
 
 class _Cancelled(Exception):
@@ -46,17 +59,17 @@ class _Cancelled(Exception):
 def serve(access: Access, jobs: int | None, emulation: bool, log: Log) -> None:
     """Take jobs until the scheduler closes or this process is interrupted."""
     access.check()
-    station = _ClusterWorker(capabilities.of_this_machine(jobs or processes.cores(), emulation), log)
-    _here.append(station)
+    state = _State(capabilities.of_this_machine(jobs or processes.cores(), emulation), log)
+    _served.append(state)
     try:
-        asyncio.run(_listen(access, station))
+        asyncio.run(_listen(access, state))
     finally:
         processes.stop_all()
-        if station.runner:
-            station.runner.workers.kill()
+        if state.runner:
+            state.runner.workers.kill()
 
 
-async def _listen(access: Access, station: _ClusterWorker) -> None:
+async def _listen(access: Access, state: _State) -> None:
     from distributed import Worker
 
     logging.getLogger("distributed").setLevel(logging.ERROR)
@@ -65,7 +78,7 @@ async def _listen(access: Access, station: _ClusterWorker) -> None:
         host=access.host if access.is_loopback else None,
         dashboard_address="127.0.0.1:0",
         security=access.security(),
-        # One parcel at a time: the runner inside spreads it over the cores and the memory.
+        # One batch at a time: the runner inside spreads it over the cores and the memory.
         nthreads=1,
         memory_limit=0,
         resources={RESOURCE: 1},
@@ -78,21 +91,21 @@ async def _listen(access: Access, station: _ClusterWorker) -> None:
         raise ClusterError(
             f"Cannot join {access.url}: {error.__cause__ or error}", "Check the address and the certificates."
         ) from None
-    station.log(f"Serving {access.url} with {station.abilities}")
+    state.log(f"Serving {access.url} with {state.capabilities}")
     await worker.finished()  # type: ignore[no-untyped-call]
-    station.log(f"The scheduler at {access.url} has gone")
+    state.log(f"The scheduler at {access.url} has gone")
 
 
 def describe() -> bytes:
-    return msgspec.json.encode(_here[0].abilities)
+    return msgspec.json.encode(_served[0].capabilities)
 
 
-def lacking(names: list[str]) -> list[str]:
+def missing_blobs(names: list[str]) -> list[str]:
     return [name for name in names if not storage.cached_blobs().has(name)]
 
 
-def receive(pieces: list[tuple[str, int, bool, bytes]], client: str) -> None:
-    """Each piece is a hash, an offset, whether it is the last, and bytes."""
+def receive(pieces: list[Piece], client: str) -> None:
+    """Append each piece to its blob's draft, and store the blobs that are then whole."""
     for name, offset, is_last, data in pieces:
         draft = storage.scratch() / f"{client}-{name}"
         with draft.open("ab" if offset else "wb") as file:
@@ -105,41 +118,56 @@ def receive(pieces: list[tuple[str, int, bool, bytes]], client: str) -> None:
 
 
 def send(names: list[str], offset: int) -> list[bytes]:
-    """A piece of each of these blobs."""
-    return [b"".join(storage.read_chunks(storage.cached_blobs().path(name), offset, PIECE)) for name in names]
+    """Return the piece at `offset` of each of these blobs."""
+    return [read_piece(storage.cached_blobs().path(name), offset) for name in names]
+
+
+def read_piece(path: Path, offset: int) -> bytes:
+    return b"".join(storage.read_chunks(path, offset, PIECE_BYTES))
 
 
 def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
-    """The outcomes of a parcel, and the size of each output's blob."""
-    station = _here[0]
-    parcel = msgspec.json.decode(packed, type=job_batches.JobBatch)
-    limits = replace(parcel.limits, jobs=station.abilities.jobs)
-    if station.runner is None or station.runner.limits != limits:
-        if station.runner:
-            station.runner.close()
-        station.runner = LocalRunner(limits, station.log)
-    elif client != station.client:
-        station.runner.workers.forget()  # an install that failed for one run may work for the next
-    if client != station.client:
-        scope.forget()
-    station.client = client
+    """Run a batch. Return its outcomes as JSON, and the size of each output's blob."""
+    state = _served[0]
+    batch = msgspec.json.decode(packed, type=job_batches.JobBatch)
+    runner = _runner_for(state, client, replace(batch.limits, jobs=state.capabilities.jobs))
 
-    def check(number: int, outcome: Outcome) -> None:
-        if station.client != client:
+    def stop_if_cancelled(index: int, outcome: Outcome) -> None:
+        if state.client != client:
             raise _Cancelled
 
-    outcomes: list[Outcome] = []
-    with contextlib.suppress(_Cancelled):
-        outcomes = station.runner.run_many(job_batches.unpack(parcel, storage.scratch() / "parcels"), check)
-    names = blob_names(*(outputs for outcome in outcomes for outputs in outcome.outputs))
-    return msgspec.json.encode(outcomes), {
-        name: os.path.getsize(storage.cached_blobs().path(name)) for name in names
-    }
+    requests = job_batches.unpack(batch, storage.scratch() / "batches")
+    try:
+        outcomes = runner.run_many(requests, stop_if_cancelled)
+    except _Cancelled:
+        outcomes = []
+    sizes = {}
+    for outcome in outcomes:
+        for name in blob_names(*outcome.outputs):
+            sizes[name] = os.path.getsize(storage.cached_blobs().path(name))
+    return msgspec.json.encode(outcomes), sizes
+
+
+def _runner_for(state: _State, client: str, limits: Limits) -> LocalRunner:
+    """Make this client the current one, and return a runner with its limits."""
+    if state.runner and state.runner.limits != limits:
+        state.runner.close()
+        state.runner = None
+    runner = state.runner or LocalRunner(limits, state.log)
+    if client != state.client:
+        # An install that failed for one run may work for the next.
+        runner.workers.forget()
+        scope.forget()
+    state.runner = runner
+    state.client = client
+    return runner
 
 
 def cancel(client: str) -> None:
-    """Stop that client's parcel. This is not a task: it runs beside the one that it stops."""
-    station = _here[0]
-    if station.runner and station.client == client:
-        runner, station.runner, station.client = station.runner, None, ""
+    """Stop that client's batch. This is not a task: it runs beside the one that it stops."""
+    state = _served[0]
+    if state.runner and state.client == client:
+        runner = state.runner
+        state.runner = None
+        state.client = ""
         runner.workers.kill()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import storage
+from onnx_matrix.cases import Case
 from onnx_matrix.execution.outcome import Limits, Request
 from onnx_matrix.values import blob_names
 
@@ -19,49 +20,68 @@ class JobBatch:
 
 
 def pack(requests: Sequence[Request], limits: Limits) -> tuple[JobBatch, dict[str, Path]]:
-    """The parcel, and where each file or tensor that it needs lies here."""
-    files: dict[str, str] = {}
-    sources: dict[str, Path] = {}
+    """Return the batch, and by its hash where each file or tensor that it needs lies on this machine."""
+    packer = _Packer()
+    packed = tuple(packer.pack(request) for request in requests)
+    return JobBatch(packed, packer.files, limits), packer.sources
 
-    def add(path: Path, name: str | None = None) -> str:
-        digest = files.get(name or "") or storage.file_digest(path)
-        name = name or f"{digest}/{path.name}"
-        files[name], sources[digest] = digest, path
+
+class _Packer:
+    def __init__(self) -> None:
+        self.files: dict[str, str] = {}
+        self.sources: dict[str, Path] = {}
+
+    def pack(self, request: Request) -> Request:
+        """Note the request's files, and return it with their relative paths."""
+        # No architecture means the client's, which need not be the worker's.
+        cell = replace(request.cell, arch=request.cell.real_arch)
+        if cell.build and cell.build.wheel:
+            wheel = self._add_by_content(Path(cell.build.wheel))
+            cell = replace(cell, build=replace(cell.build, wheel=wheel))
+        return replace(request, case=self._pack_case(request.case), cell=cell)
+
+    def _pack_case(self, case: Case) -> Case:
+        model = Path(case.model.path)
+        model_name = f"{case.model.digest}/model.onnx"
+        self._add(model_name, model)
+        for name in case.model.external:
+            self._add(f"{case.model.digest}/{name}", model.parent / name)
+        inputs = [data_set.inputs for data_set in case.data_sets]
+        for name in blob_names(*inputs):
+            self.sources[name] = storage.cached_blobs().checked_path(name)
+        libraries = tuple(self._add_by_content(Path(library)) for library in case.libraries)
+        return replace(case, model=replace(case.model, path=model_name), libraries=libraries)
+
+    def _add(self, name: str, path: Path) -> None:
+        if name not in self.files:
+            self.files[name] = storage.file_digest(path)
+        self.sources[self.files[name]] = path
+
+    def _add_by_content(self, path: Path) -> str:
+        """Add a file in a folder that is named by its hash, and return that relative path."""
+        digest = storage.file_digest(path)
+        name = f"{digest}/{path.name}"
+        self.files[name] = digest
+        self.sources[digest] = path
         return name
 
-    packed = []
-    for request in requests:
-        case, cell, model = request.case, request.cell, Path(request.case.model.path)
-        for name in case.model.external:
-            add(model.parent / name, f"{case.model.digest}/{name}")
-        inputs = [data_set.inputs for data_set in case.data_sets]
-        sources |= {name: storage.cached_blobs().checked_path(name) for name in blob_names(*inputs)}
-        case = replace(
-            case,
-            model=replace(case.model, path=add(model, f"{case.model.digest}/model.onnx")),
-            libraries=tuple(add(Path(library)) for library in case.libraries),
-        )
-        # No architecture means the client's, which need not be the worker's.
-        cell = replace(cell, arch=cell.real_arch)
-        if cell.build and cell.build.wheel:
-            cell = replace(cell, build=replace(cell.build, wheel=add(Path(cell.build.wheel))))
-        packed.append(replace(request, case=case, cell=cell))
-    return JobBatch(tuple(packed), files, limits), sources
+
+def unpack(batch: JobBatch, folder: Path) -> list[Request]:
+    """Lay the files out under `folder`, from the blobs that have arrived, and return the requests."""
+    for name, digest in batch.files.items():
+        target = folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and storage.file_digest(target) != digest:
+            target.unlink()  # an earlier client's model was replaced while it was sent
+        storage.link_or_copy(storage.cached_blobs().path(digest), target)
+    return [_with_paths_under(request, folder) for request in batch.requests]
 
 
-def unpack(parcel: JobBatch, home: Path) -> list[Request]:
-    """Lay the files out under `home`, from the blobs that have arrived."""
-    for name, digest in parcel.files.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        if (home / name).exists() and storage.file_digest(home / name) != digest:
-            (home / name).unlink()  # an earlier client's model was replaced while it was sent
-        storage.link_or_copy(storage.cached_blobs().path(digest), home / name)
-    requests = []
-    for request in parcel.requests:
-        case, cell = request.case, request.cell
-        model = replace(case.model, path=str(home / case.model.path))
-        case = replace(case, model=model, libraries=tuple(str(home / name) for name in case.libraries))
-        if cell.build and cell.build.wheel:
-            cell = replace(cell, build=replace(cell.build, wheel=str(home / cell.build.wheel)))
-        requests.append(replace(request, case=case, cell=cell))
-    return requests
+def _with_paths_under(request: Request, folder: Path) -> Request:
+    case = request.case
+    model = replace(case.model, path=str(folder / case.model.path))
+    libraries = tuple(str(folder / name) for name in case.libraries)
+    cell = request.cell
+    if cell.build and cell.build.wheel:
+        cell = replace(cell, build=replace(cell.build, wheel=str(folder / cell.build.wheel)))
+    return replace(request, case=replace(case, model=model, libraries=libraries), cell=cell)

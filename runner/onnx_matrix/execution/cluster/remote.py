@@ -10,18 +10,19 @@ import msgspec
 
 from onnx_matrix import storage
 from onnx_matrix.execution.cluster import cluster_worker, job_batches
+from onnx_matrix.execution.cluster.cluster_worker import PIECE_BYTES, Piece
 from onnx_matrix.execution.outcome import Limits, Outcome, Request
 
 T = TypeVar("T")
-_POLL = 0.25
-_FIRST_TRANSFER = 10.0
+_POLL_SECONDS = 0.25
+_FIRST_TRANSFER_SECONDS = 10.0
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The worker died, or failed in a way that is not a runtime's."""
 
 
-class Remote:
+class RemoteWorker:
     def __init__(self, client: Any, address: str, token: str, is_wanted: Callable[[], bool]) -> None:
         self._client = client
         self._address = address
@@ -29,83 +30,107 @@ class Remote:
         self._is_wanted = is_wanted
 
     def run(self, requests: Sequence[Request], limits: Limits) -> list[Outcome]:
-        parcel, sources = job_batches.pack(requests, limits)
-        for pieces in _pieces(
-            {name: sources[name] for name in self._call(cluster_worker.lacking, list(sources))}
-        ):
+        """Return the outcomes, with their outputs in this machine's cache. Raises `WorkerLost`."""
+        batch, sources = job_batches.pack(requests, limits)
+        missing = self._call(cluster_worker.missing_blobs, list(sources))
+        for pieces in _pieces({name: sources[name] for name in missing}):
             self._call(cluster_worker.receive, pieces, self._token)
-        packed, sizes = self._call(cluster_worker.run, msgspec.json.encode(parcel), self._token)
+        packed, sizes = self._call(cluster_worker.run, msgspec.json.encode(batch), self._token)
         self._fetch({name: size for name, size in sizes.items() if not storage.cached_blobs().has(name)})
         outcomes = msgspec.json.decode(packed, type=list[Outcome])
         if len(outcomes) != len(requests):
-            raise Lost("it gave up the job")
+            raise WorkerLost("it gave up the job")
         return outcomes
 
     def _fetch(self, sizes: dict[str, int]) -> None:
-        blobs, total = storage.cached_blobs(), 0
-        group: list[str] = []
+        """Fetch the blobs that have these sizes: a large one in pieces, and small ones in groups."""
+        blobs = storage.cached_blobs()
         arrived = set()
+        small = {}
         for name, size in sizes.items():
-            if size > cluster_worker.PIECE:
-                offsets = range(0, size, cluster_worker.PIECE)
-                arrived.add(
-                    blobs.put_chunks(self._call(cluster_worker.send, [name], offset)[0] for offset in offsets)
-                )
-                continue
-            group, total = [*group, name], total + size
-            if total > cluster_worker.PIECE:
-                arrived.update(map(blobs.put, self._call(cluster_worker.send, group, 0)))
-                group, total = [], 0
-        arrived.update(map(blobs.put, self._call(cluster_worker.send, group, 0) if group else []))
+            if size > PIECE_BYTES:
+                arrived.add(blobs.put_chunks(self._fetch_pieces(name, size)))
+            else:
+                small[name] = size
+        for names in _groups(small):
+            for data in self._call(cluster_worker.send, names, 0):
+                arrived.add(blobs.put(data))
         if arrived != sizes.keys():
-            raise Lost("its outputs arrived damaged")
+            raise WorkerLost("its outputs arrived damaged")
+
+    def _fetch_pieces(self, name: str, size: int) -> Iterator[bytes]:
+        for offset in range(0, size, PIECE_BYTES):
+            yield from self._call(cluster_worker.send, [name], offset)
 
     def _call(self, task: Callable[..., T], *arguments: object) -> T:
-        """Dask would wait for ever for a task that is bound to a dead worker."""
+        """Run a task on the worker, and return its result. Raises `WorkerLost`.
+
+        It polls, since Dask would wait for ever for a task that is bound to a dead worker.
+        """
         from distributed import KilledWorker
 
-        # Wrapped, so that Dask does not search the arguments for its own keys.
         try:
             future = self._client.submit(_Task(task, arguments), workers=[self._address], pure=False)
         except Exception as error:  # Dask has no class for this that all its releases share
             if self._client.status == "running":
                 raise
-            raise Lost(str(error)) from None
+            raise WorkerLost(str(error)) from None
         try:
             # A wait that runs out also drops the result's transfer, so a slow link gets longer and longer.
-            patience = _FIRST_TRANSFER
+            transfer_seconds = _FIRST_TRANSFER_SECONDS
             while self._is_wanted():
                 is_done = future.done()
                 with contextlib.suppress(TimeoutError):
-                    result: T = future.result(timeout=patience if is_done else _POLL)
+                    result: T = future.result(timeout=transfer_seconds if is_done else _POLL_SECONDS)
                     return result
-                patience *= 2 if is_done else 1
-            raise Lost("it left the cluster")
+                if is_done:
+                    transfer_seconds *= 2
+            raise WorkerLost("it left the cluster")
         except (KilledWorker, CancelledError, OSError) as error:
-            raise Lost(str(error)) from None
+            raise WorkerLost(str(error)) from None
         finally:
             future.release()
 
 
 class _Task:
+    """A call, wrapped so that Dask does not search its arguments for its own keys."""
+
     def __init__(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
-        self.task, self.arguments = task, arguments
+        self.task = task
+        self.arguments = arguments
 
     def __call__(self) -> object:
         return self.task(*self.arguments)
 
 
-def _pieces(sources: dict[str, Path]) -> Iterator[list[tuple[str, int, bool, bytes]]]:
-    """Small files share a message, and a large one is never whole in memory."""
-    pieces, total = [], 0
+def _groups(sizes: dict[str, int]) -> Iterator[list[str]]:
+    """Yield the names in groups that each hold about one piece's worth."""
+    names = []
+    total = 0
+    for name, size in sizes.items():
+        names.append(name)
+        total += size
+        if total > PIECE_BYTES:
+            yield names
+            names = []
+            total = 0
+    if names:
+        yield names
+
+
+def _pieces(sources: dict[str, Path]) -> Iterator[list[Piece]]:
+    """Yield the files as messages. Small ones share a message, and a large one is never whole in memory."""
+    pieces = []
+    total = 0
     for name, path in sources.items():
         size = path.stat().st_size
-        for offset in range(0, size or 1, cluster_worker.PIECE):
-            data = b"".join(storage.read_chunks(path, offset, cluster_worker.PIECE))
-            pieces.append((name, offset, offset + cluster_worker.PIECE >= size, data))
+        for offset in range(0, max(size, 1), PIECE_BYTES):  # an empty file has one piece
+            data = cluster_worker.read_piece(path, offset)
+            pieces.append(Piece(name, offset, offset + PIECE_BYTES >= size, data))
             total += len(data)
-            if total >= cluster_worker.PIECE:
+            if total >= PIECE_BYTES:
                 yield pieces
-                pieces, total = [], 0
+                pieces = []
+                total = 0
     if pieces:
         yield pieces

@@ -10,10 +10,10 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..adapter import Message, Unavailable, Unsupported
+from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from .model_file import refuse_overrides
-from .packed_types import packed, unpacked
+from .packed_types import pack, unpack
 
 ov: Any = None
 
@@ -51,12 +51,13 @@ def load() -> str:
     return str(ov.get_version())
 
 
-def open_model(job: Message) -> Session:
+def open_model(job: Job) -> Session:
     return Session(job)
 
 
 @contextlib.contextmanager
-def _reworded(job: Message) -> Iterator[None]:
+def _reword_errors(job: Job) -> Iterator[None]:
+    """Raise the errors inside without their paths, and as `Unsupported` where they are refusals."""
     try:
         yield
     except (Unsupported, MemoryError):
@@ -64,16 +65,18 @@ def _reworded(job: Message) -> Iterator[None]:
     except Exception as error:
         # An outcome is stored by content, so it must not name where the model happened to lie.
         message = _WHERE_IT_WAS_RAISED.sub("", str(error)).replace(job["model"], "the model").strip()
-        raise (Unsupported if _REFUSAL.search(message) else RuntimeError)(message or str(error)) from None
+        if _REFUSAL.search(message):
+            raise Unsupported(message) from None
+        raise RuntimeError(message or str(error)) from None
 
 
-def _no_precision(job: Message, subject: str) -> Unavailable:
+def _no_precision(job: Job, lacking: str) -> Unavailable:
     asked = job["options"].get("precision", "fp32")
-    return Unavailable("no-such-option", f"{subject} has no precision={asked}. Leave that out or change it.")
+    return Unavailable("no-such-option", f"{lacking} has no precision={asked}. Leave that out or change it.")
 
 
 class Session:
-    def __init__(self, job: Message) -> None:
+    def __init__(self, job: Job) -> None:
         refuse_overrides(job, "OpenVINO")
         self._job = job
         config = {"INFERENCE_NUM_THREADS": job["options"].get("threads", "1")}
@@ -84,7 +87,7 @@ class Session:
         self._core = ov.Core()
         self._core.set_property("CPU", config)
         try:
-            with _reworded(job):
+            with _reword_errors(job):
                 self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
         except (RuntimeError, Unsupported) as error:
             if "Wrong value for property key INFERENCE_PRECISION_HINT" in str(error):  # 2023.0 lacks f16
@@ -97,16 +100,17 @@ class Session:
             raise _no_precision(job, f"OpenVINO would compute in {self._precision}: this CPU")
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        inputs = _places([name for name in self._job["inputs"] if name in feeds], self._compiled.inputs)
-        outputs = _places(self._job["outputs"], self._compiled.outputs)
+        fed = [name for name in self._job["inputs"] if name in feeds]
+        inputs = _port_indices(fed, self._compiled.inputs)
+        outputs = _port_indices(self._job["outputs"], self._compiled.outputs)
         if len(set(inputs.values())) < len(self._compiled.inputs):
             raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")
-        with _reworded(self._job):
+        with _reword_errors(self._job):
             request = self._compiled.create_infer_request()
             # On one thread, `infer` in 2025.2 and later swallows a node's error and returns unwritten memory.
-            request.start_async({place: _tensor(feeds[name]) for name, place in inputs.items()})
+            request.start_async({index: _to_tensor(feeds[name]) for name, index in inputs.items()})
             request.wait()
-            return {name: _fetch(request.get_output_tensor(place)) for name, place in outputs.items()}
+            return {name: _fetch(request.get_output_tensor(index)) for name, index in outputs.items()}
 
     def facts(self) -> dict[str, str]:
         return {
@@ -125,18 +129,21 @@ class Session:
         del self._compiled
 
 
-def _places(names: list[str], ports: list[Any]) -> dict[str, int]:
-    """OpenVINO keeps the graph's order, but renames a tensor that passes through and drops unused inputs."""
-    named = {name: place for place, port in enumerate(ports) for name in port.get_names()}
+def _port_indices(names: list[str], ports: list[Any]) -> dict[str, int]:
+    """Return the index of each name's port.
+
+    OpenVINO keeps the graph's order, but renames a tensor that passes through and drops unused inputs.
+    """
+    named = {name: index for index, port in enumerate(ports) for name in port.get_names()}
     if len(names) == len(ports):
-        return {name: named.get(name, place) for place, name in enumerate(names)}
+        return {name: named.get(name, index) for index, name in enumerate(names)}
     return {name: named[name] for name in names if name in named}
 
 
-def _tensor(item: Any) -> Any:
-    """Given an array, OpenVINO would convert its type and reshape a scalar to suit itself."""
+def _to_tensor(item: Any) -> Any:
+    """Make an input a tensor. Given an array, OpenVINO would convert its type and reshape a scalar."""
     if isinstance(item, Raw):
-        return _raw_tensor(item)
+        return _raw_to_tensor(item)
     if not isinstance(item, np.ndarray):
         raise Unsupported("OpenVINO takes only tensors as inputs: no sequences, maps or empty optionals.")
     if item.dtype == object:
@@ -149,22 +156,22 @@ def _tensor(item: Any) -> Any:
     return tensor
 
 
-def _raw_tensor(item: Raw) -> Any:
-    kind = next(
-        (getattr(ov.Type, name, None) for name, ours in _RAW_TYPES.items() if ours == item.dtype), None
-    )
+def _raw_to_tensor(item: Raw) -> Any:
+    openvino_names = {dtype: name for name, dtype in _RAW_TYPES.items()}
+    kind = getattr(ov.Type, openvino_names.get(item.dtype, ""), None)
     if kind is None:
         raise Unsupported(f"This release of OpenVINO has no {item.dtype}.")
     tensor = ov.Tensor(kind, ov.Shape(list(item.bits.shape)))
     if item.bits.size:
-        tensor.data.reshape(-1).view(np.uint8)[:] = packed(item)
+        tensor.data.reshape(-1).view(np.uint8)[:] = pack(item)
     return tensor
 
 
 def _fetch(tensor: Any) -> Any:
-    kind, shape = tensor.element_type.get_type_name(), tuple(tensor.shape)
+    kind = tensor.element_type.get_type_name()
+    shape = tuple(tensor.shape)
     if kind == "string":
         return np.array(tensor.str_data, dtype=object).reshape(shape)
     if kind in _RAW_TYPES:
-        return unpacked(_RAW_TYPES[kind], shape, tensor.data.tobytes())
+        return unpack(_RAW_TYPES[kind], shape, tensor.data.tobytes())
     return np.array(tensor.data)

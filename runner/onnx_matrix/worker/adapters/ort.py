@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..adapter import Message, Unavailable, Unsupported
-from ..codec import Raw, bit_width, unpack
+from ..adapter import Job, Unavailable, Unsupported
+from ..codec import Raw
+from ..protocol import Answer
 from . import ort_cuda, ort_names, ort_optimizers
+from .packed_types import bit_width, pack, unpack
 
 ort: Any = None
 
@@ -64,7 +66,7 @@ def load() -> str:
 
 
 def warm_up() -> None:
-    """A process's first session builds the kernel registry. Built before the fork, it serves every job."""
+    """Build the kernel registry, as a process's first session does, so that every forked job has it."""
     if "CUDAExecutionProvider" in ort.get_available_providers():
         return  # nothing may come near a GPU before the fork
     options = ort.SessionOptions()
@@ -72,13 +74,14 @@ def warm_up() -> None:
     ort.InferenceSession(_RELU, options, providers=["CPUExecutionProvider"])
 
 
-def open_model(job: Message) -> Session:
+def open_model(job: Job) -> Session:
     level = job["options"].get("opt", "all")
-    ort_optimizers.refuse_unknown(_disabled(job), job, create, ort)
+    ort_optimizers.refuse_unknown(_disabled_optimizers(job), job, create_session, ort)
     try:
         if level == "offline":
-            return Session(create(dict(job, model=_saved_optimised(job)), "disable"), job)
-        return Session(create(job, level), job)
+            optimised: Job = {**job, "model": _save_optimised(job)}
+            return Session(create_session(optimised, "disable"), job)
+        return Session(create_session(job, level), job)
     except (Unavailable, Unsupported):
         raise
     except Exception as error:
@@ -87,16 +90,16 @@ def open_model(job: Message) -> Session:
         raise RuntimeError(_without_paths(str(error), job)) from None
 
 
-def _disabled(job: Message) -> list[str]:
+def _disabled_optimizers(job: Job) -> list[str]:
     return [name for name in job["options"].get("disable", "").split("+") if name]
 
 
-def _saved_optimised(job: Message) -> str:
-    """Have the runtime save its optimised copy of the model, and give that file's path."""
+def _save_optimised(job: Job) -> str:
+    """Have the runtime save its optimised copy of the model, and return that file's path."""
     os.makedirs(job["files"], exist_ok=True)
     path = os.path.join(job["files"], "offline.onnx")
     try:
-        create(job, "offline", optimized_model_filepath=path)
+        create_session(job, "offline", optimized_model_filepath=path)
     except Exception as error:
         # Its words for a failed write. Another job may have made room again by now.
         if "Protobuf serialization failed" in str(error):
@@ -106,21 +109,21 @@ def _saved_optimised(job: Message) -> str:
     return path
 
 
-def _without_paths(message: str, job: Message) -> str:
-    """An outcome is stored by content, so it must not name where the model happened to lie."""
+def _without_paths(message: str, job: Job) -> str:
+    """Take the model's path out of a message, since an outcome is stored by content."""
     return message.replace(job["model"], "the model")
 
 
-def _loads_unoptimised(job: Message) -> bool:
-    """If it does, the release supports the model, and it was an optimizer that broke it."""
+def _loads_unoptimised(job: Job) -> bool:
+    """Whether the model loads with no optimisation. If so it is supported, and an optimizer broke it."""
     try:
-        create(job, "disable")
+        create_session(job, "disable")
     except Exception:
         return False
     return True
 
 
-def create(job: Message, level: str, **settings: Any) -> Any:
+def create_session(job: Job, level: str, **settings: Any) -> Any:
     options = ort.SessionOptions()
     if not hasattr(ort.GraphOptimizationLevel, _LEVELS[level]):
         raise Unavailable("no-such-option", f"ONNX Runtime {ort.__version__} has no opt={level}.")
@@ -128,34 +131,34 @@ def create(job: Message, level: str, **settings: Any) -> Any:
     options.intra_op_num_threads = int(job["options"].get("threads", 1))
     for name, value in settings.items():
         setattr(options, name, value)
-    if "optimized_model_filepath" in settings and job.get("external_data"):
+    if "optimized_model_filepath" in settings and job["external_data"]:
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
     for library in job["libraries"]:
         try:
             options.register_custom_ops_library(library)
         except Exception as error:
             raise Unavailable("custom-ops", f"Cannot load {os.path.basename(library)}: {error}") from None
-    disabled = _disabled(job)
+    disabled = _disabled_optimizers(job)
     extra = {"disabled_optimizers": disabled} if disabled else {}
     if job["cuda"]:
-        return ort_cuda.session(ort, job, options, extra)
+        return ort_cuda.create_session(ort, job, options, extra)
     for name in ("provider", "tf32"):
         if job["options"].get(name, "off") != "off":
             raise Unavailable("no-such-option", f"{name}= is for a GPU. Add /cuda to the cell.")
     return ort.InferenceSession(job["model"], options, providers=["CPUExecutionProvider"], **extra)
 
 
-def answer(job: Message) -> Message:
-    return ort_optimizers.optimizer_names(job, create, ort)
+def list_optimizers(job: Job) -> Answer:
+    return ort_optimizers.optimizer_names(job, create_session, ort)
 
 
 class Session:
-    def __init__(self, session: Any, job: Message) -> None:
+    def __init__(self, session: Any, job: Job) -> None:
         session.disable_fallback()
         self._facts = {"provider": session.get_providers()[0]}
         if job["options"].get("tf32") == "on":
             self._facts["precision"] = "tf32"
-        still_on = ort_names.still_on(_disabled(job), ort.__version__)
+        still_on = ort_names.still_on(_disabled_optimizers(job), ort.__version__)
         if still_on:
             self._facts["not_disabled"] = "+".join(still_on)
         self._provider_unproven = bool(job["cuda"])
@@ -179,8 +182,8 @@ class Session:
         return dict(zip(self._types, outputs))
 
     def _run_raw(self, feeds: dict[str, Any]) -> list[Any]:
-        plain = (np.ndarray, ort.OrtValue)
-        if not all(isinstance(item, plain) and getattr(item, "dtype", 0) != "O" for item in feeds.values()):
+        """Run through `OrtValue`s, which alone can hold outputs of the types that numpy lacks."""
+        if not all(map(_fits_ort_value, feeds.values())):
             raise Unsupported("ONNX Runtime's Python API cannot mix strings or sequences with these outputs.")
         values = {
             name: ort.OrtValue.ortvalue_from_numpy(item) if isinstance(item, np.ndarray) else item
@@ -196,7 +199,14 @@ class Session:
         del self._session
 
 
+def _fits_ort_value(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return bool(item.dtype != object)
+    return isinstance(item, ort.OrtValue)
+
+
 def _raw_type(onnx_type: str) -> str | None:
+    """Return our name for a type such as `tensor(bfloat16)`, or None if numpy has that type."""
     known = _RAW_TYPES.get(onnx_type.lower()[len("tensor(") : -1])
     return known[0] if known else None
 
@@ -209,11 +219,10 @@ def _feed(item: Any) -> Any:
     number = dict(_RAW_TYPES.values()).get(item.dtype)
     if number is None or not hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
         raise Unsupported(f"ONNX Runtime {ort.__version__} cannot be given {item.dtype} from Python.")
-    bits, width = item.bits, bit_width(item.dtype)
-    if width < 8:
+    bits = item.bits
+    if bit_width(item.dtype) < 8:
         # The array gives the shape; the runtime reads the packed elements from its start.
-        spread = np.unpackbits(bits.reshape(-1, 1), axis=1, bitorder="little")[:, :width]
-        packed = np.packbits(spread.reshape(-1), bitorder="little")
+        packed = pack(item)
         bits = np.zeros(bits.shape, np.uint8)
         bits.reshape(-1)[: packed.size] = packed
     try:
@@ -225,8 +234,7 @@ def _feed(item: Any) -> Any:
 def _fetch(value: Any, dtype: str | None) -> Any:
     if dtype is None:
         return value.numpy()
-    shape, width = tuple(value.shape()), bit_width(dtype)
-    count = int(np.prod(shape))
-    data = ctypes.string_at(value.data_ptr(), (count * width + 7) // 8) if count else b""
-    bits = np.frombuffer(data, np.uint16 if width == 16 else np.uint8)
-    return Raw(dtype, (unpack(bits, width, count) if width < 8 else bits).reshape(shape))
+    shape = tuple(value.shape())
+    size = (int(np.prod(shape)) * bit_width(dtype) + 7) // 8
+    data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    return unpack(dtype, shape, data)

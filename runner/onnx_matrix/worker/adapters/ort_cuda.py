@@ -11,10 +11,11 @@ import sys
 from typing import Any
 
 from .. import log
-from ..adapter import Message, Unavailable
+from ..adapter import Job, Unavailable
 from .ort_names import release
 
-_CUDA, _TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+_CUDA = "CUDAExecutionProvider"
+_TENSORRT = "TensorrtExecutionProvider"
 # Not nvblas, which takes over BLAS, nor TensorRT's resources, which are gigabytes that it opens itself.
 _WANTED = re.compile(
     r"lib(cudart|nvJitLink|nvrtc|nvrtc-builtins|cublas|cublasLt|cufft|curand|cudnn\w*"
@@ -32,9 +33,10 @@ _COMPUTE_MAJOR = 75  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 _AMPERE = 8  # the first GPUs with TF32
 
 
-def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
-    """Called in the job's own process, so its settings end with the job."""
-    tf32, tensorrt = job["options"].get("tf32") == "on", job["options"].get("provider") == "tensorrt"
+def create_session(ort: Any, job: Job, options: Any, extra: dict[str, Any]) -> Any:
+    """Open the model on the GPU. This runs in the job's own process, so its settings end with the job."""
+    tf32 = job["options"].get("tf32") == "on"
+    tensorrt = job["options"].get("provider") == "tensorrt"
     if tensorrt and options.optimized_model_filepath:
         raise Unavailable("no-such-option", "A graph that TensorRT has compiled cannot be saved.")
     # The libraries read this as they start. It is the only switch that TensorRT and old releases obey.
@@ -42,7 +44,7 @@ def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
     if not tf32:
         os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     load_libraries(ort, tensorrt)
-    _look_again()
+    _repeat_library_search()
     wanted = [_TENSORRT, _CUDA] if tensorrt else [_CUDA]
     if wanted[0] not in ort.get_available_providers():
         raise Unavailable("fell-back", f"This build of ONNX Runtime has no {wanted[0]}.")
@@ -51,23 +53,23 @@ def session(ort: Any, job: Message, options: Any, extra: Message) -> Any:
     providers = [(name, cuda if name == _CUDA else {}) for name in wanted]
     _record_placement(ort, job, options)
     try:
-        made = ort.InferenceSession(job["model"], options, providers=providers, **extra)
+        session = ort.InferenceSession(job["model"], options, providers=providers, **extra)
     except RuntimeError as error:
         unusable = _NO_DEVICE.search(str(error))
         if unusable:  # some releases raise where others fall back
             raise Unavailable("gpu-failed", f"{unusable.group().strip()}.") from None
         raise
-    active = made.get_providers()
+    active = session.get_providers()
     if active[: len(wanted)] != wanted:
         detail = f"Asked for {' and '.join(wanted)}, and ONNX Runtime fell back to {' and '.join(active)}"
-        raise Unavailable("fell-back", f"{detail}{_cause(job)}.")
+        raise Unavailable("fell-back", f"{detail}{_cause_of_fallback(job)}.")
     if tf32 and _compute_capability() < _AMPERE:
         raise Unavailable("no-such-option", "tf32=on needs an Ampere GPU or a later one.")
-    return made
+    return session
 
 
 def _compute_capability() -> int:
-    """The major number of device 0, asked of a driver that the runtime has started."""
+    """Return the major number of device 0, asked of a driver that the runtime has started."""
     driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     device, major = ctypes.c_int(), ctypes.c_int()
     driver.cuDeviceGet(ctypes.byref(device), 0)
@@ -75,7 +77,7 @@ def _compute_capability() -> int:
     return major.value
 
 
-def _record_placement(ort: Any, job: Message, options: Any) -> None:
+def _record_placement(ort: Any, job: Job, options: Any) -> None:
     """Have the session note each node's provider. Before 1.24 only a profile tells."""
     if release(ort.__version__) >= _RECORDS_ASSIGNMENT:
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
@@ -85,29 +87,33 @@ def _record_placement(ort: Any, job: Message, options: Any) -> None:
         options.profile_file_prefix = os.path.join(job["files"], "profile")
 
 
-def require_nodes(ort: Any, made: Any) -> None:
+def require_nodes(ort: Any, session: Any) -> None:
     """Raise `Unavailable` if the first provider took no node. Called once, after the session's first run.
 
     `get_providers` lists what was registered, not what ran (github.com/microsoft/onnxruntime/issues/29913).
     """
-    wanted, used = made.get_providers()[0], _providers_used(ort, made)
+    wanted = session.get_providers()[0]
+    used = _providers_used(ort, session)
     if wanted not in used:
         where = f"It ran on {' and '.join(sorted(used))}." if used else "None was left after optimisation."
         raise Unavailable("fell-back", f"{wanted} took no node of this model. {where}")
 
 
-def _providers_used(ort: Any, made: Any) -> set[str]:
+def _providers_used(ort: Any, session: Any) -> set[str]:
     if release(ort.__version__) >= _RECORDS_ASSIGNMENT:
-        return {part.ep_name for part in made.get_provider_graph_assignment_info()}
+        return {part.ep_name for part in session.get_provider_graph_assignment_info()}
     # Not parsed as JSON: the runtime writes the names of nodes into it unescaped.
-    with open(made.end_profiling(), errors="replace") as profile:
+    with open(session.end_profiling(), errors="replace") as profile:
         # A copy to or from the device is a node too, and is none of the model's work.
         events = [line for line in profile if not _COPY.search(line)]
     return set(_PROVIDER.findall("".join(events)))
 
 
 def load_libraries(ort: Any, tensorrt: bool) -> None:
-    """NVIDIA's wheels lie where the loader does not look. A library that is loaded is found by name."""
+    """Load NVIDIA's libraries from their wheels, where the loader does not look.
+
+    A library that is already loaded is found by name.
+    """
     # preload_dlls begins in 1.21, knows nothing of TensorRT, and in 1.27 looks where CUDA 13 is not.
     numbers = release(ort.__version__)
     if numbers >= (1, 21) and numbers != (1, 27) and not tensorrt:
@@ -120,27 +126,26 @@ def _load_from_wheels(site: str, tensorrt: bool) -> None:
     patterns = ["nvidia/*/lib", "nvidia/*/bin", "nvidia/*/bin/x86_64"]
     if tensorrt:
         patterns.append("tensorrt_libs")
-    folders = [path for pattern in patterns for path in glob.glob(os.path.join(glob.escape(site), pattern))]
+    folders = []
+    for pattern in patterns:
+        folders += glob.glob(os.path.join(glob.escape(site), pattern))
     if sys.platform == "win32":
         os.environ["PATH"] = os.pathsep.join([*folders, os.environ.get("PATH", "")])
         for folder in folders:
             os.add_dll_directory(folder)
         return
-    waiting = [
-        os.path.join(folder, name)
-        for folder in sorted(folders)
-        for name in sorted(os.listdir(folder))
-        if _WANTED.match(name)
-    ]
+    waiting = []
+    for folder in sorted(folders):
+        waiting += [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if _WANTED.match(name)]
     while waiting:  # they need each other, in an order that differs between releases
-        failed = [path for path in waiting if not _loads(path)]
+        failed = [path for path in waiting if not _try_to_load(path)]
         if failed == waiting:
             break
         waiting = failed
 
 
-def _look_again() -> None:
-    """Old wheels look for the libraries once, on import, and note in a variable that there were none."""
+def _repeat_library_search() -> None:
+    """Make an old wheel look for the libraries again. It looked on import, and noted that there were none."""
     preload = sys.modules.get("onnxruntime.capi._ld_preload")
     if preload:
         os.environ.pop("ORT_CUDA_UNAVAILABLE", None)
@@ -148,7 +153,7 @@ def _look_again() -> None:
         importlib.reload(preload)
 
 
-def _loads(path: str) -> bool:
+def _try_to_load(path: str) -> bool:
     try:
         ctypes.CDLL(path)
     except OSError:
@@ -156,8 +161,8 @@ def _loads(path: str) -> bool:
     return True
 
 
-def _cause(job: Message) -> str:
-    """The runtime raises nothing; it only prints why."""
+def _cause_of_fallback(job: Job) -> str:
+    """Return why the runtime fell back, as a clause or nothing. It raises no error, and only prints why."""
     sys.stdout.flush()
-    found = _CAUSE.search(log.read(job))
-    return f": {found.group().strip()}" if found else ""
+    cause = _CAUSE.search(log.read(job))
+    return f": {cause.group().strip()}" if cause else ""

@@ -57,12 +57,12 @@ _RENAMED = {
 
 
 def release(version: str) -> tuple[int, ...]:
-    """The major and minor number."""
+    """Return the major and minor number."""
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def why_ignored(name: str, accepted: Iterable[str]) -> str:
-    """Why a name that is not among `accepted` switches nothing off, and what to write in its place."""
+    """Say why a name that is not among `accepted` switches nothing off, and what to write in its place."""
     import difflib
 
     meant = ACCEPTED_AS.get(name, name)
@@ -75,7 +75,7 @@ def why_ignored(name: str, accepted: Iterable[str]) -> str:
 
 
 def still_on(names: list[str], version: str) -> list[str]:
-    """The optimizers that stay on in this release because `names` has only their former or later names."""
+    """Return the optimizers that stay on in this release, as `names` has only their former or later names."""
     running: list[str] = []
     for name in names:
         since, successors = _RENAMED.get(name, ((), ()))

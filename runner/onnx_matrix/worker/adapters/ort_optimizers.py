@@ -12,7 +12,8 @@ import sys
 from typing import Any, Callable
 
 from .. import log
-from ..adapter import Message, Unavailable
+from ..adapter import Job, Unavailable
+from ..protocol import Answer
 from . import ort_names
 
 _LOGGED = re.compile(r"GraphTransformer (\S+) modified: (\d)")
@@ -31,38 +32,27 @@ _INSTANCES = (
     "Level1_RuleBasedTransformer",
     "Level2_RuleBasedTransformer",
 )
+# Levels of the log.
+_INFO = 1
 _WARNINGS = 2
 
 
-def refuse_unknown(names: list[str], job: Message, create: Callable[..., Any], ort: Any) -> None:
+def refuse_unknown(names: list[str], job: Job, create_session: Callable[..., Any], ort: Any) -> None:
     """Raise `Unavailable` for a name that neither this release nor any known one takes."""
     if ort_names.KNOWN.issuperset(names):
         return
-    plain = dict(job, options=dict(job["options"], opt="all", disable=""))
-    listed = optimizer_names(plain, create, ort)
+    plain: Job = {**job, "options": {**job["options"], "opt": "all", "disable": ""}}
+    listed = optimizer_names(plain, create_session, ort)
     accepted = ort_names.KNOWN.union(listed["logged"], listed["others"])
     complaints = [ort_names.why_ignored(name, sorted(accepted)) for name in names if name not in accepted]
     if complaints:
         raise Unavailable("no-such-option", " ".join(complaints))
 
 
-def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Message:
-    """`fired` said that they changed the model; `logged` ran; `others` are all further candidates."""
-    level = job["options"].get("opt", "all")
-    ort.set_default_logger_severity(1)
-    # A model that fails to load has logged up to the failure, and in a child a crash or a hang keeps that.
-    if sys.platform != "linux":
-        with contextlib.suppress(Exception):
-            create(job, level, log_severity_level=1)
-    elif child := os.fork():
-        os.waitpid(child, 0)
-    else:
-        try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.setitimer(signal.ITIMER_REAL, job["timeout"] / 2)
-            create(job, level, log_severity_level=1)
-        finally:
-            os._exit(0)
+def optimizer_names(job: Job, create_session: Callable[..., Any], ort: Any) -> Answer:
+    """List the optimizers: `fired` changed the model, `logged` ran, and `others` are further candidates."""
+    ort.set_default_logger_severity(_INFO)
+    _load_for_its_log(job, create_session)
     ort.set_default_logger_severity(_WARNINGS)
     lines = [line for line in _LOGGED.findall(log.read(job)) if line[0] not in ort_names.ALWAYS_RUN]
     # The rules serve for binaries whose class names cannot be read. A release ignores those that it lacks.
@@ -74,8 +64,25 @@ def optimizer_names(job: Message, create: Callable[..., Any], ort: Any) -> Messa
     }
 
 
+def _load_for_its_log(job: Job, create_session: Callable[..., Any]) -> None:
+    """Load the model, ignoring a failure. On Linux a child does it, so a crash or a hang is ignored too."""
+    level = job["options"].get("opt", "all")
+    if sys.platform != "linux":
+        with contextlib.suppress(Exception):
+            create_session(job, level, log_severity_level=_INFO)
+    elif child := os.fork():
+        os.waitpid(child, 0)
+    else:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, job["timeout"] / 2)
+            create_session(job, level, log_severity_level=_INFO)
+        finally:
+            os._exit(0)
+
+
 def _class_names(package: str) -> set[str]:
-    """Rules are never logged, but the type information of their classes is in the binary."""
+    """Return the likely optimizers among the classes in the binary. Rules are never logged."""
     names = set()
     for path in glob.glob(os.path.join(glob.escape(package), "capi", "onnxruntime_pybind11_state*")):
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as binary:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..adapter import Message, Unsupported
+from ..adapter import Job, Unsupported
 from ..codec import Raw
 from ..onnx_files import load_model
-from .reference_precision import Widening, narrowed
+from .reference_precision import Widening, narrow
 
 
 def load() -> str:
@@ -20,20 +20,21 @@ def load() -> str:
     return str(onnx.__version__)
 
 
-def open_model(job: Message) -> Session:
+def open_model(job: Job) -> Session:
     import onnx
     from onnx.reference import ReferenceEvaluator
 
     from . import reference_fixes
 
     model = load_model(job["model"])
-    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+    versions = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
+    opset = max(versions, default=0)
     if opset > onnx.defs.onnx_opset_version():
         raise Unsupported(f"onnx {onnx.__version__} does not know opset {opset}.")
     fix = job["options"].get("fixes", "on") == "on"
     try:
         if fix and model.functions:
-            model = reference_fixes.inlined(model)
+            model = reference_fixes.inline_functions(model)
         evaluator = ReferenceEvaluator(model, new_ops=reference_fixes.operators(opset) if fix else None)
     except NotImplementedError as error:
         raise Unsupported(str(error).partition(", known")[0][:300]) from None
@@ -67,9 +68,11 @@ class Session:
             # Some operator holds on to the declared type.
             widening.throughout = False
             return self._outputs(feeds)
-        outputs = {name: _unwrapped(item, kind) for (name, kind), item in zip(self._types.items(), items)}
+        outputs = {
+            name: _unwrap_optional(item, kind) for (name, kind), item in zip(self._types.items(), items)
+        }
         if widening and widening.widened:
-            return {name: narrowed(item, self._types[name]) for name, item in outputs.items()}
+            return {name: narrow(item, self._types[name]) for name, item in outputs.items()}
         return outputs
 
     def facts(self) -> dict[str, str]:
@@ -87,9 +90,11 @@ def _feed(item: Any) -> Any:
     return item.bits.view(getattr(ml_dtypes, item.dtype))
 
 
-def _unwrapped(item: Any, kind: Any) -> Any:
-    """The evaluator gives an optional tensor as a list of one."""
-    optional = kind.HasField("optional_type") and isinstance(item, list) and len(item) == 1
-    if optional and (kind.optional_type.elem_type.HasField("tensor_type") or not hasattr(item[0], "dtype")):
+def _unwrap_optional(item: Any, kind: Any) -> Any:
+    """Return an optional's content. The evaluator gives an optional tensor as a list of one."""
+    if not (kind.HasField("optional_type") and isinstance(item, list) and len(item) == 1):
+        return item
+    holds_tensor = kind.optional_type.elem_type.HasField("tensor_type")
+    if holds_tensor or not hasattr(item[0], "dtype"):
         return item[0]
     return item

@@ -10,8 +10,8 @@ from onnx.reference.op_run import OpRun
 from onnx.reference.ops.op_loop import Loop as ReferenceLoop
 
 
-def inlined(model: Any) -> Any:
-    """The evaluator does not pass replaced operators on to a model's functions."""
+def inline_functions(model: Any) -> Any:
+    """Inline a model's functions if possible: the evaluator does not pass replaced operators on to them."""
     try:
         from onnx.inliner import inline_local_functions
 
@@ -21,6 +21,7 @@ def inlined(model: Any) -> Any:
 
 
 def operators(opset: int) -> list[Any]:
+    """Return the operators that replace the reference's own at this opset."""
     fixed = [_operator("Erf", _erf), Loop]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
@@ -38,7 +39,7 @@ def _operator(name: str, run: Callable[..., Any]) -> Any:
 
 
 def _attribute(op: Any, name: str, default: Any) -> Any:
-    """As the node has it: the evaluator fills in the newest opset's defaults."""
+    """Return an attribute as the node has it. The evaluator fills in the newest opset's defaults."""
     given = [entry for entry in op.onnx_node.attribute if entry.name == name]
     return getattr(op, name) if given else default
 
@@ -50,24 +51,28 @@ class Loop(ReferenceLoop):
 
     def _run(self, count: Any, condition: Any = None, *state: Any, **settings: Any) -> Any:  # type: ignore[override]
         loop: Any = super()
-        body, shapes = self._run_body, []  # type: ignore[has-type]
+        body = self._run_body  # type: ignore[has-type]
+        shapes = []  # of the scan outputs, in each iteration
 
-        def watched(*inputs: Any, **more: Any) -> Any:
+        def run_body_noting_shapes(*inputs: Any, **more: Any) -> Any:
             results = body(*inputs, **more)
             shapes.append([result.shape for result in results[1 + len(state) :]])
             return results
 
-        self._run_body = watched
+        self._run_body = run_body_noting_shapes
         try:
             outputs = loop._run(count, np.array(True) if condition is None else condition, *state, **settings)
         finally:
             self._run_body = body
-        scans = zip(outputs[len(state) :], shapes[0] if shapes else ())
-        return (*outputs[: len(state)], *(scan.reshape(len(shapes), *shape) for scan, shape in scans))
+        final_state = outputs[: len(state)]
+        scans = outputs[len(state) :]
+        scan_shapes = shapes[0] if shapes else []
+        stacked = [scan.reshape(len(shapes), *shape) for scan, shape in zip(scans, scan_shapes)]
+        return (*final_state, *stacked)
 
 
 def _erf(op: Any, x: Any) -> Any:
-    """The reference's own rounds float64 to float32."""
+    """Compute Erf in float64. The reference's own rounds float64 to float32."""
     exact = np.fromiter(map(math.erf, x.astype(np.float64).ravel().tolist()), np.float64, x.size)
     return (exact.reshape(x.shape).astype(x.dtype),)
 
@@ -96,20 +101,26 @@ def _hardmax(rows: Any) -> Any:
 
 
 def _batch_normalization(op: Any, x: Any, *statistics: Any, **_: Any) -> Any:
-    """The reference takes the default `momentum` as a request to train."""
+    """Normalise for inference. The reference takes the default `momentum` as a request to train."""
     if len([name for name in op.onnx_node.output if name]) > 1:
         raise NotImplementedError("BatchNormalization in training mode below opset 14")
-    scale, bias, mean, variance = (
-        item.reshape(item.shape + (1,) * (x.ndim - 1 - item.ndim)).astype(np.float64) for item in statistics
-    )
+    scale, bias, mean, variance = [_along_channels(item, x.ndim) for item in statistics]
     normal = (x - mean) / np.sqrt(variance + _attribute(op, "epsilon", 1e-5))
     return ((normal * scale + bias).astype(x.dtype),)
 
 
+def _along_channels(statistic: Any, rank: int) -> Any:
+    """Return a statistic in float64, shaped to broadcast over an input of this rank from axis 1 on."""
+    trailing = (1,) * (rank - 1 - statistic.ndim)
+    return statistic.reshape(statistic.shape + trailing).astype(np.float64)
+
+
 def _dequantize(op: Any, x: Any, scale: Any, zero_point: Any = None, **_: Any) -> Any:
-    """The reference has none below opset 19."""
+    """Compute DequantizeLinear, which the reference lacks below opset 19."""
     shape = [1] * x.ndim
     if scale.size > 1:
         shape[_attribute(op, "axis", 1)] = -1
-    steps = x.astype(np.int64) - (0 if zero_point is None else zero_point.reshape(shape).astype(np.int64))
+    steps = x.astype(np.int64)
+    if zero_point is not None:
+        steps = steps - zero_point.reshape(shape).astype(np.int64)
     return (np.asarray(steps.astype(np.float32) * scale.reshape(shape)),)

@@ -1,4 +1,4 @@
-"""Running onnx.reference at a higher precision than the model's, where its own rounding would be the worst.
+"""Runs onnx.reference at a higher precision than the model's, where its own rounding would be the worst.
 
 It sums in the tensor's type, so that 4,096 float16 ones make 2,048, and it rounds after every operator.
 """
@@ -29,18 +29,19 @@ class Widening:
         self.widened = False
         for node in nodes:
             if node.onnx_node.domain in ("", "ai.onnx"):
-                node.run = self._wide(node.run, node.onnx_node)
+                node.run = self._widen(node.run, node.onnx_node)
 
-    def _wide(self, run: Callable[..., Any], node: Any) -> Callable[..., Any]:
+    def _widen(self, run: Callable[..., Any], node: Any) -> Callable[..., Any]:
         def wide_run(*inputs: Any, **settings: Any) -> Any:
             if self.throughout and any(_dtype(item) in NARROW for item in inputs):
                 self.widened = True
                 inputs = _cast(inputs, NARROW, np.float32)
-            own = _dtype(inputs[0]) if inputs else ""
-            if own == "float32" and node.op_type in _SUMMING and len(node.output) == 1:
-                return _cast(run(*_cast(inputs, (own,), np.float64), **settings), ("float64",), np.float32)
+            dtype = _dtype(inputs[0]) if inputs else ""
+            if dtype == "float32" and node.op_type in _SUMMING and len(node.output) == 1:
+                outputs = run(*_cast(inputs, ("float32",), np.float64), **settings)
+                return _cast(outputs, ("float64",), np.float32)
             training = node.op_type == "BatchNormalization" and len(node.output) > 1
-            if own in NARROW and node.op_type in _ACCUMULATING and not training:
+            if dtype in NARROW and node.op_type in _ACCUMULATING and not training:
                 first, *rest = run(*_cast(inputs, NARROW, np.float32), **settings)
                 return (first.astype(inputs[0].dtype), *rest)
             return run(*inputs, **settings)
@@ -65,16 +66,16 @@ def _cast(items: Any, dtypes: tuple[str, ...], to: Any) -> tuple[Any, ...]:
     return tuple(item.astype(to) if _dtype(item) in dtypes else item for item in items)
 
 
-def narrowed(item: Any, kind: Any) -> Any:
-    """An output in the 16-bit type that the graph declares for it."""
+def narrow(item: Any, kind: Any) -> Any:
+    """Return an output in the 16-bit type that the graph declares for it."""
     from onnx import TensorProto, helper
 
     which = kind.WhichOneof("value")
     if which in ("sequence_type", "optional_type"):
         inner = getattr(kind, which).elem_type
         if which == "sequence_type" and isinstance(item, list):
-            return [narrowed(member, inner) for member in item]
-        return narrowed(item, inner)
+            return [narrow(member, inner) for member in item]
+        return narrow(item, inner)
     declared = kind.tensor_type.elem_type
     if _dtype(item) == "float32" and declared in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
         return item.astype(helper.tensor_dtype_to_np_dtype(declared))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..adapter import Message, Unavailable, Unsupported
+from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from . import model_file
 from . import tensorrt_cuda as cuda
@@ -38,12 +38,12 @@ def load() -> str:
     return str(trt.__version__)
 
 
-def open_model(job: Message) -> Session:
+def open_model(job: Job) -> Session:
     return Session(job)
 
 
 def _logger(errors: list[str]) -> Any:
-    """TensorRT answers a failure with None or False, and tells only its logger why."""
+    """Return a logger that adds to `errors`. TensorRT fails with None or False, and logs why."""
 
     class Logger(trt.ILogger):  # type: ignore[misc]
         def log(self, severity: Any, message: str) -> None:
@@ -56,7 +56,7 @@ def _logger(errors: list[str]) -> Any:
 
 
 def _allocator(device: cuda.Device) -> Any:
-    """Serves every output, since some shapes are known only once the engine has run."""
+    """Return an allocator for all outputs, since some shapes are known only once the engine has run."""
 
     class Allocator(trt.IOutputAllocator):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -83,7 +83,7 @@ def _allocator(device: cuda.Device) -> Any:
 class Session:
     """Builds an engine for the exact shapes of a data set, and keeps it while they stay the same."""
 
-    def __init__(self, job: Message) -> None:
+    def __init__(self, job: Job) -> None:
         self._job = job
         self._precision = job["options"].get("precision", "fp32")
         self._has_int64 = hasattr(trt.DataType, "INT64")
@@ -128,18 +128,21 @@ class Session:
             detail = "A model that is quantised to FP8, FP4 or INT4 is computed in its own types."
             raise Unavailable("no-such-option", f"{detail} Leave out precision={self._precision}.")
         if not parsed:
-            errors = map(self._parser.get_error, range(self._parser.num_errors))
-            # Unlike the other enums, this one has `name` as a method.
-            codes = {int(code): name for name, code in trt.ErrorCode.__members__.items()}
-            lines = [
-                f"{codes.get(int(error.code()))} at node {error.node()}: {error.desc()}" for error in errors
-            ]
-            refused = any(_REFUSAL.search(line) for line in lines)
-            raise self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
+            raise self._parse_failure()
         self._declared = model_file.output_types(self._job["model"])
         for name, declared in self._declared.items():
             if declared == types.ONNX_DOUBLE:
                 raise Unsupported(f"TensorRT has no float64, and would give the output {name} as float32.")
+
+    def _parse_failure(self) -> Exception:
+        # Unlike the other enums, this one has `name` as a method.
+        codes = {int(code): name for name, code in trt.ErrorCode.__members__.items()}
+        lines = []
+        for index in range(self._parser.num_errors):
+            error = self._parser.get_error(index)
+            lines.append(f"{codes.get(int(error.code()))} at node {error.node()}: {error.desc()}")
+        refused = any(_REFUSAL.search(line) for line in lines)
+        return self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
 
     def _parse_as(self, flags: int) -> bool:
         self._errors.clear()
@@ -154,7 +157,7 @@ class Session:
         return [layer for layer in layers if layer.type in (trt.LayerType.QUANTIZE, trt.LayerType.DEQUANTIZE)]
 
     def _needs_strong_types(self) -> bool:
-        """Asked of a weakly typed network, whether or not the parser got to the model's end."""
+        """Whether the weakly typed network, parsed to its end or not, shows a need for strong types."""
         for layer in self._quantising_layers():
             if _NEED_STRONG_TYPES & {layer.get_input(0).dtype.name, layer.get_output(0).dtype.name}:
                 return True
@@ -165,13 +168,15 @@ class Session:
         why = "; ".join(dict.fromkeys(lines or self._errors)).replace(self._job["model"], "the model")
         return kind(f"TensorRT could not {what}: {why or 'it gave no reason.'}")
 
-    def _need(self, result: Any, what: str) -> Any:
+    def _require(self, result: Any, what: str) -> Any:
         if result is None or result is False:
             raise self._failure(what, [])
         return result
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        inputs, shapes, values = {}, {}, {}
+        inputs = {}
+        shapes = {}
+        values = {}  # of the inputs that are shapes
         for tensor in map(self._network.get_input, range(self._network.num_inputs)):
             # The parser puts two underscores before an input that is also an output.
             item = feeds[tensor.name if tensor.name in feeds else tensor.name[2:]]
@@ -181,17 +186,15 @@ class Session:
                 values[tensor.name] = [int(value) for value in np.ravel(item)]
         if self._built_for != (shapes, values):
             self._engine = None  # frees its device memory for the builder
-            self._engine, self._built_for = self._build(shapes, values), (shapes, values)
+            self._engine = self._build(shapes, values)
+            self._built_for = (shapes, values)
         self._errors.clear()
         with cuda.Device() as device:
             outputs = self._execute(device, inputs, shapes)
-        for name, array in outputs.items():
-            if (
-                not self._has_int64
-                and self._declared.get(name) == types.ONNX_INT64
-                and array.dtype == "int32"
-            ):
-                outputs[name] = array.astype(np.int64)
+        if not self._has_int64:
+            for name, array in outputs.items():
+                if self._declared.get(name) == types.ONNX_INT64 and array.dtype == "int32":
+                    outputs[name] = array.astype(np.int64)
         return outputs
 
     def _build(self, shapes: dict[str, tuple[int, ...]], values: dict[str, list[int]]) -> Any:
@@ -205,16 +208,17 @@ class Session:
                 profile.set_shape(name, shapes[name], shapes[name], shapes[name])
             for name, value in values.items():
                 profile.set_shape_input(name, value, value, value)
-            self._need(config.add_optimization_profile(profile) >= 0, "take the inputs' shapes")
+            self._require(config.add_optimization_profile(profile) >= 0, "take the inputs' shapes")
         plan = self._builder.build_serialized_network(self._network, config)
         lacking = _NOT_CONFIGURED.search(" ".join(self._errors)) if plan is None else None
         if lacking:
             raise self._failure(f"build this model without precision={lacking[1].lower()}", [], Unsupported)
-        self._need(plan, "build an engine")
-        return self._need(self._runtime.deserialize_cuda_engine(plan), "load the engine that it built")
+        self._require(plan, "build an engine")
+        return self._require(self._runtime.deserialize_cuda_engine(plan), "load the engine that it built")
 
     def _config(self) -> Any:
-        options, flags = self._job["options"], trt.BuilderFlag
+        options = self._job["options"]
+        flags = trt.BuilderFlag
         config = self._builder.create_builder_config()
         config.builder_optimization_level = int(options.get("opt", 3))
         if "workspace" in options:
@@ -227,44 +231,49 @@ class Session:
             config.set_flag(flags.INT8)
         return config
 
-    def _execute(self, device: cuda.Device, inputs: Message, shapes: Message) -> dict[str, Any]:
-        engine, allocator = self._engine, _allocator(device)
-        context = self._need(engine.create_execution_context(), "make an execution context")
+    def _execute(self, device: cuda.Device, inputs: dict[str, Any], shapes: dict[str, Any]) -> dict[str, Any]:
+        engine = self._engine
+        allocator = _allocator(device)
+        context = self._require(engine.create_execution_context(), "make an execution context")
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         outputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT]
         for name in [name for name in names if name not in outputs]:
-            self._need(context.set_input_shape(name, shapes[name]), f"take the shape of {name}")
+            self._require(context.set_input_shape(name, shapes[name]), f"take the shape of {name}")
             # It reads a shape input's values on the host.
             on_host = engine.is_shape_inference_io(name)
             address = inputs[name].ctypes.data if on_host else device.upload(inputs[name])
-            self._need(context.set_tensor_address(name, address), f"take the address of {name}")
-        buffers = {}
+            self._require(context.set_tensor_address(name, address), f"take the address of {name}")
+        host_buffers = {}
         for name in outputs:
             if engine.get_tensor_location(name) == trt.TensorLocation.HOST:
-                buffers[name] = types.buffer_for(engine.get_tensor_dtype(name), self._shape(context, name))
-                self._need(context.set_tensor_address(name, buffers[name].ctypes.data), f"place {name}")
+                host_buffers[name] = types.buffer_for(
+                    engine.get_tensor_dtype(name), self._shape(context, name)
+                )
+                self._require(
+                    context.set_tensor_address(name, host_buffers[name].ctypes.data), f"place {name}"
+                )
             else:
-                self._need(context.set_output_allocator(name, allocator), f"place {name}")
+                self._require(context.set_output_allocator(name, allocator), f"place {name}")
         started = context.execute_async_v3(device.stream)
         device.wait()
         if allocator.failure:
             raise allocator.failure
-        self._need(started, "run the engine")
+        self._require(started, "run the engine")
         results = {}
         for name in outputs:
             kind = engine.get_tensor_dtype(name)
             shape = allocator.shapes[name] if name in allocator.shapes else self._shape(context, name)
-            buffer = buffers[name] if name in buffers else types.buffer_for(kind, shape)
-            if name not in buffers and buffer.size:
+            buffer = host_buffers[name] if name in host_buffers else types.buffer_for(kind, shape)
+            if name not in host_buffers and buffer.size:
                 address, size = allocator.memory.get(name, (0, 0))
-                self._need(size >= buffer.size, f"give all of the output {name}")
+                self._require(size >= buffer.size, f"give all of the output {name}")
                 device.download(address, buffer)
             results[name] = types.as_output(buffer, kind, shape)
         return results
 
     def _shape(self, context: Any, name: str) -> tuple[int, ...]:
         shape = tuple(context.get_tensor_shape(name))
-        self._need(-1 not in shape, f"tell the shape of {name}")
+        self._require(-1 not in shape, f"tell the shape of {name}")
         return shape
 
     def facts(self) -> dict[str, str]:

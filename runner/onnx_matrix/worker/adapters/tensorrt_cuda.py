@@ -21,11 +21,11 @@ def load() -> None:
     try:
         cudart = importlib.import_module("cuda.bindings.runtime")
     except ImportError:
-        cudart = _from_the_library()
+        cudart = _bind_libcudart()
 
 
-def _from_the_library() -> Any:
-    """NVIDIA's images have the toolkit and may lack cuda-bindings. These calls answer as its own do."""
+def _bind_libcudart() -> Any:
+    """Return a stand-in for cuda-bindings that calls libcudart. NVIDIA's images may have only the latter."""
     for name in ("libcudart.so", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"):
         with contextlib.suppress(OSError):
             library = ctypes.CDLL(name)
@@ -33,16 +33,19 @@ def _from_the_library() -> Any:
     else:
         raise ImportError("TensorRT needs the CUDA runtime here: install cuda-bindings beside it.")
 
-    def bound(name: str, answer: Any, *kinds: Any) -> Any:
+    def bind(name: str, result_type: Any, *kinds: Any) -> Any:
         def call(*arguments: int) -> tuple[Any, ...]:
-            results = [answer()] if answer else []
+            results = [result_type()] if result_type else []
             given = [kind(argument) for kind, argument in zip(kinds, arguments)]
             code = getattr(library, name)(*map(ctypes.byref, results), *given)
             return (code, *(result.value for result in results))
 
         return call
 
-    pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    pointer = ctypes.c_void_p
+    size = ctypes.c_size_t
+    number = ctypes.c_int
+    # The type of each call's result, then those of its arguments.
     calls = {
         "cudaGetDeviceCount": (number,),
         "cudaDeviceGetAttribute": (number, number, number),
@@ -57,7 +60,7 @@ def _from_the_library() -> Any:
     return SimpleNamespace(
         cudaMemcpyKind=SimpleNamespace(cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2),
         cudaDeviceAttr=SimpleNamespace(cudaDevAttrComputeCapabilityMajor=75),
-        **{name: bound(name, *kinds) for name, kinds in calls.items()},
+        **{name: bind(name, *kinds) for name, kinds in calls.items()},
     )
 
 
@@ -71,7 +74,7 @@ def _call(name: str, *arguments: Any) -> Any:
 
 
 def require_device() -> None:
-    """Without a device, TensorRT's own constructors fail with a TypeError or return a useless object."""
+    """Raise `Unavailable` without a device. TensorRT would raise a TypeError, or return a useless object."""
     code, count = cudart.cudaGetDeviceCount()
     if int(code) or not count:
         # The host has seen a GPU by now, so this is not the absent hardware that `optional` excuses.
@@ -108,9 +111,11 @@ class Device:
         return int(self._stream)
 
     def allocate(self, size: int, alignment: int = 1) -> int:
-        """Never null: TensorRT wants an address even for an empty tensor."""
-        self._held.append(_call("cudaMalloc", max(size, 1) + alignment - 1))
-        return -(-int(self._held[-1]) // alignment) * alignment
+        """Return an address on the device. It is never null: TensorRT wants one even for an empty tensor."""
+        address = _call("cudaMalloc", max(size, 1) + alignment - 1)
+        self._held.append(address)
+        padding = -int(address) % alignment
+        return int(address) + padding
 
     def upload(self, array: Any) -> int:
         address = self.allocate(array.nbytes)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..adapter import Unsupported
-from ..codec import Raw, bit_width
-from .packed_types import packed, unpacked
+from ..codec import Raw
+from .packed_types import bit_width, pack, unpack
 
 _NUMPY = {
     "FLOAT": "float32",
@@ -26,10 +26,11 @@ _RAW = {
     "FP4": "float4_e2m1fn",
     "E8M0": "float8_e8m0fnu",
 }
-ONNX_INT64, ONNX_DOUBLE = 7, 11
+ONNX_INT64 = 7
+ONNX_DOUBLE = 11
 
 
-def _ours(kind: Any) -> str:
+def _dtype_of(kind: Any) -> str:
     name = {**_NUMPY, **_RAW}.get(kind.name)
     if name is None:
         raise Unsupported(f"TensorRT's type {kind.name} is not one that can be read or written here.")
@@ -37,10 +38,10 @@ def _ours(kind: Any) -> str:
 
 
 def as_input(name: str, item: Any, kind: Any, has_int64: bool) -> Any:
-    """An array whose memory is what the engine expects."""
-    wanted = _ours(kind)
+    """Return an array whose memory is what the engine expects."""
+    wanted = _dtype_of(kind)
     if isinstance(item, Raw) and item.dtype == wanted:
-        return packed(item)
+        return pack(item)
     if not isinstance(item, (Raw, np.ndarray)):
         raise Unsupported(f"TensorRT takes only tensors, and the input {name} is not one.")
     given = str(item.dtype)
@@ -55,12 +56,12 @@ def as_input(name: str, item: Any, kind: Any, has_int64: bool) -> Any:
 
 
 def buffer_for(kind: Any, shape: tuple[int, ...]) -> Any:
-    dtype = _ours(kind)
+    dtype = _dtype_of(kind)
     bits = bit_width(dtype) if kind.name in _RAW else 8 * np.dtype(dtype).itemsize
     return np.zeros((int(np.prod(shape)) * bits + 7) // 8, np.uint8)
 
 
 def as_output(buffer: Any, kind: Any, shape: tuple[int, ...]) -> Any:
     if kind.name in _RAW:
-        return unpacked(_ours(kind), shape, buffer)
-    return buffer.view(_ours(kind)).reshape(shape)
+        return unpack(_dtype_of(kind), shape, buffer)
+    return buffer.view(_dtype_of(kind)).reshape(shape)

@@ -14,7 +14,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..adapter import Message, Unavailable, Unsupported
+from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..onnx_files import load_model
 from .model_file import refuse_overrides
@@ -42,18 +42,23 @@ def load() -> str:
         for pattern in ("libcudart.so.13", "libnvrtc-builtins.so.13*", "libnvrtc.so.13"):
             for library in glob.glob(os.path.join(glob.escape(toolkit), "lib", pattern)):
                 ctypes.CDLL(library)
-    tvm, onnx = map(importlib.import_module, ("tvm", "onnx"))
+    tvm = importlib.import_module("tvm")
+    onnx = importlib.import_module("onnx")
     from_onnx = importlib.import_module("tvm.relax.frontend.onnx").from_onnx
     return str(tvm.__version__)
 
 
 def _toolkit_wheels() -> str | None:
-    folders = (os.path.join(folder, "nvidia", "cu13") for folder in sys.path)
-    return next((path for path in folders if os.path.exists(f"{path}/lib/libcudart.so.13")), None)
+    """Return the folder of the CUDA toolkit that NVIDIA's wheels have installed, if they have."""
+    for folder in sys.path:
+        toolkit = os.path.join(folder, "nvidia", "cu13")
+        if os.path.exists(f"{toolkit}/lib/libcudart.so.13"):
+            return toolkit
+    return None
 
 
 def offer_headers(scratch: str) -> None:
-    """NVRTC needs the toolkit's headers, which TVM finds only in the layout of a full installation."""
+    """Link the toolkit's headers, for NVRTC, into a full installation's layout, where alone TVM looks."""
     toolkit = _toolkit_wheels()
     if toolkit and os.path.isdir(f"{toolkit}/include/cccl"):
         home = os.path.join(scratch, "cuda")
@@ -64,26 +69,26 @@ def offer_headers(scratch: str) -> None:
         os.environ.update(CUDA_PATH=home, TVM_CUDA_COMPILE_MODE="nvrtc")
 
 
-def open_model(job: Message) -> Session:
+def open_model(job: Job) -> Session:
     return Session(job)
 
 
 @contextlib.contextmanager
-def _refusals() -> Iterator[None]:
+def _refusals_as_unsupported() -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
     except Exception as error:
         # TypeError is Python's own "unsupported operand", a fault in the importer.
-        worded = _REFUSAL.search(str(error)) and "unsupported operand" not in str(error)
-        if worded or isinstance(error, NotImplementedError):
+        is_refusal = _REFUSAL.search(str(error)) and "unsupported operand" not in str(error)
+        if is_refusal or isinstance(error, NotImplementedError):
             raise Unsupported(str(error)) from None
         raise
 
 
 class Session:
-    def __init__(self, job: Message) -> None:
+    def __init__(self, job: Job) -> None:
         # Read when the pool starts, which is after the fork. Bound threads would crowd every job on one core.
         os.environ.update(TVM_NUM_THREADS=job["options"].get("threads", "1"), TVM_BIND_THREADS="0")
         refuse_overrides(job, "TVM")
@@ -101,22 +106,22 @@ class Session:
         arrays = {name: _array(feeds[name]) for name in self._job["inputs"] if name in feeds}
         shapes = tuple(array.shape for array in arrays.values())
         if shapes not in self._programs:
-            self._programs[shapes] = self._compile(
-                {name: list(array.shape) for name, array in arrays.items()}
-            )
+            shapes_by_name = {name: list(array.shape) for name, array in arrays.items()}
+            self._programs[shapes] = self._compile(shapes_by_name)
         # Builds from before 0.22 have only tvm.nd.
-        tensor = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array
-        result = self._programs[shapes]["main"](*(tensor(array, self._device) for array in arrays.values()))
+        to_tensor = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array
+        tensors = [to_tensor(array, self._device) for array in arrays.values()]
+        result = self._programs[shapes]["main"](*tensors)
         declared = self._model.graph.output
         results = [result] if len(declared) == 1 else list(result)
         return {entry.name: _fetch(value, entry.type) for entry, value in zip(declared, results)}
 
     def _compile(self, shapes: dict[str, list[int]]) -> Any:
         relax = tvm.relax
-        target = (
-            tvm.target.Target.from_device(self._device).with_host("llvm") if self._job["cuda"] else "llvm"
-        )
-        with _refusals():
+        target = "llvm"
+        if self._job["cuda"]:
+            target = tvm.target.Target.from_device(self._device).with_host("llvm")
+        with _refusals_as_unsupported():
             module = from_onnx(self._model, shape_dict=shapes, keep_params_in_input=False)
             module = relax.transform.DecomposeOpsForInference()(module)
             module = relax.transform.LegalizeOps()(module)
@@ -148,13 +153,15 @@ def _array(item: Any) -> Any:
 def _fetch(value: Any, declared: Any) -> Any:
     if hasattr(value, "numpy"):
         return value.numpy()
-    if isinstance(value, (int, float)) or type(value).__name__.startswith("Shape"):
-        return _typed(np.array(value if isinstance(value, (int, float)) else list(value)), declared)
+    if isinstance(value, (int, float)):
+        return _cast_to_declared(np.array(value), declared)
+    if type(value).__name__.startswith("Shape"):
+        return _cast_to_declared(np.array(list(value)), declared)
     return [_fetch(member, declared.sequence_type.elem_type) for member in value]
 
 
-def _typed(array: Any, declared: Any) -> Any:
-    """A shape or a dimension comes with no dtype, and takes the declared one if that holds it exactly."""
+def _cast_to_declared(array: Any, declared: Any) -> Any:
+    """Give a shape or a dimension, which comes with no dtype, the declared one if that holds it exactly."""
     if not declared.tensor_type.elem_type:
         return array
     typed = array.astype(onnx.helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type))

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from onnx_matrix.execution.cluster.remote import Remote
+from onnx_matrix.execution.cluster.remote import RemoteWorker
 
 
 def test_a_slow_transfer_is_given_the_time_that_it_needs():
@@ -16,4 +16,4 @@ def test_a_slow_transfer_is_given_the_time_that_it_needs():
 
     future = SimpleNamespace(done=lambda: True, result=result, release=lambda: None)
     client = SimpleNamespace(submit=lambda *arguments, **settings: future)
-    assert Remote(client, "worker", "token", lambda: len(waits) < 10)._call(print) == "arrived"
+    assert RemoteWorker(client, "worker", "token", lambda: len(waits) < 10)._call(print) == "arrived"

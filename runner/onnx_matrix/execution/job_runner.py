@@ -1,0 +1,78 @@
+"""One request on this machine: find its stored outcome, or run it on a worker and store that."""
+
+import contextlib
+from pathlib import Path
+
+from onnx_matrix import storage
+from onnx_matrix.cases import Case
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.execution import integrity, store
+from onnx_matrix.execution.connection import WorkerConnection, allowed_seconds
+from onnx_matrix.execution.outcome import Limits, Outcome, Request, unavailable
+from onnx_matrix.execution.pool import Prepared
+
+# A job whose files were touched while it ran is run again, this many times in all.
+_MAX_ATTEMPTS = 3
+
+
+class JobRunner:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._library_digests: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def pin_libraries(self, case: Case) -> None:
+        """Hash the case's custom-operator libraries, once. Every job must then find them the same."""
+        if case.libraries not in self._library_digests:
+            self._library_digests[case.libraries] = integrity.library_digests(case)
+
+    def load_cached(self, prepared: Prepared, request: Request) -> Outcome | None:
+        """Return the stored outcome, if the request allows one and it came within the time limit."""
+        if request.fresh or not prepared.environment.cacheable:
+            return None
+        stored = store.load_cached(self._store_path(prepared, request))
+        if stored and stored.seconds <= allowed_seconds(prepared.environment, self._timeout(request)):
+            return stored
+        return None
+
+    def run(self, worker: WorkerConnection, prepared: Prepared, request: Request) -> Outcome:
+        """Run the request and store its outcome. A failure of the machine is an outcome too."""
+        gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
+        try:
+            with gpu:
+                outcome = self._run_on_intact_files(worker, request)
+        except (Unavailable, OSError) as error:
+            with contextlib.suppress(Unavailable, OSError):
+                worker.close()  # it may be in the middle of a message
+            return unavailable(error)
+        if request.keep and prepared.environment.cacheable:
+            store.save(self._store_path(prepared, request), request, outcome)
+        return outcome
+
+    def _run_on_intact_files(self, worker: WorkerConnection, request: Request) -> Outcome:
+        """Run the job, and make sure that it read the very files that its outcome will stand for."""
+        case = request.case
+        libraries = self._library_digests[case.libraries]
+        try:
+            for _ in range(_MAX_ATTEMPTS):
+                before = integrity.stamps(case)
+                integrity.check(case, libraries)
+                outcome = worker.run(request, self._timeout(request))
+                integrity.check(case, libraries)
+                if integrity.stamps(case) == before:
+                    return outcome
+                if not worker.alive:
+                    break
+                worker.forget_sent_files()
+            raise integrity.model_changed(case)
+        except integrity.FileChanged as cause:
+            worker.forget_sent_files()
+            return unavailable(cause)
+
+    def _store_path(self, prepared: Prepared, request: Request) -> Path:
+        limit = self._limits.memory
+        # What fitted in all the memory says nothing of a limit that the user sets.
+        environment = f"{prepared.key}/{limit}" if limit else prepared.key
+        return store.path_for(environment, request, self._library_digests[request.case.libraries])
+
+    def _timeout(self, request: Request) -> float:
+        return request.timeout or self._limits.timeout
