@@ -25,7 +25,7 @@ def outcome(side):
     return Outcome(side) if isinstance(side, str) else ran(side)
 
 
-class MadeUpLab(Checker):
+class MadeUpChecker(Checker):
     """Each cell gives its outcomes in turn, and every output has the same noise once that is measured."""
 
     def __init__(self, outcomes, noise=0.0):
@@ -48,8 +48,8 @@ class MadeUpLab(Checker):
             self.evidence.set_noise(spec, noise)
 
 
-def subject_in(checker, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
-    """Return a subject whose golden `lab` knows. `rule` is for all outputs; `outputs` has some by name."""
+def spec_in(checker, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
+    """Return a spec whose golden `checker` knows. `rule` is for all outputs; `outputs` has some by name."""
     want = stored(golden)
     ports = tuple(Port(name, dtype=value.dtype, random=name in random) for name, value in want[0].items())
     (inputs,) = stored({"x": f32(1)})
@@ -64,8 +64,10 @@ def subject_in(checker, golden, *, origin="expected", generated=False, random=()
 
 def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **settings):
     """Return the qualification and its run. `repeats` are the candidate's further runs."""
-    checker = MadeUpLab({OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise)
-    spec = subject_in(checker, golden, **settings)
+    checker = MadeUpChecker(
+        {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise
+    )
+    spec = spec_in(checker, golden, **settings)
     results = checker.check([spec], [OLD, NEW], repeat=1 + len(repeats))
     run = assemble(
         Plan((spec,), (OLD, NEW)), results, {"case": checker.evidence_for(spec)}, checker.blobs, folder

@@ -5,7 +5,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model
 from onnx_matrix.collector import CaseSpec, Plan
-from onnx_matrix.collector.results import assemble, judged
+from onnx_matrix.collector.results import assemble, judge_case
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence
@@ -56,7 +56,9 @@ def run_of(folder, table, *, golden=RIGHT, expect=(), optional=(), tolerance=Non
         case = Case(name, Model("model.onnx", "0" * 64, 1, (), (), ops=("Relu",)), data, f"cases/{name}")
         specs.append(CaseSpec(case, tolerance or Tolerance(), words=(case.source,)))
         evidence[name] = Evidence(own_golden(case))
-        found += judged(specs[-1], evidence[name], {cells[c]: [outcome(o)] for c, o in row.items()}, blobs)
+        found += judge_case(
+            specs[-1], evidence[name], {cells[c]: [outcome(o)] for c, o in row.items()}, blobs
+        )
     expectations = tuple(
         Expectation((case,), Pattern(cells[cell], (cells[cell].version,)), status, "a known fault")
         for case, cell, status in expect

@@ -6,7 +6,7 @@ import pytest
 from onnx_matrix import arrays
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec
-from onnx_matrix.collector.results import judged
+from onnx_matrix.collector.results import judge_case
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence
@@ -22,5 +22,5 @@ def test_the_collector_judges_it(blobs, file, status):
     output = arrays.store(onnx.numpy_helper.to_array(onnx.load_tensor(folder / file)), blobs)
     outcome = Outcome("ok", ({spec.case.model.outputs[0].name: output},))
     evidence = Evidence(goldens.stored_golden(spec.case, spec.golden))
-    (result,) = judged(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
+    (result,) = judge_case(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
     assert result.status == status

@@ -9,7 +9,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.collector.results import Result, judged
+from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.evidence import goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome, Request, Runner
@@ -168,7 +168,7 @@ class Checker:
         return by_case
 
     def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
-        return judged(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
+        return judge_case(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
 
 
 def _any_ran(outcomes: OutcomesByCell) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.merged_plan import golden_outputs, has_own_golden, merge_plans, require_one_golden
 from onnx_matrix.collector.plan import CaseSpec, Plan
-from onnx_matrix.collector.results import Result, Run, assemble, judged
+from onnx_matrix.collector.results import Result, Run, assemble, judge_case
 from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
@@ -148,7 +148,7 @@ def _judge(spec: CaseSpec, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Ce
         group[cell] = entry.outcomes if is_complete else [_NOT_RUN]
     results = {}
     for number, outcomes in groups.items():
-        for result in judged(spec, distinct[number], outcomes, blobs):
+        for result in judge_case(spec, distinct[number], outcomes, blobs):
             results[result.cell] = result
     return results
 

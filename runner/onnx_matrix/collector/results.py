@@ -86,7 +86,7 @@ class Run:
         return next(spec for spec in self.plan.subjects if spec.case.name == case)
 
 
-def judged(
+def judge_case(
     spec: CaseSpec, evidence: Evidence, runs: Mapping[Cell, Sequence[Outcome]], blobs: Blobs
 ) -> list[Result]:
     """Return one case's result on each cell. `runs` has each cell's outcome, then its repeats."""

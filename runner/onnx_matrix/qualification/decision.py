@@ -8,7 +8,7 @@ from typing import get_args
 from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.collector.results import judged
+from onnx_matrix.collector.results import judge_case
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.qualification.baseline import compare_results, has_no_named_golden
 from onnx_matrix.qualification.candidates import Candidate, Change, Decision, Gap, Kind, Qualification
@@ -112,7 +112,7 @@ def _distinct_runs(spec: CaseSpec, result: Result, checker: Checker) -> list[Res
         if not any((repeat.state, repeat.outputs) == (known.state, known.outputs) for known in outcomes):
             outcomes.append(repeat)
     evidence = checker.evidence_for(spec)
-    return [judged(spec, evidence, {result.cell: [outcome]}, checker.blobs)[0] for outcome in outcomes]
+    return [judge_case(spec, evidence, {result.cell: [outcome]}, checker.blobs)[0] for outcome in outcomes]
 
 
 def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: Checker) -> None:

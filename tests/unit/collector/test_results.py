@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from onnx_matrix.collector.results import judged
+from onnx_matrix.collector.results import judge_case
 from support.reported import CRASH, NO_GPU, WRONG, run_of
 from support.screens import screen_of
 
@@ -11,7 +11,7 @@ def test_an_expected_mismatch_does_not_excuse_a_crash_in_a_repeat(tmp_path):
     run = run_of(tmp_path, {"a": {"ort@1.20.1": WRONG}}, expect=[("a", "ort@1.20.1", "mismatch")])
     (first,) = run.results
     runs = {first.cell: [first.outcome, CRASH]}
-    (repeated,) = judged(run.subject("a"), run.evidence["a"], runs, run.blobs)
+    (repeated,) = judge_case(run.subject("a"), run.evidence["a"], runs, run.blobs)
     assert run.exit_code == 0
     assert replace(run, results=(replace(repeated, expectation=first.expectation),)).exit_code == 1
 

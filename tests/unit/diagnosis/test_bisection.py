@@ -12,7 +12,7 @@ from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.reports.answers import bisection
 from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
-from support.qualifications import MadeUpLab, outcome, subject_in
+from support.qualifications import MadeUpChecker, outcome, spec_in
 from support.scripted import ruled_checker, scripted_checker
 from support.verdicts import f32
 
@@ -28,8 +28,8 @@ def on_screen(result):
 
 def bisected(golden, *sides, itself=None, **settings):
     outcomes = {Cell("ort", f"1.{minor}"): [outcome(side)] for minor, side in enumerate(sides)}
-    checker = MadeUpLab(outcomes)
-    spec = subject_in(checker, golden, **settings)
+    checker = MadeUpChecker(outcomes)
+    spec = spec_in(checker, golden, **settings)
     checker.evidence.set_golden(spec, replace(checker.evidence_for(spec).golden, itself=itself))
     return bisect(Prober(checker, spec, Failure()), list(outcomes))
 

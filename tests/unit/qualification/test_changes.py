@@ -7,7 +7,7 @@ from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec
-from onnx_matrix.collector.results import judged
+from onnx_matrix.collector.results import judge_case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
@@ -49,7 +49,7 @@ def change(tmp_path):
         golden = Golden(origin, "", witness, rival and Witness("rival", outcome(rival).outputs), itself)
         evidence = Evidence(golden, tuple(dict.fromkeys(each, 0.002) for each in want))
         runs = {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}
-        results = judged(spec, evidence, runs, blobs)
+        results = judge_case(spec, evidence, runs, blobs)
         kind, _ = classify(compare_results(spec, evidence, *results, blobs))
         return kind
 
