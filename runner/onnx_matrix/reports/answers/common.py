@@ -72,6 +72,6 @@ def _scope(run: Run) -> str:
 def _windows(tracks: list[timeline.Track], is_plain_run: bool) -> Section:
     aside = "Only the releases in this run are shown."
     if is_plain_run:
-        aside += " onnx-matrix bisect finds the exact edges."
+        aside += " The bisect command finds the exact edges."
     # A diagnosis has said where the edges are. There the section only serves to select a release.
     return Section("Windows", (Timeline(tuple(tracks)),), "timeline", aside, interactive=not is_plain_run)

@@ -157,7 +157,7 @@ def text(plain: str, in_table: bool = False) -> str:
 
 def _code_span(word: str, in_table: bool) -> str:
     """Put a word in backticks, and the punctuation that ends it after them."""
-    body = word.rstrip(".,;")
+    body = word.rstrip(".,;:")
     punctuation = word[len(body) :]
     fence = _fence(body, 1)
     if "`" in body:
