@@ -1,6 +1,7 @@
 """The manual names what the product has, and its links lead somewhere."""
 
 import re
+import tomllib
 from itertools import pairwise
 from pathlib import Path
 
@@ -66,3 +67,18 @@ def test_the_glossary_names_classes_that_exist():
     named = set(re.findall(r"\| `([A-Z]\w+)` \|$", glossary, re.MULTILINE))
     assert named
     assert named - set(re.findall(r"^class (\w+)", source_code(), re.MULTILINE)) == set()
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_source_files_that_a_page_names_exist(name):
+    paths = re.findall(r"`([a-z_/]+(?:\.py|/))`", (ROOT / name).read_text())
+    assert paths
+    folders = (ROOT, ROOT / "runner/onnx_matrix")
+    assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []
+
+
+def test_the_architecture_has_the_layers_that_are_enforced():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    enforced = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    rows = re.findall(r"^\| (`.+?`) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert [" | ".join(re.findall(r"`(\w+)", row)) for row in rows] == enforced
