@@ -46,3 +46,8 @@ def oldest_first(cells: Iterable["Cell"]) -> list["Cell"]:
     releases = [cell for cell in given if not cell.build]
     builds = [cell for cell in given if cell.build]
     return sorted(releases, key=lambda cell: key(cell.version)) + builds
+
+
+def span(first: str, last: str, joint: str = " to ") -> str:
+    """Name a stretch of releases by its ends, or the one release that it holds."""
+    return first if first == last else f"{first}{joint}{last}"

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.printable import COLOUR, UNPRINTABLE, spelt_out
-from onnx_matrix.versions import numbers, oldest_first
+from onnx_matrix.versions import numbers, oldest_first, span
 
 T = TypeVar("T")
 
@@ -65,11 +65,6 @@ def shorten(text: str, length: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def span(first: str, last: str, joint: str = " to ") -> str:
-    """Name a stretch of releases by its ends, or the one release that it holds."""
-    return first if first == last else f"{first}{joint}{last}"
 
 
 def distinct(items: Iterable[T]) -> list[T]:

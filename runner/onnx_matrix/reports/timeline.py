@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from onnx_matrix.collector import Result
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.result_view import ResultView, urgency, worst
-from onnx_matrix.reports.text import span
-from onnx_matrix.versions import oldest_first
+from onnx_matrix.versions import oldest_first, span
 
 if TYPE_CHECKING:
     from onnx_matrix.diagnosis.findings import Answer

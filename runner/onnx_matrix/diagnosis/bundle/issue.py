@@ -11,6 +11,7 @@ from onnx_matrix.diagnosis.findings import Explanation, Node, Window
 from onnx_matrix.printable import legible
 from onnx_matrix.reasons import Reason
 from onnx_matrix.runtimes import BugFacts
+from onnx_matrix.versions import span
 
 _SYMPTOMS = {"error": "raises an error", "crash": "crashes", "timeout": "hangs"}
 _DOUBTS = {
@@ -34,11 +35,9 @@ def _one_line(text: str) -> str:
     return " ".join(legible(text).split())
 
 
-def span(window: Window) -> str:
+def _describe_window(window: Window) -> str:
     """Return a window's bad releases, with the good ones on either side in brackets."""
-    bad = window.first_bad
-    if window.last_bad != window.first_bad:
-        bad += f" to {window.last_bad}"
+    bad = span(window.first_bad, window.last_bad)
     edges = []
     if window.last_good:
         edges.append(f"last good {window.last_good}")
@@ -92,7 +91,7 @@ def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[s
     """Yield what the searches explanation, and what a maintainer should doubt."""
     if explanation.bisection:
         for window in explanation.bisection.windows:
-            yield f"Affected releases: {span(window)}. {window.broken_by}"
+            yield f"Affected releases: {_describe_window(window)}. {window.broken_by}"
     if explanation.platforms:
         yield f"Platforms: {explanation.platforms.summary}"
     if explanation.optimisation:

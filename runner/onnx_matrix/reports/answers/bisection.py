@@ -26,7 +26,8 @@ from onnx_matrix.reports.document import (
 from onnx_matrix.reports.failure_groups import distinct_failures
 from onnx_matrix.reports.formats.as_json import Json
 from onnx_matrix.reports.result_view import ResultView
-from onnx_matrix.reports.text import counted, fold_names, shorten, span
+from onnx_matrix.reports.text import counted, fold_names, shorten
+from onnx_matrix.versions import span
 
 # A bad release is not the finding itself: its window is.
 _TONES: dict[Answer | None, Tone] = {"good": "good", "bad": "known", "skipped": "unknown", None: "quiet"}
