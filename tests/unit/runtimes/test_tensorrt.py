@@ -31,3 +31,33 @@ def test_arm64_from_10_13_2_is_pointed_to_cuda_13(monkeypatch):
     monkeypatch.setattr(pypi, "release", lambda package, version: listed)
     with pytest.raises(Unavailable, match="toolkit=13"):
         wheels.python_for(requirements(listed.version, "arm64"), wheels.Machine("arm64", "linux", "2.39"))
+
+
+def trt(version, build=None, **options):
+    return Cell("tensorrt", version, cuda=True, build=build).with_options(**options)
+
+
+@pytest.mark.parametrize(
+    ("cell", "package", "libraries", "from_nvidia"),
+    [
+        (trt("8.6.1"), "tensorrt-bindings", ["tensorrt-libs==8.6.1"], True),
+        (trt("10.8.0.43"), "tensorrt-cu12-bindings", ["tensorrt-cu12-libs==10.8.0.43"], False),
+        (
+            trt("11.4.0.106", toolkit="13"),
+            "tensorrt-cu13-bindings",
+            ["tensorrt-cu13-libs==11.4.0.106"],
+            False,
+        ),
+        (
+            trt("w", Build("w", wheel="tensorrt-10.9.0.34-cp311-none-any.whl")),
+            "tensorrt-cu12-bindings",
+            [],
+            False,
+        ),
+    ],
+)
+def test_tensorrt_names_its_bindings_and_matching_libraries(cell, package, libraries, from_nvidia):
+    requirements = runtimes.requirements_of(cell)
+    assert requirements.package == package and package in runtimes.listed_packages(cell.at("latest"))
+    assert [name for name in requirements.also if "-libs" in name] == libraries
+    assert bool(requirements.extra_index) == from_nvidia

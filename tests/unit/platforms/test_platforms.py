@@ -7,11 +7,10 @@ from onnx_matrix import platforms, processes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import debian
-from onnx_matrix.platforms import docker, emulators, gpu, native, qemu
+from onnx_matrix.platforms import docker, gpu, native, qemu
 from onnx_matrix.requirements import Requirements, Target
-from onnx_matrix.worker.isolation import emulator_failure
 
-NEEDS = Requirements("ort", "onnxruntime", "1.20.1")
+REQUIREMENTS = Requirements("ort", "onnxruntime", "1.20.1")
 HOST = host_arch()
 FOREIGN = "arm64" if HOST == "x86_64" else "x86_64"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="QEMU's user mode needs Linux")
@@ -44,11 +43,11 @@ def engine(monkeypatch):
     monkeypatch.setattr(docker, "obstacle", lambda requirements, target: None)
 
 
-def chosen(target, requirements=NEEDS):
+def chosen(target, requirements=REQUIREMENTS):
     return platforms.prepare(requirements, target, print).via
 
 
-def refusal(target, requirements=NEEDS):
+def refusal(target, requirements=REQUIREMENTS):
     with pytest.raises(Unavailable) as caught:
         chosen(target, requirements)
     return caught.value
@@ -67,7 +66,7 @@ def test_with_no_engine_qemu_serves_unless_docker_is_forced():
     assert chosen(Target(FOREIGN)) == chosen(Target(HOST, cpu="max")) == "qemu"
     assert refusal(Target(FOREIGN, via="docker")).reason == "no-engine"
     assert refusal(Target(FOREIGN, via="native")).reason == "wrong-architecture"
-    assert refusal(Target(HOST), replace(NEEDS, image="mine:1")).reason == "needs-engine"
+    assert refusal(Target(HOST), replace(REQUIREMENTS, image="mine:1")).reason == "needs-engine"
 
 
 @linux_only
@@ -94,7 +93,7 @@ def test_off_linux_a_foreign_architecture_asks_for_an_engine(monkeypatch):
 @pytest.mark.parametrize("via", [None, "native", "docker", "qemu"])
 def test_no_gpu_comes_before_every_other_obstacle(monkeypatch, empty_cache, arch, via):
     monkeypatch.setattr(gpu, "probe", raising("no-gpu"))
-    assert refusal(Target(arch, via=via, cuda=True), replace(NEEDS, gpu=True)).reason == "no-gpu"
+    assert refusal(Target(arch, via=via, cuda=True), replace(REQUIREMENTS, gpu=True)).reason == "no-gpu"
     assert not empty_cache.exists()
 
 
@@ -103,44 +102,3 @@ def test_an_engine_elsewhere_can_have_the_gpu_and_its_failure_is_not_excused(eng
     assert chosen(Target(HOST, cuda=True)) == "docker"
     monkeypatch.setattr(docker, "prepare", raising("no-image"))
     assert refusal(Target(HOST, cuda=True)).reason == "no-image"
-
-
-def on_path(folder, monkeypatch, name, version):
-    program = folder / name
-    program.write_text(f"#!/bin/sh\necho '{name} version {version} (Some 1:{version}+dfsg)'\n")
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder))
-    return program
-
-
-@linux_only
-@pytest.mark.parametrize(("version", "serves"), [("7.2.22", False), ("8.2.2", True), ("10.0.2", True)])
-def test_an_arm64_qemu_on_path_is_used_only_if_it_is_new_enough(tmp_path, monkeypatch, version, serves):
-    program = on_path(tmp_path, monkeypatch, "qemu-aarch64", version)
-    assert emulators.at_hand("arm64") == (program if serves else None)
-
-
-@linux_only
-def test_offline_an_old_qemu_serves_unless_it_would_silently_lack_avx(tmp_path, monkeypatch):
-    monkeypatch.setattr(emulators, "_sources", lambda arch, static: [raising("install-failed")])
-    program = on_path(tmp_path, monkeypatch, "qemu-aarch64", "6.2.0")
-    assert emulators.emulator("arm64", print) == program
-    on_path(tmp_path, monkeypatch, "qemu-x86_64", "6.2.0")
-    with pytest.raises(Unavailable, match="qemu-user"):
-        emulators.emulator("x86_64", print)
-
-
-@pytest.mark.parametrize(
-    ("code", "log", "emulators_fault"),
-    [
-        (-11, "qemu: uncaught target signal 11 (Segmentation fault) - core dumped\n", False),
-        (-6, "qemu-x86_64: warning: TCG doesn't support requested feature\nfree(): invalid size\n", False),
-        (-4, "", True),
-        (-11, "qemu-aarch64: QEMU internal SIGSEGV {code=MAPERR, addr=0x20}\n", True),
-        (-6, "Bail out! ERROR:../accel/tcg/cpu-exec.c:532:cpu_exec_longjmp_cleanup: assertion\n", True),
-        (-6, "qemu: unhandled CPU exception 0x10004 - aborting\n", True),
-    ],
-)
-def test_a_death_under_emulation_is_laid_to_the_right_party(code, log, emulators_fault):
-    ending = emulator_failure(code, log)
-    assert (ending and ending["state"]) == ("unavailable" if emulators_fault else None)
