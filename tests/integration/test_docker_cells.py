@@ -145,9 +145,9 @@ def test_the_cpu_model_reaches_the_container(conv):
 
 
 def test_an_image_is_built_once(engine, environment):
-    said = []
-    assert platforms.prepare(*setup_of(NATIVE), said.append) == environment
-    assert said == []
+    logged = []
+    assert platforms.prepare(*setup_of(NATIVE), logged.append) == environment
+    assert logged == []
     arch = registry.DOCKER_ARCH[engine.arch]
     assert environment.launch["base_image"] == base_images.TEMPLATE.format(arch=arch)
     assert environment.launch["platform"] == f"linux/{arch}"
@@ -222,10 +222,10 @@ def test_imports_use_bytecode_that_was_compiled_outside(engine, environment):
 def test_an_engine_that_refuses_the_gpu_gives_no_gpu_before_anything_is_installed(engine, environment):
     if engine.offers_gpus:
         pytest.skip("this engine has a GPU")
-    said = []
+    logged = []
     with pytest.raises(Unavailable) as caught:
-        docker.prepare(environment.requirements, replace(environment.target, cuda=True), said.append)
-    assert (caught.value.reason, said) == ("no-gpu", [])
+        docker.prepare(environment.requirements, replace(environment.target, cuda=True), logged.append)
+    assert (caught.value.reason, logged) == ("no-gpu", [])
 
 
 def test_a_container_is_confined(engine, environment):

@@ -7,7 +7,7 @@ import docker
 import pytest
 
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.platforms.docker import registry as pulling
+from onnx_matrix.platforms.docker import registry as engine_images
 from support.containers import containerd_engine, named_engine
 from support.registry import registry
 
@@ -23,24 +23,27 @@ def engine(request, monkeypatch):
     return found
 
 
-def obtain(engine, name, arch, said):
-    return list(pulling.candidates(engine, name, arch, said.append))[-1]
+def obtain(engine, name, arch, logged):
+    return list(engine_images.candidates(engine, name, arch, logged.append))[-1]
 
 
 def test_each_architecture_is_pulled_once_and_the_name_keeps_the_engines_own(engine):
     foreign = "arm64" if engine.arch == "x86_64" else "x86_64"
-    said = []
+    logged = []
     with registry() as address:
         name = f"{address}/tiny:1"
-        own, other = obtain(engine, name, engine.arch, said), obtain(engine, name, foreign, said)
+        own, other = obtain(engine, name, engine.arch, logged), obtain(engine, name, foreign, logged)
     try:
-        assert (obtain(engine, name, engine.arch, said), obtain(engine, name, foreign, said)) == (own, other)
-        assert len(said) == 2
+        assert (obtain(engine, name, engine.arch, logged), obtain(engine, name, foreign, logged)) == (
+            own,
+            other,
+        )
+        assert len(logged) == 2
         for image, arch in ((own, engine.arch), (other, foreign)):
-            assert image.platform == f"linux/{pulling.DOCKER_ARCH[arch]}"
-            assert image.path.endswith(pulling.DOCKER_ARCH[arch])
+            assert image.platform == f"linux/{engine_images.DOCKER_ARCH[arch]}"
+            assert image.path.endswith(engine_images.DOCKER_ARCH[arch])
         named = engine.api.inspect_image(name)
-        assert (named["Id"], named["Architecture"]) == (own.id, pulling.DOCKER_ARCH[engine.arch])
+        assert (named["Id"], named["Architecture"]) == (own.id, engine_images.DOCKER_ARCH[engine.arch])
     finally:
         for image_id in {own.id, other.id}:
             engine.api.remove_image(image_id, force=True)
@@ -51,29 +54,29 @@ def test_a_foreign_image_is_not_left_under_the_users_name(engine):
         name = f"{address}/tiny:1"
         image = obtain(engine, name, "arm64" if engine.arch == "x86_64" else "x86_64", [])
     try:
-        assert pulling.find(engine, name, engine.arch) is None
+        assert engine_images.find(engine, name, engine.arch) is None
     finally:
         engine.api.remove_image(image.id, force=True)
 
 
 def test_a_missing_image_is_asked_for_once_and_does_not_condemn_its_registry(engine):
-    said = []
+    logged = []
     with registry() as address:
         for _ in range(2):
             with pytest.raises(Unavailable, match=r"Cannot pull .*/absent:1 for linux/") as caught:
-                obtain(engine, f"{address}/absent:1", engine.arch, said)
-        assert (caught.value.reason, len(said)) == ("no-image", 1)
-        engine.api.remove_image(obtain(engine, f"{address}/tiny:1", engine.arch, said).id, force=True)
+                obtain(engine, f"{address}/absent:1", engine.arch, logged)
+        assert (caught.value.reason, len(logged)) == ("no-image", 1)
+        engine.api.remove_image(obtain(engine, f"{address}/tiny:1", engine.arch, logged).id, force=True)
 
 
 def test_a_silent_registry_is_given_up_and_not_asked_for_another_image(engine, monkeypatch):
-    monkeypatch.setattr(pulling, "FIRST_ANSWER_SECONDS", 0.3)
-    said = []
+    monkeypatch.setattr(engine_images, "FIRST_ANSWER_SECONDS", 0.3)
+    logged = []
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for tag in ("3.10", "3.11"):
             with pytest.raises(Unavailable, match="did not answer"):
-                obtain(engine, f"127.0.0.1:{silent.getsockname()[1]}/python:{tag}", "arm64", said)
-    assert len(said) == 1
+                obtain(engine, f"127.0.0.1:{silent.getsockname()[1]}/python:{tag}", "arm64", logged)
+    assert len(logged) == 1
 
 
 def test_pulls_can_be_forbidden(engine, monkeypatch):
