@@ -157,7 +157,7 @@ def test_an_image_is_built_once(engine, environment):
 def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, recipe):
     """On the CPU's image with no further wheels, which is as far as they can be taken with no GPU."""
     base = registry.find(engine, environment.facts["image"], engine.arch)
-    found = survey.survey(engine, base, environment.target, False, print)
+    found = survey.survey_image(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "extra.py").touch()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
@@ -175,7 +175,7 @@ def test_the_gpu_recipes_build_and_start(engine, environment, conv, tmp_path, re
 def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(engine, environment, tmp_path):
     name = own_image(engine, environment, "libraries", 'ENV LD_LIBRARY_PATH=/theirs\nENTRYPOINT ["server"]')
     base = registry.find(engine, name, engine.arch)
-    found = survey.survey(engine, base, environment.target, False, print)
+    found = survey.survey_image(engine, base, environment.target, False, print)
     (tmp_path / "site").mkdir()
     site = wheels.Site("empty", engine.arch, base_images.PYTHON, (), path=str(tmp_path / "site"))
     requirements = replace(environment.requirements, recipe="tensorrt")
@@ -385,7 +385,7 @@ def test_the_architecture_inside_counts_and_not_the_label(engine, environment, m
         docker.prepare(requirements, replace(arm64, arch="x86_64"), print)
     image = next(registry.candidates(engine, mislabelled, "arm64", print))
     # Taken as another machine's, an engine is asked for its real CPU too, which QEMU must not hide.
-    found = survey.survey(replace(engine, local=False), image, arm64, False, print)
+    found = survey.survey_image(replace(engine, local=False), image, arm64, False, print)
     assert (found.inside.machine, found.inside.minor) == ("aarch64", base_images.PYTHON)
     assert found.inside.cpu["cpu"] == environment.facts["cpu"]
 

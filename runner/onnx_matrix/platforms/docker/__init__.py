@@ -21,7 +21,7 @@ from onnx_matrix.platforms.docker import archives, gpus, images, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
-from onnx_matrix.platforms.docker.survey import Survey, survey
+from onnx_matrix.platforms.docker.survey import Survey, survey_image
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
@@ -120,7 +120,7 @@ def _first_that_runs(engine: Engine, name: str, target: Target, own: bool, log: 
     try:
         for image in registry.candidates(engine, name, target.arch, log):
             try:
-                return image, survey(engine, image, target, own, log)
+                return image, survey_image(engine, image, target, own, log)
             except Unavailable as cause:
                 if cause.reason != Reason.WRONG_ARCHITECTURE:
                     raise

@@ -86,7 +86,7 @@ def _known_surveys() -> dict[str, Survey]:
     return {}
 
 
-def survey(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
+def survey_image(engine: Engine, image: Image, target: Target, own: bool, log: Log) -> Survey:
     """Survey an image, or load an earlier survey. Raises `Unavailable`.
 
     `own` says that it is the user's image, and not a base.
