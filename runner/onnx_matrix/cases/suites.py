@@ -105,4 +105,4 @@ def _build(folder: Path) -> None:
         )
     shutil.rmtree(folder, ignore_errors=True)
     draft.rename(folder)
-    seals.keep(seals.take(folder))
+    seals.store(seals.take(folder))

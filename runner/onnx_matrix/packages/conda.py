@@ -51,7 +51,7 @@ def install(name: str, specs: list[str], subdir: str, log: Log, *, check: bool =
         if not _seal_if_sound(prefix):
             # A prefix's files are hard links into the downloads, so those share its damage.
             _install_afresh(name, specs, subdir, prefix)
-            seals.keep(seals.take(prefix))
+            seals.store(seals.take(prefix))
     return prefix
 
 
@@ -105,7 +105,7 @@ def _seal_if_sound(prefix: Path) -> bool:
     seal = seals.take(prefix)
     if seals.mismatched_files(seal, claims):
         return False
-    seals.keep(seal)
+    seals.store(seal)
     return seals.is_whole(prefix)
 
 

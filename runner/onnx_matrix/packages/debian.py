@@ -40,7 +40,7 @@ def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
                 program.parent.mkdir(parents=True, exist_ok=True)
                 with seals.changing(program.parent):
                     unpacked.replace(program)
-                    seals.keep(seals.take(program.parent))
+                    seals.store(seals.take(program.parent))
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     return program

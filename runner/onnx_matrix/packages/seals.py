@@ -118,14 +118,14 @@ def changing(folder: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def take(folder: Path) -> Seal:
-    """A seal of the folder as it is now. It counts once it is given to `keep`."""
+    """A seal of the folder as it is now. It counts once it is given to `store`."""
     files = {}
     for name, stamp in _stamps(folder).items():
         files[name] = (stamp, _content(folder / name, stamp))
     return Seal(folder, _Record(os.urandom(8).hex(), files))
 
 
-def keep(seal: Seal) -> None:
+def store(seal: Seal) -> None:
     storage.save(seal.folder / NAME, seal._record)
     _seals[seal.folder] = seal
 

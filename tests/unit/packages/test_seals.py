@@ -16,7 +16,7 @@ def folder(tmp_path, empty_cache):
     (site / "runtime/code.py").write_text("x = 1")
     (site / "runtime/kernels.so").write_text("right")
     (site / "runtime/kernels.so").chmod(0o755)
-    seals.keep(seals.take(site))
+    seals.store(seals.take(site))
     return site
 
 
@@ -85,7 +85,7 @@ def test_a_repair_by_another_run_does_not_vouch_for_what_ran_before_it(folder):
     shutil.copytree(folder, folder.with_name("new"))
     shutil.rmtree(folder)
     folder.with_name("new").rename(folder)
-    seals.keep(seals.take(folder))
+    seals.store(seals.take(folder))
     assert not before.holds() and seals.is_whole(folder)
 
 

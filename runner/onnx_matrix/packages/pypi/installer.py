@@ -73,7 +73,7 @@ def install(order: Order, site: Path, log: Log) -> None:
         raise Unavailable(reason, f"Cannot install {order.requirements.label}: {why}", output)
     if order.wheels:
         _check_origins(order, site)
-    seals.keep(seal)
+    seals.store(seal)
 
 
 def _command(order: Order, site: Path, log: Log) -> list[str]:
