@@ -1,19 +1,21 @@
-"""Comparing a case's outputs with the golden's: their set, their structure, then their values."""
+"""The comparison of a case's outputs with the golden's: their set, their structure, then their values."""
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from onnx_matrix.cases import Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.judging.verdict import Difference
+from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, bit_width, is_float
 
 if TYPE_CHECKING:
+    from onnx_matrix.arrays import Array
     from onnx_matrix.judging.scale import Keep
 
 # The default rule's limit on |got - golden| / (|golden| + scale); docs/verdicts.md has the reasons.
@@ -26,6 +28,8 @@ _COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
 
 @dataclass
 class Comparison:
+    """What comparing all data sets of a case showed."""
+
     differences: list[Difference] = field(default_factory=list)
     compared: set[str] = field(default_factory=set)
     """Outputs whose values were checked."""
@@ -41,7 +45,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class CompareSettings:
-    """On what terms outputs are compared."""
+    """All that bears on how one case's outputs are compared."""
 
     blobs: Blobs
     tolerance: Tolerance = field(default_factory=Tolerance)
@@ -52,31 +56,29 @@ class CompareSettings:
     precision: str = ""
     """A precision that the cell computed in."""
     looks: bool = True
+    """Whether to say what each difference looks like, which takes another pass over the tensor."""
     quantised: Collection[str] = ()
     """Outputs that the golden computed through quantisation."""
     other_model: bool = False
     """The golden is another model's, which may declare other float types."""
 
     def limit(self, output: str, dtype: str) -> float:
-        """Set by the lowest precision on the way to the output, on either side."""
-        port = self.ports.get(output)
-        own = port.precision if port and port.precision else dtype
-        named = (
-            own,
-            dtype,
-            self.precisions.get(output, ""),
-            self.precision if self.precision != "float32" else "",
-        )
-        return max((LIMITS[name] for name in named if name in LIMITS), default=LIMITS["float32"])
+        """Return the default rule's limit: that of the lowest precision on the way there, on either side."""
+        precisions = [dtype, self.precisions.get(output, "")]
+        if port := self.ports.get(output):
+            precisions.append(port.precision)
+        if self.precision != "float32":  # a cell's default, which must not loosen a float64 output's limit
+            precisions.append(self.precision)
+        return max((LIMITS[name] for name in precisions if name in LIMITS), default=LIMITS["float32"])
 
     def coarser(self, output: str) -> float:
-        """How much more rounding there is on either side than in the model that the noise is measured on."""
+        """Return how many times more rounding either side has than the model that noise is measured on."""
         port = self.ports.get(output)
         # A rounding that flips moves a quantised value by one step, however slight the cause.
         if port is None or port.quantised or port.precision not in _COARSER:
             return 1.0
-        named = (port.precision, self.precision, self.precisions.get(output, ""))
-        return max(_COARSER.get(name, 1) for name in named) / _COARSER[port.precision]
+        precisions = (port.precision, self.precision, self.precisions.get(output, ""))
+        return max(_COARSER.get(name, 1) for name in precisions) / _COARSER[port.precision]
 
     def is_quantised(self, output: str) -> bool:
         port = self.ports.get(output)
@@ -125,76 +127,95 @@ class CompareSettings:
                 "A mask's shape must be the leading part of the output's.",
             )
         flags = arrays.load_tensor(mask, self.blobs).reshape(-1) != 0
-        inner = tensor.count // mask.count
-        return (lambda start, count: flags[np.arange(start, start + count) // inner]), bool(flags.any())
+        elements_per_flag = tensor.count // mask.count
+
+        def keep(start: int, count: int) -> "Array":
+            kept: Array = flags[np.arange(start, start + count) // elements_per_flag]
+            return kept
+
+        return keep, bool(flags.any())
 
 
 def compare(got: Sequence[Values], want: Sequence[Values], settings: CompareSettings) -> Comparison:
+    """Compare outputs with the golden's, one data set after another."""
     result = Comparison()
-    for number, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+    for data_set, (got_outputs, want_outputs) in enumerate(zip(got, want, strict=True)):
         result.errors.append({})
-        for name in {**theirs, **ours}:
+        for name in {**want_outputs, **got_outputs}:
             if settings.tolerance.rule(name).ignore:
                 result.unchecked[name] = "ignored"
                 continue
-            if name not in ours or name not in theirs:
-                kind, detail = (
-                    ("extra", "the golden has no such output") if name in ours else ("missing", "is missing")
-                )
-                found = [Difference(kind, detail)]
+            if name not in got_outputs:
+                differences = [Difference(Reason.MISSING, "is missing")]
+            elif name not in want_outputs:
+                differences = [Difference(Reason.EXTRA, "the golden has no such output")]
             else:
-                found = list(_Output(name, number, settings, result).compare(ours[name], theirs[name], ""))
-            result.differences += [replace(difference, output=name, data_set=number) for difference in found]
-    _drop_agreed(result, settings.tolerance)
+                comparer = _OutputComparer(name, data_set, settings, result)
+                differences = comparer.compare(got_outputs[name], want_outputs[name])
+            result.differences += [replace(each, output=name, data_set=data_set) for each in differences]
+    _apply_agreement(result, settings.tolerance)
     return result
 
 
-def _drop_agreed(result: Comparison, tolerance: Tolerance) -> None:
-    """`agreement` is a share of the rows of all data sets, each of which may hold a single sample."""
+def _apply_agreement(result: Comparison, tolerance: Tolerance) -> None:
+    """Drop the top-k differences of each output in which enough rows agree.
+
+    `agreement` is a share of the rows of all data sets, each of which may hold a single sample.
+    """
     for name, rows in result.rows.items():
-        missed = [d for d in result.differences if (d.output, d.kind) == (name, "top-k")]
-        if missed and (rows - sum(d.count for d in missed)) / rows >= tolerance.rule(name).agreement:
-            result.differences = [d for d in result.differences if d not in missed]
+        misses = [each for each in result.differences if each.output == name and each.kind == Reason.TOP_K]
+        agreeing = rows - sum(miss.count for miss in misses)
+        if misses and agreeing / rows >= tolerance.rule(name).agreement:
+            result.differences = [each for each in result.differences if each not in misses]
 
 
 @dataclass(frozen=True)
-class _Output:
+class _OutputComparer:
+    """Compares one output in one data set. It returns the differences, and notes all else in `result`."""
+
     name: str
     data_set: int
     settings: CompareSettings
     result: Comparison
 
-    def compare(self, got: Value, want: Value, member: str) -> Iterator[Difference]:
+    def compare(self, got: Value, want: Value, member: str = "") -> list[Difference]:
+        """Compare the output, or the `member` of it that these values are."""
         port = self.settings.ports.get(self.name)
-        # Chance can decide a size too, unless the graph fixes it.
-        sized = not (port and port.random) or (
-            port.shape is not None and all(isinstance(d, int) for d in port.shape)
-        )
-        unlike = f"got {got.describe()}, golden {want.describe()}"
+        both = f"got {got.describe()}, golden {want.describe()}"
         if got.kind != want.kind:
-            yield Difference("type", unlike, member=member)
-        elif got.dtype != want.dtype and not (
-            self.settings.other_model
-            and port
-            and got.dtype == port.dtype
-            and {got.dtype, want.dtype} <= LIMITS.keys()
-        ):
-            yield Difference("dtype", f"has another type: {unlike}", member=member)
-        elif sized and got.shape != want.shape:
-            yield Difference("shape", f"has another shape: {unlike}", member=member)
-        elif port and port.random:
+            return [Difference(Reason.TYPE, both, member=member)]
+        if got.dtype != want.dtype and not self._may_differ_in_type(got, want):
+            return [Difference(Reason.DTYPE, f"has another type: {both}", member=member)]
+        if got.shape != want.shape and not _has_random_shape(port):
+            return [Difference(Reason.SHAPE, f"has another shape: {both}", member=member)]
+        if port and port.random:
             self.result.unchecked[self.name] = "random"
-        elif len(got.items) != len(want.items):
-            yield Difference("length", unlike, member=member)
-        elif got.kind == "map" and got.items[0] != want.items[0]:
-            yield Difference("keys", "has other keys than the golden", member=member)
-        elif got.kind == "tensor":
-            yield from (replace(difference, member=member) for difference in self._tensor(got, want))
-        else:
-            skip = got.kind == "map"
-            self.result.compared.update([] if got.items[skip:] else [self.name])
-            for place, pair in enumerate(zip(got.items[skip:], want.items[skip:], strict=True)):
-                yield from self.compare(*pair, f"{member}[{place}]")
+            return []
+        if len(got.items) != len(want.items):
+            return [Difference(Reason.LENGTH, both, member=member)]
+        if got.kind == "tensor":
+            return [replace(difference, member=member) for difference in self._tensor(got, want)]
+        if got.kind != "map":
+            return self._members(got.items, want.items, member)
+        # A map's first item is its keys.
+        if got.items[0] != want.items[0]:
+            return [Difference(Reason.KEYS, "has other keys than the golden", member=member)]
+        return self._members(got.items[1:], want.items[1:], member)
+
+    def _may_differ_in_type(self, got: Value, want: Value) -> bool:
+        """Whether `got` has the float type that its model declares, and `want` is another model's float."""
+        port = self.settings.ports.get(self.name)
+        if not self.settings.other_model or port is None:
+            return False
+        return got.dtype == port.dtype and got.dtype in LIMITS and want.dtype in LIMITS
+
+    def _members(self, got: Sequence[Value], want: Sequence[Value], member: str) -> list[Difference]:
+        if not got:
+            self.result.compared.add(self.name)  # that both are empty is all there is to check
+        differences = []
+        for place, (got_item, want_item) in enumerate(zip(got, want, strict=True)):
+            differences += self.compare(got_item, want_item, f"{member}[{place}]")
+        return differences
 
     def _tensor(self, got: Value, want: Value) -> list[Difference]:
         settings = self.settings
@@ -204,42 +225,50 @@ class _Output:
             self.result.unchecked.setdefault(self.name, "masked everywhere")
             return []
         self.result.compared.add(self.name)
-        if not want.count or (got == want and (rule.top_k is None or rule.agreement == 1)):
+        # Under `agreement`, even the rows of an identical tensor must be counted.
+        counts_rows = rule.top_k is not None and rule.agreement != 1
+        if not want.count or (got == want and not counts_rows):
             return []
-        from onnx_matrix.judging import (
-            error_patterns,
-            measures,
-        )
+        from onnx_matrix.judging import error_patterns, measures  # identical outputs need no numpy
 
         limit = settings.limit_for(self.name, got)
-        found = []
+        differences = []
         if difference := self._elements(got, want, rule, limit, keep):
-            plain = settings.looks and keep is None
-            look = (
-                error_patterns.describe(got, want, settings.blobs, limit, settings.is_quantised(self.name))
-                if plain
-                else ""
-            )
-            coarser = 1.0 if difference.measure == "share" else settings.coarser(self.name)
-            found.append(replace(difference, look=look, coarser=coarser))
+            if settings.looks and keep is None:
+                look = error_patterns.describe(
+                    got, want, settings.blobs, limit, settings.is_quantised(self.name)
+                )
+                difference = replace(difference, look=look)
+            if difference.measure != "share":
+                difference = replace(difference, coarser=settings.coarser(self.name))
+            differences.append(difference)
         if rule.has_measures:
-            failed, rows = measures.compare_rows(got, want, settings.blobs, rule, keep)
+            row_differences, rows = measures.compare_rows(got, want, settings.blobs, rule, keep)
             self.result.rows[self.name] += rows
-            found += failed
-        return found
+            differences += row_differences
+        return differences
 
     def _elements(self, got: Value, want: Value, rule: Rule, limit: float, keep: "Keep") -> Difference | None:
+        """Compare element by element. Under task measures alone, only NaN and infinities count."""
         from onnx_matrix.judging import elements
 
         by_measures_alone = rule.has_measures and not rule.has_bounds
         if is_float(want.dtype):
             bound = math.inf if by_measures_alone else limit
-            found = elements.compare_floats(got, want, self.settings.blobs, rule, bound, keep)
+            compared = elements.compare_floats(got, want, self.settings.blobs, rule, bound, keep)
         elif by_measures_alone:
             return None
         else:
-            found = elements.compare_exact(got, want, self.settings.blobs, rule, keep)
-        errors, atols = self.result.errors[self.data_set], self.result.atols
-        errors[self.name] = max(errors.get(self.name, 0.0), found.error)
-        atols[self.name] = max(atols.get(self.name, 0.0), found.atol)
-        return found.difference
+            compared = elements.compare_exact(got, want, self.settings.blobs, rule, keep)
+        errors = self.result.errors[self.data_set]
+        errors[self.name] = max(errors.get(self.name, 0.0), compared.error)
+        atols = self.result.atols
+        atols[self.name] = max(atols.get(self.name, 0.0), compared.atol)
+        return compared.difference
+
+
+def _has_random_shape(port: Port | None) -> bool:
+    """Whether chance can decide the output's size, as it can for a random one unless the graph fixes it."""
+    if port is None or not port.random:
+        return False
+    return port.shape is None or not all(isinstance(size, int) for size in port.shape)

@@ -1,4 +1,9 @@
-"""The kinds of value in one tensor, such as scores beside pixels, and the scale that each is held to."""
+"""The kinds of value in one tensor, such as scores beside pixels, and the scale that each is held to.
+
+Held to the scale of the pixels, a wrong score would pass. So values that are clearly smaller than the rest,
+and too many to be so by chance, are a kind with a scale of its own. A kind is found as a slice along an
+axis, such as a column, or as the values of magnitude 1 or less wherever they lie.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,26 +20,30 @@ from onnx_matrix.values import Value
 _APART = 10
 # The values of a kind are set beside those up to this many times their size.
 _NEIGHBOURHOOD = 32
-_LONGEST_AXIS = 1 << 16
-_SAMPLE = 1 << 16
+_MAX_AXIS_LENGTH = 1 << 16
+_SAMPLE_PER_AXIS = 1 << 16
 # Fewer values may all be positive by chance.
-_FEW = 8
+_MIN_VALUES = 8
 # Up to this many values, all positive, may be a row or two of coordinates with a lone score.
 _A_FEW_ROWS = 1024
-_READ = 1 << 18
+_CHUNK = 1 << 18
 # From this limit on, the precision is 16 bits or so.
 _COARSE = 1e-3
 
 
 @dataclass(frozen=True)
 class _Axis:
+    """An axis along which some slices are a kind."""
+
     stride: int
     scales: Array
     """One for each index."""
 
     def spread(self, start: int, count: int) -> Array:
         """Give the scale of each of `count` elements from `start` on."""
-        first, last = start // self.stride, (start + count - 1) // self.stride
+        # The elements lie in runs of `stride`, and each run has the next index of the axis.
+        first = start // self.stride
+        last = (start + count - 1) // self.stride
         begin = first % self.scales.size
         end = begin + last - first + 1
         scales = np.tile(self.scales, math.ceil(end / self.scales.size))[begin:end]
@@ -67,10 +76,10 @@ def scales_of(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str)
     """Find the scales by which a tensor of type `dtype` is compared with `golden` under `limit`."""
     sizes = sizes_of(golden, blobs, keep)
     # Below its smallest normal number, float16 has steps of one size whatever the value.
-    least = float(np.finfo(np.float16).smallest_normal) if dtype == "float16" else 0.0
-    if sizes.scale <= least:
-        return Scales(least)
-    floors = _floors(sizes.large, limit, "complex" in dtype, least)
+    smallest = float(np.finfo(np.float16).smallest_normal) if dtype == "float16" else 0.0
+    if sizes.scale <= smallest:
+        return Scales(smallest)
+    floors = _floors(sizes.large, limit, "complex" in dtype, smallest)
     if min(floors.general, floors.scores) >= sizes.scale:
         return Scales(sizes.scale)
     axes = []
@@ -84,27 +93,28 @@ def scales_of(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str)
 
 @dataclass(frozen=True)
 class _Floors:
-    """The least scale of a kind, which may be small only because large values cancelled."""
+    """The lowest scale that a kind may have, since it may be small only because large values cancelled."""
 
     general: float
     scores: float
 
     def of(self, count: Array | int, lowest: Array, highest: Array) -> Array:
         """Give each kind's floor. What cancellation leaves has either sign, or zeros; scores have neither."""
-        are_scores = (count >= _FEW) & (lowest > 0) & (lowest < highest) & (highest <= 1)
+        are_scores = (count >= _MIN_VALUES) & (lowest > 0) & (lowest < highest) & (highest <= 1)
         return np.where(are_scores, self.scores, self.general)
 
 
-def _floors(large: float, limit: float, is_complex: bool, least: float) -> _Floors:
-    """Leave room for the rounding of values of size `large`, but never enough to hide an error in a score."""
+def _floors(large: float, limit: float, is_complex: bool, smallest: float) -> _Floors:
+    """Give floors with room for the rounding of values of size `large`, and none for a wrong score."""
     if limit >= _COARSE:
         # One step of a 16-bit pixel is as large as a score, so there is room only for values up to 1.
-        general, scores = min(large, 1.0), 1 / 8
+        general = min(large, 1.0)
+        scores = 1 / 8
     else:
         general = min(large / 32, _COARSE / limit)
         # Kernels such as Sigmoid are exact to a step of 1, however small the result.
         scores = max(general, 1 / 32) / 8
-    general = max(general, least)
+    general = max(general, smallest)
     return _Floors(general, general if is_complex else scores)
 
 
@@ -118,16 +128,18 @@ def _stand_out(count: Array | int, neighbours: Array | int, share: Array | float
 
 
 def _fraction_scale(sizes: Sizes, floors: _Floors, count: int) -> float | None:
-    """Find scores that no axis sets apart, as in a single row or a flattened table."""
+    """Give the scale of scores that no axis sets apart, as in one row or a flattened table, or None."""
     if sizes.median < _APART:
         return None
     magnitudes = np.abs(sizes.sample)
     fractions = sizes.sample[magnitudes <= 1]
+    if not fractions.size:
+        return None
     reach = min(_NEIGHBOURHOOD, sizes.median)
     neighbours = int(np.count_nonzero(magnitudes <= reach))
     # Values that are never negative, and seldom zero, did not come near zero by cancelling.
     are_coordinates = 0.75 * count <= sizes.sample.size <= _A_FEW_ROWS and sizes.sample.min() > 0
-    if not fractions.size or not (are_coordinates or _stand_out(fractions.size, neighbours, 1 / reach)):
+    if not are_coordinates and not _stand_out(fractions.size, neighbours, 1 / reach):
         return None
     floor = floors.of(fractions.size, fractions.min(), fractions.max())
     scale = max(float(np.median(np.abs(fractions))), float(floor))
@@ -141,15 +153,16 @@ def _slice_scales(slices: Array, sizes: Sizes, floors: _Floors) -> Array:
     counts = np.count_nonzero(~np.isnan(magnitudes), axis=1)
     medians = magnitudes[np.arange(counts.size), counts // 2]
     # One value alone is often near zero by chance.
-    telling = (counts > 1) | (medians * 100 * counts.size <= sizes.median)
-    apart = telling & (medians <= _largest_apart(medians[counts > 0], sizes.median))
+    is_no_accident = (counts > 1) | (medians * 100 * counts.size <= sizes.median)
+    apart = is_no_accident & (medians <= _largest_apart(medians[counts > 0], sizes.median))
     # Zeros that fill their slices are a kind. Those strewn about, as after a Relu, are not.
     blank = (counts == 0) & (zeros > 1)
     if zeros[blank].sum() >= 0.9 * zeros.sum():
         apart |= blank
     if not apart.any():
         return np.full(counts.size, sizes.scale)
-    lowest, highest = np.fmin.reduce(slices, axis=1), np.fmax.reduce(slices, axis=1)
+    lowest = np.fmin.reduce(slices, axis=1)
+    highest = np.fmax.reduce(slices, axis=1)
     floor = floors.of(counts, lowest, highest)
     # A normalisation turns a flat row or channel into one value, and magnifies its rounding as it does.
     is_flat = (lowest == highest) & (counts + zeros > 1)
@@ -169,38 +182,41 @@ def _largest_apart(medians: Array, typical: float) -> float:
 
 def _sample_slices(value: Value, blobs: Blobs, keep: Keep) -> dict[int, Array]:
     """Read, for each axis, a row of values for each of its indices. What gives no size is NaN."""
-    places = {}
-    for axis, length in enumerate(value.shape):
-        if 1 < length <= _LONGEST_AXIS:
-            places[axis] = _places(value, axis)
-    found = {axis: np.empty(flat.size) for axis, flat in places.items()}
-    orders = {axis: np.argsort(flat, kind="stable") for axis, flat in places.items()}
-    ranked = {axis: places[axis][order] for axis, order in orders.items()}
-    for start in range(0, value.count if places else 0, _READ):
-        count = min(_READ, value.count - start)
-        part = arrays.window(value, blobs, start, count)
+    axes = [axis for axis, length in enumerate(value.shape) if 1 < length <= _MAX_AXIS_LENGTH]
+    if not axes:
+        return {}
+    places = {axis: _places(value, axis) for axis in axes}
+    samples = {axis: np.empty(places[axis].size) for axis in axes}
+    # Each axis's places are sorted, so that one pass over the tensor serves them all.
+    orders = {axis: np.argsort(places[axis], kind="stable") for axis in axes}
+    sorted_places = {axis: places[axis][orders[axis]] for axis in axes}
+    for start in range(0, value.count, _CHUNK):
+        count = min(_CHUNK, value.count - start)
+        chunk = arrays.window(value, blobs, start, count)
         kept = keep(start, count) if keep else None
-        for axis, order in orders.items():
-            low, high = np.searchsorted(ranked[axis], [start, start + count])
-            offsets = ranked[axis][low:high] - start
-            values = real_values(part[offsets])
+        for axis in axes:
+            low, high = np.searchsorted(sorted_places[axis], [start, start + count])
+            offsets = sorted_places[axis][low:high] - start
+            values = real_values(chunk[offsets])
             values[np.isinf(values) | (values <= MASKED_BELOW)] = np.nan
             if kept is not None:
                 values[~kept[offsets]] = np.nan
-            found[axis][order[low:high]] = values
-    return {axis: values.reshape(value.shape[axis], -1) for axis, values in found.items()}
+            samples[axis][orders[axis][low:high]] = values
+    return {axis: samples[axis].reshape(value.shape[axis], -1) for axis in axes}
 
 
 def _places(value: Value, axis: int) -> Array:
     """Choose the flat positions that stand for each index of an axis, one index after another."""
-    length, stride = value.shape[axis], math.prod(value.shape[axis + 1 :])
-    available, wanted = value.count // length, max(_FEW, _SAMPLE // length)
+    length = value.shape[axis]
+    stride = math.prod(value.shape[axis + 1 :])
+    available = value.count // length
+    wanted = max(_MIN_VALUES, _SAMPLE_PER_AXIS // length)
     if available <= wanted:
         chosen = np.arange(available)
     else:
         # Steps of the golden ratio spread evenly, and fall in with the period of no other axis.
         fractions = np.arange(wanted) * (math.sqrt(5) - 1) / 2 % 1
         chosen = np.sort((fractions * available).astype(np.int64))
-    firsts = chosen // stride * (stride * length) + chosen % stride
-    places: Array = np.add.outer(np.arange(length) * stride, firsts)
+    at_index_zero = chosen // stride * (stride * length) + chosen % stride
+    places: Array = np.add.outer(np.arange(length) * stride, at_index_zero)
     return places.reshape(-1)

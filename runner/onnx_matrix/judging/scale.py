@@ -1,5 +1,6 @@
 """The typical size of a tensor's values, against which the default rule measures errors."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,8 +16,12 @@ Keep = Callable[[int, int], Array] | None
 
 _WINDOWS = 64
 _WINDOW = 1 << 13
-_ENOUGH = 1000
+_MAX_SAMPLE = _WINDOWS * _WINDOW
+# With fewer values than this from the spread windows, the whole tensor is searched.
+_MIN_SAMPLE = 1000
+# A value this low is a mask, such as the -1e4 or -1e9 that attention adds.
 MASKED_BELOW = -1e3
+# A magnitude this large that is often repeated is a sentinel, such as 255 or 9999, and no measurement.
 _SENTINEL_FROM = 99
 
 
@@ -40,20 +45,26 @@ def sizes_of(value: Value, blobs: Blobs, keep: Keep) -> Sizes:
     """Measure a tensor. Zeros, infinities, masks and sentinels are left out: they would hide errors."""
     sample, has_zero = _sample(value, blobs, keep)
     ordinary = sample[sample > MASKED_BELOW]
-    if not ordinary.size:
-        # Among masks and zeros, the zeros are the data.
-        ordinary = ordinary if has_zero else sample
+    # Among masks and zeros, the zeros are the data. With no zeros either, the low values are.
+    if not ordinary.size and not has_zero:
+        ordinary = sample
     magnitudes = np.abs(ordinary)
     while magnitudes.size:
         last = magnitudes.size - 1
         places = [last // 10, last // 2, last - last // 100]
         decile, median, large = map(float, np.partition(magnitudes, places)[places])
-        repeated = np.count_nonzero(magnitudes == median) > max(1, magnitudes.size // 10)
-        if median < _SENTINEL_FROM or not repeated:
+        if not _is_sentinel(median, magnitudes):
             # Large values, such as boxes in pixels, must not set the scale of the scores beside them.
-            return Sizes(ordinary, min(median, max(1.0, 10 * decile)), median, large)
+            scale = min(median, max(1.0, 10 * decile))
+            return Sizes(ordinary, scale, median, large)
         magnitudes = magnitudes[magnitudes < median]
     return Sizes(ordinary)
+
+
+def _is_sentinel(magnitude: float, magnitudes: Array) -> bool:
+    if magnitude < _SENTINEL_FROM:
+        return False
+    return int(np.count_nonzero(magnitudes == magnitude)) > max(1, magnitudes.size // 10)
 
 
 def real_values(part: Array) -> Array:
@@ -63,21 +74,33 @@ def real_values(part: Array) -> Array:
 
 
 def _sample(value: Value, blobs: Blobs, keep: Keep) -> tuple[Array, bool]:
-    """Finite values other than zero: all of a small tensor, and evenly spread windows of a large one."""
+    """Return a sample of the finite values other than zero, and whether a zero was seen.
+
+    It is all of a small tensor, and evenly spread windows of a large one.
+    """
     every = range(0, value.count, _WINDOW)
-    spread = every[:: -(-len(every) // _WINDOWS) or 1]
-    found: list[Array] = [np.empty(0)]
-    has_zero, size = False, 0
-    for starts in (spread, every):
-        if starts is every and (len(spread) == len(every) or size >= _ENOUGH):
+    spread = every[:: max(1, math.ceil(len(every) / _WINDOWS))]
+    sample, has_zero = _read_windows(value, blobs, keep, spread, _MAX_SAMPLE)
+    if len(spread) == len(every) or sample.size >= _MIN_SAMPLE:
+        return sample, has_zero
+    # The tensor is so sparse that the windows missed it.
+    more, more_has_zero = _read_windows(value, blobs, keep, every, _MAX_SAMPLE - sample.size)
+    return np.concatenate([sample, more]), has_zero or more_has_zero
+
+
+def _read_windows(value: Value, blobs: Blobs, keep: Keep, starts: range, enough: int) -> tuple[Array, bool]:
+    """Read windows until they have given `enough` values. Returns as `_sample` does."""
+    parts: list[Array] = [np.empty(0)]
+    has_zero = False
+    size = 0
+    for start in starts:
+        count = min(_WINDOW, value.count - start)
+        window = real_values(arrays.window(value, blobs, start, count))
+        if keep:
+            window = window[keep(start, count)]
+        has_zero = has_zero or not window.all()
+        parts.append(window[np.isfinite(window) & (window != 0)])
+        size += parts[-1].size
+        if size >= enough:
             break
-        for start in starts:  # the second round is for a tensor so sparse that the windows missed it
-            count = min(_WINDOW, value.count - start)
-            part = real_values(arrays.window(value, blobs, start, count))
-            part = part[keep(start, count)] if keep else part
-            has_zero = has_zero or not part.all()
-            found.append(part[np.isfinite(part) & (part != 0)])
-            size += found[-1].size
-            if size >= _WINDOWS * _WINDOW:
-                break
-    return np.concatenate(found), has_zero
+    return np.concatenate(parts), has_zero

@@ -1,0 +1,88 @@
+"""The sentences of a verdict's `detail`. Nothing here bears on its status."""
+
+from collections.abc import Iterable, Sequence
+
+from onnx_matrix.cases import Case
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging.comparison import Comparison
+from onnx_matrix.judging.verdict import Difference, Witness
+from onnx_matrix.values import is_float
+
+_MAX_NAMED_OUTPUTS = 3
+
+
+def in_data_set(case: Case, data_set: int) -> str:
+    """Return "In NAME: " for any of the case's data sets but the first, and otherwise nothing."""
+    return f"In {case.data_sets[data_set].name}: " if 0 < data_set < len(case.data_sets) else ""
+
+
+def describe_differences(case: Case, differences: Sequence[Difference], noise: float | None) -> str:
+    """Describe the first difference, beside the noise there, and count the other outputs and data sets."""
+    first = differences[0]
+    sentences = [f"{_place(case, first)}: {first.detail}."]
+    if first.look:
+        sentences.append(f"Pattern: {first.look}.")
+    if noise is not None and first.error is not None:
+        sentences.append(_beside_noise(first, noise))
+    other_outputs = len({difference.output for difference in differences}) - 1
+    if other_outputs == 1:
+        sentences.append("1 more output differs.")
+    elif other_outputs > 1:
+        sentences.append(f"{other_outputs} more outputs differ.")
+    data_sets = len({difference.data_set for difference in differences})
+    if data_sets > 1:
+        sentences.append(f"{data_sets} of {len(case.data_sets)} data sets differ.")
+    return " ".join(sentences)
+
+
+def side_taken(case: Case, difference: Difference, agrees_with: Witness, differs_from: Witness) -> str:
+    """Say which side of a disputed golden an output takes."""
+    values = difference.detail
+    if difference.got:
+        values = f"{difference.got} against {difference.want} at {list(difference.index)}"
+    return (
+        f"The golden is disputed. {_place(case, difference)} agrees with {agrees_with.label} "
+        f"and not with {differs_from.label}: {values}."
+    )
+
+
+def passing_atol(comparisons: Sequence[Comparison], outcome: Outcome, also_for_integers: bool) -> str:
+    """Return the setting that would make every comparison a pass, such as "atol=0.5", if there is one."""
+    differences = [difference for comparison in comparisons for difference in comparison.differences]
+    if any(difference.atol is None for difference in differences):
+        return ""
+    atols: dict[str, float] = {}
+    for comparison in comparisons:
+        for name, atol in comparison.atols.items():
+            atols[name] = max(atols.get(name, 0.0), atol)
+    failing = {difference.output: atols[difference.output] for difference in differences}
+    are_floats = _are_floats(outcome, failing)
+    for_all = max(atols.values())
+    # One atol for all outputs has no rtol beside it, so it must also meet those that pass now.
+    if are_floats and max(failing.values()) == for_all:
+        return f"atol={for_all:g}"
+    if (are_floats or also_for_integers) and len(failing) <= _MAX_NAMED_OUTPUTS:
+        return " and ".join(f"atol={atol:g} for '{name}'" for name, atol in failing.items())
+    return f"atol={for_all:g}" if are_floats else ""
+
+
+def _are_floats(outcome: Outcome, names: Iterable[str]) -> bool:
+    for name in names:
+        for outputs in outcome.outputs:
+            if not all(is_float(tensor.dtype) for tensor in outputs[name].tensors()):
+                return False
+    return True
+
+
+def _place(case: Case, difference: Difference) -> str:
+    return f"{in_data_set(case, difference.data_set)}{difference.output}{difference.member}"
+
+
+def _beside_noise(difference: Difference, noise: float) -> str:
+    if difference.measure == "share":
+        changed = round(noise * difference.total)
+        return f"Rounding noise alone changes {changed or 'none'} of them."
+    its_noise = "the model's rounding noise"
+    if difference.coarser > 1:
+        its_noise += " at this precision"
+    return f"{difference.measure.capitalize()} error {difference.error:.2g}; {its_noise} is {noise:.2g}."
