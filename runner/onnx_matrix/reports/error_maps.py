@@ -12,9 +12,10 @@ from onnx_matrix.judging import Difference
 from onnx_matrix.judging.comparison import CompareSettings
 from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk
 from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Value, Values, is_float
 
-DRAWN_KINDS = ("values", "non-finite", "cosine", "top-k")
+DRAWN_KINDS = (Reason.VALUES, Reason.NON_FINITE, Reason.COSINE, Reason.TOP_K)
 MAX_PICTURES = 1000
 _MAX_ELEMENTS = 1 << 29
 _MAX_ROWS = 32
@@ -116,7 +117,7 @@ def draw(got: Value, want: Value, difference: Difference, settings: CompareSetti
     tally = _Tally(want.shape)
     for chunk in errors_by_chunk(got, want, settings.blobs, rule, limit, keep):
         tally.add(chunk)
-    counts = {"values": tally.beyond.sum(), "non-finite": tally.beyond[_UNMEASURED]}
+    counts: dict[str, int] = {Reason.VALUES: tally.beyond.sum(), Reason.NON_FINITE: tally.beyond[_UNMEASURED]}
     if difference.kind in counts and counts[difference.kind] != difference.count:
         return None
     measure = "absolute"

@@ -1,6 +1,6 @@
 import pytest
 
-from onnx_matrix.worker.isolation import emulator_failure
+from onnx_matrix.worker.deaths import emulator_failure
 
 
 @pytest.mark.parametrize(
