@@ -101,7 +101,7 @@ def request_for(folder):
 
 def test_a_model_that_changes_during_a_run_leaves_no_outcome_under_its_old_digest(tmp_path, runner):
     request = request_for(tmp_path / "case")
-    runner.run_many([Request(request.cell, request.case, keep=False)])
+    runner.run_many([Request(request.cell, request.case, store=False)])
     model = tmp_path / "case/model.onnx"
     original = model.read_bytes()
     model.write_bytes(original.replace(b"Neg", b"Abs"))

@@ -27,7 +27,7 @@ def runner(monkeypatch):
 
 
 def run(runner, case, **settings):
-    return runner.run_many([Request(CELL, case, fresh=True, keep=False, **settings)])[0]
+    return runner.run_many([Request(CELL, case, fresh=True, store=False, **settings)])[0]
 
 
 def test_a_job_has_a_new_interpreter_and_gives_what_a_forked_one_does(runner, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ UNKNOWN_OPERATOR = Sample(
 
 
 def run(runner, cell, case):
-    return runner.run_many([Request(cell, case, fresh=True, keep=False)])[0]
+    return runner.run_many([Request(cell, case, fresh=True, store=False)])[0]
 
 
 def assert_exact(outcome, case):

@@ -130,7 +130,7 @@ class SubmodelRunner:
             discard(case)
 
     def _run(self, cells: list[Cell], case: Case, timeout: float | None = None) -> list[Outcome]:
-        requests = [Request(cell, case, fresh=True, keep=False, timeout=timeout) for cell in cells]
+        requests = [Request(cell, case, fresh=True, store=False, timeout=timeout) for cell in cells]
         outcomes = self._checker.runner.run_many(requests)
         self.missed_a_run |= any(outcome.state == "unavailable" for outcome in outcomes)
         return outcomes

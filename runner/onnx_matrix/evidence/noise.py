@@ -143,7 +143,7 @@ def _run_draws(case: Case, cell: Cell, evidence_runner: EvidenceRunner) -> list[
     integrity.require_unchanged(case.model)
     draws = [perturb(case, proto, seed) for seed in range(DRAWS)]
     moved = [draw for draw in draws if draw.model != case.model or _inputs(draw) != _inputs(case)]
-    requests = [Request(cell, draw, fresh=True, keep=False) for draw in moved]
+    requests = [Request(cell, draw, fresh=True, store=False) for draw in moved]
     outcomes = evidence_runner.runner.run_many(requests)
     integrity.require_unchanged(case.model)
     for draw in draws:

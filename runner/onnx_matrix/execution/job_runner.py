@@ -44,7 +44,7 @@ class JobRunner:
             with contextlib.suppress(Unavailable, OSError):
                 worker.close()  # it may be in the middle of a message
             return unavailable(error)
-        if request.keep and prepared.environment.cacheable:
+        if request.store and prepared.environment.cacheable:
             store.save(self._store_path(prepared, request), request, outcome)
         return outcome
 

@@ -35,7 +35,7 @@ class Request:
     case: Case
     fresh: bool = False
     """Run even if the outcome is stored."""
-    keep: bool = True
+    store: bool = True
     """Store the outcome. Probes that will never be asked again do not."""
     kind: JobKind = "run"
     """`optimizers` lists the runtime's optimizers, and `script` runs a script. Both give an `answer`."""

@@ -152,7 +152,7 @@ def _with_files(case: Case, names: list[str]) -> Case:
 
 
 def _script_request(cell: Cell, case: Case, arguments: list[str]) -> Request:
-    return Request(cell, case, fresh=True, keep=False, kind="script", arguments=tuple(arguments))
+    return Request(cell, case, fresh=True, store=False, kind="script", arguments=tuple(arguments))
 
 
 def _how_it_ended(outcome: Outcome) -> str:
