@@ -155,9 +155,8 @@ def large(home: Path) -> Iterator[Row]:
 def scale(home: Path) -> Iterator[Row]:
     cases = workloads.small_cases(home / "cases", 2000)
     run([*OURS, "run", cases[0], *_on(TEN)], home)
-    few, many = (
-        run_watched([*OURS, "run", *cases[:count], *_on(TEN), "--fresh"], home) for count in (200, 2000)
-    )
+    few = run_watched([*OURS, "run", *cases[:200], *_on(TEN), "--fresh"], home)
+    many = run_watched([*OURS, "run", *cases, *_on(TEN), "--fresh"], home)
     each = [few[0] / 2000 * 1000, many[0] / 20_000 * 1000]
     work = "2,000 cases x 10 releases, against 200:"
     yield Row(

@@ -7,7 +7,8 @@ folder = Path(sys.argv[2])
 if sys.argv[1] == "numpy":
     import numpy as np
 
-    got, golden = (np.fromfile(folder / name, np.float32) for name in ("got", "golden"))
+    got = np.fromfile(folder / "got", np.float32)
+    golden = np.fromfile(folder / "golden", np.float32)
     np.testing.assert_allclose(got, golden, rtol=1e-4, atol=1e-5)
 else:
     from onnx_matrix.judging.comparison import CompareSettings, compare

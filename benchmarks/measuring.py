@@ -64,6 +64,8 @@ def _peak(pid: int) -> int:
 
 
 def medians(rounds: int, *timed: Callable[[], float]) -> list[float]:
-    """They take turns, so that a slow moment of the machine falls on all alike."""
-    times = [[measure() for measure in timed] for _ in range(rounds)]
+    """Return each one's median time. They take turns, so that a slow moment falls on all alike."""
+    times = []
+    for _ in range(rounds):
+        times.append([measure() for measure in timed])
     return [statistics.median(column) for column in zip(*times, strict=True)]

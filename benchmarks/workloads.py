@@ -34,7 +34,9 @@ def small_cases(root: Path, count: int) -> list[Path]:
     for number in range(count):
         random = np.random.default_rng(number)
         op, function = list(_ACTIVATIONS.items())[number % len(_ACTIVATIONS)]
-        x, w, b = (random.normal(0, 0.5, shape).astype(np.float32) for shape in ((4, 16), (16, 8), (8,)))
+        x = random.normal(0, 0.5, (4, 16)).astype(np.float32)
+        w = random.normal(0, 0.5, (16, 8)).astype(np.float32)
+        b = random.normal(0, 0.5, (8,)).astype(np.float32)
         model = _model(
             f"g (float[4, 16] x) => (float[4, 8] y) {{ p = MatMul(x, w)\n s = Add(p, b)\n y = {op}(s) }}"
         )

@@ -17,7 +17,10 @@ RELEASES = on("1.14.1", "1.15.0", "1.18.1", "1.19.2", "1.20.1", "1.21.0", "1.32.
 
 
 def edges(answer):
-    return [[window[edge] for edge in EDGES] for window in answer["windows"]]
+    rows = []
+    for window in answer["windows"]:
+        rows.append([window[edge] for edge in EDGES])
+    return rows
 
 
 def test_a_sweep_finds_a_window_between_two_good_ends(tmp_path):

@@ -39,7 +39,7 @@ def shell():
 
 def script_of(job):
     steps = yaml.safe_load(WORKFLOW.read_text())["jobs"][job]["steps"]
-    (script,) = (step["run"] for step in steps if "onnx-matrix " in step.get("run", ""))
+    (script,) = [step["run"] for step in steps if "onnx-matrix " in step.get("run", "")]
     return script
 
 

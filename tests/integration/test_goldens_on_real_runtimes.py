@@ -101,7 +101,8 @@ def test_the_newest_ort_can_be_the_wrong_one():
 
 def test_inputs_that_the_golden_cannot_run_are_no_runtimes_fault(tmp_path):
     model = text_model("g (int64[1] x) => (float[1] y) <float[2] t = {1, 2}> { y = Gather(t, x) }")
-    bad, good = (write_case(name, model, [np.array([index])]) for name, index in (("bad", 9), ("good", 1)))
+    bad = write_case("bad", model, [np.array([9])])
+    good = write_case("good", model, [np.array([1])])
     code, answer = ask("run", bad, "--on", OLDER, cwd=tmp_path)
     assert code == 2 and "cannot run the model on these inputs" in answer["error"]["message"]
     done = run([bad, good], OLDER)

@@ -44,7 +44,7 @@ def test_a_contrib_operator_runs(tmp_path, runner, blobs):
 
 def test_a_custom_operator_runs_only_with_its_library(tmp_path, runner, blobs):
     package = Path(importlib.util.find_spec("onnxruntime_extensions").origin).parent
-    (library,) = (file for file in package.glob("_extensions_pydll*") if file.suffix in (".so", ".pyd"))
+    (library,) = [file for file in package.glob("_extensions_pydll*") if file.suffix in (".so", ".pyd")]
     graph = (
         "g (float[n, 3] x) => (float[n, 3] low, float[n, 3] high) { low, high = ai.onnx.contrib.NegPos(x) }"
     )

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from operator import itemgetter
 
 import pytest
 from uv import find_uv_bin
@@ -49,10 +50,9 @@ def test_each_cell_session_and_then_collect_give_the_verdicts_of_the_matrix_sess
     collected = nox(project, "-s", "collect", "--", "--json")
     whole = nox(project, "-s", "matrix", "--", "--json", "--fresh")
     assert (collected.returncode, whole.returncode) == (1, 1)
-    keys = ("case", "cell", "status", "identical", "expected", "reason", "detail")
-    parts, once = (
-        [[r[k] for k in keys] for r in json.loads(d.stdout)["results"]] for d in (collected, whole)
-    )
+    verdict_of = itemgetter("case", "cell", "status", "identical", "expected", "reason", "detail")
+    parts = [verdict_of(result) for result in json.loads(collected.stdout)["results"]]
+    once = [verdict_of(result) for result in json.loads(whole.stdout)["results"]]
     assert parts == once and [row[2] for row in once] == ["mismatch", "pass", "pass"]
 
 

@@ -68,7 +68,8 @@ def test_the_x86_cpu_model_decides_whether_integer_products_saturate(runner, tmp
     inputs = [np.full((4, 8), 255, np.uint8), np.full((8, 4), 127, np.int8)]
     case = read_case(write_case(tmp_path / "full", model, inputs, [np.full((4, 4), 8 * 255 * 127, np.int32)]))
     cells = [emulated("1.32.0", "x86_64", cpu=cpu) for cpu in ("Nehalem", "Haswell")]
-    assert [right(one, case) for one in runner.run_many([Request(c, case) for c in cells])] == [True, False]
+    outcomes = runner.run_many([Request(cell, case) for cell in cells])
+    assert [right(outcome, case) for outcome in outcomes] == [True, False]
 
 
 @x86_qemu

@@ -80,8 +80,10 @@ def check(answer, kind):
 
 
 def junit_tags(file):
-    tests = ElementTree.parse(file).iter("testcase")
-    return {(test.get("classname"), test.get("name")): [child.tag for child in test][:1] for test in tests}
+    tags = {}
+    for test in ElementTree.parse(file).iter("testcase"):
+        tags[test.get("classname"), test.get("name")] = [child.tag for child in test][:1]
+    return tags
 
 
 def test_the_published_schema_is_that_of_the_records():

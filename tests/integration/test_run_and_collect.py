@@ -34,7 +34,10 @@ def project(folder, matrix):
 
 def verdicts(answer):
     keys = ("case", "cell", "status", "identical", "expected", "reason", "detail")
-    return [[result[key] for key in keys] for result in answer["results"]]
+    rows = []
+    for result in answer["results"]:
+        rows.append([result[key] for key in keys])
+    return rows
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,9 @@ _PATIENCE = 120
 
 class Browser:
     def __init__(self, profile):
-        flags = [*_FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = [*_FLAGS, f"--user-data-dir={profile}"]
+        if os.geteuid() == 0:
+            flags.append("--no-sandbox")
         # Chromium reads commands from descriptor 3 and answers on 4.
         self._process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", CHROMIUM, *flags, "about:blank"],
@@ -111,8 +113,14 @@ class Browser:
 
     def press(self, *keys, control=False):
         for key in keys:
-            typed = "\r" if key == "Enter" else key if len(key) == 1 else ""
-            event = {"key": key, "modifiers": 2 * control, "windowsVirtualKeyCode": _KEY_CODES.get(key, 0)}
+            typed = key if len(key) == 1 else ""
+            if key == "Enter":
+                typed = "\r"
+            event = {
+                "key": key,
+                "modifiers": 2 if control else 0,
+                "windowsVirtualKeyCode": _KEY_CODES.get(key, 0),
+            }
             self.call("Input.dispatchKeyEvent", type="keyDown", text=typed, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
 

@@ -1,4 +1,4 @@
-"""Lists of releases for tests that must not ask an index."""
+"""Lists of releases, and a matrix file, for tests that must not ask an index."""
 
 from onnx_matrix.matrix import Catalogue, reader
 from onnx_matrix.packages.pypi import Release
@@ -13,8 +13,27 @@ ORT_GPU = ["1.18.1", "1.19.0", "1.19.2", "1.20.0", "1.20.1", "1.20.2", "1.21.0",
 OTHERS = ["8.6.1", "10.8.0.43", "10.9.0.34"]
 
 
+MATRIX = """\
+# Prüfung
+cases:
+  - a.onnx
+  - model: b.onnx
+    tolerance: {logits: {atol: 1e-3}}
+runtimes:
+  - name: onnxruntime
+    versions: [1.10, 1.20]
+    platforms: [arm64]
+    opt: [disable, all]
+exclude: ["ort@1.10/opt=disable"]
+expect:
+  - {case: a, cells: [ort@1.20/opt=all], status: mismatch, why: größer}
+"""
+
+
 def _listing(cell, refresh):
-    versions = OTHERS if cell.runtime != "ort" else ORT_GPU if cell.cuda else ORT
+    versions = OTHERS
+    if cell.runtime == "ort":
+        versions = ORT_GPU if cell.cuda else ORT
     return [Release(version) for version in versions]
 
 

@@ -40,7 +40,7 @@ SPELT_OUT = r"a\x00bc\x1bd\u202ee\udc80f\uffffg"
 def run_of(folder, table, *, golden=RIGHT, expect=(), optional=(), tolerance=None, inputs=None, output="y"):
     """`table` has, by case and cell, an outcome or the one output. `expect` has (case, cell, status)."""
     blobs = Blobs(folder / "blobs")
-    cells = {name: syntax.parse(name) for name in dict.fromkeys(n for row in table.values() for n in row)}
+    cells = {name: syntax.parse(name) for row in table.values() for name in row}
     fed = {name: arrays.store(array, blobs) for name, array in (inputs or {}).items()}
     data = (DataSet("test_data_set_0", fed, {output: arrays.store(golden, blobs)}),)
     outcomes = {}

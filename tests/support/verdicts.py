@@ -1,17 +1,12 @@
-"""Verdicts on arrays, and a runner whose cells are Python functions."""
-
-from dataclasses import dataclass, field
+"""Verdicts on arrays."""
 
 import numpy as np
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
-from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
-from onnx_matrix.matrix import Catalogue
-from onnx_matrix.packages.pypi import Release
 from onnx_matrix.tolerance import Rule, Tolerance
 
 
@@ -29,11 +24,12 @@ class Sets(tuple):
 
 def stored(side):
     """Each data set is a mapping of names to values, or the one output `y`."""
-    named = [
-        each if isinstance(each, dict) else {"y": each} for each in (side if type(side) is Sets else [side])
-    ]
     blobs = storage.cached_blobs()
-    return tuple({name: arrays.store(item, blobs) for name, item in each.items()} for each in named)
+    data_sets = []
+    for data_set in side if type(side) is Sets else [side]:
+        named = data_set if isinstance(data_set, dict) else {"y": data_set}
+        data_sets.append({name: arrays.store(item, blobs) for name, item in named.items()})
+    return tuple(data_sets)
 
 
 def ran(side, **facts):
@@ -64,39 +60,8 @@ def port(dtype="float32", **traits):
     return [Port("y", dtype=dtype, **{"precision": dtype} | traits)]
 
 
-_RELEASES = {
-    "reference": ("1.22.0", "1.24.0"),
-    "ort": ("1.32.0",),
-    "tvm": ("0.27.0",),
-    "openvino": ("2026.0.0",),
-}
-
-
-def role(cell):
-    if cell.runtime == "reference" and cell.version == "1.22.0":
-        return "older"
-    return "elsewhere" if cell.arch else cell.runtime
-
-
-@dataclass
-class ScriptedRunner:
-    """By `role`, a function of the input `x` or the state to fail with. Any other cell is unavailable."""
-
-    script: dict
-    asked: list = field(default_factory=list)
-
-    def run_many(self, requests, on_done=None):
-        return [self._run(request) for request in requests]
-
-    def _run(self, request):
-        self.asked.append(role(request.cell))
-        act = self.script.get(role(request.cell), "unavailable")
-        if isinstance(act, str):
-            return Outcome(act, detail=f"It says {act}.")
-        inputs = (arrays.load(data.inputs["x"], storage.cached_blobs()) for data in request.case.data_sets)
-        return ran(Sets(map(act, inputs)))
-
-
-def scripted_bench(fresh=False, **script):
-    catalogue = Catalogue(lambda cell, refresh: [Release(version) for version in _RELEASES[cell.runtime]])
-    return EvidenceRunner(ScriptedRunner(script), catalogue, lambda line: None, 300, fresh)
+def changed(array, where, to):
+    """Return a copy with other values in one place."""
+    copy = array.copy()
+    copy[where] = to
+    return copy

@@ -24,3 +24,10 @@ def test_a_stronger_ignore_wins_over_a_limit():
     shared = Tolerance(outputs={"y": TIGHT})
     assert Tolerance(outputs={"y": IGNORED}).over(shared).rule("y").ignore
     assert Tolerance(IGNORED).over(shared).rule("y").ignore
+
+
+def test_limits_are_taken_whole_from_the_strongest_source():
+    matrix = Tolerance(Rule(rtol=1), {"y": Rule(cosine=0.9, mask="m"), "z": Rule(ignore=True)})
+    merged = Tolerance(Rule(atol=2)).over(matrix)
+    assert [merged.rule(name) for name in "xyz"] == [Rule(2), Rule(2, mask="m"), Rule(2, ignore=True)]
+    assert Tolerance().over(matrix).rule("y") == Rule(cosine=0.9, mask="m")

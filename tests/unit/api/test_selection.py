@@ -6,8 +6,11 @@ import pytest
 from onnx_matrix.api import selection
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.specs import load_specs
-from onnx_matrix.errors import InputError
+from onnx_matrix.collector import releases
+from onnx_matrix.errors import InputError, UsageError
+from onnx_matrix.tolerance import Rule
 from support import text_model
+from support.releases import CATALOGUE, MATRIX, read_matrix
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +68,38 @@ def test_a_golden_in_json_is_a_model_or_outputs_by_what_it_holds():
     Path("y.json").write_text('{"y": [1, 2]}')
     kinds = [specs("cases: a.onnx", golden=name)[0].golden.kind for name in ("a.json", "y.json")]
     assert kinds == ["model", "outputs"]
+
+
+@pytest.fixture
+def select(tmp_path, monkeypatch):
+    monkeypatch.setattr(releases, "_listing", CATALOGUE.listing)
+    monkeypatch.chdir(tmp_path)
+    read_matrix(tmp_path, f"{MATRIX}tolerance: {{rtol: 0.5}}\ngolden: ort@1.18")
+    (tmp_path / "c.onnx").touch()
+    return lambda targets=(), on=(), **options: selection.select(targets, on, Options(**options))
+
+
+def test_cases_named_beside_a_matrix_are_judged_on_its_terms(select):
+    known, stranger = select(["matrix.yaml", "b.onnx", "c.onnx"]).cases
+    assert (known.source.name, known.tolerance.rule("logits")) == ("b", Rule(atol=0.001))
+    assert (stranger.tolerance.default, str(stranger.golden.cell)) == (Rule(rtol=0.5), "ort@1.18.1")
+
+
+def test_the_command_line_takes_the_place_of_the_files_cells_and_tolerances(select):
+    matrix = select(on="ort@1.21", case="B", atol=2)
+    assert list(map(str, matrix.cells)) == ["ort@1.21.1"]
+    assert [(e.source.name, e.tolerance.rule("logits")) for e in matrix.cases] == [("b", Rule(atol=2))]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"atol": -1}, {"rtol": float("nan")}, {"timeout": 0}, {"repeat": 10**9}, {"memory": 512}, {"case": "z"}],
+)
+def test_impossible_options_are_refused(select, options):
+    with pytest.raises(UsageError):
+        select(**options)
+
+
+def test_a_name_that_is_not_text_is_refused(select):
+    with pytest.raises(UsageError, match="not valid text"):
+        select("caf\udce9.onnx")

@@ -1,8 +1,18 @@
-"""The exit code of a run."""
+"""The results of a case, and the exit code of a run."""
 
 from dataclasses import replace
 
+import onnx
+import pytest
+
+from onnx_matrix import arrays
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import judge_case
+from onnx_matrix.evidence import goldens
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import Evidence
+from support import CASES, read_case
 from support.reported import CRASH, NO_GPU, WRONG, run_of
 from support.screens import screen_of
 
@@ -22,3 +32,17 @@ def test_only_a_part_may_hold_nothing_but_optional_cells(tmp_path):
     assert (optional.exit_code, replace(optional, is_part=True).exit_code) == (3, 0)
     assert "Nothing was compared" in screen_of(replace(optional, is_part=True))
     assert replace(run_of(tmp_path, table), is_part=True).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("file", "status"), [("reported_wrong_output.pb", "mismatch"), ("test_data_set_0/output_0.pb", "pass")]
+)
+def test_the_prelu_output_reported_against_tvm_is_a_mismatch(blobs, file, status):
+    """No TVM on the index still has the fault, so the output that its reporter saw stands in for a run."""
+    folder = CASES / "prelu-slope-last-axis"
+    spec = CaseSpec(read_case(folder))
+    output = arrays.store(onnx.numpy_helper.to_array(onnx.load_tensor(folder / file)), blobs)
+    outcome = Outcome("ok", ({spec.case.model.outputs[0].name: output},))
+    evidence = Evidence(goldens.stored_golden(spec.case, spec.golden))
+    (result,) = judge_case(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
+    assert result.status == status

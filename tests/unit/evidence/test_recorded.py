@@ -1,21 +1,50 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from onnx_matrix import arrays, storage
+from onnx_matrix.errors import StoredFileError
 from onnx_matrix.evidence import goldens, recorded
 from support import read_case, text_model, write_case
+from support.witnesses import X, golden_of, right, scripted_cells, wrong
 
 MODEL = text_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
-X = np.float32([1, 2])
+PAIR = np.float32([1, 2])
 
 
 def test_names_that_differ_only_in_letter_case_keep_their_own_goldens(tmp_path, empty_cache):
     root, cases = tmp_path / "golden", []
     for number, name in enumerate(("net", "Net")):
-        folder = write_case(tmp_path / str(number), MODEL, [X], [X * number])
+        folder = write_case(tmp_path / str(number), MODEL, [PAIR], [PAIR * number])
         cases.append(replace(read_case(folder), name=name))
     for case in (*cases, *cases):
         recorded.write(root, case, goldens.own_golden(case))
     assert len({path.name.lower() for path in root.iterdir()}) == len(list(root.iterdir())) == 2
     for case in cases:
         assert recorded.read(root, case).witness.outputs == (case.data_sets[0].expected,)
+
+
+def test_a_recorded_golden_keeps_its_dispute_and_needs_no_cache(case, tmp_path, monkeypatch):
+    golden = golden_of(case, scripted_cells(reference=right, ort=wrong))
+    named = replace(case, name="../a/b")
+    assert recorded.write(tmp_path / "golden", named, golden).parent == tmp_path / "golden"
+    monkeypatch.setenv("ONNX_MATRIX_CACHE", str(tmp_path / "another"))
+    again = recorded.read(tmp_path / "golden", named)
+    assert (again.origin, again.witness, again.rival) == ("recorded", golden.witness, golden.rival)
+    assert np.array_equal(arrays.load(again.rival.outputs[0]["y"], storage.cached_blobs()), X + 1)
+
+
+@pytest.mark.parametrize("damage", ["tensor changed", "tensor lost", "record cut", "outputs lost"])
+def test_a_damaged_record_is_refused(case, tmp_path, damage):
+    golden = golden_of(case, scripted_cells(reference=right, ort=right))
+    if damage == "outputs lost":
+        golden = replace(golden, witness=replace(golden.witness, outputs=()))
+    folder = recorded.write(tmp_path / "golden", case, golden)
+    for file in folder.glob("golden.json" if damage == "record cut" else "tensors/*"):
+        if damage == "tensor lost":
+            file.unlink()
+        else:
+            file.write_bytes(file.read_bytes()[:-4])
+    with pytest.raises(StoredFileError):
+        recorded.read(folder, case)

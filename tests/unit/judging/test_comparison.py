@@ -4,11 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-import onnx_matrix
-from onnx_matrix import Options
 from onnx_matrix.cases import Port
-from onnx_matrix.errors import InputError, UsageError
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.errors import InputError
+from onnx_matrix.tolerance import Rule
 from support.verdicts import Sets, f32, normal, port, status, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -171,13 +169,6 @@ def test_an_omitted_bound_is_zero_and_bounds_excuse_no_nan():
     assert status(f32(NAN), f32(1), atol=1e30) == "mismatch"
 
 
-def test_limits_are_taken_whole_from_the_strongest_source():
-    matrix = Tolerance(Rule(rtol=1), {"y": Rule(cosine=0.9, mask="m"), "z": Rule(ignore=True)})
-    merged = Tolerance(Rule(atol=2)).over(matrix)
-    assert [merged.rule(name) for name in "xyz"] == [Rule(2), Rule(2, mask="m"), Rule(2, ignore=True)]
-    assert Tolerance().over(matrix).rule("y") == Rule(cosine=0.9, mask="m")
-
-
 def test_ignored_outputs_are_named_and_never_make_a_pass():
     ignored = {"outputs": {"y": Rule(ignore=True)}}
     result = verdict({"y": X, "z": X}, {"y": -X, "z": X}, **ignored)
@@ -207,18 +198,3 @@ def test_a_random_output_keeps_its_type_and_declared_shape():
     assert verdict(-X, X, ports=fixed).reason == verdict(X[:2], X, ports=free).reason == "nothing-compared"
     assert verdict(X[:2], X, ports=fixed).reason == "shape"
     assert verdict(X.astype(np.float64), X, ports=fixed).reason == "dtype"
-
-
-def test_compare_takes_arrays_or_mappings():
-    assert onnx_matrix.compare(X, X).identical
-    assert onnx_matrix.compare({"a": X + 0.1}, {"a": X}).status == "mismatch"
-    assert onnx_matrix.compare({"a": X + 0.1}, {"a": X}, Options(atol=0.2)).status == "pass"
-    assert onnx_matrix.compare({}, {}).status == "inconclusive"
-
-
-@pytest.mark.parametrize(
-    ("value", "options"), [(None, {}), (X, {"ignore": ["outptu"]}), (X, {"mask": "m"}), (X, {"atol": NAN})]
-)
-def test_compare_refuses(value, options):
-    with pytest.raises(UsageError):
-        onnx_matrix.compare(value, value, Options(**options))

@@ -1,34 +1,12 @@
 import codecs
 import re
 
-import jsonschema
 import pytest
-import yaml
 
-from onnx_matrix.api import selection
-from onnx_matrix.api.options import Options
-from onnx_matrix.collector import releases
-from onnx_matrix.errors import MatrixFileError, UsageError
-from onnx_matrix.matrix import document, schema
+from onnx_matrix.errors import MatrixFileError
+from onnx_matrix.matrix import document
 from onnx_matrix.tolerance import Rule
-from support import ROOT
-from support.releases import CATALOGUE, read_matrix
-
-MATRIX = """\
-# Prüfung
-cases:
-  - a.onnx
-  - model: b.onnx
-    tolerance: {logits: {atol: 1e-3}}
-runtimes:
-  - name: onnxruntime
-    versions: [1.10, 1.20]
-    platforms: [arm64]
-    opt: [disable, all]
-exclude: ["ort@1.10/opt=disable"]
-expect:
-  - {case: a, cells: [ort@1.20/opt=all], status: mismatch, why: größer}
-"""
+from support.releases import MATRIX, read_matrix
 
 
 def test_versions_are_read_as_typed_and_exponents_as_numbers(tmp_path):
@@ -75,7 +53,7 @@ def test_a_matrix_means_the_same_however_it_was_saved(tmp_path, form):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "line", "said"),
+    ("right", "wrong", "line", "words"),
     [
         ("runtimes:", "runtime:", 6, "Did you mean 'runtimes'?"),
         ("versions:", "version:", 8, "Did you mean 'versions'?"),
@@ -114,12 +92,12 @@ def test_a_matrix_means_the_same_however_it_was_saved(tmp_path, form):
         ("expect:", "---\nexpect:", 13, "second YAML document"),
     ],
 )
-def test_a_mistake_names_the_file_the_line_and_the_remedy(tmp_path, right, wrong, line, said):
+def test_a_mistake_names_the_file_the_line_and_the_remedy(tmp_path, right, wrong, line, words):
     assert right in MATRIX
     with pytest.raises(MatrixFileError) as caught:
         read_matrix(tmp_path, MATRIX.replace(right, wrong))
     assert str(caught.value).startswith(f"{tmp_path / 'matrix.yaml'}:{line}: ")
-    assert said in str(caught.value)
+    assert words in str(caught.value)
 
 
 ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -138,10 +116,10 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("said", REFUSED)
-def test_a_file_past_a_limit_or_of_another_kind_is_refused(tmp_path, said):
-    with pytest.raises(MatrixFileError, match=said):
-        read_matrix(tmp_path, REFUSED[said])
+@pytest.mark.parametrize("words", REFUSED)
+def test_a_file_past_a_limit_or_of_another_kind_is_refused(tmp_path, words):
+    with pytest.raises(MatrixFileError, match=words):
+        read_matrix(tmp_path, REFUSED[words])
 
 
 def test_a_cell_is_optional_only_if_no_entry_requires_it(tmp_path):
@@ -158,57 +136,3 @@ def test_the_most_specific_expectation_comes_last_whatever_the_order_in_the_file
     ]
     matrix = read_matrix(tmp_path, f"cases: a.onnx\nruntimes: ort@1.18..1.21\nexpect: [{', '.join(entries)}]")
     assert [entry.status for entry in matrix.expect] == ["mismatch", "error", "crash", "pass"]
-
-
-def test_a_case_that_a_glob_finds_gives_way_to_its_own_entry(tmp_path):
-    matrix = read_matrix(tmp_path, "cases: ['*.onnx', {model: b.onnx, tolerance: {rtol: 1}}]")
-    assert [(e.source.name, e.tolerance.default.rtol) for e in matrix.cases] == [("a", None), ("b", 1)]
-
-
-@pytest.fixture
-def select(tmp_path, monkeypatch):
-    monkeypatch.setattr(releases, "_listing", CATALOGUE.listing)
-    monkeypatch.chdir(tmp_path)
-    read_matrix(tmp_path, f"{MATRIX}tolerance: {{rtol: 0.5}}\ngolden: ort@1.18")
-    (tmp_path / "c.onnx").touch()
-    return lambda targets=(), on=(), **options: selection.select(targets, on, Options(**options))
-
-
-def test_cases_named_beside_a_matrix_are_judged_on_its_terms(select):
-    known, stranger = select(["matrix.yaml", "b.onnx", "c.onnx"]).cases
-    assert (known.source.name, known.tolerance.rule("logits")) == ("b", Rule(atol=0.001))
-    assert (stranger.tolerance.default, str(stranger.golden.cell)) == (Rule(rtol=0.5), "ort@1.18.1")
-
-
-def test_the_command_line_takes_the_place_of_the_files_cells_and_tolerances(select):
-    matrix = select(on="ort@1.21", case="B", atol=2)
-    assert list(map(str, matrix.cells)) == ["ort@1.21.1"]
-    assert [(e.source.name, e.tolerance.rule("logits")) for e in matrix.cases] == [("b", Rule(atol=2))]
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"atol": -1}, {"rtol": float("nan")}, {"timeout": 0}, {"repeat": 10**9}, {"memory": 512}, {"case": "z"}],
-)
-def test_impossible_options_are_refused(select, options):
-    with pytest.raises(UsageError):
-        select(**options)
-
-
-def test_a_name_that_is_not_text_is_refused(select):
-    with pytest.raises(UsageError, match="not valid text"):
-        select("caf\udce9.onnx")
-
-
-def test_the_json_schema_accepts_the_shipped_matrix_and_refuses_a_misspelt_key():
-    validator = jsonschema.Draft202012Validator(schema.json_schema())
-    validator.check_schema(validator.schema)
-    validator.validate(yaml.safe_load((ROOT / "matrix.yaml").read_text()))
-    validator.validate(yaml.safe_load(SAVED["scalars for lists"].replace("1e-3", "0.001")))
-    assert not validator.is_valid({"runtimes": [{"name": "ort", "version": "1.20"}]})
-
-
-def test_the_example_in_the_manual_is_valid():
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/matrix.md").read_text(), re.DOTALL)[1]
-    written = yaml.load(example, yaml.BaseLoader)
-    assert len(schema.MatrixFile.model_validate(written).runtimes) == 2

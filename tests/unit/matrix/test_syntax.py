@@ -1,9 +1,28 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from onnx_matrix import runtimes
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import UsageError
+from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.matrix import syntax
-from onnx_matrix.matrix.patterns import Pattern
+from support.releases import ORT
+
+OPTIONS = {
+    "opt": st.sampled_from(["disable", "basic", "extended", "layout", "all", "offline"]),
+    "threads": st.integers(1, 64).map(str),
+    "cpu": st.sampled_from(["cortex-a72", "Haswell", "max"]),
+    "python": st.sampled_from(["3.9", "3.10"]),
+}
+cells = st.builds(
+    Cell,
+    st.just("ort"),
+    st.sampled_from(ORT),
+    st.sampled_from([None, "x86_64", "arm64"]),
+    st.booleans(),
+    st.fixed_dictionaries({}, optional=OPTIONS).map(lambda options: tuple(sorted(options.items()))),
+)
 
 
 def test_a_variable_keeps_its_letter_case_and_its_escapes_are_undone():
@@ -22,14 +41,8 @@ def test_a_variable_goes_to_the_platform_and_not_to_the_installer_or_the_adapter
     assert not runtimes.same_cell(cell, plain)
 
 
-def test_a_pattern_tells_values_of_a_variable_apart_by_letter_case():
-    pattern = Pattern(syntax.parse_parts("ort/env.A=on"))
-    cells = ["ort@1.20.1/env.A=on", "ort@1.20.1/env.A=ON", "ort@1.20.1"]
-    assert [pattern.matches(syntax.parse(cell)) for cell in cells] == [True, False, False]
-
-
 @pytest.mark.parametrize(
-    ("option", "said"),
+    ("option", "words"),
     [
         ("env.A", "no value"),
         ("env.=1", "not a variable's name"),
@@ -42,6 +55,23 @@ def test_a_pattern_tells_values_of_a_variable_apart_by_letter_case():
         ("env.ORT_DISABLE_TELEMETRY=0", "always off"),
     ],
 )
-def test_a_variable_that_cannot_be_set_as_written_is_refused(option, said):
-    with pytest.raises(UsageError, match=said):
+def test_a_variable_that_cannot_be_set_as_written_is_refused(option, words):
+    with pytest.raises(UsageError, match=words):
         syntax.parse(f"ort@1.20.1/{option}")
+
+
+@given(cells)
+def test_a_printed_cell_reads_back(cell):
+    assert syntax.parse(str(cell)) == cell
+
+
+@given(cells, st.data())
+def test_order_letter_case_spaces_and_aliases_do_not_matter(cell, data):
+    aliases = [alias for alias, arch in ARCHITECTURES.items() if arch == cell.arch]
+    parts = [f"{key.upper()} = {value}" for key, value in cell.options]
+    if cell.cuda:
+        parts.append("CUDA")
+    if aliases:
+        parts.append(data.draw(st.sampled_from(aliases)).upper())
+    text = " / ".join([f" OnnxRuntime @ {cell.version}", *data.draw(st.permutations(parts))])
+    assert str(syntax.parse(text)) == str(cell)

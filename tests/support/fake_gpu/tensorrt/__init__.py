@@ -104,16 +104,17 @@ class OnnxParser(Held):
         shape_tensors = {node.input[1] for node in graph.node if node.op_type == "Reshape"}
         outputs = {entry.name for entry in graph.output}
         self._network._model = model
-        self._network._inputs = [
-            ITensor(
-                name="__" * (entry.name in outputs) + entry.name,
+        self._network._inputs = []
+        for entry in graph.input:
+            sizes = [dim.dim_value or -1 for dim in entry.type.tensor_type.shape.dim]
+            tensor = ITensor(
+                name=f"__{entry.name}" if entry.name in outputs else entry.name,
                 dtype=_kind(entry),
-                shape=real.Dims([dim.dim_value or -1 for dim in entry.type.tensor_type.shape.dim]),
+                shape=real.Dims(sizes),
                 is_shape_tensor=entry.name in shape_tensors,
                 _entry=entry,
             )
-            for entry in graph.input
-        ]
+            self._network._inputs.append(tensor)
         return not self._errors
 
 

@@ -25,7 +25,8 @@ def note(event, **details):
 
 
 def view(address, size):
-    (base,) = (base for base, block in _memory.items() if base <= address <= base + len(block) - max(size, 1))
+    end = address + max(size, 1)
+    (base,) = [base for base, block in _memory.items() if base <= address and end <= base + len(block)]
     return memoryview(_memory[base])[address - base :][:size]
 
 
