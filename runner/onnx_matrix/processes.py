@@ -1,9 +1,7 @@
-"""The one seam for what differs between Linux, macOS and Windows."""
+"""Starting and ending child processes, on Linux, macOS and Windows."""
 
 import contextlib
-import functools
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -15,7 +13,6 @@ from typing import Any
 
 from onnx_matrix import scope
 
-IS_LINUX = sys.platform == "linux"
 _CLOCK_SLACK = 60
 _LAST_OUTPUT_WITHIN = 1
 
@@ -151,68 +148,3 @@ def is_alive(pid: int, since: float | None = None) -> bool:
         return False
     except psutil.AccessDenied:
         return pid > 0
-
-
-def _cgroup(*names: str) -> list[str]:
-    for name in names:
-        with contextlib.suppress(OSError):
-            return Path("/sys/fs/cgroup", name).read_text().split()
-    return []
-
-
-@functools.cache
-def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup("cpu.max") or _cgroup("cpu/cpu.cfs_quota_us") + _cgroup("cpu/cpu.cfs_period_us")
-    if len(quota) == 2 and quota[0].isdigit():
-        count = min(count, max(1, round(int(quota[0]) / int(quota[1]))))
-    return count
-
-
-@functools.cache
-def memory() -> int:
-    """Bytes that this process and its children may use in all."""
-    if sys.platform == "win32":
-        import psutil
-
-        return psutil.virtual_memory().total
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = _cgroup("memory.max", "memory/memory.limit_in_bytes")
-    return min(total, int(limit[0])) if limit and limit[0].isdigit() else total
-
-
-@functools.cache
-def cpu_facts() -> dict[str, str]:
-    """The CPU's name, and the features by which runtimes choose their kernels."""
-    fields: dict[str, str] = {}
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
-        for line in iter(lines.readline, ""):
-            if not line.strip():
-                break
-            key, _, value = line.partition(":")
-            fields[key.strip()] = value.strip()
-    name = fields.get("model name") or " ".join(fields.get(k, "") for k in ("CPU implementer", "CPU part"))
-    if sys.platform == "darwin":
-        name = call(["sysctl", "-n", "machdep.cpu.brand_string"])[1]
-    vector = ("sse", "ssse", "avx", "amx", "fma", "f16c", "asimd", "fphp", "sve", "sme2", "bf16", "i8mm")
-    features = (fields.get("flags") or fields.get("Features") or "").split()
-    return {
-        "cpu": name.strip() or platform.processor(),
-        "cpu_features": " ".join(sorted(feature for feature in features if feature.startswith(vector))),
-    }
-
-
-def glibc() -> tuple[int, ...]:
-    """The version of this machine's C library; empty if it is not glibc."""
-    name, version = platform.libc_ver()
-    return tuple(int(part) for part in version.split(".")[:2]) if name == "glibc" else ()
-
-
-def python_in(prefix: Path, minor: str) -> Path:
-    return prefix / "python.exe" if sys.platform == "win32" else prefix / "bin" / f"python{minor}"
-
-
-def conda_subdir(arch: str, system: str = sys.platform) -> str:
-    if system == "linux":
-        return "linux-aarch64" if arch == "arm64" else "linux-64"
-    return f"{'osx' if system == 'darwin' else 'win'}-{'arm64' if arch == 'arm64' else '64'}"

@@ -41,6 +41,7 @@ def _cell_names(file: str) -> list[str]:
     from onnx_matrix.matrix import reader
 
     # nox prints every library's debug messages, and these would precede each session.
+    disabled_before = logging.root.manager.disable
     logging.disable(logging.INFO)
     try:
         return [str(cell) for cell in reader.read(Path(file), releases.catalogue()).cells] or ["none"]
@@ -48,7 +49,7 @@ def _cell_names(file: str) -> list[str]:
         # The noxfile's other sessions must still work. This one reports the mistake when it is run.
         return ["unreadable-matrix"]
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled_before)
 
 
 def _command(session: "nox.Session", *words: str) -> None:

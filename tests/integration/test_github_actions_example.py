@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from onnx_matrix import processes
+from onnx_matrix import host
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda
 from support import CASES, ROOT
@@ -26,7 +26,7 @@ runtimes:
 
 @pytest.fixture(scope="module")
 def shell():
-    tools = conda.install("actionlint", ["actionlint", "jq"], processes.conda_subdir(host_arch()), print)
+    tools = conda.install("actionlint", ["actionlint", "jq"], host.conda_subdir(host_arch()), print)
     path = os.pathsep.join([str(tools / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
 
     def run(script, cwd, **env):

@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from onnx_matrix import processes, storage
+from onnx_matrix import host, storage
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.packages import conda
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
@@ -57,7 +57,7 @@ def derived_image(api, name, dockerfile, files):
 
 
 def _write_root(sink, arch):
-    subdir = processes.conda_subdir(arch, "linux")
+    subdir = host.conda_subdir(arch, "linux")
     specs = [f"python={PYTHON}", "libstdcxx", f"sysroot_{subdir}=2.34"]
     prefix = conda.install(f"python-{PYTHON}", specs, subdir, print)
     sysroot = next(prefix.glob("*-conda-linux-gnu/sysroot"))

@@ -1,12 +1,11 @@
 """Cases for someone who has no model: ONNX's node tests, and the project's own known faults."""
 
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import processes, storage
 from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.errors import StoredFileError, UsageError, nearest
 from onnx_matrix.packages import seals
@@ -95,10 +94,10 @@ def _build(folder: Path) -> None:
     """Write the node tests in a child process: that takes much memory, and reseeds numpy's generator."""
     draft = storage.scratch_path()
     command = [sys.executable, "-P", "-m", "onnx_matrix.cases.node_tests", str(draft)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode:
-        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        cause = last_line or f"exit code {done.returncode}"
+    code, output = processes.call(command)
+    if code:
+        last_line = output.strip().rpartition("\n")[2]
+        cause = last_line or f"exit code {code}"
         raise StoredFileError(
             f"Could not build ONNX's node tests: {cause}",
             f"Check that {folder.parent} has room and that onnx imports.",

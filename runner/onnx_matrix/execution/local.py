@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx_matrix import processes
+from onnx_matrix import host, processes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import program
 from onnx_matrix.execution.job_runner import JobRunner
@@ -17,8 +17,8 @@ _STOP_SECONDS = 1.0
 class LocalRunner:
     def __init__(self, limits: Limits | None = None, log: Log = lambda line: None) -> None:
         self.limits = limits or Limits()
-        self.jobs = self.limits.jobs or processes.cores()
-        self._memory = int(processes.memory() * 0.9)
+        self.jobs = self.limits.jobs or host.cores()
+        self._memory = int(host.memory() * 0.9)
         self._log = log
         program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_pool()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnx_matrix import processes, scope
+from onnx_matrix import host, processes, scope
 from onnx_matrix.host import arch_named, host_arch
 from onnx_matrix.log import Log
 
@@ -27,7 +27,7 @@ def _candidates(minor: str) -> Iterator[Path]:
     for folder, pattern in ((pyenv / "versions", f"{minor}.*"), (uv, f"cpython-{minor}.*")):
         if os.access(folder, os.R_OK):
             for prefix in sorted(folder.glob(pattern), reverse=True):
-                yield processes.python_in(prefix, minor)
+                yield host.python_in(prefix, minor)
     on_path = shutil.which(f"python{minor}")
     if on_path and "shims" not in Path(on_path).parts:
         yield Path(on_path).resolve()
@@ -69,6 +69,6 @@ def install(minor: str, log: Log, *, check: bool = True) -> Path:
         return python
     from onnx_matrix.packages import conda
 
-    subdir = processes.conda_subdir(host_arch())
+    subdir = host.conda_subdir(host_arch())
     prefix = conda.install(f"python-{minor}", [f"python={minor}"], subdir, log, check=check)
-    return processes.python_in(prefix, minor)
+    return host.python_in(prefix, minor)

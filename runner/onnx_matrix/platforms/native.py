@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from onnx_matrix import packages, processes
+from onnx_matrix import host, packages
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.log import Log
@@ -26,7 +26,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
 
 
 def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
-    facts = dict(processes.cpu_facts())
+    facts = dict(host.cpu_facts())
     if requirements.gpu or target.cuda:
         facts |= gpu.probe()
     installed = packages.source_named(requirements.source).install(requirements, target, log)

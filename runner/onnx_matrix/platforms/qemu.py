@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from onnx_matrix import packages, processes, storage
+from onnx_matrix import host, packages, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
@@ -28,7 +28,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
         return Unavailable(Reason.NEEDS_ENGINE, "A build that is an image needs a container engine.")
     if target.cuda or requirements.gpu:
         return Unavailable(Reason.NEEDS_NATIVE, "An emulated CPU cannot drive a GPU.")
-    if not processes.IS_LINUX:
+    if not host.IS_LINUX:
         remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
         return Unavailable(
             Reason.NO_EMULATOR, f"Only Linux can emulate {target.arch} with no engine. {remedy}"
@@ -79,7 +79,7 @@ def _install_foreign(
     site = wheels.install(requirements, machine, log)
     prefix = _install_system(machine.arch, site.python, log)
     _precompile(requirements, site, prefix, log)
-    python = processes.python_in(prefix, site.python)
+    python = host.python_in(prefix, site.python)
     facts = site.facts | {"libraries": _libraries(prefix)}
     return Installation(str(python), site.path, site.packages, facts), prefix
 
@@ -90,7 +90,7 @@ def wrapper(environment: Environment) -> list[str]:
     words = [environment.launch["qemu"], "-cpu", environment.facts["cpu"]]
     prefix = environment.launch.get("prefix")
     cell_variables = dict(environment.target.variables)
-    if "GLIBC_TUNABLES" not in cell_variables and (prefix or processes.glibc() < (2, 35)):
+    if "GLIBC_TUNABLES" not in cell_variables and (prefix or host.glibc() < (2, 35)):
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         words += ["-U", "GLIBC_TUNABLES"]
     if prefix:
@@ -108,7 +108,7 @@ def start(environment: Environment, program: Path, memory: int) -> Transport:
 
 
 def _install_system(arch: str, minor: str, log: Log) -> Path:
-    subdir = processes.conda_subdir(arch, "linux")
+    subdir = host.conda_subdir(arch, "linux")
     specs = [f"python={minor}", "libstdcxx", f"sysroot_{subdir}={_GLIBC}"]
     return conda.install(f"python-{minor}", specs, subdir, log)
 

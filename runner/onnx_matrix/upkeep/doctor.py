@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from onnx_matrix import platforms, processes, scope, storage, versions
+from onnx_matrix import host, platforms, scope, storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
@@ -85,8 +85,8 @@ def _native() -> Finding:
     if host_arch() not in emulators.QEMU_ARCH:
         remedy = "Name an architecture in each cell, or use an x86_64 or arm64 machine."
         return Finding("native", False, f"No runtime is built for {host_arch()}.", remedy)
-    size = f"{processes.cores()} cores and {spoken_size(processes.memory())}"
-    return Finding("native", True, f"{host_arch()}, {processes.cpu_facts()['cpu']}, {size}.")
+    size = f"{host.cores()} cores and {spoken_size(host.memory())}"
+    return Finding("native", True, f"{host_arch()}, {host.cpu_facts()['cpu']}, {size}.")
 
 
 def _pythons() -> Finding:
@@ -137,7 +137,7 @@ def _qemu(arch: str) -> Finding:
 def _docker() -> Finding:
     if obstacle := platforms.platform_named("docker").obstacle(_ANY_RUNTIME, Target(host_arch())):
         finding = _from_obstacle("Docker", obstacle)
-        spare = " Only images, and via=docker, need one." if processes.IS_LINUX else ""
+        spare = " Only images, and via=docker, need one." if host.IS_LINUX else ""
         return Finding("Docker", False, finding.detail + spare, finding.remedy)
     return Finding("Docker", True, "A container engine answers.")
 

@@ -1,4 +1,3 @@
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,9 +13,9 @@ def test_a_damaged_node_test_is_built_again(empty_cache, monkeypatch):
         (folder / "test_abs").mkdir(parents=True)
         (folder / "test_abs/output_0.pb").write_bytes(b"right")
         suites.storage.save(folder / suites.INDEX, {"test_abs": "Abs"})
-        return subprocess.CompletedProcess(command, 0)
+        return 0, ""
 
-    monkeypatch.setattr(subprocess, "run", build_one_case)
+    monkeypatch.setattr(suites.processes, "call", build_one_case)
     output = suites.suite_paths("onnx", (), print)[0] / "output_0.pb"
     output.write_bytes(b"wrong!")
     suites.suite_paths("onnx", (), print)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from onnx_matrix import platforms, processes
+from onnx_matrix import host, platforms
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import debian
@@ -83,7 +83,7 @@ def test_a_failure_of_the_cell_is_not_tried_elsewhere(engine, monkeypatch):
 
 
 def test_off_linux_a_foreign_architecture_asks_for_an_engine(monkeypatch):
-    monkeypatch.setattr(processes, "IS_LINUX", False)
+    monkeypatch.setattr(host, "IS_LINUX", False)
     cause = refusal(Target(FOREIGN))
     assert cause.reason == "no-emulator"
     assert "Docker Desktop" in cause.detail

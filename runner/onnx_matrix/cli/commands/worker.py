@@ -1,6 +1,7 @@
 """`worker`."""
 
 import contextlib
+import logging
 
 import click
 
@@ -28,5 +29,6 @@ def worker(
     from onnx_matrix.execution.cluster.access import Access
     from onnx_matrix.execution.cluster.cluster_worker import serve
 
+    logging.disable(logging.WARNING)  # Dask's own account of each task
     with contextlib.suppress(KeyboardInterrupt):
         serve(Access(address, tls_ca, tls_cert, tls_key, insecure), jobs, not no_emulation, log)

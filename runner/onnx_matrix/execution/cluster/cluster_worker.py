@@ -4,7 +4,6 @@ Runtimes run in child processes, as they do locally, so their crashes never reac
 """
 
 import asyncio
-import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from onnx_matrix import processes, scope, storage
+from onnx_matrix import host, processes, scope, storage
 from onnx_matrix.errors import ClusterError
 from onnx_matrix.execution.cluster import capabilities, job_batches
 from onnx_matrix.execution.cluster.access import Access
@@ -59,7 +58,7 @@ class _Cancelled(Exception):
 def serve(access: Access, jobs: int | None, emulation: bool, log: Log) -> None:
     """Take jobs until the scheduler closes or this process is interrupted."""
     access.check()
-    state = _State(capabilities.of_this_machine(jobs or processes.cores(), emulation), log)
+    state = _State(capabilities.of_this_machine(jobs or host.cores(), emulation), log)
     _served.append(state)
     try:
         asyncio.run(_listen(access, state))
@@ -72,7 +71,6 @@ def serve(access: Access, jobs: int | None, emulation: bool, log: Log) -> None:
 async def _listen(access: Access, state: _State) -> None:
     from distributed import Worker
 
-    logging.getLogger("distributed").setLevel(logging.ERROR)
     worker = Worker(
         access.url,
         host=access.host if access.is_loopback else None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from onnx_matrix import processes, versions
+from onnx_matrix import host, versions
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_system
 from onnx_matrix.packages import pythons
@@ -43,7 +43,7 @@ def _platforms(machine: Machine) -> list[str]:
         return list(tags.mac_platforms(arch=machine.arch))
     if machine.system == "windows":
         return ["win_arm64" if machine.arch == "arm64" else "win_amd64"]
-    if glibc := processes.glibc():
+    if glibc := host.glibc():
         return _manylinux(glibc[1], machine.cpu)
     return list(tags.platform_tags())
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from onnx_matrix import processes
+from onnx_matrix import host
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.packages.pypi import wheels
@@ -177,7 +177,7 @@ def _machine(requirements: Requirements, target: Target, base: Image, surveyed: 
 
 def _cpu_facts(engine: Engine, surveyed: Survey, target: Target) -> dict[str, str]:
     launcher = surveyed.launcher
-    real = processes.cpu_facts() if engine.local else surveyed.inside.cpu
+    real = host.cpu_facts() if engine.local else surveyed.inside.cpu
     if launcher.lent_qemu:
         return emulators.facts(Path(launcher.lent_qemu), target) | {"engine_cpu": real["cpu"]}
     if launcher.engine_emulator:

@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from onnx_matrix import processes
+from onnx_matrix import host, processes
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms.docker.archives import EMULATOR
 from onnx_matrix.platforms.docker.engine import Engine
@@ -15,7 +15,7 @@ _LOADER = f"{EMULATOR}/loader"
 
 def can_lend(engine: Engine) -> bool:
     """Whether this machine's QEMU would run in the engine's containers."""
-    return processes.IS_LINUX and engine.arch == host_arch()
+    return host.IS_LINUX and engine.arch == host_arch()
 
 
 @functools.cache

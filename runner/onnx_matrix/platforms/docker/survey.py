@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from onnx_matrix import processes, scope, storage, versions
+from onnx_matrix import host, scope, storage, versions
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.log import Log
@@ -92,7 +92,7 @@ def survey_image(engine: Engine, image: Image, target: Target, own: bool, log: L
     `own` says that it is the user's image, and not a base.
     """
     asked = (engine.identity, image.id, target.arch, target.cpu, own, storage.file_digest(_SCRIPT))
-    key = storage.digest(asked, engine.local, processes.cpu_facts())
+    key = storage.digest(asked, engine.local, host.cpu_facts())
     memo = storage.cache_root() / "surveys" / key
     with storage.locked(f"survey-{key[:16]}"):
         surveyed = _known_surveys().get(key) or storage.load_cached(memo, Survey)
