@@ -19,6 +19,8 @@ class Reason(StrEnum):
     """The driver does not work or is too old for this CUDA, or the GPU does not reach the container."""
     NO_LIBRARY = "no-library"
     """cuDNN, cuFFT or TensorRT's libraries cannot be loaded."""
+    NO_LOCALE = "no-locale"
+    """The system lacks a locale that the model needs, and no other can stand in for it."""
     FELL_BACK = "fell-back"
     """Another provider would have run the model, or the one that was asked for took no node."""
     NO_SUCH_OPTION = "no-such-option"
@@ -163,6 +165,7 @@ SELF_EXPLAINING = frozenset(
         Reason.ENVIRONMENT_CHANGED,
         Reason.DISK_FULL,
         Reason.NO_SUCH_OPTION,
+        Reason.NO_LOCALE,
     }
 )
 

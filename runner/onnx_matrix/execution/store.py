@@ -11,6 +11,7 @@ from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.platforms import Environment
 from onnx_matrix.reasons import MAY_BE_CACHED
 from onnx_matrix.values import blob_names
+from onnx_matrix.worker import locales
 
 # Someone else ended the job. The runtime's own faults raise other signals.
 _SIGNALS_FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGXFSZ"}
@@ -75,5 +76,5 @@ def save(path: Path, request: Request, outcome: Outcome) -> None:
 
 def _is_repeatable(outcome: Outcome) -> bool:
     if outcome.state == "ok":
-        return True
+        return locales.FACT not in outcome.ran  # the user may install the locale before the next run
     return outcome.reason in MAY_BE_CACHED and outcome.signal not in _SIGNALS_FROM_OUTSIDE

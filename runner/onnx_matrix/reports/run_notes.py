@@ -1,13 +1,15 @@
 """Remarks on a run as a whole, where it is not quite what was asked for."""
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector import Result, Run
+from onnx_matrix.reports.text import distinct, fold_names
+from onnx_matrix.worker import locales
 
 _MAX_NOTES = 20
 
 
 def run_notes(run: Run) -> list[str]:
-    """Name what `collect` left out, and each cell on which an optimizer ran that was to be off."""
-    notes = list(run.notes)
+    """Name missing locales, what `collect` left out, and each optimizer that ran and was to be off."""
+    notes = [*_missing_locales(run), *run.notes]
     still_on = {}
     for result in (*run.results, *run.golden_cells):
         if names := result.outcome.ran.get("not_disabled"):
@@ -17,6 +19,24 @@ def run_notes(run: Run) -> list[str]:
             f"{cell}: this release has another name for what was to be off. Add {names} to disable=."
         )
     return notes
+
+
+def _missing_locales(run: Run) -> list[str]:
+    """Return a warning for each locale that had a stand-in."""
+    results_by_locale: dict[str, list[Result]] = {}
+    for result in (*run.results, *run.golden_cells):
+        if names := result.outcome.ran.get(locales.FACT):
+            results_by_locale.setdefault(names, []).append(result)
+    warnings = []
+    for names, results in results_by_locale.items():
+        cases = fold_names(distinct(result.case for result in results))
+        cells = fold_names(distinct(str(result.cell) for result in results))
+        warnings.append(
+            f"Warning: the locale {names} is missing on {cells}, so C.UTF-8 stood in for it to check "
+            f"{cases}. On a system without that locale, such as a slim image, StringNormalizer fails. "
+            "Install the locale where you ship, or set the node's `locale` attribute to C.UTF-8."
+        )
+    return warnings
 
 
 def shown_notes(run: Run) -> list[str]:

@@ -23,6 +23,7 @@ ReasonCode = Literal[
     "fell-back",
     "gpu-failed",
     "no-library",
+    "no-locale",
     "no-such-option",
     "out-of-memory",
     "runtime-error",

@@ -10,6 +10,7 @@ import numpy as np
 from onnx_matrix import arrays, runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis.bundle import locales
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.storage import Blobs
@@ -35,7 +36,7 @@ EXPECTED = {expected}
 TOLERANCES = {tolerances}
 
 
-{run}
+{locales}{run}
 
 def load(key):
     if not isinstance(key, str):
@@ -102,6 +103,7 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
         if output in checked:
             expected[output] = data.add(value, output)
     text = _TEMPLATE.format(
+        locales=locales.script_lines(case.model),
         run=runtimes.RUNTIMES[cell.runtime].script(cell),
         inputs=pprint.pformat(inputs, sort_dicts=False),
         expected=pprint.pformat(expected, sort_dicts=False),

@@ -45,10 +45,12 @@ def assemble(
         all_sections.append(Section("By operator", (operators,), "operators"))
     if failure_groups:
         all_sections.append(Section("What did not pass", (failures.block(failure_groups, view),), "failures"))
+    notes = shown_notes(run)
+    *opening, ending = summary
     return Document(
         command=command,
-        summary=summary,
-        decision=replace(decision, lines=(*decision.lines, *shown_notes(run))),
+        summary=[*opening, [Text(note, "note") for note in notes], ending],
+        decision=replace(decision, lines=(*decision.lines, *notes)),
         scope=_scope(run),
         warnings=tuple(case_notes.golden_warnings(run)),
         sections=tuple(all_sections),

@@ -10,7 +10,6 @@ from onnx_matrix.reports.answers.coverage import not_compared
 from onnx_matrix.reports.document import Decision, Document, Grid, ScreenBlock, Summary, Table, Text
 from onnx_matrix.reports.failure_groups import Group, distinct_failures
 from onnx_matrix.reports.result_view import ResultView, operator_name, status_word, urgency, worst
-from onnx_matrix.reports.run_notes import shown_notes
 from onnx_matrix.reports.text import counted, distinct, fold_cells, fold_names
 
 _INCOMPLETE = "Incomplete"
@@ -26,7 +25,6 @@ def document(run: Run) -> Document:
         *failures.summary(groups, run),
         case_notes.of_run(run),
         [Text(sentence, "note") for sentence in gaps],
-        [Text(note, "note") for note in shown_notes(run)],
         _ending(view, decision, groups),
     ]
     return common.assemble(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import locales
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..protocol import Answer
@@ -124,6 +125,10 @@ def _loads_unoptimised(job: Job) -> bool:
 
 
 def create_session(job: Job, level: str, **settings: Any) -> Any:
+    return locales.with_stand_ins(job, lambda: _new_session(job, level, settings))
+
+
+def _new_session(job: Job, level: str, settings: dict[str, Any]) -> Any:
     options = ort.SessionOptions()
     if not hasattr(ort.GraphOptimizationLevel, _LEVELS[level]):
         raise Unavailable("no-such-option", f"ONNX Runtime {ort.__version__} has no opt={level}.")
@@ -162,10 +167,14 @@ class Session:
         if still_on:
             self._facts["not_disabled"] = "+".join(still_on)
         self._provider_unproven = bool(job["cuda"])
+        self._job = job
         self._session = session
         self._types = {output.name: output.type for output in session.get_outputs()}
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        return locales.with_stand_ins(self._job, lambda: self._run(feeds))
+
+    def _run(self, feeds: dict[str, Any]) -> dict[str, Any]:
         feeds = {name: _feed(item) for name, item in feeds.items()}
         try:
             if any(map(_raw_type, self._types.values())):
@@ -193,7 +202,7 @@ class Session:
         return [_fetch(value, _raw_type(kind)) for value, kind in zip(outputs, self._types.values())]
 
     def facts(self) -> dict[str, str]:
-        return self._facts
+        return {**self._facts, **locales.facts()}
 
     def close(self) -> None:
         del self._session

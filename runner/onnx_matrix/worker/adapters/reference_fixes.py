@@ -9,6 +9,8 @@ import numpy as np
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops.op_loop import Loop as ReferenceLoop
 
+from .. import locales
+
 
 def inline_functions(model: Any) -> Any:
     """Inline a model's functions if possible: the evaluator does not pass replaced operators on to them."""
@@ -22,7 +24,7 @@ def inline_functions(model: Any) -> Any:
 
 def operators(opset: int) -> list[Any]:
     """Return the operators that replace the reference's own at this opset."""
-    fixed = [_operator("Erf", _erf), Loop]
+    fixed = [_operator("Erf", _erf), _operator("StringNormalizer", _normalize_strings), Loop]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
         kinds = {"Softmax": _softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
@@ -75,6 +77,28 @@ def _erf(op: Any, x: Any) -> Any:
     """Compute Erf in float64. The reference's own rounds float64 to float32."""
     exact = np.fromiter(map(math.erf, x.astype(np.float64).ravel().tolist()), np.float64, x.size)
     return (exact.reshape(x.shape).astype(x.dtype),)
+
+
+def _normalize_strings(op: Any, x: Any, **_: Any) -> Any:
+    """Compute StringNormalizer. The reference also drops accents, empty texts and words inside texts."""
+    if not locales.has_usual_case_rules(_attribute(op, "locale", "")):
+        raise NotImplementedError("StringNormalizer in a locale with case rules of its own")
+    if x.ndim not in (1, 2) or x.shape[:-1] not in ((), (1,)):
+        raise ValueError(f"StringNormalizer takes the shape [C] or [1, C], and not {list(x.shape)}.")
+    compared_case = "NONE" if _attribute(op, "is_case_sensitive", 0) else "LOWER"
+    stop_words = {_in_case(word, compared_case) for word in _attribute(op, "stopwords", [])}
+    kept = [text for text in x.ravel().tolist() if _in_case(text, compared_case) not in stop_words]
+    changed = [_in_case(text, _attribute(op, "case_change_action", "NONE")) for text in kept]
+    return (np.array(changed or [""], object).reshape(*x.shape[:-1], -1),)
+
+
+def _in_case(text: str, case: str) -> str:
+    """Change the case letter by letter, as a C library does: no letter becomes two."""
+    if case == "LOWER":
+        return "".join(letter.lower()[0] for letter in text)
+    if case == "UPPER":
+        return "".join(letter.upper() if len(letter.upper()) == 1 else letter for letter in text)
+    return text
 
 
 def _over_trailing_axes(function: Callable[[Any], Any]) -> Callable[..., Any]:

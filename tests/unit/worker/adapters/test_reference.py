@@ -46,3 +46,10 @@ def test_a_contrib_operator_is_unsupported(tmp_path):
     )
     with pytest.raises(Unsupported):
         run(tmp_path, model, np.float32([1]))
+
+
+def test_a_string_normalizer_keeps_accents_and_drops_only_whole_stop_words(tmp_path):
+    node = 'StringNormalizer<case_change_action="UPPER", stopwords=["The"]>'
+    model = text_model(f"g (string[4] x) => (string[N] y) {{ y = {node}(x) }}")
+    texts = np.array(["tHE", "the café", "", "straße"], object)
+    assert run(tmp_path, model, texts).tolist() == ["THE CAFÉ", "", "STRAßE"]
