@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import blanks, sentences
+from onnx_matrix.judging import advice, blanks, sentences
 from onnx_matrix.judging.comparison import CompareSettings, Comparison, compare
 from onnx_matrix.judging.verdict import (
     FAILING,
@@ -94,7 +94,7 @@ class Judge:
         blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
         unchecked = _unchecked(with_witness, blank)
         if any(comparison.differences for comparison in comparisons):
-            return replace(self._judge_differences(comparisons, outcome), unchecked=unchecked)
+            return replace(self._judge_differences(comparisons), unchecked=unchecked)
         note = unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()
         if not compared_by_value:
@@ -106,7 +106,7 @@ class Judge:
         identical = outcome.outputs == golden.witness.outputs
         return Verdict("pass", "", note, identical, largest=largest, unchecked=unchecked)
 
-    def _judge_differences(self, comparisons: list[Comparison], outcome: Outcome) -> Verdict:
+    def _judge_differences(self, comparisons: list[Comparison]) -> Verdict:
         """Tell a mismatch from a side taken in a dispute, and from noise.
 
         An output is wrong only if it is beyond the noise against both the witness and its rival.
@@ -117,16 +117,13 @@ class Judge:
         wrong_by_rival = {(each.data_set, each.output) for each in against_rival}
         wrong = [each for each in against_witness if (each.data_set, each.output) in wrong_by_rival]
         if wrong:
-            atol = sentences.passing_atol(comparisons, outcome, also_for_integers=False)
-            advice = f"{atol} would pass." if atol else ""
-            return self._verdict_on("mismatch", wrong[0].kind, wrong, advice)
+            return self._verdict_on("mismatch", wrong[0].kind, wrong)
         if against_witness or against_rival:
             return self._verdict_in_dispute(against_witness, against_rival)
         differences = comparisons[0].differences or comparisons[-1].differences
         largest_first = sorted(differences, key=lambda each: -(each.error or 0))
-        atol = sentences.passing_atol(comparisons, outcome, also_for_integers=True)
-        advice = f"To accept it, set {atol}." if atol else ""
-        return self._verdict_on("inconclusive", Reason.WITHIN_NOISE, largest_first, advice)
+        offer = advice.on_noise(comparisons, self._settings)
+        return self._verdict_on("inconclusive", Reason.WITHIN_NOISE, largest_first, offer)
 
     def _beyond_noise(self, comparison: Comparison) -> list[Difference]:
         return [each for each in comparison.differences if not within_noise(each, self._evidence.noise)]
@@ -145,10 +142,12 @@ class Judge:
         shown = tuple(differences[:_MAX_DIFFERENCES])
         return Verdict("inconclusive", Reason.GOLDEN_DISPUTED, detail, differences=shown)
 
-    def _verdict_on(self, status: Status, reason: str, differences: list[Difference], advice: str) -> Verdict:
+    def _verdict_on(
+        self, status: Status, reason: str, differences: list[Difference], offer: str = ""
+    ) -> Verdict:
         """Return a verdict that describes the first of these differences, and counts the others."""
         noise = _noise_at(differences[0], self._evidence.noise)
-        detail = f"{sentences.describe_differences(self._case, differences, noise)} {advice}".strip()
+        detail = f"{sentences.describe_differences(self._case, differences, noise)} {offer}".strip()
         shown = tuple(differences[:_MAX_DIFFERENCES])
         return Verdict(status, reason, detail, differences=shown, noise=noise)
 

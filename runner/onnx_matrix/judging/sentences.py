@@ -1,14 +1,9 @@
 """The sentences of a verdict's `detail`. Nothing here bears on its status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from onnx_matrix.cases import Case
-from onnx_matrix.execution import Outcome
-from onnx_matrix.judging.comparison import Comparison
 from onnx_matrix.judging.verdict import Difference, Witness
-from onnx_matrix.values import is_float
-
-_MAX_NAMED_OUTPUTS = 3
 
 
 def in_data_set(case: Case, data_set: int) -> str:
@@ -44,34 +39,6 @@ def side_taken(case: Case, difference: Difference, agrees_with: Witness, differs
         f"The golden is disputed. {_place(case, difference)} agrees with {agrees_with.label} "
         f"and not with {differs_from.label}: {values}."
     )
-
-
-def passing_atol(comparisons: Sequence[Comparison], outcome: Outcome, also_for_integers: bool) -> str:
-    """Return the setting that would make every comparison a pass, such as "atol=0.5", if there is one."""
-    differences = [difference for comparison in comparisons for difference in comparison.differences]
-    if any(difference.atol is None for difference in differences):
-        return ""
-    atols: dict[str, float] = {}
-    for comparison in comparisons:
-        for name, atol in comparison.atols.items():
-            atols[name] = max(atols.get(name, 0.0), atol)
-    failing = {difference.output: atols[difference.output] for difference in differences}
-    are_floats = _are_floats(outcome, failing)
-    for_all = max(atols.values())
-    # One atol for all outputs has no rtol beside it, so it must also meet those that pass now.
-    if are_floats and max(failing.values()) == for_all:
-        return f"atol={for_all:g}"
-    if (are_floats or also_for_integers) and len(failing) <= _MAX_NAMED_OUTPUTS:
-        return " and ".join(f"atol={atol:g} for '{name}'" for name, atol in failing.items())
-    return f"atol={for_all:g}" if are_floats else ""
-
-
-def _are_floats(outcome: Outcome, names: Iterable[str]) -> bool:
-    for name in names:
-        for outputs in outcome.outputs:
-            if not all(is_float(tensor.dtype) for tensor in outputs[name].tensors()):
-                return False
-    return True
 
 
 def _place(case: Case, difference: Difference) -> str:

@@ -76,7 +76,7 @@ class Difference:
     error: float | None = None
     """The figure to set beside the noise, where the default rule failed on finite values."""
     atol: float | None = None
-    """An absolute tolerance that would pass."""
+    """The largest absolute error, rounded up. It is a measurement, and no advice."""
     look: str = ""
     """What it looks like, where that is plain."""
     measure: Literal["relative", "absolute", "share"] = "relative"

@@ -105,11 +105,10 @@ def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
 
 def _tolerance(model: Model) -> list[str]:
     output = next((port for port in model.outputs if is_float(port.dtype)), model.outputs[0])
-    limit = "cosine: 0.95" if output.quantised else "atol: 1.0e-4, rtol: 1.0e-3"
     return [
         "    # The default limit follows the model's precision. An output can have its own atol and rtol,",
         "    # or `cosine`, `top_k`, `mask` or `ignore: true`.",
-        f"    # tolerance: {{{_quote(output.name)}: {{{limit}}}}}",
+        f"    # tolerance: {{{_quote(output.name)}: {{atol: 1.0e-4, rtol: 1.0e-3}}}}",
     ]
 
 

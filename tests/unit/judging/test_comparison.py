@@ -86,18 +86,11 @@ def test_identical_values_of_every_kind(value):
     assert (result.status, result.identical) == ("pass", True)
 
 
-def test_a_mismatch_gives_the_count_the_worst_value_and_an_atol():
+def test_a_mismatch_gives_the_count_and_the_worst_value():
     want = f32(1, 2, 3, 4).reshape(2, 2)
     assert verdict(
         Sets([[want], [want + f32(0, 0, 0.5, 0.1).reshape(2, 2)]]), Sets([[want], [want]])
-    ).detail == (
-        "In set1: y[0]: 2 of 4 values differ; worst at [1, 0]: got 3.5, golden 3.0. atol=0.5 would pass."
-    )
-
-
-def test_the_atol_names_its_output_where_it_would_fail_another():
-    result = verdict({"y": f32(1.5), "large": f32(1e6 + 1)}, {"y": f32(1), "large": f32(1e6)})
-    assert result.detail.endswith("atol=0.5 for 'y' would pass.")
+    ).detail == ("In set1: y[0]: 2 of 4 values differ; worst at [1, 0]: got 3.5, golden 3.0.")
 
 
 def test_long_strings_are_shown_where_they_part():

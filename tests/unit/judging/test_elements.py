@@ -84,13 +84,14 @@ def test_the_default_rule_is_the_same_across_chunks(pair):
 
 @settings(examples, max_examples=25)
 @given(st.lists(pairs(["float16", "float32", "float64"], specials=(0, -1e4)), min_size=4, max_size=4))
-def test_the_suggested_atol_passes_every_output_and_data_set(four):
+def test_a_differences_atol_is_met_by_every_value(four):
     got, want = (Sets({"a": a[side], "b": [b[side]]} for a, b in (four[:2], four[2:])) for side in (0, 1))
     result = verdict(got, want)
     assume(result.status == "mismatch")
-    named = {name: Rule(float(atol)) for atol, name in re.findall(r"atol=(\S+) for '(\w)'", result.detail)}
-    settings = {"outputs": named} if named else {"atol": float(re.findall(r"atol=(\S+)", result.detail)[0])}
-    assert verdict(got, want, **settings).status == "pass"
+    for difference in result.differences:
+        again = verdict(got, want, atol=difference.atol).differences
+        place = (difference.data_set, difference.output)
+        assert place not in [(each.data_set, each.output) for each in again]
 
 
 @examples

@@ -22,7 +22,7 @@ def test_a_difference_within_twice_the_noise_is_inconclusive_and_never_a_pass():
         *["inconclusive"] * 2,
     ]
     assert verdict(got, ONES, noise=0.2).detail.endswith(
-        "Relative error 0.25; the model's rounding noise is 0.2. To accept it, set atol=0.5."
+        "Relative error 0.25; the model's rounding noise is 0.2. A fault could hide in this noise."
     )
 
 
@@ -81,11 +81,6 @@ def test_verdicts_that_do_not_depend_on_the_dispute_stand():
 def test_noise_around_either_side_of_a_dispute_is_no_mismatch():
     for near in (1, 2):
         assert verdict(f32(near + 0.01), f32(1), rival=f32(2), noise=0.01).reason == "golden-disputed"
-
-
-def test_the_atol_to_set_meets_both_sides():
-    result = verdict(f32(1.25), f32(1), rival=f32(2), noise=1)
-    assert result.reason == "within-noise" and result.detail.endswith("atol=0.75.")
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ def test_a_measure_takes_the_place_of_the_default_rule_and_adds_to_bounds():
     assert status(X + 0.05, X, cosine=0.99) == status(X * 3, X, top_k=5) == "pass"
     assert verdict(X + 0.05, X, cosine=0.99, atol=0.01).reason == "values"
     assert verdict(-X, X, cosine=0.99, atol=100).reason == "cosine"
-    assert "would pass" not in verdict(-X, X, cosine=0.99, atol=0.01).detail
 
 
 @pytest.mark.parametrize("measure", [{"cosine": 0.9}, {"top_k": 1}])

@@ -34,7 +34,7 @@ function differencePanel(difference, testCase) {
     ["Golden", difference.want],
     [MEASURES[difference.measure], difference.error],
     ["Rounding noise", difference.noise],
-    ["Passes with atol", difference.atol],
+    ["Absolute error, at most", difference.atol],
     ["Pattern", difference.look],
   ]);
   return html("div", { class: "difference" }, numbers, charts(difference));
