@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onnx_matrix import arrays, storage
-from onnx_matrix.evidence import goldens
+from onnx_matrix.evidence import generated_inputs, goldens
 from onnx_matrix.evidence.runner import EvidenceRunner
+from onnx_matrix.evidence.trials import Trials
 from onnx_matrix.execution import Outcome
 from onnx_matrix.matrix import Catalogue, GoldenChoice
 from onnx_matrix.packages.pypi import Release
@@ -71,3 +72,9 @@ def shaky(x):
 
 def golden_of(case, evidence_runner):
     return goldens.run_goldens([(case, GoldenChoice())], evidence_runner)[0]
+
+
+def settled(case, evidence_runner, golden=None, generation=None):
+    """Return a case with generated inputs as a command would run it."""
+    trials = Trials(golden or GoldenChoice(), evidence_runner)
+    return generated_inputs.settle([generated_inputs.Draft(case, generation, trials)])[0]

@@ -9,7 +9,9 @@ from onnx_matrix import Bisection, Explanation, Options, Qualification, arrays, 
 from onnx_matrix.collector.folder import Header, Line
 from onnx_matrix.evidence import recorded
 from onnx_matrix.judging import Evidence
+from onnx_matrix.matrix import GoldenChoice
 from support import ROOT, command, read_case
+from support.witnesses import scripted_cells, settled
 
 FORMAT_1 = ROOT / "tests/stored/format-1"
 RECORD_TYPES = {
@@ -76,3 +78,14 @@ def test_a_recorded_golden_of_format_1(empty_cache, blobs):
     case = read_case(FORMAT_1 / "model.onnx", inputs=(str(FORMAT_1 / "inputs"),))
     golden = recorded.read(FORMAT_1 / "golden", case)
     assert arrays.load(golden.witness.outputs[0]["y"], blobs)[0, 0, 3, 3] == 6
+
+
+def test_a_golden_of_format_1_that_does_not_hold_its_generated_inputs(empty_cache, blobs):
+    folder = FORMAT_1 / "generated"
+    choice = GoldenChoice("recorded", path=str(folder / "golden"), insist=True)
+    case = settled(read_case(folder / "model.onnx"), scripted_cells(), choice)
+    golden = recorded.read(folder / "golden", case)
+    (data_set,) = case.data_sets
+    x = arrays.load(data_set.inputs["x"], blobs)
+    assert x.shape == (2, 13)
+    assert (abs(arrays.load(golden.witness.outputs[0]["y"], blobs)) == abs(x)).all()

@@ -8,7 +8,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.api.specs import load_one_spec
+from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.runs import record_run
@@ -52,6 +52,7 @@ def bisect_with_run(
     cells = versions.oldest_first(dict.fromkeys(cells))
     spec = load_one_spec(matrix, options)
     with open_checker(matrix, options) as checker:
+        (spec,) = settle_specs([spec], matrix, checker)
         prober = Prober(checker, spec, Failure(), repeat=options.repeat)
         answer = bisection.bisect(prober, cells, good_cell, bad_cell)
         results = [prober.seen[cell] for cell in cells if cell in prober.seen]

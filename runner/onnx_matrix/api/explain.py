@@ -11,7 +11,7 @@ from onnx_matrix.api.bisect import cell_at_version
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths
-from onnx_matrix.api.specs import load_one_spec
+from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Plan, Run, releases
 from onnx_matrix.collector.runs import run_plan
@@ -56,6 +56,7 @@ def explain_with_run(
         from onnx_matrix.diagnosis.explain import explain as explain_result
 
         spec = load_one_spec(matrix, options)
+        (spec,) = settle_specs([spec], matrix, checker)
         if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
             spec = replace(spec, golden=GoldenChoice("cell", good_cell))
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))

@@ -8,7 +8,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths
-from onnx_matrix.api.specs import load_specs
+from onnx_matrix.api.specs import load_specs, settle_specs
 from onnx_matrix.collector import CaseSpec
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import recorded
@@ -21,16 +21,17 @@ def record_golden(targets: Paths, into: str | Path, options: Options | None = No
     """Record each case's golden in a folder under `into`, for use as `golden`."""
     options = options or Options()
     matrix = selection.select(targets, (), options)
-    specs = [_for_recording(spec, Path(into)) for spec in load_specs(matrix, options)]
+    drafts = [_for_recording(spec, Path(into)) for spec in load_specs(matrix, options)]
     with open_checker(matrix, options) as checker:
+        specs = settle_specs(drafts, matrix, checker)
         checker.gather_goldens(specs)
         goldens = [checker.evidence_for(spec).golden for spec in specs]
     for spec, golden in zip(specs, goldens, strict=True):
         if golden.witness is None:
             raise InputError(f"Nothing was recorded. {spec.case.name}: {golden.description}")
     by_folder = {}
-    for spec, golden in zip(specs, goldens, strict=True):
-        folder = recorded.write(Path(into), spec.case, golden)
+    for draft, spec, golden in zip(drafts, specs, goldens, strict=True):
+        folder = recorded.write(Path(into), spec.case, golden, draft.case)
         by_folder[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes))
     return by_folder
 

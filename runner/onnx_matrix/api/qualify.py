@@ -10,7 +10,7 @@ from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.run import write_results_json
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.api.specs import make_plan
+from onnx_matrix.api.specs import make_plan, settle_plan
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.folder import writing_to
@@ -38,6 +38,7 @@ def qualify_with_run(
     matrix = _with_cells_of(upgrades, matrix)
     plan = make_plan(matrix, options)
     with open_checker(matrix, options) as checker:
+        plan = settle_plan(plan, matrix, checker)
         run = run_plan(plan, checker, Path(options.results))
         write_results_json(run)
         notes = {spec.case.name: spec.case.notes for spec in plan.subjects if spec.case.notes}

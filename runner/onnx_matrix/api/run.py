@@ -7,7 +7,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.api.specs import make_plan
+from onnx_matrix.api.specs import make_plan, settle_plan
 from onnx_matrix.collector import Part, Run, releases, shards
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.runs import run_plan
@@ -43,7 +43,7 @@ def run(
     with open_checker(matrix, options) as checker:
         if options.fresh:  # otherwise there may be nothing to run
             checker.runner.warm(part.cells if part else matrix.cells)
-        plan = make_plan(matrix, options)
+        plan = settle_plan(make_plan(matrix, options), matrix, checker)
         finished = run_plan(plan, checker, Path(options.results), part)
     write_results_json(finished)
     return finished

@@ -9,6 +9,7 @@ from onnx_matrix import storage
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import require_cells
 from onnx_matrix.collector import CaseSpec, Plan
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.matrix import CaseEntry, Matrix
 from onnx_matrix.tolerance import Tolerance
@@ -36,6 +37,15 @@ def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
         specs.append(CaseSpec(load(entry.source, blobs), entry.tolerance, entry.golden, words))
     check_names(specs, elsewhere=_names_for_other_cases(matrix, specs))
     return _note_leftovers(specs, matrix, options)
+
+
+def settle_specs(specs: Sequence[CaseSpec], matrix: Matrix, checker: Checker) -> tuple[CaseSpec, ...]:
+    """Return the specs that were read from the matrix, with the generated inputs that they are to run on."""
+    return checker.settle_inputs(specs, [entry.source.generation for entry in matrix.cases])
+
+
+def settle_plan(plan: Plan, matrix: Matrix, checker: Checker) -> Plan:
+    return replace(plan, subjects=settle_specs(plan.subjects, matrix, checker))
 
 
 def load_one_spec(matrix: Matrix, options: Options) -> CaseSpec:

@@ -61,6 +61,14 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
     )
 
 
+def with_data_sets(case: Case, data_sets: tuple[DataSet, ...], blobs: Blobs) -> Case:
+    """Return the case with other data sets, which may switch its Dropout on or off."""
+    model = case.model
+    if any("Dropout" in op for op in model.ops):
+        model = _with_dropout_as_fed(model, models.parse(Path(model.path)), data_sets, blobs)
+    return replace(case, model=model, data_sets=data_sets)
+
+
 def _library_path(name: str) -> str:
     """Check a custom-operator library and return its absolute path.
 

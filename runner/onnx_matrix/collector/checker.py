@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from onnx_matrix import storage
+from onnx_matrix.cases import Generation
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import Result, judge_case
-from onnx_matrix.evidence import goldens, noise
+from onnx_matrix.evidence import generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
+from onnx_matrix.evidence.trials import Trials
 from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.judging import Evidence, Golden
 from onnx_matrix.judging.judge import needs_noise
@@ -45,6 +47,22 @@ class Checker:
         self.evidence = EvidenceTable()
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
         self._allow_pickle = allow_pickle
+
+    def settle_inputs(
+        self, specs: Sequence[CaseSpec], generations: Sequence[Generation | None]
+    ) -> tuple[CaseSpec, ...]:
+        """Return the specs with their generated inputs settled. `generations` is what each asked for."""
+        drafts = {}
+        for number, spec in enumerate(specs):
+            if spec.case.generated:
+                trials = Trials(spec.golden, self._evidence_runner)
+                drafts[number] = generated_inputs.Draft(spec.case, generations[number], trials)
+        # Trials may install a runtime, and a mistake in a golden should show before that.
+        self.read_goldens([spec for spec in specs if not _may_take_held_inputs(spec)])
+        settled = list(specs)
+        for number, case in zip(drafts, generated_inputs.settle(list(drafts.values())), strict=True):
+            settled[number] = replace(specs[number], case=case)
+        return tuple(settled)
 
     def check(
         self,
@@ -169,6 +187,10 @@ class Checker:
 
     def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
         return judge_case(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
+
+
+def _may_take_held_inputs(spec: CaseSpec) -> bool:
+    return spec.case.generated and spec.golden.kind == "recorded"
 
 
 def _any_ran(outcomes: OutcomesByCell) -> bool:

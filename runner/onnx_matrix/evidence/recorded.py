@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
-from onnx_matrix.cases import Case
+from onnx_matrix.cases import Case, DataSet
 from onnx_matrix.errors import StoredFileError, nearest
 from onnx_matrix.judging import Golden
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
@@ -16,6 +16,18 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
 _RECORD_AGAIN = "Record it again with `onnx-matrix golden`."
+
+
+@dataclass(frozen=True)
+class HeldInputs:
+    """What a golden keeps about generated inputs, whose tensors lie beside its outputs."""
+
+    names: tuple[str, ...]
+    """Of the data sets."""
+    drafted: tuple[Values, ...]
+    """The inputs before any trial run. They tell whether a later command asks for the same."""
+    notes: tuple[str, ...]
+    """How the inputs were chosen."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,7 @@ class Record:
     golden: Golden
     date: str
     made_by: str
+    held: HeldInputs | None = None
 
 
 def folder_name(case: str) -> str:
@@ -59,17 +72,23 @@ def _folder_to_write(root: Path, case: str) -> Path:
     return _folder_of(root, case)
 
 
-def write(root: Path, case: Case, golden: Golden) -> Path:
-    """Record the golden in the case's folder under `root`, and return that folder."""
+def write(root: Path, case: Case, golden: Golden, draft: Case | None = None) -> Path:
+    """Record the golden in the case's folder under `root`, and return that folder.
+
+    Generated inputs are recorded too. `draft` is the case as it was before they were settled.
+    """
     assert golden.witness
     folder = _folder_to_write(root, case.name)
     tensors = Blobs(folder / "tensors")
     names = _blob_names(golden)
+    held = None
+    if case.generated:
+        held = _held_inputs(case, draft or case)
+        names |= blob_names(*_inputs_of(case))
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
-    inputs = tuple(data_set.inputs for data_set in case.data_sets)
     today = datetime.date.today().isoformat()
-    record = Record(case.name, case.model.digest, inputs, golden, today, __version__)
+    record = Record(case.name, case.model.digest, _inputs_of(case), golden, today, __version__, held)
     storage.save(folder / RECORDED_GOLDEN, record)
     # Git must not change line endings in a tensor that happens to look like text.
     storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
@@ -79,6 +98,16 @@ def write(root: Path, case: Case, golden: Golden) -> Path:
     return folder
 
 
+def _inputs_of(case: Case) -> tuple[Values, ...]:
+    return tuple(data_set.inputs for data_set in case.data_sets)
+
+
+def _held_inputs(case: Case, draft: Case) -> HeldInputs:
+    names = tuple(data_set.name for data_set in case.data_sets)
+    notes = tuple(note for note in case.notes if note not in draft.notes)
+    return HeldInputs(names, _inputs_of(draft), notes)
+
+
 def _blob_names(golden: Golden) -> set[str]:
     names = set()
     for side in golden.sides:
@@ -86,8 +115,29 @@ def _blob_names(golden: Golden) -> set[str]:
     return names
 
 
-def read(root: Path, case: Case) -> Golden:
-    """Return the case's recorded golden, once it is shown to be whole and made for this model and inputs."""
+def with_held_inputs(root: Path, draft: Case, is_asked: bool) -> Case:
+    """Return a case with generated inputs on those that its golden holds.
+
+    It is left as it is where the golden holds none, or where the user asked for others (`is_asked`).
+    `read` then accepts it only if its inputs are the recorded ones.
+    """
+    from onnx_matrix.cases.loader import with_data_sets
+
+    folder, record = _load(root, draft)
+    held = record.held
+    if held is None or (is_asked and held.drafted != _inputs_of(draft)):
+        return draft
+    if not record.inputs or len(held.names) != len(record.inputs):
+        raise StoredFileError(f"{folder / RECORDED_GOLDEN} lacks inputs.", _RECORD_AGAIN)
+    for name in blob_names(*record.inputs):
+        _copy_to_cache(folder, name)
+    data_sets = tuple(map(DataSet, held.names, record.inputs))
+    case = with_data_sets(draft, data_sets, storage.cached_blobs())
+    return replace(case, notes=(*case.notes, *held.notes))
+
+
+def _load(root: Path, case: Case) -> tuple[Path, Record]:
+    """Return the folder and the record of the case's golden, and refuse one of another model."""
     folder = root if (root / RECORDED_GOLDEN).is_file() else _folder_of(root, case.name)
     if not (folder / RECORDED_GOLDEN).is_file():
         recorded_cases = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
@@ -96,7 +146,13 @@ def read(root: Path, case: Case) -> Golden:
     record = storage.load(folder / RECORDED_GOLDEN, Record)
     if record.model != case.model.digest:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
-    if record.inputs != tuple(data_set.inputs for data_set in case.data_sets):
+    return folder, record
+
+
+def read(root: Path, case: Case) -> Golden:
+    """Return the case's recorded golden, once it is shown to be whole and made for this model and inputs."""
+    folder, record = _load(root, case)
+    if record.inputs != _inputs_of(case):
         raise StoredFileError(f"The inputs are not those that {folder} was recorded with.", _RECORD_AGAIN)
     is_whole = all(len(side.outputs) == len(record.inputs) for side in record.golden.sides)
     if record.golden.witness is None or not is_whole:

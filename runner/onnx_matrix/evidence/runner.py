@@ -34,6 +34,8 @@ class EvidenceRunner:
     fresh: bool = False
     written_notes: set[Path] = field(default_factory=set)
     """Notes in the cache that this command wrote, and that `fresh` therefore need not make again."""
+    tried: set[str] = field(default_factory=set)
+    """The trials that this command ran afresh, and that `fresh` therefore need not run again."""
 
     def cell(self, text: str) -> Cell | None:
         """Return the cell, or None if its release cannot be looked up: evidence never fails a command."""
@@ -44,9 +46,23 @@ class EvidenceRunner:
 
     def run(self, jobs: Sequence[Job], timeout: float | None = None) -> list[Outcome]:
         """Return an outcome for each job. One with no cell is unavailable."""
-        requests = [Request(cell, case, self.fresh, timeout=timeout) for cell, case in jobs if cell]
+        requests = [
+            Request(cell, case, self._must_rerun(cell, case), timeout=timeout) for cell, case in jobs if cell
+        ]
         outcomes = iter(self.runner.run_many(requests))
         return [next(outcomes) if cell else _UNLISTED for cell, _ in jobs]
+
+    def run_once(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """Do as `run` does, for trials. Even with `fresh`, the golden then reuses their outcomes."""
+        outcomes = self.run(jobs)
+        if self.fresh:
+            self.tried.update(_job_key(cell, case) for cell, case in jobs)
+        return outcomes
+
+    def _must_rerun(self, cell: Cell, case: Case) -> bool:
+        if self.tried and _job_key(cell, case) in self.tried:
+            return False
+        return self.fresh
 
     def run_briefly(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Run witnesses that can be done without, under a short time limit.
@@ -82,6 +98,11 @@ class EvidenceRunner:
 def note_path(*key: object) -> Path:
     """Return the place in the cache for the note with this key."""
     return storage.cache_root() / "noise" / f"{storage.digest(*key)}.json"
+
+
+def _job_key(cell: Cell | None, case: Case) -> str:
+    inputs = [data_set.inputs for data_set in case.data_sets]
+    return storage.digest(str(cell), case.model.digest, inputs, case.libraries)
 
 
 def _slow_note(cell: Cell | None, case: Case, limit: float) -> Path:

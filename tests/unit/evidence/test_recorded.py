@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from onnx_matrix import arrays, storage
+from onnx_matrix.cases import DataSet, Generation
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.evidence import goldens, recorded
+from onnx_matrix.matrix import GoldenChoice
 from support import read_case, text_model, write_case
-from support.witnesses import X, golden_of, right, scripted_cells, wrong
+from support.witnesses import X, golden_of, right, scripted_cells, settled, wrong
 
 MODEL = text_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
 PAIR = np.float32([1, 2])
@@ -48,3 +50,40 @@ def test_a_damaged_record_is_refused(case, tmp_path, damage):
             file.write_bytes(file.read_bytes()[:-4])
     with pytest.raises(StoredFileError):
         recorded.read(folder, case)
+
+
+@pytest.fixture
+def holding(tmp_path, empty_cache, monkeypatch):
+    """Record a golden on the seed 5 and an added sample. Give the model, that case and the choice."""
+    folder = write_case(tmp_path / "case", MODEL, [PAIR])
+    draft = read_case(folder / "model.onnx", generation=Generation(seed=5))
+    added = DataSet("added", {"x": arrays.store(PAIR, storage.cached_blobs())})
+    case = replace(draft, data_sets=(*draft.data_sets, added), notes=("One was added.",))
+    golden = golden_of(case, scripted_cells(reference=right, ort=right))
+    recorded.write(tmp_path / "golden", case, golden, draft)
+    monkeypatch.setenv("ONNX_MATRIX_CACHE", str(tmp_path / "another"))
+    return folder / "model.onnx", case, GoldenChoice("recorded", path=str(tmp_path / "golden"))
+
+
+@pytest.mark.parametrize("generation", [None, Generation(seed=5)])
+def test_a_case_runs_on_the_generated_inputs_that_its_golden_holds(holding, tmp_path, generation):
+    model, case, choice = holding
+    cells = scripted_cells()
+    again = settled(read_case(model, generation=generation), cells, choice, generation)
+    assert (again.data_sets, again.notes, cells.runner.asked) == (case.data_sets, case.notes, [])
+    assert np.array_equal(arrays.load(again.data_sets[1].inputs["x"], storage.cached_blobs()), PAIR)
+    assert recorded.read(tmp_path / "golden", again).origin == "recorded"
+
+
+def test_held_inputs_do_not_stand_in_for_others_that_were_asked_for(holding, tmp_path):
+    model, _, choice = holding
+    other = Generation(seed=6)
+    case = settled(read_case(model, generation=other), scripted_cells(), choice, other)
+    with pytest.raises(StoredFileError, match="inputs are not those"):
+        recorded.read(tmp_path / "golden", case)
+
+
+def test_a_golden_does_not_hold_the_users_own_inputs(case, tmp_path):
+    golden = golden_of(case, scripted_cells(reference=wrong, ort=wrong))
+    folder = recorded.write(tmp_path / "golden", case, golden)
+    assert [file.name for file in folder.glob("tensors/*")] == [golden.witness.outputs[0]["y"].blob]
