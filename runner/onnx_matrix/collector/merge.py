@@ -16,6 +16,7 @@ from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence
+from onnx_matrix.judging.verdict import RegionCheck
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
@@ -83,14 +84,17 @@ def _evidence_by_run(spec: CaseSpec, stored: dict[StoredRun, Evidence | None]) -
     require_one_golden(spec, with_outputs)
     spare_golden = goldens.own_golden(spec.case) if has_own_golden(spec) else goldens.NOT_MADE
     spare_noise = None
+    spare_regions: dict[str, RegionCheck] = {}
     for entry in entries.values():
         if entry.golden.witness or not spare_golden.witness:
             spare_golden = entry.golden
         spare_noise = entry.noise or spare_noise
+        spare_regions |= entry.regions
     evidence = {}
     for run, own in stored.items():
         noise = own.noise if own else None
-        evidence[run] = Evidence(with_outputs.get(run, spare_golden), noise or spare_noise)
+        regions = own.regions if own and run in with_outputs else spare_regions
+        evidence[run] = Evidence(with_outputs.get(run, spare_golden), noise or spare_noise, regions)
     return evidence
 
 

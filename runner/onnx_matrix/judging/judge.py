@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import advice, blanks, sentences
+from onnx_matrix.judging import advice, blanks, regions, sentences
 from onnx_matrix.judging.comparison import CompareSettings, Comparison, compare
 from onnx_matrix.judging.verdict import (
     FAILING,
@@ -94,7 +94,8 @@ class Judge:
         blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
         unchecked = _unchecked(with_witness, blank)
         if any(comparison.differences for comparison in comparisons):
-            return replace(self._judge_differences(comparisons), unchecked=unchecked)
+            verdict = self._with_regions(self._judge_differences(comparisons), comparisons, outcome)
+            return replace(verdict, unchecked=unchecked)
         note = unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()
         if not compared_by_value:
@@ -124,6 +125,15 @@ class Judge:
         largest_first = sorted(differences, key=lambda each: -(each.error or 0))
         offer = advice.on_noise(comparisons, self._settings)
         return self._verdict_on("inconclusive", Reason.WITHIN_NOISE, largest_first, offer)
+
+    def _with_regions(self, verdict: Verdict, comparisons: list[Comparison], outcome: Outcome) -> Verdict:
+        """Return the verdict as the outcome's regions leave it, if they were checked."""
+        checks = self._evidence.regions
+        check = checks.get(regions.key(self._evidence.golden, outcome)) if checks else None
+        if check is None:
+            return verdict
+        differences = [each for comparison in comparisons for each in comparison.differences]
+        return regions.reconsider(verdict, differences, check, self._case, self._settings)
 
     def _beyond_noise(self, comparison: Comparison) -> list[Difference]:
         return [each for each in comparison.differences if not within_noise(each, self._evidence.noise)]
@@ -159,7 +169,7 @@ def _combine_runs(verdicts: list[Verdict]) -> Verdict:
     if counts.keys() == {"pass"}:
         detail = f"{first.detail} Varies within tolerance over {len(verdicts)} runs.".strip()
         largest = max(verdict.largest for verdict in verdicts)
-        return Verdict("pass", Reason.VARIES, detail, largest=largest, unchecked=first.unchecked)
+        return replace(first, reason=Reason.VARIES, detail=detail, identical=False, largest=largest)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     if counts.keys() <= FAILING:
         detail = f"Varies from run to run: {tally}. In the first: {first.detail}"
@@ -215,6 +225,6 @@ def within_noise(difference: Difference, noise: Noise | None) -> bool:
 
 def needs_noise(verdict: Verdict) -> bool:
     """Whether measuring the model's rounding noise could change or inform this verdict."""
-    if verdict.status == "pass":
+    if verdict.status == "pass" or verdict.wrong_regions:
         return False
     return any(difference.error is not None for difference in verdict.differences)

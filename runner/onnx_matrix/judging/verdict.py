@@ -52,12 +52,6 @@ Noise = tuple[dict[str, float], ...]
 
 
 @dataclass(frozen=True)
-class Evidence:
-    golden: Golden
-    noise: Noise | None = None
-
-
-@dataclass(frozen=True)
 class Difference:
     """How one output differs. Numbers that may not be finite are text, as JSON has no NaN."""
 
@@ -86,6 +80,44 @@ class Difference:
     """How many times the model's own noise is to be expected, where one side ran in a lower precision."""
 
 
+@dataclass(frozen=True)
+class Region:
+    """The nodes of a quantised model that compute one cut or output from earlier cuts."""
+
+    tensor: str
+    outputs: tuple[str, ...]
+    """The model's outputs that depend on it."""
+    difference: Difference | None = None
+    """How the cell's tensor differs from what the golden makes of the cell's own earlier ones."""
+    is_certain: bool = False
+    """The difference can be neither the error of floats nor a rounding that flipped inside."""
+    nodes: tuple[str, ...] = ()
+    """Where it differs: its nodes in words."""
+    inputs: tuple[str, ...] = ()
+    """Where it differs: the cuts that it reads."""
+
+
+@dataclass(frozen=True)
+class RegionCheck:
+    """How the regions behind one outcome fare against one golden."""
+
+    regions: tuple[Region, ...]
+    data_sets: tuple[int, ...]
+    """Those that were checked."""
+    unchanged: bool
+    """With its cuts exposed, the cell gave the outcome's very bytes."""
+    golden_fails: bool = False
+    """The golden is a chosen cell whose own regions are not shown to be right."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    golden: Golden
+    noise: Noise | None = None
+    regions: dict[str, RegionCheck] = field(default_factory=dict)
+    """By `regions.key` of the golden and the outcome."""
+
+
 @dataclass(frozen=True, slots=True)
 class Unchecked:
     """An output whose values were not compared."""
@@ -107,3 +139,6 @@ class Verdict:
     unchecked: tuple[Unchecked, ...] = ()
     other_failures: tuple[Status, ...] = ()
     """How repeats failed, where that was not as `status` says."""
+    regions: int = 0
+    """How many regions were checked, where the outputs alone did not settle the matter."""
+    wrong_regions: tuple[Region, ...] = ()

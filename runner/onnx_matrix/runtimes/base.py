@@ -60,6 +60,8 @@ class Runtime:
     devices: tuple[str, ...] = ("cpu",)
     levels: tuple[str, ...] = ()
     """The values of `opt=`, from least optimisation to most."""
+    saves_optimised: bool = False
+    """Its adapter takes jobs of the kind `optimised`."""
     disabling: Callable[[list[str]], str] | None = None
     """Code that switches the named optimizers off. Set where the cell option `disable=` does that."""
     level_code: Callable[[str], str] | None = None

@@ -201,6 +201,7 @@ RUNTIME = Runtime(
     ),
     devices=("cpu", "cuda"),
     levels=tuple(LEVELS),
+    saves_optimised=True,
     disabling=_disabling,
     level_code=_level_code,
 )

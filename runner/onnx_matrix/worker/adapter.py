@@ -49,9 +49,12 @@ class Adapter(Protocol):
 
 
 class OptimizingAdapter(Adapter, Protocol):
-    """An adapter that also takes jobs of the kind `optimizers`."""
+    """An adapter that also takes jobs of the kinds `optimizers` and `optimised`."""
 
     def list_optimizers(self, job: Job) -> Answer: ...
+
+    def optimised_files(self, job: Job) -> dict[str, Any]:
+        """Return the files of the model as the runtime has optimised it, each as an array of bytes."""
 
 
 def adapter_named(name: str) -> Adapter:

@@ -74,18 +74,23 @@ def _perform_kind(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
         return {"state": "ok", "answer": script.run_script(job)}
     if job["kind"] == "optimizers":
         return {"state": "ok", "answer": cast(OptimizingAdapter, adapter).list_optimizers(job)}
+    if job["kind"] == "optimised":
+        on_outputs(_store(cast(OptimizingAdapter, adapter).optimised_files(job), job))
+        return {"state": "ok"}
     session = adapter.open_model(job)
     try:
         for inputs in job["data_sets"]:
             with _own_file_errors("read the inputs"):
                 feeds = {name: codec.read(value, job["blobs"]) for name, value in inputs.items()}
-            outputs = session.run(feeds)
-            with _own_file_errors("store the outputs"):
-                stored = {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}
-            on_outputs(stored)
+            on_outputs(_store(session.run(feeds), job))
         return {"state": "ok", "ran": session.facts()}
     finally:
         session.close()
+
+
+def _store(outputs: dict[str, Any], job: Job) -> dict[str, Value]:
+    with _own_file_errors("store the outputs"):
+        return {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}
 
 
 def _set_file_size_limit_fatal(fatal: bool) -> None:

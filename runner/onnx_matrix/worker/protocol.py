@@ -12,7 +12,7 @@ VERSION = 1
 # Every message starts with this, which tells it from whatever else is printed on the same stream.
 MESSAGE_START = b'{"kind":'
 
-JobKind = Literal["run", "optimizers", "script"]
+JobKind = Literal["run", "optimizers", "optimised", "script"]
 State = Literal["ok", "error", "crash", "timeout", "unsupported", "unavailable"]
 # The host's `Reason` defines each of these.
 ReasonCode = Literal[

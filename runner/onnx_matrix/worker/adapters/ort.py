@@ -80,7 +80,7 @@ def open_model(job: Job) -> Session:
     ort_optimizers.refuse_unknown(_disabled_optimizers(job), job, create_session, ort)
     try:
         if level == "offline":
-            optimised: Job = {**job, "model": _save_optimised(job)}
+            optimised: Job = {**job, "model": _save_optimised(job, level)}
             return Session(create_session(optimised, "disable"), job)
         return Session(create_session(job, level), job)
     except (Unavailable, Unsupported):
@@ -95,12 +95,17 @@ def _disabled_optimizers(job: Job) -> list[str]:
     return [name for name in job["options"].get("disable", "").split("+") if name]
 
 
-def _save_optimised(job: Job) -> str:
+def optimised_files(job: Job) -> dict[str, Any]:
+    _save_optimised(job, job["options"].get("opt", "all"))
+    return {entry.name: np.fromfile(entry.path, np.uint8) for entry in os.scandir(job["files"])}
+
+
+def _save_optimised(job: Job, level: str) -> str:
     """Have the runtime save its optimised copy of the model, and return that file's path."""
     os.makedirs(job["files"], exist_ok=True)
-    path = os.path.join(job["files"], "offline.onnx")
+    path = os.path.join(job["files"], "optimised.onnx")
     try:
-        create_session(job, "offline", optimized_model_filepath=path)
+        create_session(job, level, optimized_model_filepath=path)
     except Exception as error:
         # Its words for a failed write. Another job may have made room again by now.
         if "Protobuf serialization failed" in str(error):

@@ -1,0 +1,252 @@
+"""The further runs that check a quantised model region by region, on the cell's own tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from onnx_matrix import runtimes, storage
+from onnx_matrix.cases import Case, DataSet, models
+from onnx_matrix.cell import Cell
+from onnx_matrix.evidence import goldens, inner_tensors
+from onnx_matrix.evidence.inner_tensors import InnerTensors
+from onnx_matrix.evidence.runner import EvidenceRunner, note_path
+from onnx_matrix.execution import Outcome, integrity
+from onnx_matrix.graph.regions import Cut, QuantisedGraph, own_value
+from onnx_matrix.judging import Difference, Golden, regions
+from onnx_matrix.judging.comparison import CompareSettings, compare
+from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.steps import compare_steps
+from onnx_matrix.judging.verdict import Region, RegionCheck
+from onnx_matrix.platforms import variables
+from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.values import Values
+
+# Part of the cache key: raise it when the way of checking changes.
+_METHOD = 1
+# A region's own noise is not measured, so only an error of this many times the limit is certain.
+_CERTAIN_FROM = 10
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """A case, with its graph."""
+
+    case: Case
+    graph: QuantisedGraph
+
+    @staticmethod
+    def of(case: Case) -> "_Subject":
+        proto = models.parse(Path(case.model.path))
+        integrity.require_unchanged(case.model)
+        return _Subject(case, QuantisedGraph(proto))
+
+    def only(self, data_sets: Sequence[int]) -> Case:
+        """Return the case with only these data sets."""
+        return replace(self.case, data_sets=tuple(self.case.data_sets[number] for number in data_sets))
+
+
+class RegionChecker:
+    """Checks the outcomes of one case against one golden."""
+
+    def __init__(self, case: Case, golden: Golden, evidence_runner: EvidenceRunner) -> None:
+        self._case = case
+        self._golden = golden
+        self._runner = evidence_runner
+
+    def check(self, cell: Cell, outcome: Outcome) -> RegionCheck | None:
+        """Return how the regions behind this outcome fare, or None if they cannot be had. It is cached."""
+        path = self._cache_path(cell, outcome)
+        check = storage.load_cached(path, RegionCheck) if self._runner.has_note(path) else None
+        if check is None:
+            check = self._make_check(cell, outcome)
+            # One that settles nothing may be the work of a run that the machine spoiled.
+            if check and check.unchanged and not check.golden_fails:
+                self._runner.write_note(path, check)
+        return check
+
+    def _cache_path(self, cell: Cell, outcome: Outcome) -> Path:
+        digests = [case.model.digest for case in (self._case, self._golden_case)]
+        inputs = [data_set.inputs for data_set in self._case.data_sets]
+        libraries = integrity.library_digests(self._case)
+        conditions = (str(cell), outcome.ran, self._golden.origin, ascii(variables.from_shell()))
+        return note_path(
+            "regions", _METHOD, digests, inputs, libraries, conditions, regions.key(self._golden, outcome)
+        )
+
+    @cached_property
+    def _golden_case(self) -> Case:
+        if not self._golden.model:
+            return self._case
+        return goldens.other_case(self._case, Path(self._golden.model))
+
+    @cached_property
+    def _tested(self) -> _Subject:
+        return _Subject.of(self._case)
+
+    @cached_property
+    def _trusted(self) -> _Subject:
+        return _Subject.of(self._golden_case) if self._golden.model else self._tested
+
+    def _make_check(self, cell: Cell, outcome: Outcome) -> RegionCheck | None:
+        if not self._have_the_same_cuts():
+            return None
+        self._runner.log(f"Checking {self._case.name} region by region on {cell}")
+        data_sets = self._data_sets_that_differ(outcome)
+        check = self._check_run(self._tested, cell, outcome, data_sets)
+        if check is None or not self._is_a_chosen_cell():
+            return check
+        return self._beside_the_goldens_own(check)
+
+    def _have_the_same_cuts(self) -> bool:
+        """Whether the model has cuts, and the golden's model has each of them, in the same type."""
+        tested = self._tested.graph.cuts
+        trusted = self._trusted.graph.cuts
+        return bool(tested) and all(
+            name in trusted and trusted[name].dtype == tested[name].dtype for name in tested
+        )
+
+    def _data_sets_that_differ(self, outcome: Outcome) -> tuple[int, ...]:
+        settings = settings_for(
+            replace(self._case, tolerance=None), Tolerance(), storage.cached_blobs(), self._golden
+        )
+        settings = replace(settings, looks=False, precision=outcome.ran.get("precision", ""))
+        numbers = set()
+        for side in self._golden.sides:
+            numbers |= {
+                each.data_set for each in compare(outcome.outputs, side.outputs, settings).differences
+            }
+        return tuple(sorted(numbers))
+
+    def _is_a_chosen_cell(self) -> bool:
+        """Whether the golden's outputs may come from kernels that its severed model does not use."""
+        witness = self._golden.witness
+        assert witness and witness.cell
+        return self._golden.origin in ("cell", "recorded") and witness.cell.runtime != "reference"
+
+    def _beside_the_goldens_own(self, check: RegionCheck) -> RegionCheck:
+        """Return the check with no blame for a region in which the golden's cell fails too."""
+        witness = self._golden.witness
+        assert witness and witness.cell
+        outcome = Outcome("ok", witness.outputs, ran=witness.ran)
+        own = self._check_run(self._trusted, witness.cell, outcome, check.data_sets)
+        cleared = set()
+        if own and own.unchanged:
+            cleared = {region.tensor for region in own.regions if not region.difference}
+        golden_fails = own is None or len(cleared) < len(own.regions)
+        checked = []
+        for region in check.regions:
+            is_certain = region.is_certain and (region.tensor in cleared or not golden_fails)
+            checked.append(replace(region, is_certain=is_certain))
+        return replace(check, regions=tuple(checked), golden_fails=golden_fails)
+
+    def _check_run(
+        self, subject: _Subject, cell: Cell, outcome: Outcome, data_sets: tuple[int, ...]
+    ) -> RegionCheck | None:
+        """Get the tensors behind one outcome, and compare each with the severed golden's."""
+        plain = [outcome.outputs[number] for number in data_sets]
+        inner = inner_tensors.read(cell, subject.only(data_sets), subject.graph, plain, self._runner)
+        if inner is None or not data_sets:
+            return None
+        cuts = {}
+        for name, cut in self._trusted.graph.cuts.items():
+            if all(name in tensors for tensors in inner.tensors):
+                cuts[name] = cut
+        by_side = self._differences_by_side(inner, cuts, data_sets, outcome.ran.get("precision", ""))
+        if by_side is None:
+            return None
+        checked = []
+        for name in dict.fromkeys([*cuts, *plain[0]]):
+            misses = [side[name] for side in by_side if name in side]
+            extent = subject.graph.extent(name, cuts)
+            if not misses:
+                checked.append(Region(name, extent.outputs))
+                continue
+            rounds_inside = extent.rounds_inside or self._trusted.graph.extent(name, cuts).rounds_inside
+            is_clear = len(misses) == len(by_side) and all(miss.is_clear for miss in misses)
+            is_certain = is_clear and not rounds_inside
+            checked.append(
+                Region(name, extent.outputs, misses[0].difference, is_certain, extent.nodes, extent.inputs)
+            )
+        return RegionCheck(tuple(checked), data_sets, inner.unchanged)
+
+    def _differences_by_side(
+        self, inner: InnerTensors, cuts: Mapping[str, Cut], data_sets: Sequence[int], precision: str
+    ) -> list[dict[str, "_Miss"]] | None:
+        """Run the severed model on each side of the golden. None if one cannot run it."""
+        whole = self._trusted.only(data_sets)
+        fed = []
+        for data_set, tensors in zip(whole.data_sets, inner.tensors, strict=True):
+            fed.append(DataSet(data_set.name, data_set.inputs | {name: tensors[name] for name in cuts}))
+        proto = self._trusted.graph.severed(cuts)
+        with inner_tensors.written(proto, whole.model) as model:
+            severed = replace(
+                whole, model=models.with_traits(model, proto), data_sets=tuple(fed), tolerance=None
+            )
+            outcomes = self._runner.run([(_unoptimised(side.cell), severed) for side in self._golden.sides])
+        if any(outcome.state != "ok" for outcome in outcomes):
+            return None
+        by_side = []
+        for outcome in outcomes:
+            precisions = {port.name: outcome.ran.get("precision", "") for port in severed.model.outputs}
+            settings = settings_for(severed, Tolerance(), storage.cached_blobs())
+            settings = replace(settings, precision=precision, precisions=precisions, looks=False)
+            by_side.append(_worst_misses(inner, outcome, cuts, data_sets, settings))
+        return by_side
+
+
+@dataclass(frozen=True)
+class _Miss:
+    """How one region differs from one side of the golden."""
+
+    difference: Difference
+    is_clear: bool
+    """It is too large to be the error of floats."""
+
+
+def _unoptimised(cell: Cell | None) -> Cell | None:
+    """Return the cell with optimisation off, so that a severed model's floats stay floats."""
+    if cell and "disable" in runtimes.RUNTIMES[cell.runtime].levels:
+        return cell.with_options(opt="disable", disable=None)
+    return cell
+
+
+def _worst_misses(
+    inner: InnerTensors,
+    golden: Outcome,
+    cuts: Mapping[str, Cut],
+    data_sets: Sequence[int],
+    settings: CompareSettings,
+) -> dict[str, _Miss]:
+    """Return, for each tensor that differs from the severed model's, its largest miss in any data set."""
+    misses: dict[str, list[_Miss]] = {}
+    for number, tensors, computed in zip(data_sets, inner.tensors, golden.outputs, strict=True):
+        for name in tensors:
+            if miss := _miss(name, tensors, computed, cuts.get(name), settings):
+                difference = replace(miss.difference, output=name, data_set=number)
+                misses.setdefault(name, []).append(replace(miss, difference=difference))
+    return {name: max(found, key=_size) for name, found in misses.items()}
+
+
+def _size(miss: _Miss) -> tuple[bool, float]:
+    return miss.is_clear, miss.difference.error or 0.0
+
+
+def _miss(
+    name: str, tensors: Values, computed: Values, cut: Cut | None, settings: CompareSettings
+) -> _Miss | None:
+    """Compare one cut or output of the cell with the severed model's."""
+    own_name = own_value(name) if cut else name
+    got = tensors[name]
+    want = {own_name: computed[own_name]} if own_name in computed else {}
+    limit = settings.limit(own_name, got.dtype)
+    if cut and cut.is_rounded and want:
+        difference = compare_steps(got, want[own_name], cut, limit, settings.blobs)
+    else:
+        differences = compare([{own_name: got}], [want], settings).differences
+        difference = differences[0] if differences else None
+    if difference is None:
+        return None
+    # An index or a label changes with a near tie, however small the error behind it.
+    is_large = difference.measure == "relative" and (difference.error or 0.0) > _CERTAIN_FROM * limit
+    return _Miss(difference, is_large)
