@@ -64,7 +64,8 @@ def test_one_quantisation_step_towards_the_golden_is_no_fix(tmp_path):
         }""")
     onnx.save(model, tmp_path / "quantised.onnx")
     (baseline,) = ask("run", "quantised.onnx", "--on", "ort@1.21.0", cwd=tmp_path)[1]["results"]
-    assert baseline["reason"] == "within-noise"
+    # The release rounds the bias. That shows in its region, which a stated limit never consults.
+    assert baseline["detail"].startswith("Wrong in 1 of 3 regions.")
     words = ("--from", "ort@1.21.0", "--to", "ort@1.21.0/opt=disable", "--atol", "1e-3")
     code, answer = ask("qualify", "quantised.onnx", *words, cwd=tmp_path)
     assert (code, changes(answer["candidates"][0])) == (3, {"quantised": "unsettled"})

@@ -10,6 +10,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
+from onnx_matrix.collector.region_table import RegionTable
 from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.evidence import generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
@@ -46,6 +47,7 @@ class Checker:
         self.blobs = storage.cached_blobs()
         self.evidence = EvidenceTable()
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
+        self._regions = RegionTable(self._evidence_runner)
         self._allow_pickle = allow_pickle
 
     def settle_inputs(
@@ -115,13 +117,15 @@ class Checker:
     def judge(
         self, cases: Sequence[tuple[CaseSpec, OutcomesByCell]], golden: Golden | None = None
     ) -> list[Result]:
-        """Judge outcomes that are in hand, after gathering the goldens and the noise that they need."""
+        """Judge outcomes that are in hand, after gathering the goldens, regions and noise that they need."""
         if golden is None:
             # A golden serves only to judge outputs, or to tell an error from bad inputs.
             self.gather_goldens([spec for spec, outcomes in cases if _any_ran(outcomes)])
         results = [self._judge_case(spec, outcomes, golden) for spec, outcomes in cases]
         doubtful = {}
-        for number, (spec, _) in enumerate(cases):
+        for number, (spec, outcomes) in enumerate(cases):
+            if self._gather_regions(spec, results[number], golden):
+                results[number] = self._judge_case(spec, outcomes, golden)
             is_doubtful = any(needs_noise(result.verdict) for result in results[number])
             if is_doubtful and not self.evidence.has_noise(spec):
                 doubtful[number] = spec
@@ -133,6 +137,8 @@ class Checker:
     def evidence_for(self, spec: CaseSpec, golden: Golden | None = None) -> Evidence:
         """Return what has been gathered for the case so far."""
         evidence = self.evidence.get(spec)
+        if regions := self._regions.get(spec):
+            evidence = replace(evidence, regions=regions)
         return evidence if golden is None else replace(evidence, golden=golden)
 
     def read_goldens(self, specs: Sequence[CaseSpec]) -> None:
@@ -184,6 +190,13 @@ class Checker:
             earlier = by_case[number].get(request.cell, ())
             by_case[number][request.cell] = (*earlier, outcome)
         return by_case
+
+    def _gather_regions(self, spec: CaseSpec, results: Sequence[Result], golden: Golden | None) -> bool:
+        """Check the regions of the results that they could settle. Returns whether any were checked."""
+        differing = [result for result in results if result.verdict.differences]
+        if not differing:
+            return False
+        return self._regions.gather(spec, golden or self.evidence.get(spec).golden, differing)
 
     def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
         return judge_case(spec, self.evidence_for(spec, golden), outcomes, self.blobs)

@@ -47,7 +47,7 @@ class RegionTable:
 
 
 def _may_be_flips(spec: CaseSpec, golden: Golden, result: Result) -> bool:
-    if result.status == "pass" or result.outcome.state != "ok" or not result.verdict.differences:
+    if result.status == "pass" or result.outcome.state != "ok":
         return False
     settings = settings_for(spec.case, spec.tolerance, storage.cached_blobs(), golden)
     return any(regions.may_be_flips(each, settings) for each in result.verdict.differences)
