@@ -17,6 +17,7 @@
 #   "protobuf>=4.25",
 #   "psutil>=6",
 #   "py-rattler>=0.15",
+#   "pyarrow>=17",
 #   "pydantic>=2.8",
 #   "pypi-simple>=1.6",
 #   "PyYAML>=6",

@@ -86,7 +86,7 @@ def search_words(words: Sequence[str]) -> tuple[list[Path], list[Path]]:
 
 def _is_incidental(path: Path, given: set[Path]) -> bool:
     """Whether it is no case, and is litter or came with everything else in its folder, as by `cases/*`."""
-    if not path.exists() or _names_a_case(path):
+    if not path.exists() or names_a_case(path):
         return False
     if file_kinds.is_litter(path):
         return True
@@ -94,7 +94,7 @@ def _is_incidental(path: Path, given: set[Path]) -> bool:
     return len(siblings) > 1 and given.issuperset(siblings) and not _data_sets_in(path)
 
 
-def _names_a_case(path: Path) -> bool:
+def names_a_case(path: Path) -> bool:
     """Whether it is a model, a case folder or a folder of cases."""
     if not path.is_dir():
         return file_kinds.starts_as_model(path) or (

@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from onnx_matrix import __version__
-from onnx_matrix.cli import streams
+from onnx_matrix.cli import expansions, streams
 from onnx_matrix.cli.output import log, print_json
 from onnx_matrix.errors import MatrixError, OwnFault, SystemRefused, UsageError, nearest
 from onnx_matrix.graph import onnx_modules
@@ -67,7 +67,8 @@ def root() -> None:
 def execute(words: Sequence[str]) -> int:
     """Run one command line and give its exit code. This is the one place where errors are handled."""
     try:
-        return int(root.main(list(words) or ["--help"], "onnx-matrix", standalone_mode=False) or 0)
+        arguments = expansions.repeat_inputs_flag(words) or ["--help"]
+        return int(root.main(arguments, "onnx-matrix", standalone_mode=False) or 0)
     except (KeyboardInterrupt, click.Abort):
         print(
             "\nInterrupted. Finished results are kept, and the next run goes on from them.", file=sys.stderr

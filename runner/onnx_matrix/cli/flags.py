@@ -93,7 +93,10 @@ selection = _together(
 )
 case_data = _together(
     click.option(
-        "--inputs", multiple=True, metavar="[NAME=]FILE", help="Inputs: npz, npy, pb, JSON or safetensors."
+        "--inputs",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        help="A file, folder or glob: npz, npy, pb, JSON, safetensors, CSV or Parquet.",
     ),
     click.option("--allow-pickle", is_flag=True, help="Read pickled inputs, which can run code."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed of generated inputs."),

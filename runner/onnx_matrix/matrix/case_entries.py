@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
-from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.cases.files import file_kinds
+from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import choices, schema
 from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.document import Document
@@ -59,8 +60,11 @@ def _entry(
     inputs = section.inputs or schema.Inputs()
     with document.at("cases", number, "inputs"):
         generation = _generation(inputs)
-        files = tuple(_file_path(text, document) for text in inputs.files)
-    return replace(entry, source=CaseSource(section.name or "", "", files, generation, libraries=libraries))
+        files: list[str] = []
+        for text in inputs.files:
+            files += _input_paths(text, document)
+    source = CaseSource(section.name or "", "", tuple(files), generation, libraries=libraries)
+    return replace(entry, source=source)
 
 
 def _golden(text: str, document: Document, catalogue: Catalogue) -> GoldenChoice:
@@ -79,6 +83,16 @@ def _generation(inputs: schema.Inputs) -> Generation | None:
     return Generation(inputs.seed, inputs.samples, inputs.dims, rules)
 
 
+def _input_paths(text: str, document: Document) -> list[str]:
+    """Return `_file_path` for each file that FILE or NAME=FILE stands for, where FILE may be a glob."""
+    if paths := file_kinds.matches(document.portable(text), document.folder):
+        return list(map(str, paths))
+    name, equals, rest = text.partition("=")
+    if equals and not os.path.exists(document.folder / text):
+        return [f"{name}={path}" for path in _input_paths(rest, document)]
+    return [_file_path(text, document)]
+
+
 def _file_path(text: str, document: Document) -> str:
     """Return FILE or NAME=FILE with the file, which must exist, joined to the matrix's folder."""
     name, equals, rest = text.partition("=")
@@ -86,9 +100,7 @@ def _file_path(text: str, document: Document) -> str:
         return f"{name}={_file_path(rest, document)}"
     path = document.folder / os.path.expanduser(document.portable(text))
     if not os.path.exists(path):
-        siblings = sorted(os.listdir(path.parent)) if os.path.isdir(path.parent) else []
-        remedy = nearest(path.name, siblings) if siblings else "Check the path."
-        raise UsageError(f"{path} does not exist.", remedy)
+        raise UsageError(f"{path} does not exist.", file_kinds.remedy_for_missing(path))
     return str(path)
 
 

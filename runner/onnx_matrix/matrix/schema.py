@@ -116,7 +116,7 @@ WrittenTolerance = Annotated[Tolerances, _accepting(OutputRule | dict[str, Outpu
 
 class Inputs(_Section):
     files: Words = Field(default_factory=list)
-    """Files of inputs, each FILE or NAME=FILE. Without them, inputs are generated."""
+    """Files, folders or globs of inputs, each perhaps after NAME=. Without them, inputs are generated."""
     seed: Size = 0
     samples: Annotated[int, Field(ge=1, le=10_000)] = 1
     """How many data sets to generate."""

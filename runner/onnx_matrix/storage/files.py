@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import math
 import os
 import shutil
 import threading
@@ -13,7 +14,8 @@ from onnx_matrix.errors import InputError
 CHUNK = 1 << 20
 UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
 """Encodings that need no guess: UTF-8, or a byte-order mark."""
-_EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932")
+_CODE_PAGES = ("cp1252", "cp1251", "cp932")
+_EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", *_CODE_PAGES)
 
 
 def is_full(error: OSError) -> bool:
@@ -73,4 +75,20 @@ def read_text(path: Path, encodings: Sequence[str] = _EDITORS_SAVE) -> str:
     text = from_bytes(path.read_bytes(), cp_isolation=list(encodings), preemptive_behaviour=False).best()
     if text is None:
         raise InputError(f"{path} is not text, or its encoding cannot be told.", "Save it as UTF-8.")
-    return str(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _with_unix_line_ends(str(text))
+
+
+def read_data_text(path: Path) -> tuple[str, str]:
+    """A text file that need not look like prose, and the code page that was guessed if it is not Unicode."""
+    from charset_normalizer import from_bytes
+
+    data = path.read_bytes()
+    for encodings in (UNICODE, _CODE_PAGES):
+        text = from_bytes(data, cp_isolation=list(encodings), threshold=math.inf).best()
+        if text is not None:
+            return _with_unix_line_ends(str(text)), "" if encodings is UNICODE else text.encoding
+    raise InputError(f"{path} is not text, or its encoding cannot be told.", "Save it as UTF-8.")
+
+
+def _with_unix_line_ends(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

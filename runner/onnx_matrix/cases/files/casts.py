@@ -75,8 +75,12 @@ def from_literal(item: Any, dtype: str, blobs: Blobs) -> Value:
                 raise ValueError(f"holds {_describe(entry)}, which is not a string")
         return arrays.store(np.array(entries, dtype=object).reshape(shape), blobs)
     numbers = list(_parse_numbers(entries, dtype))
-    array = _to_floats(numbers, dtype) if is_float(dtype) else _to_integers(numbers, dtype or "int64")
-    return arrays.store(array.reshape(shape), blobs)
+    return arrays.store(to_array(numbers, dtype).reshape(shape), blobs)
+
+
+def to_array(numbers: list[int | float], dtype: str) -> Array:
+    """Numbers as a vector. A float type rounds them, and any other must hold them exactly."""
+    return _to_floats(numbers, dtype) if is_float(dtype) else _to_integers(numbers, dtype or "int64")
 
 
 def _flatten(item: Any) -> tuple[list[int], list[Any]]:

@@ -1,5 +1,6 @@
 """What a file is, going by its name and its first bytes. Nothing is parsed."""
 
+import glob
 import os
 import re
 from pathlib import Path
@@ -10,9 +11,13 @@ MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".onnxjson")
 # onnx saves models under these too, and other programs save other things.
 SHARED_SUFFIXES = (".pb", ".json", ".textproto", ".txtpb", ".prototxt", ".pbtxt")
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pkl", ".pickle")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 FOREIGN_MODEL_SUFFIXES = (".pt", ".pth", ".ckpt", ".keras", ".tflite", ".engine", ".plan", ".gguf")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 LFS_POINTER = b"version https://git-lfs"
+MAX_SAMPLES = 10_000
 
 _ARCHIVE_MARKS = {
     "zip": rb"PK\x03\x04",
@@ -46,6 +51,26 @@ def is_litter(path: Path) -> bool:
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, sorted, without its litter."""
     return [path for path in sorted(folder.iterdir()) if not is_litter(path)]
+
+
+def matches(pattern: str, base: Path = Path()) -> list[Path]:
+    """What a glob of inputs matches, sorted, without litter. A path that exists is not a glob."""
+    pattern = os.path.expanduser(pattern)
+    if not glob.has_magic(pattern) or os.path.exists(base / pattern):
+        return []
+    found = [base / match for match in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
+    folders = {path.parent for path in found}  # `**` gives a folder as well as what it holds
+    paths = [path for path in found if path not in folders and not is_litter(path)]
+    refuse_too_many_files(pattern, paths)
+    return paths
+
+
+def refuse_too_many_files(origin: str | Path, files: list[Path]) -> None:
+    if len(files) > MAX_SAMPLES:
+        raise InputError(
+            f"{origin} stands for {len(files):,} files, and the limit is {MAX_SAMPLES:,}.",
+            "Give a pattern that matches fewer.",
+        )
 
 
 def is_model(path: Path) -> bool:
@@ -86,7 +111,9 @@ def refuse_lfs_pointer(path: Path, head: bytes, error: type[InputError | ModelEr
 
 def remedy_for_missing(path: Path) -> str:
     """What to tell a user who named a path that does not exist."""
-    siblings = sorted(os.listdir(path.parent)) if path.parent.is_dir() else []
+    if glob.has_magic(path.name):
+        return "As a pattern it matches no file either."
+    siblings = sorted(os.listdir(path.parent)) if os.path.isdir(path.parent) else []
     return nearest(path.name, siblings) if siblings else "Check the path."
 
 

@@ -68,6 +68,8 @@ class _Reader:
             file_kinds.refuse_lfs_pointer(self.path, head, InputError)
             if not head:
                 raise InputError(f"{self.path} is empty.", "Save it again.")
+            if suffix in file_kinds.WORKBOOK_SUFFIXES:
+                raise InputError(f"{self.path} is a workbook.", "Save its sheet as CSV UTF-8.")
             if suffix == ".safetensors":
                 return self._read_safetensors()
             if suffix in PICKLE_SUFFIXES:
@@ -83,7 +85,8 @@ class _Reader:
             return self._read_json()
         raise InputError(
             f"{self.path} is in no format that is known.",
-            "Use .npz, .npy, .pb, .json, .safetensors or .pkl, or a test_data_set folder.",
+            "Use .npz, .npy, .pb, .json, .safetensors or .pkl, or a test_data_set folder. "
+            "Inputs can also be .csv or .parquet.",
         )
 
     def _read_npz(self, file: IO[bytes]) -> dict[str, Any]:

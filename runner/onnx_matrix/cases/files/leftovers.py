@@ -11,7 +11,12 @@ from onnx_matrix.cases.case import Case, CaseSource
 from onnx_matrix.cases.files import file_kinds, layout, pb_files, reader
 
 _OTHER_MODEL_SUFFIXES = (".ort", *file_kinds.ARCHIVE_SUFFIXES)
-_DATA_SUFFIXES = (*file_kinds.ARRAY_SUFFIXES, ".pb", ".pt", ".jsonl", ".bin", ".raw", ".csv", ".h5", ".mat")
+_DATA_SUFFIXES = (
+    *file_kinds.ARRAY_SUFFIXES,
+    *file_kinds.TABLE_SUFFIXES,
+    *file_kinds.WORKBOOK_SUFFIXES,
+    *(".pb", ".pt", ".jsonl", ".bin", ".raw", ".h5", ".mat"),
+)
 _DATA_NAMES = re.compile(r"input|output|expect|golden|toleran|test.?data|^data\.", re.IGNORECASE)
 _PLAIN_FILE = re.compile(r"(in|out)put_[0-9]+\.pb")
 _CODE_SUFFIXES = (".py", ".ipynb", ".sh", ".log")
@@ -116,8 +121,7 @@ class Leftovers:
 
 
 def _given_inputs(source: CaseSource, case: Case) -> list[Path]:
-    names = [port.name for port in case.model.inputs]
-    return [reader.split(spec, names)[1] for spec in source.inputs]
+    return [path for _, path in reader.expand(source.inputs, case.model)]
 
 
 def _data_sets(source: CaseSource, case: Case) -> list[Path]:

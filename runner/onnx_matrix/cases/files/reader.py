@@ -16,24 +16,41 @@ from onnx_matrix.graph.ports import Port
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values
 
+# A folder is read for the first of these kinds that it has.
+_KINDS_IN_A_FOLDER = ((".npy", ".pb"), (".npz", ".safetensors"), file_kinds.TABLE_SUFFIXES)
+# Excel saves tab-separated tables as .txt. In a folder, such a file is more often something else.
+_TABLE_SUFFIXES = (*file_kinds.TABLE_SUFFIXES, ".txt")
+
 
 def split(spec: str, names: Sequence[str] = ()) -> tuple[str, Path]:
     """`NAME=FILE` or `FILE`, where either part may itself hold `=`. The name is empty for a bare file."""
-    if "=" not in spec or os.path.exists(os.path.expanduser(spec)):
+    if "=" not in spec or os.path.exists(os.path.expanduser(spec)) or file_kinds.matches(spec):
         return "", Path(os.path.expanduser(spec))
     matching = [name for name in names if spec.startswith(f"{name}=")]
     name = max(matching, key=len) if matching else spec.partition("=")[0]
     return name, Path(os.path.expanduser(spec.removeprefix(f"{name}=")))
 
 
+def expand(specs: Sequence[str], model: Model) -> list[tuple[str, Path]]:
+    """`split` for each spec, with what a glob matches in its place."""
+    names = [port.name for port in model.inputs]
+    given = []
+    for spec in specs:
+        name, path = split(spec, names)
+        paths = file_kinds.matches(str(path)) or [path]
+        given += [(name, each) for each in paths]
+    return given
+
+
 def read_inputs(
     specs: Sequence[str], model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]
 ) -> tuple[DataSet, ...]:
-    """The data sets that these files and folders make together. Each spec is as `split` takes it."""
+    """The data sets that these files, folders and globs make together. Each spec is as `split` takes it."""
     parts = []
-    for spec in specs:
-        parts += _read_spec(spec, model, blobs, allow_pickle, notes)
-    data_sets = _join(parts, model.inputs, "input", ", ".join(specs))
+    for name, path in expand(specs, model):
+        parts += _read_path(name, path, model, blobs, allow_pickle, notes)
+    origin = ", ".join(specs) if len(specs) <= MAX_LISTED else f"{specs[0]} and {len(specs) - 1:,} more"
+    data_sets = _join(parts, model.inputs, "input", origin)
     if all(data_set.expected is not None for data_set in data_sets):
         notes.append("The outputs beside the input files are taken as expected.")
     elif any(part.expected is not None for part in parts):
@@ -44,18 +61,26 @@ def read_inputs(
     return tuple(data_sets)
 
 
-def _read_spec(spec: str, model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]) -> list[DataSet]:
+def _read_path(
+    name: str, path: Path, model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]
+) -> list[DataSet]:
     """The samples in one file or folder, each of which may have only some of the inputs."""
-    name, path = split(spec, [port.name for port in model.inputs])
     if not name and (folders := data_set_folders(path, "input")):
         return [layout.read_data_set(folder, model, blobs, notes) for folder in folders]
     files = [path]
     if not name and path.is_dir() and (loose := loose_inputs(path, model)):
         files = loose
-    fitter = Fitter(str(path), "input", model.inputs, blobs, notes)
-    samples = []
+    data_sets = []
     for file in files:
-        samples += _read_samples(file, name, fitter, allow_pickle)
+        fitter = Fitter(str(file), "input", model.inputs, blobs, notes)
+        data_sets += _named(file, _read_samples(file, name, fitter, allow_pickle))
+    if files[0].suffix.lower() in _KINDS_IN_A_FOLDER[0]:  # such a file is only one input of a sample
+        return _named(path, [data_set.inputs for data_set in data_sets])
+    return data_sets
+
+
+def _named(path: Path, samples: list[Values]) -> list[DataSet]:
+    """The samples as data sets that are named after the path, and numbered if there are several."""
     label = file_kinds.legible(path.name)
     if len(samples) == 1:
         return [DataSet(label, samples[0])]
@@ -86,9 +111,13 @@ def data_set_folders(path: Path, side: str) -> list[Path]:
 
 
 def loose_inputs(folder: Path, model: Model) -> list[Path]:
-    """The `.npy` and `.pb` files of a folder that is no data set, but for those named as outputs."""
-    members = [path for path in file_kinds.entries(folder) if path.suffix.lower() in (".npy", ".pb")]
-    return [path for path in members if not _is_named_as_output(path, model)]
+    """The files of inputs in a folder that is no data set, but for those named as outputs."""
+    members = [path for path in file_kinds.entries(folder) if not _is_named_as_output(path, model)]
+    for suffixes in _KINDS_IN_A_FOLDER:
+        if files := [path for path in members if path.suffix.lower() in suffixes]:
+            file_kinds.refuse_too_many_files(folder, files)
+            return files
+    return []
 
 
 def _is_named_as_output(path: Path, model: Model) -> bool:
@@ -120,7 +149,11 @@ def _zip_parts(parts: list[DataSet], ports: Sequence[Port], side: str, origin: s
         raise InputError(f"There is no value for {listed} in {origin}.", expectation(ports, side))
     if len({len(column) for column in columns.values()}) > 1:
         counts = ", ".join(f"{len(column)} for '{name}'" for name, column in columns.items())
-        raise InputError(f"The values in {origin} number {counts}.", f"Give every {side} for each sample.")
+        remedy = f"Give every {side} for each sample."
+        incomplete = [part.name for part in parts if len(part.inputs) < len(columns)]
+        if len(incomplete) < len(parts):
+            remedy += f" {incomplete[0]} has only some."
+        raise InputError(f"The values in {origin} number {counts}.", remedy)
     samples = []
     for number, row in enumerate(zip(*columns.values(), strict=True)):
         samples.append(DataSet(f"sample_{number}", dict(zip(columns, row, strict=True))))
@@ -136,6 +169,11 @@ def _read_samples(path: Path, name: str, fitter: Fitter, allow_pickle: bool) -> 
         raise InputError(f"{path} is a folder with no data set in it.", "Name the files themselves.")
     if path.suffix.lower() == ".pb":
         return [_read_pb(path, chosen, fitter)]
+    if fitter.side == "input" and path.suffix.lower() in _TABLE_SUFFIXES:
+        from onnx_matrix.cases.files import tables
+
+        ports = [chosen] if chosen else required_ports(fitter.ports)
+        return tables.read(path, ports, fitter.blobs, fitter.notes)
     from onnx_matrix.cases.files import formats
 
     content = formats.read(path, fitter.blobs, allow_pickle)

@@ -11,7 +11,7 @@ from onnx_matrix.errors import UsageError
 
 @click.command()
 @click.argument("model", type=Path)
-@click.option("--inputs", multiple=True, metavar="FILE", help="Inputs that you have.")
+@click.option("--inputs", multiple=True, metavar="FILE", help="A file, folder or glob of your inputs.")
 @click.option(
     "--output", "-o", type=Path, default="matrix.yaml", show_default=True, help="The file to write."
 )
