@@ -115,6 +115,8 @@ class Reason(StrEnum):
     """NaN or infinities differ in place or sign."""
     VALUES = "values"
     """Values differ by more than the tolerance."""
+    CONSTANT = "constant"
+    """A random output is constant on one side only."""
     COSINE = "cosine"
     """A row's cosine similarity is below the limit."""
     TOP_K = "top-k"
@@ -132,7 +134,7 @@ class Reason(StrEnum):
     REPEATS_DISAGREE = "repeats-disagree"
     """The cell gives different verdicts from run to run."""
     NOTHING_COMPARED = "nothing-compared"
-    """Every output is random, ignored or masked, or generated inputs left it without a finite value."""
+    """Every output is ignored, masked or of other random draws, or generated inputs left it blank."""
     VARIES = "varies"
     """The outputs vary from run to run, within the tolerance."""
 

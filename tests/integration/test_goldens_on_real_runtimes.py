@@ -220,16 +220,3 @@ def test_noise_is_told_from_a_fault_and_measured_once(monkeypatch):
     monkeypatch.delattr(perturbation, "perturb")
     assert [result.verdict for result in run(copies, **settings).results] == [noisy.verdict, broken.verdict]
     assert verdict_of(run(copies[0], atol=noisy.verdict.differences[0].atol, **settings)).status == "pass"
-
-
-def test_random_outputs_are_not_compared_by_value():
-    both = text_model(
-        "g (float[8,16] x) => (float[8,16] y, float[8,16] r) { y = Relu(x) r = RandomNormalLike(x) }"
-    )
-    alone = text_model("g (float[8,16] x) => (float[8,16] y) { r = RandomUniformLike(x) y = Add(x, r) }")
-    done = run([write_case("both", both, [X]), write_case("alone", alone, [X])], repeat=2)
-    assert [(r.status, r.verdict.detail) for r in done.results] == [
-        ("pass", "Not compared by value: r (random)."),
-        ("inconclusive", "Not compared by value: y (random)."),
-    ]
-    assert {evidence.golden.origin for evidence in done.evidence.values()} == {"checked"}

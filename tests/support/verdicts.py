@@ -36,14 +36,18 @@ def ran(side, **facts):
     return Outcome("ok", stored(side), ran=facts)
 
 
-def judge_of(want, *, outputs=None, ports=(), inputs=None, noise=None, rival=None, golden=None, **rule):
+def judge_of(
+    want, *, outputs=None, ports=(), inputs=None, noise=None, rival=None, golden=None, generator="", **rule
+):
     """`rule` holds for all outputs; `outputs` has rules by name, and `golden` the golden's other fields."""
     expected = stored(want)
     feeds = stored(inputs or {})[0]
     data_sets = tuple(DataSet(f"set{number}", feeds) for number in range(len(expected)))
     case = Case("case", Model("", "", 0, (), tuple(ports)), data_sets)
     other = None if rival is None else Witness("the rival", stored(rival))
-    chosen = Golden("expected", "", Witness("the witness", expected), other, **(golden or {}))
+    chosen = Golden(
+        "expected", "", Witness("the witness", expected, generator=generator), other, **(golden or {})
+    )
     evidence = Evidence(chosen, None if noise is None else ({"y": noise},) * len(expected))
     return Judge(case, evidence, Tolerance(Rule(**rule), outputs or {}), storage.cached_blobs())
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from onnx_matrix.graph.ports import Port
+from onnx_matrix.graph.ports import Port, RandomNode
 from onnx_matrix.values import Values
 
 
@@ -21,6 +21,15 @@ class Model:
     nodes: int = 0
     sparse: bool = False
     """Whether it has sparse initializers."""
+    random_nodes: tuple[RandomNode, ...] = ()
+    """Empty unless every random node has a known seed."""
+    unseeded_digest: str = ""
+    """Where this is a copy in which random nodes were given seeds, the digest of the user's model."""
+
+    @property
+    def source_digest(self) -> str:
+        """The digest of the model as the user has it."""
+        return self.unseeded_digest or self.digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +52,8 @@ class Case:
     generated: bool = False
     notes: tuple[str, ...] = ()
     """Things done on the user's behalf, such as a cast, for the report to mention."""
+    generator: str = ""
+    """The fingerprint of the random generator behind the expected outputs, from the case's data.json."""
 
     @property
     def has_expected(self) -> bool:

@@ -49,6 +49,8 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
     elif source.generation is not None:
         notes.append("The case has inputs of its own, so none were generated.")
     model = _with_dropout_as_fed(model, proto, data_sets, blobs)
+    if model.unseeded_digest and any(port.random for port in model.outputs):
+        notes.append("Random nodes were given fixed seeds, in a copy of the model.")
     return Case(
         name=source.name,
         model=model,
@@ -58,6 +60,7 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         tolerance=tolerance,
         generated=generated,
         notes=tuple(dict.fromkeys(map(file_kinds.legible, notes))),
+        generator=layout.read_generator(path) if is_folder and model.random_nodes else "",
     )
 
 

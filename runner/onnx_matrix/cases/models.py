@@ -9,6 +9,7 @@ from onnx_matrix.cases import external_files
 from onnx_matrix.cases.case import Model
 from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.cases.files import file_kinds, model_files
+from onnx_matrix.graph import random_nodes
 from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors, pb, weights
 from onnx_matrix.graph.traits import output_ports
@@ -20,7 +21,10 @@ def parse(path: Path) -> "pb.ModelProto":
 
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
+    """Read a model. If it has random nodes without a seed, return a copy in which they have one."""
     model, proto = _read_runnable(path)
+    if random_nodes.may_draw(model.ops) and random_nodes.add_seeds(proto):
+        model = replace(write_runnable(proto, model), unseeded_digest=model.digest)
     return with_traits(model, proto), proto
 
 
@@ -56,6 +60,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     if path.suffix.lower() != ".onnx" or external_files.needs_plain_copy(path, external):
         path = _make_plain_copy(data, path.parent, external, digest)
     defaults = weights(proto.graph)
+    ops = tuple(sorted({node.op_type for node in all_nodes(proto)}))
     model = Model(
         path=str(path.absolute()),
         digest=digest,
@@ -63,9 +68,10 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
         inputs=tuple(port_of(entry, has_default=entry.name in defaults) for entry in proto.graph.input),
         outputs=tuple(map(port_of, proto.graph.output)),
         external=external,
-        ops=tuple(sorted({node.op_type for node in all_nodes(proto)})),
+        ops=ops,
         nodes=len(proto.graph.node),
         sparse=any(graph.sparse_initializer for graph in all_graphs(proto)),
+        random_nodes=random_nodes.seeded_nodes(proto) if random_nodes.may_draw(ops) else (),
     )
     return model, proto
 

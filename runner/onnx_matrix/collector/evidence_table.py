@@ -37,9 +37,8 @@ def _golden_key(spec: CaseSpec) -> str:
     case = spec.case
     # A folder of recorded goldens is the one source that is looked up by the case's name.
     name = case.name if spec.golden.kind == "recorded" else ""
-    return storage.digest(
-        case.model.digest, case.data_sets, case.libraries, case.tolerance, case.generated, spec.golden, name
-    )
+    content = (case.model.digest, case.data_sets, case.libraries, case.tolerance, case.generator)
+    return storage.digest(*content, case.generated, spec.golden, name)
 
 
 def _noise_key(spec: CaseSpec) -> str:

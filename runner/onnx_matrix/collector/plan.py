@@ -28,7 +28,7 @@ class CaseSpec:
 
     def content(self) -> str:
         """Return a digest of the model, inputs and expected outputs, the same on every machine."""
-        return storage.digest(self.case.model.digest, self.case.data_sets)
+        return storage.digest(self.case.model.source_digest, self.case.data_sets)
 
 
 @dataclass(frozen=True)

@@ -92,9 +92,11 @@ def judge_case(
     """Return one case's result on each cell. `runs` has each cell's outcome, then its repeats."""
     judge = Judge(spec.case, evidence, spec.tolerance, blobs)
     itself = evidence.golden.itself
+    drawn_by = evidence.golden.drawn_by
     results = []
     for cell, (first, *repeats) in runs.items():
-        verdict = judge.verdict(first, repeats)
+        own_draws = drawn_by is not None and runtimes.same_cell(cell, drawn_by)
+        verdict = judge.verdict(first, repeats, own_draws=own_draws)
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == Reason.NOTHING_COMPARED
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)

@@ -21,7 +21,8 @@ _CHUNK = 1 << 16
 def own_golden(case: Case) -> Golden:
     """Return the case's expected outputs as a golden."""
     outputs = tuple(data_set.expected or {} for data_set in case.data_sets)
-    return Golden("expected", "The case's expected outputs.", Witness("the expected outputs", outputs))
+    witness = Witness("the expected outputs", outputs, generator=case.generator)
+    return Golden("expected", "The case's expected outputs.", witness)
 
 
 def stored_golden(case: Case, choice: GoldenChoice, allow_pickle: bool = False) -> Golden | None:
@@ -163,6 +164,7 @@ def _from_model(golden: Golden, source: Case, case: Case, path: str) -> Golden:
         witness=_in_types_of(case, golden.witness),
         rival=_in_types_of(case, golden.rival),
         itself=golden.itself if source.model.digest == case.model.digest else None,
+        drawn_by=golden.drawn_by if source.model.digest == case.model.digest else None,
         model=path,
         precisions={port.name: port.precision for port in source.model.outputs},
         quantised=tuple(port.name for port in source.model.outputs if port.quantised),

@@ -22,7 +22,7 @@ from onnx_matrix.values import Values
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
 # Part of the cache key: raise it when the way of measuring changes.
-_METHOD = 4
+_METHOD = 5
 # Stored for a measurement that took too long or failed, so that it is not waited for on every run.
 _UNMEASURABLE: Noise = ()
 
@@ -156,7 +156,8 @@ def _largest_errors(draws: list[Outcome], unperturbed: Outcome, settings: Compar
     """Return each output's largest error in any draw, for each data set."""
     noise = tuple(dict.fromkeys(outputs, 0.0) for outputs in unperturbed.outputs)
     for draw in draws:
-        comparison = compare(draw.outputs, unperturbed.outputs, settings)
+        as_drawn = replace(settings, generator=draw.generator, golden_generator=unperturbed.generator)
+        comparison = compare(draw.outputs, unperturbed.outputs, as_drawn)
         # A draw that changed a shape or made a NaN measures nothing, and so excuses nothing.
         broken = {
             (each.data_set, each.output) for each in comparison.differences if each.kind != Reason.VALUES

@@ -88,7 +88,7 @@ def write(root: Path, case: Case, golden: Golden, draft: Case | None = None) -> 
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
     today = datetime.date.today().isoformat()
-    record = Record(case.name, case.model.digest, _inputs_of(case), golden, today, __version__, held)
+    record = Record(case.name, case.model.source_digest, _inputs_of(case), golden, today, __version__, held)
     storage.save(folder / RECORDED_GOLDEN, record)
     # Git must not change line endings in a tensor that happens to look like text.
     storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
@@ -144,7 +144,7 @@ def _load(root: Path, case: Case) -> tuple[Path, Record]:
         remedy = f"{nearest(case.name, recorded_cases)} {_RECORD_AGAIN}"
         raise StoredFileError(f"{root} has no golden for '{case.name}'.", remedy)
     record = storage.load(folder / RECORDED_GOLDEN, Record)
-    if record.model != case.model.digest:
+    if record.model != case.model.source_digest:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
     return folder, record
 
@@ -161,7 +161,7 @@ def read(root: Path, case: Case) -> Golden:
         _copy_to_cache(folder, name)
     description = f"Recorded on {record.date}: {record.golden.description}"
     # Run again, even the cell that made the record is a real check.
-    return replace(record.golden, origin="recorded", description=description, itself=None)
+    return replace(record.golden, origin="recorded", description=description, itself=None, drawn_by=None)
 
 
 def _copy_to_cache(folder: Path, name: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.evidence import noise
+from onnx_matrix.evidence import noise, random_outputs
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.host import host_arch
@@ -39,7 +39,8 @@ def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> l
         reference = witness_of(reference_cell, reference_outcome)
         ort = witness_of(ort_cell, ort_outcome)
         if reference and ort:
-            goldens.append(_cross_check(case, reference, ort, evidence_runner))
+            golden = _cross_check(case, reference, ort, evidence_runner)
+            goldens.append(random_outputs.with_draws_of(ort, golden, case))
         else:
             goldens.append(_without_both(case, reference_cell, reference_outcome, ort_cell, ort_outcome))
     return goldens
@@ -47,7 +48,9 @@ def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> l
 
 def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
     """Return the outcome as a witness, or None if it is a failure."""
-    return Witness(str(cell), outcome.outputs, cell, outcome.ran) if outcome.state == "ok" else None
+    if outcome.state != "ok":
+        return None
+    return Witness(str(cell), outcome.outputs, cell, outcome.ran, outcome.generator)
 
 
 def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:
@@ -121,7 +124,8 @@ def _cross_check(case: Case, reference: Witness, ort: Witness, evidence_runner: 
 def _differences(case: Case, got: Witness, want: Witness) -> list[Difference]:
     """Compare by the default rule, so that the golden does not depend on the user's tolerance."""
     settings = settings_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
-    return compare(got.outputs, want.outputs, replace(settings, looks=False)).differences
+    settings = replace(settings, looks=False, generator=got.generator, golden_generator=want.generator)
+    return compare(got.outputs, want.outputs, settings).differences
 
 
 def _are_noise(case: Case, differences: list[Difference], evidence_runner: EvidenceRunner) -> bool:

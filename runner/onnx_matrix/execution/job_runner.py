@@ -1,12 +1,13 @@
 """One request on this machine: find its stored outcome, or run it on a worker and store that."""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.execution import integrity, store
+from onnx_matrix.execution import generators, integrity, store
 from onnx_matrix.execution.connection import WorkerConnection, allowed_seconds
 from onnx_matrix.execution.outcome import Limits, Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared
@@ -40,11 +41,12 @@ class JobRunner:
         try:
             with gpu:
                 outcome = self._run_on_intact_files(worker, request)
+                outcome, is_complete = self._with_generator(worker, request, outcome)
         except (Unavailable, OSError) as error:
             with contextlib.suppress(Unavailable, OSError):
                 worker.close()  # it may be in the middle of a message
             return unavailable(error)
-        if request.store and prepared.environment.cacheable:
+        if is_complete and request.store and prepared.environment.cacheable:
             store.save(self._store_path(prepared, request), request, outcome)
         return outcome
 
@@ -67,6 +69,17 @@ class JobRunner:
         except integrity.FileChanged as cause:
             worker.forget_sent_files()
             return unavailable(cause)
+
+    def _with_generator(
+        self, worker: WorkerConnection, request: Request, outcome: Outcome
+    ) -> tuple[Outcome, bool]:
+        """Add how the cell draws random numbers. Also return whether asking again would tell no more."""
+        probe = generators.probe_request(request) if outcome.state == "ok" else None
+        if probe is None:
+            return outcome, True
+        probed = worker.run(probe, self._timeout(request))
+        generator = generators.fingerprint(request.case.model.random_nodes, probed)
+        return replace(outcome, generator=generator), probed.state not in ("unavailable", "timeout")
 
     def _store_path(self, prepared: Prepared, request: Request) -> Path:
         limit = self._limits.memory

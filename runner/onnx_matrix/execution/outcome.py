@@ -60,6 +60,8 @@ class Outcome:
     answer: dict[str, list[str]] = field(default_factory=dict)
     signal: str = ""
     """The name of the signal that the job died of, where that is its reason."""
+    generator: str = ""
+    """For a model with random nodes, a fingerprint that two runs share only if they drew alike."""
 
     @property
     def emulated(self) -> bool:

@@ -7,10 +7,10 @@ from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPES, bit_width, is_float
 
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
-_RANDOM |= {"RandomUniformLike", "Sampling"}
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+RANDOM |= {"RandomUniformLike", "Sampling"}
 # Where each takes its ratio; the training mode comes next.
-_DROPOUTS = {"BiasDropout": 3, "BitmaskBiasDropout": 3, "BitmaskDropout": 1, "Dropout": 1}
+DROPOUTS = {"BiasDropout": 3, "BitmaskBiasDropout": 3, "BitmaskDropout": 1, "Dropout": 1}
 # These round an activation to a few bits. Dequantising a constant weight rounds nothing.
 _QUANTISING = {"DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "QAttention"}
 _QUANTISING |= {"QGemm", "QuantizeLinear"}
@@ -151,7 +151,7 @@ def _own_marks(node: "pb.NodeProto", operands: list[TensorTraits], attributes: A
     """The marks that the operator itself adds."""
     op = node.op_type
     marks = set()
-    if op in _RANDOM or (op in _DROPOUTS and _may_drop(node, operands)):
+    if op in RANDOM or (op in DROPOUTS and _may_drop(node, operands)):
         marks.add("random")
     quantises = op in _QUANTISING or op.startswith(("QLinear", "QOrdered"))
     if quantises and "fed" in merge(operands).marks:
@@ -165,7 +165,7 @@ def _own_marks(node: "pb.NodeProto", operands: list[TensorTraits], attributes: A
 
 def _may_drop(dropout: "pb.NodeProto", operands: list[TensorTraits]) -> bool:
     """Whether a dropout is given a training mode, and neither that nor its ratio is known to be zero."""
-    ratio = _DROPOUTS[dropout.op_type]
+    ratio = DROPOUTS[dropout.op_type]
     training_mode = ratio + 1
     if training_mode >= len(dropout.input) or not dropout.input[training_mode]:
         return False

@@ -1,4 +1,4 @@
-"""A model's inputs and outputs as plain records. Importing this loads no protobuf."""
+"""A model's inputs, outputs and random nodes as plain records. Importing this loads no protobuf."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -42,6 +42,19 @@ class Port:
             dims = ", ".join("?" if dim is None else str(dim) for dim in self.shape)
         tensor = f"{self.dtype}[{dims}]"
         return tensor if self.kind == "tensor" else " of ".join((*self.kinds, tensor))
+
+
+@dataclass(frozen=True, slots=True)
+class RandomNode:
+    """A node that draws random numbers from a known seed."""
+
+    kind: str
+    """Its operator, without `Like`."""
+    seed: float
+    name: str = ""
+    """Its output, where the model has several nodes of this kind."""
+    may_be_double: bool = False
+    draws_few: bool = False
 
 
 def port_of(entry: "pb.ValueInfoProto", has_default: bool = False) -> Port:

@@ -24,6 +24,8 @@ LIMITS = {"float64": 1e-7, "float32": 1e-4, "tf32": 6e-3, "float16": 6e-3, "bflo
 _FLOAT64_STRICTLY = 1e-12
 # Noise is measured at float32's precision. This is how much more of it a narrower type makes.
 _COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
+# Why a random output's values were not compared.
+RANDOM = "random"
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Comparison:
     """For each output that is not identical, an atol that its finite values meet in every data set."""
     rows: Counter[str] = field(default_factory=Counter)
     """For each output with a task measure, its rows in all data sets."""
+    left_to_chance: frozenset[str] = frozenset()
+    """Random outputs whose two sides are not known to have drawn alike."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,13 @@ class CompareSettings:
     """Outputs that the golden computed through quantisation."""
     other_model: bool = False
     """The golden is another model's, which may declare other float types."""
+    generator: str = ""
+    """The fingerprint of the cell's random generator."""
+    golden_generator: str = ""
+    own_draws: bool = False
+    """The golden's random outputs are this very cell's, so their agreement would say nothing."""
+    draws_few: bool = False
+    """A random node draws so few numbers that chance alone may make an output constant."""
 
     def limit(self, output: str, dtype: str) -> float:
         """Return the default rule's limit: that of the lowest precision on the way there, on either side."""
@@ -138,7 +149,42 @@ class CompareSettings:
 
 def compare(got: Sequence[Values], want: Sequence[Values], settings: CompareSettings) -> Comparison:
     """Compare outputs with the golden's, one data set after another."""
-    result = Comparison()
+    return _compare(got, want, settings, _left_to_chance(got, want, settings))
+
+
+def _left_to_chance(
+    got: Sequence[Values], want: Sequence[Values], settings: CompareSettings
+) -> frozenset[str]:
+    """Return the random outputs that cannot be compared by value, as the two sides may have drawn unalike."""
+    random = frozenset(name for name, port in settings.ports.items() if port.random)
+    if settings.own_draws:
+        return random
+    if settings.generator and settings.generator == settings.golden_generator:
+        return frozenset()
+    return frozenset(name for name in random if not _agrees_beyond_luck(name, got, want, settings))
+
+
+def _agrees_beyond_luck(
+    name: str, got: Sequence[Values], want: Sequence[Values], settings: CompareSettings
+) -> bool:
+    """Whether a random output agrees on so many values that the two sides evidently drew alike."""
+    from onnx_matrix.judging import chance
+
+    if not all(name in outputs for outputs in (*got, *want)):
+        return False
+    got_alone = [{name: outputs[name]} for outputs in got]
+    want_alone = [{name: outputs[name]} for outputs in want]
+    for tolerance in (settings.tolerance.masks_only(), settings.tolerance):
+        trial = replace(settings, tolerance=tolerance, looks=False)
+        if _compare(got_alone, want_alone, trial, frozenset()).differences:
+            return False
+    return chance.is_telling([outputs[name] for outputs in want], settings.blobs)
+
+
+def _compare(
+    got: Sequence[Values], want: Sequence[Values], settings: CompareSettings, left_to_chance: frozenset[str]
+) -> Comparison:
+    result = Comparison(left_to_chance=left_to_chance)
     for data_set, (got_outputs, want_outputs) in enumerate(zip(got, want, strict=True)):
         result.errors.append({})
         for name in {**want_outputs, **got_outputs}:
@@ -186,11 +232,12 @@ class _OutputComparer:
             return [Difference(Reason.TYPE, both, member=member)]
         if got.dtype != want.dtype and not self._may_differ_in_type(got, want):
             return [Difference(Reason.DTYPE, f"has another type: {both}", member=member)]
-        if got.shape != want.shape and not _has_random_shape(port):
+        is_left_to_chance = self.name in self.result.left_to_chance
+        if got.shape != want.shape and not (is_left_to_chance and _has_random_shape(port)):
             return [Difference(Reason.SHAPE, f"has another shape: {both}", member=member)]
-        if port and port.random:
-            self.result.unchecked[self.name] = "random"
-            return []
+        if is_left_to_chance:
+            self.result.unchecked[self.name] = RANDOM
+            return self._beyond_chance(got, want, member)
         if len(got.items) != len(want.items):
             return [Difference(Reason.LENGTH, both, member=member)]
         if got.kind == "tensor":
@@ -201,6 +248,22 @@ class _OutputComparer:
         if got.items[0] != want.items[0]:
             return [Difference(Reason.KEYS, "has other keys than the golden", member=member)]
         return self._members(got.items[1:], want.items[1:], member)
+
+    def _beyond_chance(self, got: Value, want: Value, member: str) -> list[Difference]:
+        """Return what other random draws would not explain, in the members that both sides have."""
+        from onnx_matrix.judging import chance
+
+        differences = []
+        for place, (got_item, want_item) in enumerate(zip(got.items, want.items, strict=False)):
+            differences += self.compare(got_item, want_item, f"{member}[{place}]")
+        if got.kind != "tensor":
+            return differences
+        settings = self.settings
+        keep = None
+        if got.shape == want.shape:
+            keep, _ = settings.mask_for(self.name, self.data_set, want)
+        difference = chance.beyond_chance(got, want, settings.blobs, keep, settings.draws_few)
+        return [replace(difference, member=member)] if difference else []
 
     def _may_differ_in_type(self, got: Value, want: Value) -> bool:
         """Whether `got` has the float type that its model declares, and `want` is another model's float."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import advice, blanks, regions, sentences
-from onnx_matrix.judging.comparison import CompareSettings, Comparison, compare
+from onnx_matrix.judging.comparison import RANDOM, CompareSettings, Comparison, compare
 from onnx_matrix.judging.verdict import (
     FAILING,
     Difference,
@@ -25,6 +25,10 @@ from onnx_matrix.tolerance import Rule, Tolerance
 # Honest differences of 1.2 times the measured noise have been seen.
 NOISE_FACTOR = 2
 _MAX_DIFFERENCES = 20
+_LEFT_TO_CHANCE = (
+    "With no second run known to draw alike, a random output is checked only for its type, "
+    "its declared shape, NaN, infinities and being constant."
+)
 
 
 def settings_for(
@@ -37,11 +41,16 @@ def settings_for(
         tolerance.over(own),
         {port.name: port for port in case.model.outputs},
         [data_set.inputs for data_set in case.data_sets],
+        draws_few=any(node.draws_few for node in case.model.random_nodes),
     )
     if golden is None:
         return settings
     return replace(
-        settings, precisions=golden.precisions, quantised=golden.quantised, other_model=bool(golden.model)
+        settings,
+        precisions=golden.precisions,
+        quantised=golden.quantised,
+        other_model=bool(golden.model),
+        golden_generator=golden.witness.generator if golden.witness else "",
     )
 
 
@@ -54,23 +63,30 @@ class Judge:
         self._settings = settings_for(case, tolerance, blobs, evidence.golden)
         self._by_outputs: dict[object, Verdict] = {}
 
-    def verdict(self, outcome: Outcome, repeats: Sequence[Outcome] = ()) -> Verdict:
-        """Judge a cell's outcome, together with its further runs if it had any."""
-        first = self._judge_run(outcome)
-        if all(self._repeatable_part(repeat) == self._repeatable_part(outcome) for repeat in repeats):
-            return first
-        return _combine_runs([first, *map(self._judge_run, repeats)])
+    def verdict(
+        self, outcome: Outcome, repeats: Sequence[Outcome] = (), *, own_draws: bool = False
+    ) -> Verdict:
+        """Judge a cell's outcome, together with its further runs if it had any.
 
-    def _repeatable_part(self, outcome: Outcome) -> object:
-        """Return what ought to be the same in every run. Of a random output, that is only its presence."""
-        random = {name for name, port in self._settings.ports.items() if port.random}
+        `own_draws` says that the golden's random outputs came from this cell.
+        """
+        runs = [outcome, *repeats]
+        verdicts = [self._judge_run(run, own_draws) for run in runs]
+        if not repeats:
+            return verdicts[0]
+        first, *others = map(self._repeatable_part, runs, verdicts)
+        return verdicts[0] if all(other == first for other in others) else _combine_runs(verdicts)
+
+    def _repeatable_part(self, outcome: Outcome, verdict: Verdict) -> object:
+        """Return what ought to be the same in every run, which the values of unshared draws need not be."""
+        random = {each.output for each in verdict.unchecked if each.why == RANDOM}
         data_sets = []
         for outputs in outcome.outputs:
             names = [name for name in outputs if not self._settings.tolerance.rule(name).ignore]
             data_sets.append({name: None if name in random else outputs[name] for name in names})
-        return outcome.state, data_sets
+        return outcome.state, verdict.status, data_sets
 
-    def _judge_run(self, outcome: Outcome) -> Verdict:
+    def _judge_run(self, outcome: Outcome, own_draws: bool) -> Verdict:
         golden = self._evidence.golden
         if outcome.state in ("error", "crash") and golden.origin == "bad-inputs":
             return Verdict("inconclusive", Reason.BAD_INPUTS, golden.description)
@@ -81,21 +97,29 @@ class Judge:
         if golden.witness is None:
             return Verdict("inconclusive", Reason.GOLDEN_MISSING, golden.description)
         precision = outcome.ran.get("precision", "")
-        key = (precision, tuple(tuple(outputs.items()) for outputs in outcome.outputs))
+        values = tuple(tuple(outputs.items()) for outputs in outcome.outputs)
+        key = (precision, outcome.generator, own_draws, values)
         if key not in self._by_outputs:
-            self._by_outputs[key] = self._judge_outputs(outcome, replace(self._settings, precision=precision))
+            settings = replace(
+                self._settings, precision=precision, generator=outcome.generator, own_draws=own_draws
+            )
+            self._by_outputs[key] = self._judge_outputs(outcome, settings)
         return self._by_outputs[key]
 
     def _judge_outputs(self, outcome: Outcome, settings: CompareSettings) -> Verdict:
         golden = self._evidence.golden
         assert golden.witness
-        comparisons = [compare(outcome.outputs, side.outputs, settings) for side in golden.sides]
+        comparisons = []
+        for side in golden.sides:
+            against_side = replace(settings, golden_generator=side.generator)
+            comparisons.append(compare(outcome.outputs, side.outputs, against_side))
         with_witness = comparisons[0]
         blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
         unchecked = _unchecked(with_witness, blank)
+        seeded = _seeded(settings, with_witness, unchecked)
         if any(comparison.differences for comparison in comparisons):
             verdict = self._with_regions(self._judge_differences(comparisons), comparisons, outcome)
-            return replace(verdict, unchecked=unchecked)
+            return replace(verdict, unchecked=unchecked, seeded=seeded)
         note = unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()
         if not compared_by_value:
@@ -105,7 +129,8 @@ class Judge:
             return Verdict("inconclusive", Reason.NOTHING_COMPARED, detail, unchecked=unchecked)
         largest = max((error for errors in with_witness.errors for error in errors.values()), default=0.0)
         identical = outcome.outputs == golden.witness.outputs
-        return Verdict("pass", "", note, identical, largest=largest, unchecked=unchecked)
+        detail = coverage_note(unchecked, seeded)
+        return Verdict("pass", "", detail, identical, largest=largest, unchecked=unchecked, seeded=seeded)
 
     def _judge_differences(self, comparisons: list[Comparison]) -> Verdict:
         """Tell a mismatch from a side taken in a dispute, and from noise.
@@ -183,6 +208,7 @@ def _combine_runs(verdicts: list[Verdict]) -> Verdict:
         detail,
         differences=worst.differences,
         unchecked=worst.unchecked,
+        seeded=worst.seeded,
     )
 
 
@@ -196,10 +222,37 @@ def _unchecked(comparison: Comparison, blank: dict[str, str]) -> tuple[Unchecked
     return tuple(Unchecked(name, why) for name, why in reasons.items())
 
 
+def _seeded(
+    settings: CompareSettings, comparison: Comparison, unchecked: Sequence[Unchecked]
+) -> tuple[str, ...]:
+    """Return the random outputs that were compared by value."""
+    left_out = comparison.left_to_chance | {each.output for each in unchecked}
+    return tuple(name for name, port in settings.ports.items() if port.random and name not in left_out)
+
+
+def coverage_note(unchecked: Sequence[Unchecked], seeded: Sequence[str]) -> str:
+    """Return the sentences on how much a pass covers, or nothing if it covers all."""
+    return f"{unchecked_note(unchecked)} {seeded_note(seeded)}".strip()
+
+
+def seeded_note(seeded: Sequence[str]) -> str:
+    """Return the sentence that names the random outputs that were compared, or nothing if there are none."""
+    return (
+        f"Compared by value on one set of random draws, alike on both sides: {', '.join(seeded)}."
+        if seeded
+        else ""
+    )
+
+
 def unchecked_note(unchecked: Sequence[Unchecked]) -> str:
     """Return the sentence that names these outputs, or nothing if there are none."""
     names = ", ".join(f"{each.output} ({each.why})" for each in unchecked)
-    return f"Not compared by value: {names}." if names else ""
+    if not names:
+        return ""
+    note = f"Not compared by value: {names}."
+    if any(each.why == RANDOM for each in unchecked):
+        note += f" {_LEFT_TO_CHANCE}"
+    return note
 
 
 def lacks_real_inputs(unchecked: Sequence[Unchecked]) -> bool:

@@ -20,6 +20,8 @@ class Witness:
     outputs: tuple[Values, ...]
     cell: Cell | None = None
     ran: dict[str, str] = field(default_factory=dict)
+    generator: str = ""
+    """The fingerprint of the generator that drew its random outputs, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Golden:
     warnings: tuple[str, ...] = ()
     quantised: tuple[str, ...] = ()
     """The outputs that the other model file computes through quantisation."""
+    drawn_by: Cell | None = None
+    """The cell that the random outputs alone came from, and that cannot be judged by them."""
 
     @property
     def sides(self) -> list[Witness]:
@@ -142,3 +146,5 @@ class Verdict:
     regions: int = 0
     """How many regions were checked, where the outputs alone did not settle the matter."""
     wrong_regions: tuple[Region, ...] = ()
+    seeded: tuple[str, ...] = ()
+    """The random outputs that were compared by value, since both sides drew alike."""

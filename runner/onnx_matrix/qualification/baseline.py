@@ -7,6 +7,7 @@ from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.qualification.changes import ResultPair
 from onnx_matrix.qualification.output_checks import OutputChecks
+from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
 
 
@@ -27,10 +28,38 @@ def compare_results(
     # The verdicts are of the whole case, so a fault in one output would hide a new one in another.
     if pair.drift is None or (can_decide and before.status != "pass"):
         pair = replace(pair, worsened=checks.find_worse_output(), doubt=checks.find_new_miss())
+    if not pair.worsened:
+        pair = _with_random_drift(pair)
     if pair.worsened or pair.doubt:
         return pair
     doubt = checks.find_move_beyond_limit(by_default_rule=unnamed) or checks.find_move_away()
     return replace(pair, doubt=doubt)
+
+
+def _with_random_drift(pair: ResultPair) -> ResultPair:
+    """Hold against the candidate a random output that moved, where the golden cannot say who is right."""
+    drift = pair.drift
+    if drift is None:
+        return pair
+    moved = {difference.output for difference in drift.differences}.intersection(drift.seeded)
+    if all(_golden_decides_on(name, pair) for name in moved):
+        return pair
+    detail = f"Against the baseline on the same random draws, which no checked golden shares: {drift.detail}"
+    if drift.status == "mismatch":
+        return replace(pair, worsened=detail)
+    return replace(pair, doubt=pair.doubt or detail)
+
+
+def _golden_decides_on(random_output: str, pair: ResultPair) -> bool:
+    """Whether the verdicts on the two sides already say what a move in this output means."""
+    before = pair.before.verdict
+    misses = [each.kind for each in before.differences if each.output == random_output]
+    if Reason.NON_FINITE in misses or Reason.CONSTANT in misses:
+        return True  # that takes no shared generator
+    if random_output not in before.seeded or random_output not in pair.after.verdict.seeded:
+        return False
+    # The automatic golden's random outputs have one witness, which may share the candidate's faults.
+    return pair.golden_is_named or not misses
 
 
 def _golden_can_decide(spec: CaseSpec, golden: Golden, after: Result) -> bool:
@@ -53,5 +82,6 @@ def as_golden(spec: CaseSpec, result: Result) -> Golden:
     """Return a golden made of the baseline's outputs."""
     precision = result.outcome.ran.get("precision", "float32")
     precisions = {port.name: precision for port in spec.case.model.outputs if precision != "float32"}
-    witness = Witness(str(result.cell), result.outcome.outputs, result.cell, result.outcome.ran)
+    outcome = result.outcome
+    witness = Witness(str(result.cell), outcome.outputs, result.cell, outcome.ran, outcome.generator)
     return Golden("cell", f"{result.cell}, the baseline.", witness, precisions=precisions)

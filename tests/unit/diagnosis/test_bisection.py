@@ -62,7 +62,7 @@ def test_what_was_not_compared_is_named():
     assert found.exit_code == 0
     for text in (on_screen(found), bisection.document(found, EMPTY_RUN).decision.lines):
         assert "Not judged (unsupported): 1.0." in text
-        assert "Not compared by value: waveform (random)." in text
+        assert "Not compared by value: waveform (random)." in "".join(text)
 
 
 def test_figures_that_are_not_those_of_a_whole_window_name_their_release():

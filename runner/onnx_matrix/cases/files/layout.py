@@ -18,7 +18,7 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 
 # ONNX's own test runner writes these beside the limits.
-_OTHER_KEYS = ("model_name", "url")
+_OTHER_KEYS = ("generator", "model_name", "url")
 
 
 def _numbered_files(folder: Path, pattern: str) -> dict[int, Path]:
@@ -123,7 +123,7 @@ def _read_file(file: Path, kind: str, blobs: Blobs) -> tuple[str, object]:
 
 def read_tolerance(folder: Path, notes: list[str] | None = None) -> tuple[float, float] | None:
     """atol and rtol from the folder's data.json. Its other keys are named in `notes`."""
-    path = next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == "data.json"), None)
+    path = _data_json_in(folder)
     if path is None:
         return None
     remedy = 'Write it like {"atol": 1e-5, "rtol": 1e-3}.'
@@ -147,6 +147,18 @@ def read_tolerance(folder: Path, notes: list[str] | None = None) -> tuple[float,
     return limits.get("atol", 0.0), limits.get("rtol", 0.0)
 
 
+def read_generator(folder: Path) -> str:
+    """Return the generator that data.json names for the expected outputs. Call `read_tolerance` first."""
+    path = _data_json_in(folder)
+    if path is None:
+        return ""
+    return str(json.loads(storage.read_text(path)).get("generator", ""))
+
+
+def _data_json_in(folder: Path) -> Path | None:
+    return next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == "data.json"), None)
+
+
 def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
     source = Path(case.model.path)
     folder.mkdir(parents=True, exist_ok=True)
@@ -159,9 +171,13 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
         place.mkdir(exist_ok=True)
         _write_side(place, "input", case.model.inputs, data_set.inputs, blobs)
         _write_side(place, "output", case.model.outputs, data_set.expected or {}, blobs)
+    settings: dict[str, float | str] = {}
     if case.tolerance:
-        atol, rtol = case.tolerance
-        storage.write_atomically(folder / "data.json", json.dumps({"atol": atol, "rtol": rtol}).encode())
+        settings["atol"], settings["rtol"] = case.tolerance
+    if case.generator:
+        settings["generator"] = case.generator
+    if settings:
+        storage.write_atomically(folder / "data.json", json.dumps(settings).encode())
 
 
 def _write_side(folder: Path, side: str, ports: Sequence[Port], values: Values, blobs: Blobs) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from onnx_matrix.collector import CaseSpec, Run
 from onnx_matrix.judging import Golden
-from onnx_matrix.judging.judge import unchecked_note
+from onnx_matrix.judging.judge import coverage_note, seeded_note
 from onnx_matrix.reasons import Reason
 from onnx_matrix.reports.document import ScreenBlock, Text
 from onnx_matrix.reports.messages import plain_message
@@ -18,8 +18,11 @@ def of_run(run: Run) -> list[ScreenBlock]:
     """Give every kind of note. Where not all fit, warnings come first."""
     cases_by_note = _cases_by_note(run, _all_notes)
     for result in run.results:
-        if result.verdict.reason == Reason.VARIES:
-            note = result.verdict.detail.removeprefix(unchecked_note(result.verdict.unchecked)).strip()
+        verdict = result.verdict
+        if verdict.seeded:
+            cases_by_note.setdefault(seeded_note(verdict.seeded), []).append(result.case)
+        if verdict.reason == Reason.VARIES:
+            note = verdict.detail.removeprefix(coverage_note(verdict.unchecked, verdict.seeded)).strip()
             cases_by_note.setdefault(note, []).append(result.case)
     notes = list(cases_by_note)
     if len(notes) > _MAX_NOTES:

@@ -93,7 +93,7 @@ class _Packer:
         notes = " ".join([*case.notes, *golden.warnings])
         data_sets = self._numbers(data_set.name for data_set in case.data_sets)
         texts = self._numbers([operator_name(spec), golden.description, notes, spec.command("run")])
-        return [legible(case.name), case.model.digest[:16], data_sets, *texts]
+        return [legible(case.name), case.model.source_digest[:16], data_sets, *texts]
 
     def entry(self, result: Result) -> int:
         verdict = result.verdict
