@@ -54,12 +54,11 @@ def _may_be_flips(spec: CaseSpec, golden: Golden, result: Result) -> bool:
 
 
 def _can_be_severed(spec: CaseSpec, golden: Golden) -> bool:
-    """Whether the golden is a model on cells that can be run again, and nothing is left to chance."""
+    """Whether the golden is a model on cells that can be run again."""
     if any(side.cell is None for side in golden.sides):
         return False
-    if golden.model and spec.golden.kind != "model":
-        return False  # it was recorded from a file that may since have changed
-    return not any(port.random for port in spec.case.model.outputs)
+    # Another model's golden that was recorded comes from a file that may since have changed.
+    return not golden.model or spec.golden.kind == "model"
 
 
 def _case_key(spec: CaseSpec) -> str:

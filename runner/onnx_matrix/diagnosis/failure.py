@@ -23,6 +23,7 @@ _FAR_SMALLER = 10
 # A submodel's error may be this many times smaller than the whole model's, and still be the same fault.
 _MAX_SHRINKAGE = 100
 _PLAINLY_WRONG = 1e-3
+_SHOWN_BY_ANY_DRAWS = (Reason.MISSING, Reason.EXTRA, Reason.TYPE, Reason.DTYPE, Reason.NON_FINITE)
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,23 @@ class Failure:
     """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
 
     def answer(self, result: Result, seen: Collection[Result]) -> Answer:
-        if result.status == "pass":
-            return "good"
         if result.status in FAILING:
             return "bad"
+        faults = [other for other in seen if other.status in FAILING]
+        if any(_draws_hide(fault, result) for fault in faults):
+            return "skipped"
+        if result.status == "pass":
+            return "good"
         # With no value to compare, a run still shows that it lacks another's crash or wrong shape.
-        if result.verdict.reason == Reason.NOTHING_COMPARED and any(
-            other.status in FAILING for other in seen
-        ):
+        if result.verdict.reason == Reason.NOTHING_COMPARED and faults:
             return "good"
         if self.doubts_count and result.verdict.differences:
             return "bad"
         return "skipped"
 
     def is_clear(self, result: Result, fault: Result) -> bool:
+        if _draws_hide(fault, result):
+            return False
         if fault.status in FAILING:
             if result.verdict.reason in (Reason.NOTHING_COMPARED, Reason.GOLDEN_DISPUTED):
                 return True
@@ -98,7 +102,13 @@ class _SameFailure:
 def differences_from_expected(case: Case, outcome: Outcome, blobs: Blobs) -> list[Difference]:
     """Compare an outcome with a submodel's expected outputs, by that case's own tolerance."""
     settings = settings_for(case, Tolerance(), blobs)
-    settings = replace(settings, looks=False, precision=outcome.ran.get("precision", ""))
+    settings = replace(
+        settings,
+        looks=False,
+        precision=outcome.ran.get("precision", ""),
+        generator=outcome.generator,
+        golden_generator=case.generator,
+    )
     return compare(outcome.outputs, [case.data_sets[0].expected or {}], settings).differences
 
 
@@ -116,6 +126,15 @@ def stated_bounds(spec: CaseSpec, result: Result, blobs: Blobs) -> tuple[float, 
     if not rule.has_bounds:
         return None
     return rule.atol or 0.0, rule.rtol or 0.0
+
+
+def _draws_hide(fault: Result, result: Result) -> bool:
+    """Whether the fault shows only on the golden's random draws, which `result` does not share."""
+    unseen = {each.output for each in result.verdict.unchecked}.intersection(fault.verdict.seeded)
+    differences = fault.verdict.differences
+    if not unseen or not differences:
+        return False
+    return all(each.output in unseen and each.kind not in _SHOWN_BY_ANY_DRAWS for each in differences)
 
 
 def _are_far_smaller(differences: Sequence[Difference], faults: Sequence[Difference]) -> bool:

@@ -101,6 +101,8 @@ class _ModelPair:
         # Each tensor as the golden computes it, in the tested model's type.
         self._golden_values: Values = {}
         self._probes = 0
+        witness = prober.golden.witness
+        self._draw_alike = witness is not None and witness.generator == fault.outcome.generator
         self.shared = self._tested.graph.producer.keys() & self._golden.graph.producer.keys()
         self.floor = 0.0
         """An error up to this is no difference."""
@@ -141,7 +143,7 @@ class _ModelPair:
         if not self._is_wrong(case, tested):
             return None
         return Reduced(
-            case,
+            replace(case, generator=case.generator if self._draw_alike else ""),
             self._tested.describe(tested.nodes),
             self._probes,
             minimal,
@@ -176,7 +178,8 @@ class _ModelPair:
         return arrays.cast_floats(value, dtype, self._blobs, may_overflow=False)
 
     def _is_wrong(self, case: Case, tested: Submodel) -> bool:
-        differences = differences_from_expected(case, Outcome("ok", (tested.outputs,)), self._blobs)
+        outcome = Outcome("ok", (tested.outputs,), generator=case.generator if self._draw_alike else "")
+        differences = differences_from_expected(case, outcome, self._blobs)
         return any_beyond(differences, self.floor)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onnx_matrix.cases import Case, DataSet, models
+from onnx_matrix.cases import Case, DataSet, Model, models
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.findings import Node
@@ -43,6 +43,8 @@ class SubmodelRunner:
         """A cell was unavailable for some submodel, so what a search passed over may yet fail."""
         self._checker = checker
         self._trusted = trusted
+        # By the seeds in a submodel, the fingerprint of what the trusted cell draws from them.
+        self._generators: dict[tuple[float, ...], str] = {}
 
     def shape_modes(self) -> list[ShapeMode]:
         """Return fixed shapes first; then, for a model that has dynamic dimensions, those kept dynamic."""
@@ -113,8 +115,9 @@ class SubmodelRunner:
         """Write the model as a case that can be run but not yet judged, which is quicker than `as_case`."""
         written = models.write_runnable(model, self._home)
         data_set = DataSet("test_data_set_0", inputs, outputs)
+        generator = self._generators.get(_seeds(written), "")
         # These inputs are the submodel's own, so an output that they leave empty is compared by its shape.
-        return replace(self.case, model=written, data_sets=(data_set,), generated=False)
+        return replace(self.case, model=written, data_sets=(data_set,), generated=False, generator=generator)
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
         return self._run_model([self._trusted], model, inputs)[0]
@@ -125,15 +128,22 @@ class SubmodelRunner:
     def _run_model(self, cells: list[Cell], model: "pb.ModelProto", inputs: Values) -> list[Outcome]:
         case = self.as_runnable_case(model, inputs)
         try:
-            return self._run(cells, case)
+            outcomes = self._run(cells, case)
         finally:
             discard(case)
+        if generator := outcomes[0].generator:  # the trusted cell comes first
+            self._generators[_seeds(case.model)] = generator
+        return outcomes
 
     def _run(self, cells: list[Cell], case: Case, timeout: float | None = None) -> list[Outcome]:
         requests = [Request(cell, case, fresh=True, store=False, timeout=timeout) for cell in cells]
         outcomes = self._checker.runner.run_many(requests)
         self.missed_a_run |= any(outcome.state == "unavailable" for outcome in outcomes)
         return outcomes
+
+
+def _seeds(model: Model) -> tuple[float, ...]:
+    return tuple(node.seed for node in model.random_nodes)
 
 
 def with_traits(case: Case, model: "pb.ModelProto") -> Case:

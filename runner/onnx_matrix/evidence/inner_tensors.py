@@ -72,7 +72,7 @@ def _from_optimised(
         return ()
     with _unpacked(saved.outputs[0]) as path:
         optimised_model, proto = models.read(path)
-        optimised = QuantisedGraph(proto)
+        optimised = QuantisedGraph(proto, is_random=graph.is_cut_at_products)
         candidates = optimised.counterparts()
         with written(optimised.exposed(candidates.values()), optimised_model) as model:
             as_it_is = cell.with_options(opt="disable", disable=None)

@@ -39,11 +39,15 @@ class _Subject:
     def of(case: Case) -> "_Subject":
         proto = models.parse(Path(case.model.path))
         integrity.require_unchanged(case.model)
-        return _Subject(case, QuantisedGraph(proto))
+        return _Subject(case, QuantisedGraph(proto, _is_random(case)))
 
     def only(self, data_sets: Sequence[int]) -> Case:
         """Return the case with only these data sets."""
         return replace(self.case, data_sets=tuple(self.case.data_sets[number] for number in data_sets))
+
+
+def _is_random(case: Case) -> bool:
+    return any(port.random for port in case.model.outputs)
 
 
 class RegionChecker:
@@ -107,6 +111,8 @@ class RegionChecker:
         )
 
     def _data_sets_that_differ(self, outcome: Outcome) -> tuple[int, ...]:
+        if _is_random(self._case):
+            return tuple(range(len(outcome.outputs)))  # each one's draws follow those of the one before
         settings = settings_for(
             replace(self._case, tolerance=None), Tolerance(), storage.cached_blobs(), self._golden
         )
@@ -128,7 +134,7 @@ class RegionChecker:
         """Return the check with no blame for a region in which the golden's cell fails too."""
         witness = self._golden.witness
         assert witness and witness.cell
-        outcome = Outcome("ok", witness.outputs, ran=witness.ran)
+        outcome = Outcome("ok", witness.outputs, ran=witness.ran, generator=witness.generator)
         own = self._check_run(self._trusted, witness.cell, outcome, check.data_sets)
         cleared = set()
         if own and own.unchanged:
@@ -152,7 +158,7 @@ class RegionChecker:
         for name, cut in self._trusted.graph.cuts.items():
             if all(name in tensors for tensors in inner.tensors):
                 cuts[name] = cut
-        by_side = self._differences_by_side(inner, cuts, data_sets, outcome.ran.get("precision", ""))
+        by_side = self._differences_by_side(inner, cuts, data_sets, outcome)
         if by_side is None:
             return None
         checked = []
@@ -164,16 +170,17 @@ class RegionChecker:
                 continue
             rounds_inside = extent.rounds_inside or self._trusted.graph.extent(name, cuts).rounds_inside
             is_clear = len(misses) == len(by_side) and all(miss.is_clear for miss in misses)
-            is_certain = is_clear and not rounds_inside
+            # Between two products, floats may cancel. Only the model's noise tells that from a fault.
+            is_certain = is_clear and not rounds_inside and not subject.graph.is_cut_at_products
             checked.append(
                 Region(name, extent.outputs, misses[0].difference, is_certain, extent.nodes, extent.inputs)
             )
         return RegionCheck(tuple(checked), data_sets, inner.unchanged)
 
     def _differences_by_side(
-        self, inner: InnerTensors, cuts: Mapping[str, Cut], data_sets: Sequence[int], precision: str
+        self, inner: InnerTensors, cuts: Mapping[str, Cut], data_sets: Sequence[int], judged: Outcome
     ) -> list[dict[str, "_Miss"]] | None:
-        """Run the severed model on each side of the golden. None if one cannot run it."""
+        """Run the severed model on each side of the golden. None if one cannot run it, or draws unalike."""
         whole = self._trusted.only(data_sets)
         fed = []
         for data_set, tensors in zip(whole.data_sets, inner.tensors, strict=True):
@@ -183,16 +190,35 @@ class RegionChecker:
             severed = replace(
                 whole, model=models.with_traits(model, proto), data_sets=tuple(fed), tolerance=None
             )
-            outcomes = self._runner.run([(_unoptimised(side.cell), severed) for side in self._golden.sides])
+            outcomes = self._runner.run([(_unoptimised(cell), severed) for cell in self._golden_cells()])
         if any(outcome.state != "ok" for outcome in outcomes):
+            return None
+        if _is_random(self._case) and not _draw_alike(judged, outcomes):
             return None
         by_side = []
         for outcome in outcomes:
             precisions = {port.name: outcome.ran.get("precision", "") for port in severed.model.outputs}
             settings = settings_for(severed, Tolerance(), storage.cached_blobs())
-            settings = replace(settings, precision=precision, precisions=precisions, looks=False)
+            settings = replace(
+                settings,
+                precision=judged.ran.get("precision", ""),
+                precisions=precisions,
+                generator=judged.generator,
+                golden_generator=outcome.generator,
+                looks=False,
+            )
             by_side.append(_worst_misses(inner, outcome, cuts, data_sets, settings))
         return by_side
+
+    def _golden_cells(self) -> list[Cell | None]:
+        """Return the cell of each side. Where two witnesses agree, the one that drew serves for both."""
+        if self._golden.drawn_by and self._golden.origin == "checked":
+            return [self._golden.drawn_by]
+        return [side.cell for side in self._golden.sides]
+
+
+def _draw_alike(judged: Outcome, others: Sequence[Outcome]) -> bool:
+    return bool(judged.generator) and all(other.generator == judged.generator for other in others)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Cuts a quantised model at its roundings. The nodes that compute one cut from others are a region."""
+"""Cuts a quantised model at its roundings. The nodes that compute one cut from others are a region.
+
+A random model with no such rounding is cut before its float products.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from dataclasses import dataclass
 from onnx_matrix.graph import integer_ops
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.integer_ops import Quantised, make_node
+from onnx_matrix.graph.marks import RANDOM
 from onnx_matrix.graph.proto import nested_nodes, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES
@@ -14,12 +18,13 @@ _STEP_TYPES = ("int8", "uint8", "int16", "uint16")
 # These choose a scale from their float operand, and round it.
 _DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul")
 _OTHER_ROUNDINGS = ("DynamicQuantizeLSTM", "MatMulNBits", "QAttention", "QGemm", "QuantizeLinear")
+_PRODUCTS = ("Conv", "ConvTranspose", "FusedConv", "FusedGemm", "FusedMatMul", "Gemm", "MatMul")
 _CONVERSIONS = ("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear")
 
 
 @dataclass(frozen=True)
 class Cut:
-    """A tensor that was just rounded to integers, or a float one that is about to be."""
+    """A tensor that was just rounded to integers, or a float one about to be rounded or multiplied."""
 
     name: str
     dtype: str
@@ -51,7 +56,7 @@ class Extent:
 class QuantisedGraph(NodeIndex):
     """A model's main graph, with the tensors at which it can be cut."""
 
-    def __init__(self, model: "pb.ModelProto") -> None:
+    def __init__(self, model: "pb.ModelProto", is_random: bool = False) -> None:
         super().__init__(in_order(list(model.graph.node)))
         self.model = model
         self._constants = weights(model.graph)
@@ -59,10 +64,22 @@ class QuantisedGraph(NodeIndex):
         for node, names in zip(self.nodes, self.reads, strict=True):
             if node.op_type == "Constant" and node.attribute:
                 self._constants[node.output[0]] = constant_of(node.attribute[0])
-            elif not self._fed.isdisjoint(names):
+            elif node.op_type in RANDOM or not self._fed.isdisjoint(names):
                 self._fed.update(filter(None, node.output))
         self._upstream = {entry.name: self.ancestors([entry.name]) for entry in model.graph.output}
         self.cuts = self._find_cuts()
+        self.is_cut_at_products = is_random and not self.cuts
+        if self.is_cut_at_products:
+            self.cuts = self._operands_of_products()
+
+    def _operands_of_products(self) -> dict[str, Cut]:
+        """Return the tensors that are multiplied by float32 weights, and so are float32 themselves."""
+        cuts = []
+        for node in self.nodes:
+            weight = self._constants.get(node.input[1]) if node.op_type in _PRODUCTS else None
+            if weight and weight.data_type == pb.TensorProto.FLOAT:
+                cuts.append(Cut(node.input[0], "float32"))
+        return self._computed_from_inputs(cuts)
 
     def _find_cuts(self) -> dict[str, Cut]:
         cuts: list[Cut | None] = []

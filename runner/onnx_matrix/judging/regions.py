@@ -23,7 +23,9 @@ def key(golden: Golden, outcome: Outcome) -> str:
 def may_be_flips(difference: Difference, settings: CompareSettings) -> bool:
     """Whether roundings that flipped could explain the difference. They never excuse a stated limit."""
     by_default_rule = difference.kind == Reason.VALUES and difference.error is not None
-    return by_default_rule and settings.is_quantised(difference.output)
+    port = settings.ports.get(difference.output)
+    is_random = port is not None and port.random
+    return by_default_rule and (is_random or settings.is_quantised(difference.output))
 
 
 def reconsider(

@@ -122,6 +122,8 @@ def write_and_check_script(
             "There is no repro.py: numpy alone cannot hold this case. `onnx-matrix run` replays the bundle."
         )
     bad = result.cell
+    if result.outcome.generator != case.generator:
+        case = replace(case, generator="")
     # The script states the runtime and its options, so a good cell that differs in those needs its own copy.
     repro.write(case, good, folder, checker.blobs, _CONTROL)
     repro.write(case, bad, folder, checker.blobs)

@@ -52,6 +52,7 @@ def same(got, key):
         return len(got) == len(key) and all(same(*pair) for pair in zip(got, key))
     got, expected = np.asarray(got), load(key)
     got = got.astype(object) if got.dtype.kind == "U" else got
+{other_draws}\
     if (got.dtype, got.shape) != (expected.dtype, expected.shape):
         return False
     if key not in TOLERANCES:
@@ -78,6 +79,14 @@ def main():
 if __name__ == "__main__":
     sys.exit(main())
 '''
+_OTHER_DRAWS = """\
+    if key in {keys}:
+        # These hold other random draws, so only another type, a new NaN or infinity, or a constant is wrong.
+        if got.dtype.kind == "f" and np.isfinite(expected).all() and not np.isfinite(got).all():
+            return False
+        is_stuck = got.size >= 16 and np.unique(got).size == 1 < np.unique(expected).size
+        return got.dtype == expected.dtype and not is_stuck
+"""
 
 
 def can_express(case: Case) -> bool:
@@ -97,14 +106,15 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
     data_set = case.data_sets[0]
     data = _ScriptData(case, blobs)
     inputs = {port: data.add(value) for port, value in data_set.inputs.items()}
-    checked = {port.name for port in case.model.outputs if not port.random}
+    names = {port.name for port in case.model.outputs}
     expected = {}
     for output, value in (data_set.expected or {}).items():
-        if output in checked:
+        if output in names:
             expected[output] = data.add(value, output)
     text = _TEMPLATE.format(
         locales=locales.script_lines(case.model),
         run=runtimes.RUNTIMES[cell.runtime].script(cell),
+        other_draws=_OTHER_DRAWS.format(keys=data.other_draws) if data.other_draws else "",
         inputs=pprint.pformat(inputs, sort_dicts=False),
         expected=pprint.pformat(expected, sort_dicts=False),
         tolerances=pprint.pformat(data.tolerances, sort_dicts=False),
@@ -121,6 +131,8 @@ class _ScriptData:
     def __init__(self, case: Case, blobs: Blobs) -> None:
         self.arrays: dict[str, Any] = {}
         self.tolerances: dict[str, tuple[float | str, float]] = {}
+        self.other_draws: list[str] = []
+        """The keys of expected arrays whose random draws the script's cell may not repeat."""
         self._case = case
         self._blobs = blobs
         self._settings = settings_for(case, Tolerance(), blobs)
@@ -136,7 +148,9 @@ class _ScriptData:
         key = f"{prefix}_{number}"
         array = arrays.load_tensor(value, self._blobs)
         self.arrays[key] = array.astype(str) if value.dtype == "string" else array
-        if output is not None and is_float(value.dtype):
+        if output is not None and self._settings.ports[output].random and not self._case.generator:
+            self.other_draws.append(key)
+        elif output is not None and is_float(value.dtype):
             self.tolerances[key] = self._case.tolerance or self._default_rule(key, value, output)
         return key
 
