@@ -14,8 +14,7 @@ from onnx_matrix.errors import InputError
 CHUNK = 1 << 20
 UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
 """Encodings that need no guess: UTF-8, or a byte-order mark."""
-_CODE_PAGES = ("cp1252", "cp1251", "cp932")
-_EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", *_CODE_PAGES)
+_EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932")
 
 
 def is_full(error: OSError) -> bool:
@@ -78,16 +77,17 @@ def read_text(path: Path, encodings: Sequence[str] = _EDITORS_SAVE) -> str:
     return _with_unix_line_ends(str(text))
 
 
-def read_data_text(path: Path) -> tuple[str, str]:
-    """A text file that need not look like prose, and the code page that was guessed if it is not Unicode."""
+def read_data_text(path: Path) -> tuple[str, bool]:
+    """A text file that need not look like prose, and whether it is Unicode.
+
+    Any other is read as Windows-1252: a few short values are too little to tell one code page from another.
+    """
     from charset_normalizer import from_bytes
 
     data = path.read_bytes()
-    for encodings in (UNICODE, _CODE_PAGES):
-        text = from_bytes(data, cp_isolation=list(encodings), threshold=math.inf).best()
-        if text is not None:
-            return _with_unix_line_ends(str(text)), "" if encodings is UNICODE else text.encoding
-    raise InputError(f"{path} is not text, or its encoding cannot be told.", "Save it as UTF-8.")
+    unicode = from_bytes(data, cp_isolation=list(UNICODE), threshold=math.inf).best()
+    text = data.decode("cp1252", "replace") if unicode is None else str(unicode)
+    return _with_unix_line_ends(text), unicode is not None
 
 
 def _with_unix_line_ends(text: str) -> str:

@@ -32,7 +32,7 @@ def read(path: Path, wanted: Sequence[Slot]) -> Table:
             f"{path} is over the limit of {MAX_BYTES >> 20} MiB for CSV.",
             "Give fewer rows, or save the arrays as .npz.",
         )
-    text, code_page = storage.read_data_text(path)
+    text, is_unicode = storage.read_data_text(path)
     if stated := _SEPARATOR_LINE.match(text):
         separator = stated["separator"]
         text = text[stated.end() :]
@@ -43,7 +43,7 @@ def read(path: Path, wanted: Sequence[Slot]) -> Table:
     rows = [row for row in all_rows if row.filled]
     titles, header, body = headers.split(path, rows, wanted)
     columns = _columns(path, header, body)
-    table = Table(path, columns, [row.line for row in body], separator=separator, code_page=code_page)
+    table = Table(path, columns, [row.line for row in body], separator=separator, is_unicode=is_unicode)
     if body:
         _note_other_lines(table, titles, header, [row.line for row in all_rows if not row.filled])
     return table

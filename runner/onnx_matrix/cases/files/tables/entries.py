@@ -1,6 +1,7 @@
 """The entries of a table's columns as arrays of the inputs' types."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,8 @@ from onnx_matrix.cases.files.tables.table import Column, Table, listing
 from onnx_matrix.errors import InputError
 from onnx_matrix.values import is_float
 
-_WESTERN_CODE_PAGE = "cp1252"
+# What another script looks like when it is read as Windows-1252.
+_GARBLED = re.compile(r"[^\x00-\x7f]{3}|\ufffd")
 
 
 def to_matrices(table: Table, assigned: dict[Slot, list[Column]]) -> dict[Slot, Array]:
@@ -34,13 +36,13 @@ def to_matrices(table: Table, assigned: dict[Slot, list[Column]]) -> dict[Slot, 
         matrices[slot] = np.stack(converted, axis=1)
     if notation is COMMA:
         table.remarks.append("Its numbers have decimal commas.")
-    _note_gaps(table, of_numbers)
+    _note_gaps(table, assigned, matrices)
     _note_empty_texts(table, of_text)
     if table.separator:
         _note_spaces(table, of_text)
     else:
         _note_rounding(table, assigned, matrices)
-    if table.code_page:
+    if not table.is_unicode:
         _check_code_page(table, of_text)
     return matrices
 
@@ -52,6 +54,8 @@ def _to_array(table: Table, column: Column, dtype: str, notation: Notation) -> A
     if all(map(numerals.is_missing, column.entries)):
         raise InputError(f"In {table.path}, {column} has no values.", "Fill it in.")
     try:
+        if table.separator and notation is POINT and is_float(dtype) and numerals.are_plain(column.entries):
+            return casts.to_array(list(map(float, column.entries)), dtype)  # several times as fast
         return casts.to_array([_number(table, column, row, dtype, notation) for row in rows], dtype)
     except ValueError as error:
         raise InputError(f"In {table.path}, {column} {error}.", f"The model takes {dtype} there.") from None
@@ -101,6 +105,8 @@ def _entries(columns: list[Column]) -> Iterator[tuple[Column, int, Any]]:
 
 def _find_notation(table: Table, columns: list[Column]) -> Notation:
     """Return the notation that the numbers show. Raises `InputError` if they show both, or leave it open."""
+    if table.separator != ";" and not any(map(_has_comma, columns)):
+        return POINT
     shown = None
     doubt = None
     for column, row, entry in _entries(columns):
@@ -126,12 +132,19 @@ def _find_notation(table: Table, columns: list[Column]) -> Notation:
     return shown or POINT
 
 
+def _has_comma(column: Column) -> bool:
+    return any("," in entry for entry in column.entries if isinstance(entry, str))
+
+
 def _readings(text: str) -> str:
     return f"{text.translate(POINT.to_plain)} or {text.translate(COMMA.to_plain)}"
 
 
-def _note_gaps(table: Table, columns: list[Column]) -> None:
-    gaps = [(column, row) for column, row, entry in _entries(columns) if numerals.is_missing(entry)]
+def _note_gaps(table: Table, assigned: dict[Slot, list[Column]], matrices: dict[Slot, Array]) -> None:
+    gaps = []
+    for slot, matrix in matrices.items():
+        for row, number in np.argwhere(matrix != matrix).tolist():
+            gaps.append((assigned[slot][number], row))
     if gaps:
         column, row = gaps[0]
         first = f"{column} in {table.unit} {table.numbers[row]:,}"
@@ -166,17 +179,17 @@ def _note_spaces(table: Table, columns: list[Column]) -> None:
 
 
 def _check_code_page(table: Table, columns: list[Column]) -> None:
-    """Show a text that rests on the guess of an encoding, or refuse it if the guess is a rare one."""
-    for column, row, entry in _entries(columns):
-        if entry.isascii():
-            continue
-        if table.code_page != _WESTERN_CODE_PAGE:
+    """Refuse texts that are not in Windows-1252, and show one that was taken to be."""
+    doubtful = [(column, row, entry) for column, row, entry in _entries(columns) if not entry.isascii()]
+    for column, row, entry in doubtful:
+        if _GARBLED.search(entry):
             raise InputError(
                 f"{table.place(column, row)} has letters whose encoding cannot be told.",
                 "Save the file as CSV UTF-8.",
             )
+    if doubtful:
+        _, row, entry = doubtful[0]
         table.warnings.append(
             f"the encoding is not UTF-8, and was taken as Windows-1252. If {entry[:60]!r} in line "
             f"{table.numbers[row]:,} is wrong, save the file as CSV UTF-8."
         )
-        return

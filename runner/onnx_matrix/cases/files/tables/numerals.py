@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them, with a decimal point or a decimal comma."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from onnx_matrix.cases.files.casts import finite_float
@@ -15,6 +16,7 @@ WORDS = {
 _MINUS = "\u2212"
 _ALWAYS_GROUPING = " '\u00a0\u202f\u2019"
 _MAX_LENGTH = 400
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ def _notation(name: str, decimal_mark: str, grouping_mark: str) -> Notation:
 
 POINT = _notation("a decimal point", ".", ",")
 COMMA = _notation("a decimal comma", ",", ".")
+
+
+def are_plain(texts: Iterable[str]) -> bool:
+    """Whether each text is a finite number just as Python writes one."""
+    return all(map(_PLAIN.fullmatch, texts))
 
 
 def is_number(entry: object) -> bool:

@@ -37,8 +37,8 @@ class Table:
     unit: str = "line"
     """What `numbers` count."""
     separator: str = ""
-    code_page: str = ""
-    """The encoding, where it is a guess."""
+    """Empty for Parquet."""
+    is_unicode: bool = True
     remarks: list[str] = field(default_factory=list)
     """Gets a sentence for each thing that is adjusted."""
     warnings: list[str] = field(default_factory=list)

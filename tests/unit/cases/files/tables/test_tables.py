@@ -96,6 +96,7 @@ def test_columns_make_a_matrix(read, content, note):
     ("content", "texts"),
     [
         ('Text\nfine, thanks\n"a ""b""\nc"\nNA\n', ["fine, thanks", 'a "b"\nc', "NA"]),
+        ("text\nSão Paulo\n€5\n".encode("cp1252"), ["São Paulo", "€5"]),
         ("first\ntext\n007\n", ["first", "text", "007"]),
         ("review,label\ngood; fast,1\nbad ✅ №1,0\n", ["good; fast", "bad ✅ №1"]),
     ],
@@ -121,7 +122,7 @@ def test_every_row_is_used_whatever_the_batch(read, shape, expected):
 def test_an_empty_cell_is_nan_and_is_named(read):
     samples, notes = read("a,b\n1,\nn/a,4\n", MATRIX)
     np.testing.assert_equal(samples[0]["X"], [[1, np.nan], [np.nan, 4]])
-    assert "NaN: 'a' in line 3 and 1 more" in notes
+    assert "NaN: 'b' in line 2 and 1 more" in notes
 
 
 @pytest.mark.parametrize(
