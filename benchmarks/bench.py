@@ -1,6 +1,6 @@
 """onnx-matrix beside the floor and the peer, in one run. docs/performance.md has the method.
 
-Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated]
+Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [real]
 """
 
 import os
@@ -17,11 +17,16 @@ from measuring import HERE, OURS, Row, medians, run, run_watched
 from tabulate import tabulate
 from uv import find_uv_bin
 
-from onnx_matrix import platforms, runtimes
+import onnx_matrix
+from onnx_matrix import arrays, platforms, runtimes, storage
 from onnx_matrix.cell import Cell
 
 SIX = ("1.16.3", "1.18.1", "1.20.1", "1.22.1", "1.26.0", "1.32.0")
 TEN = (*SIX, "1.17.3", "1.19.2", "1.21.1", "1.24.4")
+THREE = ("1.20.1", "1.23.2", "1.32.0")
+# The slowest of the real models: its repository on Hugging Face, and its file there.
+REAL_MODEL = ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+REAL_SECONDS = 60
 TOOLS = Path(sys.executable).parent
 
 
@@ -94,7 +99,7 @@ def cold(home: Path) -> Iterator[Row]:
     def bare() -> float:
         empty, seconds = Path(tempfile.mkdtemp(dir=home)), 0.0
         for number, environment in enumerate(ready):
-            needs, site = environment.needs, empty / str(number)
+            needs, site = environment.requirements, empty / str(number)
             install = [
                 "pip",
                 "install",
@@ -242,7 +247,46 @@ def emulated(home: Path) -> Iterator[Row]:
     )
 
 
-PARTS = {part.__name__: part for part in (matrix, cold, large, scale, imports, reduce, emulated)}
+def real(home: Path) -> Iterator[Row]:
+    """Time a real model with no options. The floor runs it on the inputs that were generated for it."""
+    from huggingface_hub import hf_hub_download
+
+    model = Path(shutil.copy(hf_hub_download(*REAL_MODEL), home))
+    command = [*OURS, "run", model, *_on(THREE)]
+    inputs = _save_generated_inputs(model, home)
+    ready = [_environment(Cell("ort", release)) for release in THREE]
+
+    def bare() -> float:
+        seconds = 0.0
+        for environment in ready:
+            script = [environment.interpreter, "-I", "-S", HERE / "bare_run.py"]
+            seconds += run([*script, environment.site, model, *inputs], home)
+        return seconds
+
+    floor, fresh, stored = medians(
+        3, bare, lambda: run([*command, "--fresh"], home), lambda: run(command, home)
+    )
+    for work, ours in (
+        ("A real model on 3 releases, --fresh", fresh),
+        ("The same, from stored outcomes", stored),
+    ):
+        figures = f"{ours:.2f} s, floor {floor:.2f} s"
+        yield Row(work, figures, f"{ours / floor:.2f} x floor", f"< {REAL_SECONDS} s", ours < REAL_SECONDS)
+
+
+def _save_generated_inputs(model: Path, home: Path) -> list[Path]:
+    """Run the model once, which also prepares its cells, and save each of its data sets as .npz."""
+    options = onnx_matrix.Options(results=home / "results")
+    finished = onnx_matrix.run(model, [f"ort@{release}" for release in THREE], options)
+    files = []
+    for number, data_set in enumerate(finished.plan.subjects[0].case.data_sets):
+        feeds = {name: arrays.load(value, storage.cached_blobs()) for name, value in data_set.inputs.items()}
+        files.append(home / f"{number}.npz")
+        np.savez(files[-1], **feeds)
+    return files
+
+
+PARTS = {part.__name__: part for part in (matrix, cold, large, scale, imports, reduce, emulated, real)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
