@@ -59,4 +59,6 @@ def _override_generation(base: Generation, options: Options) -> Generation:
     for name, bounds in options.range.items():
         rules[name] = replace(rules.get(name, InputRule()), range=bounds)
     seed = base.seed if options.seed is None else options.seed
-    return Generation(seed, options.samples or base.samples, base.dims | dict(options.dim), rules)
+    samples = options.samples or base.samples
+    is_count_given = base.is_count_given or options.samples is not None
+    return Generation(seed, samples, base.dims | dict(options.dim), rules, is_count_given)

@@ -54,6 +54,10 @@ class Case:
     """Things done on the user's behalf, such as a cast, for the report to mention."""
     generator: str = ""
     """The fingerprint of the random generator behind the expected outputs, from the case's data.json."""
+    may_hide_parts: bool = False
+    """Whether its inputs are generated, and its model has parts that one sample of noise may miss."""
+    not_reached: tuple[str, ...] = ()
+    """The parts of the model that the generated inputs did not reach, each as a phrase."""
 
     @property
     def has_expected(self) -> bool:
@@ -76,6 +80,8 @@ class Generation:
     dims: dict[str, int] = field(default_factory=dict)
     """Sizes of named dimensions."""
     inputs: dict[str, InputRule] = field(default_factory=dict)
+    is_count_given: bool = False
+    """Whether the user set `samples`. Otherwise more are added where the model needs them."""
 
 
 @dataclass(frozen=True)

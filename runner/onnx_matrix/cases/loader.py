@@ -8,6 +8,7 @@ from onnx_matrix.cases import models
 from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model
 from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.cases.files import file_kinds, layout, reader
+from onnx_matrix.cases.reach import hiding_places
 from onnx_matrix.errors import InputError, ModelError
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.traits import output_ports
@@ -59,6 +60,7 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         libraries=libraries,
         tolerance=tolerance,
         generated=generated,
+        may_hide_parts=generated and hiding_places.has_any(model, proto),
         notes=tuple(dict.fromkeys(map(file_kinds.legible, notes))),
         generator=layout.read_generator(path) if is_folder and model.random_nodes else "",
     )

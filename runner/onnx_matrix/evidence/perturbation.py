@@ -30,6 +30,7 @@ _STRUCTURAL = {
 # These decide without rounding, so data that reaches them untouched has one right answer.
 _DECIDING = {"ArgMax", "ArgMin", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Hardmax", "Less"}
 _DECIDING |= {"LessOrEqual", "NonZero", "Round", "Sign", "TopK", "Unique", "BitCast"}
+_DECIDING |= {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 # These pass values on as they are.
 _PASSING = {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze"}
 _PASSING |= {"Tile", "Transpose", "Unsqueeze"}

@@ -28,6 +28,7 @@ class HeldInputs:
     """The inputs before any trial run. They tell whether a later command asks for the same."""
     notes: tuple[str, ...]
     """How the inputs were chosen."""
+    not_reached: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _inputs_of(case: Case) -> tuple[Values, ...]:
 def _held_inputs(case: Case, draft: Case) -> HeldInputs:
     names = tuple(data_set.name for data_set in case.data_sets)
     notes = tuple(note for note in case.notes if note not in draft.notes)
-    return HeldInputs(names, _inputs_of(draft), notes)
+    return HeldInputs(names, _inputs_of(draft), notes, case.not_reached)
 
 
 def _blob_names(golden: Golden) -> set[str]:
@@ -122,10 +123,13 @@ def with_held_inputs(root: Path, draft: Case, is_asked: bool) -> Case:
     `read` then accepts it only if its inputs are the recorded ones.
     """
     from onnx_matrix.cases.loader import with_data_sets
+    from onnx_matrix.cases.reach import hiding_places
 
     folder, record = _load(root, draft)
     held = record.held
-    if held is None or (is_asked and held.drafted != _inputs_of(draft)):
+    if held is None:
+        return replace(draft, not_reached=hiding_places.unmeasured(draft.model))
+    if is_asked and held.drafted != _inputs_of(draft):
         return draft
     if not record.inputs or len(held.names) != len(record.inputs):
         raise StoredFileError(f"{folder / RECORDED_GOLDEN} lacks inputs.", _RECORD_AGAIN)
@@ -133,7 +137,7 @@ def with_held_inputs(root: Path, draft: Case, is_asked: bool) -> Case:
         _copy_to_cache(folder, name)
     data_sets = tuple(map(DataSet, held.names, record.inputs))
     case = with_data_sets(draft, data_sets, storage.cached_blobs())
-    return replace(case, notes=(*case.notes, *held.notes))
+    return replace(case, notes=(*case.notes, *held.notes), not_reached=held.not_reached)
 
 
 def _load(root: Path, case: Case) -> tuple[Path, Record]:

@@ -80,7 +80,7 @@ def _generation(inputs: schema.Inputs) -> Generation | None:
     shapes = {name: tuple(shape) for name, shape in inputs.shapes.items()}
     names = sorted({*shapes, *inputs.ranges})
     rules = {name: InputRule(shapes.get(name), inputs.ranges.get(name)) for name in names}
-    return Generation(inputs.seed, inputs.samples, inputs.dims, rules)
+    return Generation(inputs.seed, inputs.samples, inputs.dims, rules, "samples" in inputs.model_fields_set)
 
 
 def _input_paths(text: str, document: Document) -> list[str]:

@@ -119,7 +119,7 @@ class Inputs(_Section):
     """Files, folders or globs of inputs, each perhaps after NAME=. Without them, inputs are generated."""
     seed: Size = 0
     samples: Annotated[int, Field(ge=1, le=10_000)] = 1
-    """How many data sets to generate."""
+    """How many data sets to generate. Without it there is one, and more where the model needs them."""
     dims: dict[str, Size] = Field(default_factory=dict)
     """Sizes of named dimensions."""
     shapes: dict[str, Annotated[list[Size], _one_or_many(int)]] = Field(default_factory=dict)

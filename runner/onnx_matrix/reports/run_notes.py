@@ -5,6 +5,7 @@ from onnx_matrix.reports.text import distinct, fold_names
 from onnx_matrix.worker import locales
 
 _MAX_NOTES = 20
+_MAX_PARTS = 4
 
 
 def run_notes(run: Run) -> list[str]:
@@ -39,9 +40,24 @@ def _missing_locales(run: Run) -> list[str]:
     return warnings
 
 
+def _unreached(run: Run) -> list[str]:
+    """Return a warning for each case whose generated inputs left parts of its model unchecked."""
+    warnings = []
+    for spec in run.plan.subjects:
+        if parts := spec.case.not_reached:
+            named = "; ".join(parts[:_MAX_PARTS])
+            if len(parts) > _MAX_PARTS:
+                named += f"; and {len(parts) - _MAX_PARTS:,} more, which --json names"
+            warnings.append(
+                f"Warning: the inputs generated for {spec.case.name} did not reach {named}. "
+                "A fault there would not show. Real inputs, with --inputs, may reach more."
+            )
+    return warnings
+
+
 def shown_notes(run: Run) -> list[str]:
-    """Return `run_notes`, cut to what a report has room for."""
-    notes = run_notes(run)
+    """Return `run_notes` and what generated inputs did not reach, cut to what a report has room for."""
+    notes = [*run_notes(run), *_unreached(run)]
     if len(notes) <= _MAX_NOTES:
         return notes
     return [*notes[:_MAX_NOTES], f"And {len(notes) - _MAX_NOTES:,} more notes, in --json."]

@@ -90,7 +90,7 @@ def _generation(model: Model, proto: "pb.ModelProto") -> list[str]:
         "    # These inputs are generated. Real ones find more: write `inputs: batch.npz` in their place.",
         "    inputs:",
         "      seed: 0",
-        "      samples: 1",
+        "      # samples: 3",
     ]
     if dims:
         sizes = ", ".join(f"{_quote(dim)}: {size}" for dim, size in dims.items())
