@@ -36,6 +36,9 @@ class _Children:
             running = [process for process, owner in _owners.items() if owner is self]
         for process in running:
             kill(process)
+        for process in running:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_LAST_OUTPUT_WITHIN)  # or it would stay in the program as a zombie
 
 
 _owners: dict["subprocess.Popen[bytes]", _Children] = {}

@@ -44,7 +44,7 @@ def test_an_error_in_one_call_leaves_a_call_in_another_thread_alone(tmp_path):
     with ThreadPoolExecutor(1) as threads:
         steady = threads.submit(run, pause)
         assert is_running.wait(120)
-        its_workers = psutil.Process().children()
+        its_workers = [child for child in psutil.Process().children() if not has_ended(child)]
         with pytest.raises(RuntimeError, match="the caller's own"):
             run(fail)
         survived = [worker for worker in its_workers if not has_ended(worker)]
