@@ -20,12 +20,15 @@ T = TypeVar("T")
 class _Scope:
     def __init__(self) -> None:
         self.pid = os.getpid()
+        self.is_closed = False
         self.lock = threading.RLock()
         self.resources: dict[object, Any] = {}
         self.releases = contextlib.ExitStack()
         self.caches: dict[object, tuple[threading.RLock, Callable[..., Any]]] = {}
 
     def close(self) -> None:
+        with self.lock:
+            self.is_closed = True
         if os.getpid() == self.pid:  # a forked child must not release what is its parent's
             self.releases.close()
 
@@ -53,6 +56,8 @@ def resource(key: object, make: Callable[[], T], release: Callable[[T], None]) -
     with scope.lock:
         if key not in scope.resources:
             scope.resources[key] = make()
+            if scope.is_closed:  # a thread has outlived its call, and gets nothing that it could use
+                release(scope.resources[key])
             scope.releases.callback(release, scope.resources[key])
         made: T = scope.resources[key]
     return made

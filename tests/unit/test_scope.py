@@ -24,7 +24,6 @@ def test_a_scope_ends_its_own_processes_and_no_others():
 
 def test_a_thread_that_outlives_its_scope_can_start_nothing():
     with scope.opened():
-        processes.call([sys.executable, "-c", ""])
         late_spawn = scope.bound(processes.spawn)
     with pytest.raises(processes.Stopped):
         late_spawn(SLEEPER)

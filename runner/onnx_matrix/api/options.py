@@ -1,4 +1,4 @@
-"""What every job that runs cases can be told. Each field is a flag of the command line."""
+"""The options of every command that runs cases. Each field but `progress` is a flag."""
 
 import math
 from collections.abc import Mapping, Sequence

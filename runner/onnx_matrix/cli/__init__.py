@@ -127,11 +127,10 @@ def _hide_library_warnings() -> None:
     warnings.filterwarnings("ignore", module=r"(pypi_simple|onnx_matrix\.packages\.pypi)\b")  # a page's style
     warnings.filterwarnings("ignore", "Unverified HTTPS request")  # to a host that the user trusts
     warnings.filterwarnings("ignore", "Sending large graph")  # from Dask
-    warnings.filterwarnings("ignore", "The onnxtxt format is experimental")
 
 
 def main() -> NoReturn:
-    outlet = streams.protect()
+    stdout = streams.protect()
     # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
@@ -140,7 +139,7 @@ def main() -> NoReturn:
     onnx_modules.allow_shortcut()
     code = execute(sys.argv[1:])
     sys.stdout.flush()
-    if outlet.error:
-        code = _after_lost_output(outlet.error, code, sys.argv[1:])
-    gc.freeze()  # or the interpreter would look through them all once more as it ends
+    if stdout.error:
+        code = _after_lost_output(stdout.error, code, sys.argv[1:])
+    gc.freeze()  # skips the last garbage collection, at exit
     sys.exit(code)

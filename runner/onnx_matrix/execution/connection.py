@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import re
 import threading
 import time
 from collections.abc import Container, Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from onnx_matrix import platforms, runtimes, storage
+from onnx_matrix import platforms, runtimes, storage, versions
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
@@ -243,8 +242,6 @@ def _check_ready(ready: Ready, environment: Environment) -> None:
             )
 
 
-def _release_numbers(version: str) -> list[str]:
+def _release_numbers(version: str) -> tuple[int, ...]:
     """Return a version's first three numbers. Runtimes append build numbers, and drop `.postN`."""
-    dotted = re.split(r"[^\d.]", version)[0]
-    numbers = re.findall(r"\d+", dotted)
-    return [*numbers, "0", "0"][:3]
+    return (*versions.numbers(version), 0, 0)[:3]

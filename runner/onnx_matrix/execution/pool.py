@@ -19,6 +19,7 @@ from onnx_matrix.processes import Stopped
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
+# What decides an environment: what the runtime requires, and where it is to run.
 Setup = tuple[Requirements, Target]
 # A whole check of an environment takes as long as a small job, so such jobs share one.
 _CHECK_SECONDS = 1.0
@@ -63,14 +64,14 @@ class GuardedConnection(WorkerConnection):
         self._seals = _seals_of(environment)
         super().__init__(environment, memory)
 
-    def is_sound(self, *, lately: bool = False) -> bool:
-        """Whether all the files are as installed. With `lately`, a recent whole check may be reused."""
-        return all(seal.holds(within=_CHECK_SECONDS if lately else 0) for seal in self._seals)
+    def is_sound(self, *, allow_recent_check: bool = False) -> bool:
+        """Whether all the files are as installed. A recent whole check may serve, if allowed."""
+        return all(seal.holds(within=_CHECK_SECONDS if allow_recent_check else 0) for seal in self._seals)
 
     def run(self, request: Request, timeout: float) -> Outcome:
         """Run the job. Raises `Unavailable` if the files changed before the job ended."""
         outcome = super().run(request, timeout)
-        if not self.is_sound(lately=outcome.state == "ok"):
+        if not self.is_sound(allow_recent_check=outcome.state == "ok"):
             raise _environment_changed(self.environment)
         return outcome
 
@@ -137,7 +138,7 @@ class WorkerPool:
         if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
             warming.join()
             worker = self._take_idle(prepared)
-        if isinstance(worker, GuardedConnection) and not worker.is_sound(lately=True):
+        if isinstance(worker, GuardedConnection) and not worker.is_sound(allow_recent_check=True):
             self.discard(worker)
             worker = None
         return worker or self._start(prepared, cell)

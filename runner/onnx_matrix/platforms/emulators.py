@@ -1,12 +1,11 @@
 """A QEMU user-mode emulator: the one on PATH where it serves, or else one that is fetched."""
 
-import functools
 import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from onnx_matrix import processes, versions
+from onnx_matrix import processes, scope, versions
 from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
 from onnx_matrix.host import host_arch
@@ -94,7 +93,7 @@ def _usable(path: Path, arch: str) -> bool:
     return _numbers(path) >= (_OLDEST[arch] if arch == "x86_64" else (1,))
 
 
-@functools.cache
+@scope.cached
 def version(path: Path) -> str:
     """Return QEMU's version, such as `10.2.2`; empty if the program does not run."""
     code, output = processes.call([str(path), "--version"], timeout=30)
@@ -106,7 +105,7 @@ def _numbers(path: Path) -> tuple[int, ...]:
     return versions.numbers(version(path))
 
 
-@functools.cache
+@scope.cached
 def cpu_models(path: Path) -> tuple[str, ...]:
     _, output = processes.call([str(path), "-cpu", "help"], timeout=30)
     listing = output.partition("Recognized CPUID flags")[0]

@@ -1,4 +1,4 @@
-"""`run`."""
+"""The command `run`: check cases on cells."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,14 @@ def run(
         json_wanted,
         is_part=finished.is_part,
     )
-    if git_bisect and finished.exit_code != 1 and (finished.exit_code == 3 or not finished.compared):
-        return _GIT_SKIP
-    return finished.exit_code
+    return _git_bisect_code(finished) if git_bisect else finished.exit_code
+
+
+def _git_bisect_code(finished: "Run") -> int:
+    """Return 1 for a bad commit, 0 for a good one, and git's code for one that cannot be told."""
+    if finished.exit_code == 1:
+        return 1
+    return 0 if finished.exit_code == 0 and finished.compared else _GIT_SKIP
 
 
 def _document(finished: "Run") -> "Document":

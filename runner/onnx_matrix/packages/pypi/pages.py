@@ -21,6 +21,8 @@ from onnx_matrix.packages.pypi import session
 from onnx_matrix.packages.pypi.indexes import Settings, local_path
 from onnx_matrix.packages.pypi.listed import File, Release
 
+_MINOR_VERSION = re.compile(r"(pypi:repository-version\W+content\W+1)\.\d+")
+
 # A file as a page describes it, and its upload time as written. pypi-simple drops that time from
 # HTML, and in JSON refuses a whole page for one that it cannot read.
 Entry = tuple[DistributionPackage, object]
@@ -83,6 +85,8 @@ def _served_entries(url: str, settings: Settings, timeout: float) -> list[Entry]
 
 def _html_entries(html: str, url: str) -> list[Entry]:
     entries: list[Entry] = []
+    # pypi-simple warns of a newer minor version of the format, which the caller may have made an error.
+    html = _MINOR_VERSION.sub(r"\1.0", html)
     for link in RepositoryPage.from_html(html, url).links:
         package = DistributionPackage.from_link(link)
         # Installers go by the address. A web server's own listing cuts the text short.

@@ -1,6 +1,5 @@
 """HTTP to an index, with the logins, certificates and retries that pip and uv would use."""
 
-import functools
 import os
 import re
 import ssl
@@ -13,6 +12,7 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 from urllib3 import Retry
 
+from onnx_matrix import scope
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages.pypi.indexes import Settings
 from onnx_matrix.storage import without_passwords
@@ -54,7 +54,7 @@ def _is_insecure(url: str, settings: Settings) -> bool:
     return bool(named & {"*", parts.hostname, f"{parts.hostname}:{parts.port or 443}"})
 
 
-@functools.cache
+@scope.cached
 def _context(bundles: tuple[str, ...]) -> ssl.SSLContext:
     context = ssl.create_default_context()
     for bundle in bundles:

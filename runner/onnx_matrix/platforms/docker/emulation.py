@@ -1,10 +1,9 @@
 """This machine's QEMU as a container's entry point, for an engine that cannot emulate what is asked."""
 
-import functools
 import re
 from pathlib import Path
 
-from onnx_matrix import host, processes
+from onnx_matrix import host, processes, scope
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms.docker.archives import EMULATOR
 from onnx_matrix.platforms.docker.engine import Engine
@@ -18,7 +17,7 @@ def can_lend(engine: Engine) -> bool:
     return host.IS_LINUX and engine.arch == host_arch()
 
 
-@functools.cache
+@scope.cached
 def files(qemu: Path) -> dict[str, Path]:
     """List the files to copy in: QEMU, and any loader and libraries, as the image's are for another CPU."""
     listing = processes.call(["ldd", str(qemu)], timeout=30)[1]

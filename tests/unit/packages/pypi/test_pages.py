@@ -102,3 +102,9 @@ def test_a_release_is_told_by_its_files_and_not_by_its_mirror(server):
         return releases_in(server, json_page(hashes={"sha256": sha256 * 64}, url=url), JSON)[0].contents
 
     assert contents("a", "/here") == contents("a", "/there") != contents("b", "/here")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_page_of_a_newer_minor_version_is_read_where_warnings_are_errors():
+    page = '<meta name="pypi:repository-version" content="1.99"><a href="a-1.0-py3-none-any.whl">a</a>'
+    assert len(pages._html_entries(page, "https://index.test/a/")) == 1
