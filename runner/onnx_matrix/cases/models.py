@@ -9,7 +9,7 @@ from onnx_matrix.cases import external_files
 from onnx_matrix.cases.case import Model
 from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.cases.files import file_kinds, model_files
-from onnx_matrix.graph import random_nodes
+from onnx_matrix.graph import random_nodes, sums, tails
 from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors, pb, weights
 from onnx_matrix.graph.traits import output_ports
@@ -47,7 +47,16 @@ def write_runnable(proto: "pb.ModelProto", beside: Model | None = None) -> Model
 
 def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
     """Add what each output is computed through, which judging needs and running does not."""
-    return replace(model, outputs=output_ports(proto))
+    outputs = list(output_ports(proto))
+    if not tails.SATURATING.isdisjoint(model.ops):
+        for place, floor in enumerate(tails.output_floors(proto)):
+            outputs[place] = replace(outputs[place], floor=floor)
+    in_float16 = [place for place, port in enumerate(outputs) if port.precision == "float16"]
+    if in_float16 and not sums.SUMMING.isdisjoint(model.ops):
+        longest = sums.longest_sums(proto)
+        for place in in_float16:
+            outputs[place] = replace(outputs[place], longest_sum=longest[place])
+    return replace(model, outputs=tuple(outputs))
 
 
 def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:

@@ -10,6 +10,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
+class Floor:
+    """The absolute error that a float32 value may have, however near to zero it is."""
+
+    anywhere: float = 0.0
+    negative: float = 0.0
+    """For a value that is not above zero. It is at least `anywhere`."""
+
+
+NO_FLOOR = Floor()
+
+
+@dataclass(frozen=True, slots=True)
 class Port:
     """One input or output of a model, as the graph declares it."""
 
@@ -29,6 +41,9 @@ class Port:
     """The containers between `kind` and the tensors: ("map",) for a sequence of maps."""
     key_dtype: str = ""
     """Of a map's keys."""
+    floor: Floor = NO_FLOOR
+    longest_sum: int = 0
+    """For an output that is computed through float16, the most terms that one product adds up."""
 
     @property
     def kinds(self) -> tuple[str, ...]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from onnx_matrix.cases import Port
 from onnx_matrix.errors import InputError
+from onnx_matrix.graph.ports import NO_FLOOR, Floor
+from onnx_matrix.judging import float16_sums
 from onnx_matrix.judging.verdict import Difference
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
@@ -16,6 +18,7 @@ from onnx_matrix.values import Value, Values, bit_width, is_float
 
 if TYPE_CHECKING:
     from onnx_matrix.arrays import Array
+    from onnx_matrix.execution import Outcome
     from onnx_matrix.judging.scale import Keep
 
 # The default rule's limit on |got - golden| / (|golden| + scale); docs/verdicts.md has the reasons.
@@ -24,6 +27,8 @@ LIMITS = {"float64": 1e-7, "float32": 1e-4, "tf32": 6e-3, "float16": 6e-3, "bflo
 _FLOAT64_STRICTLY = 1e-12
 # Noise is measured at float32's precision. This is how much more of it a narrower type makes.
 _COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
+# How much finer float64's steps are than float32's.
+_FLOAT64_STEP = 2.0**-29
 # Why a random output's values were not compared.
 RANDOM = "random"
 
@@ -72,6 +77,26 @@ class CompareSettings:
     """The golden's random outputs are this very cell's, so their agreement would say nothing."""
     draws_few: bool = False
     """A random node draws so few numbers that chance alone may make an output constant."""
+    sums_in_float16: bool = False
+    """The cell or the golden ran where float16 products may be added up in float16."""
+
+    def for_outcome(self, outcome: "Outcome") -> "CompareSettings":
+        """Return these settings with what a cell's outcome tells of how it computed."""
+        return replace(
+            self,
+            precision=outcome.ran.get("precision", ""),
+            generator=outcome.generator,
+            sums_in_float16=self.sums_in_float16 or float16_sums.are_possible(outcome.ran),
+        )
+
+    def floor(self, output: str) -> Floor:
+        """Return the absolute error that the default rule accepts in any value of an output."""
+        port = self.ports.get(output)
+        if port is None:
+            return NO_FLOOR
+        if self.limit(output, port.dtype) == LIMITS["float64"]:
+            return Floor(port.floor.anywhere * _FLOAT64_STEP, port.floor.negative * _FLOAT64_STEP)
+        return port.floor
 
     def limit(self, output: str, dtype: str) -> float:
         """Return the default rule's limit: that of the lowest precision on the way there, on either side."""
@@ -299,11 +324,18 @@ class _OutputComparer:
         if difference := self._elements(got, want, rule, limit, keep):
             if settings.looks and keep is None:
                 look = error_patterns.describe(
-                    got, want, settings.blobs, limit, settings.is_quantised(self.name)
+                    got,
+                    want,
+                    settings.blobs,
+                    limit,
+                    settings.is_quantised(self.name),
+                    settings.floor(self.name),
                 )
                 difference = replace(difference, look=look)
             if difference.measure != "share":
                 difference = replace(difference, coarser=settings.coarser(self.name))
+                if settings.sums_in_float16 and self.name in settings.ports:
+                    difference = float16_sums.allowed_for(difference, settings.ports[self.name].longest_sum)
             differences.append(difference)
         if rule.has_measures:
             row_differences, rows = measures.compare_rows(got, want, settings.blobs, rule, keep)
@@ -318,7 +350,8 @@ class _OutputComparer:
         by_measures_alone = rule.has_measures and not rule.has_bounds
         if is_float(want.dtype):
             bound = math.inf if by_measures_alone else limit
-            compared = elements.compare_floats(got, want, self.settings.blobs, rule, bound, keep)
+            floor = self.settings.floor(self.name)
+            compared = elements.compare_floats(got, want, self.settings.blobs, rule, bound, keep, floor)
         elif by_measures_alone:
             return None
         else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.graph.ports import Floor
 from onnx_matrix.judging import element_errors
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.scale import Keep, scale_of
@@ -69,10 +70,10 @@ def _chunk_pairs(got: Value, want: Value, blobs: Blobs) -> Iterator[tuple[int, A
 
 
 def compare_floats(
-    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep
+    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep, floor: Floor
 ) -> TensorComparison:
     """Compare floats by the rule's bounds or, where it has none, by the default rule with `limit`."""
-    scales = scales_of(want, blobs, keep, limit, got.dtype)
+    scales = scales_of(want, blobs, keep, limit, got.dtype, floor)
     beyond = _Tally()
     misplaced = _Tally()
     largest_relative = largest_absolute = largest_unscaled = 0.0
@@ -184,10 +185,10 @@ class ChunkErrors(NamedTuple):
 
 
 def errors_by_chunk(
-    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep
+    got: Value, want: Value, blobs: Blobs, rule: Rule, limit: float, keep: Keep, floor: Floor
 ) -> Iterator[ChunkErrors]:
     """Give every element's error, as `compare_floats` or `compare_exact` finds it."""
-    scales = scales_of(want, blobs, keep, limit, got.dtype) if is_float(want.dtype) else None
+    scales = scales_of(want, blobs, keep, limit, got.dtype, floor) if is_float(want.dtype) else None
     for start, got_chunk, want_chunk in _chunk_pairs(got, want, blobs):
         kept = keep(start, got_chunk.size) if keep else np.ones(got_chunk.size, bool)
         if scales:

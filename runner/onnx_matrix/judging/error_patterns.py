@@ -4,6 +4,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.graph.ports import Floor
 from onnx_matrix.judging.elements import fits_float32, is_narrow_integer
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.storage import Blobs
@@ -13,7 +14,7 @@ ONE_STEP = "one quantisation step off"
 _MAX_VALUES = 1 << 21
 
 
-def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: bool) -> str:
+def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: bool, floor: Floor) -> str:
     """Name the pattern of the errors beyond `limit`, such as "all zeros". Empty where there is none."""
     if want.dtype in ("string", "bool", "complex64", "complex128") or want.count > _MAX_VALUES:
         return ""
@@ -28,7 +29,7 @@ def describe(got: Value, want: Value, blobs: Blobs, limit: float, quantised: boo
         allowed = np.zeros(want.shape)
         if is_float(want.dtype):
             flat = want_array.reshape(-1)
-            scales = scales_of(want, blobs, None, limit, got.dtype).at(0, flat)
+            scales = scales_of(want, blobs, None, limit, got.dtype, floor).at(0, flat)
             allowed = limit * (np.abs(flat) + scales).reshape(want.shape)
         wrong = finite & (np.abs(got_array - want_array) > allowed)
         if not wrong.any():

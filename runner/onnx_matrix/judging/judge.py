@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import advice, blanks, regions, sentences
+from onnx_matrix.judging import advice, blanks, float16_sums, regions, sentences
 from onnx_matrix.judging.comparison import RANDOM, CompareSettings, Comparison, compare
 from onnx_matrix.judging.verdict import (
     FAILING,
@@ -51,6 +51,7 @@ def settings_for(
         quantised=golden.quantised,
         other_model=bool(golden.model),
         golden_generator=golden.witness.generator if golden.witness else "",
+        sums_in_float16=any(float16_sums.are_possible(side.ran) for side in golden.sides),
     )
 
 
@@ -98,11 +99,9 @@ class Judge:
             return Verdict("inconclusive", Reason.GOLDEN_MISSING, golden.description)
         precision = outcome.ran.get("precision", "")
         values = tuple(tuple(outputs.items()) for outputs in outcome.outputs)
-        key = (precision, outcome.generator, own_draws, values)
+        key = (precision, outcome.ran.get("machine"), outcome.generator, own_draws, values)
         if key not in self._by_outputs:
-            settings = replace(
-                self._settings, precision=precision, generator=outcome.generator, own_draws=own_draws
-            )
+            settings = replace(self._settings.for_outcome(outcome), own_draws=own_draws)
             self._by_outputs[key] = self._judge_outputs(outcome, settings)
         return self._by_outputs[key]
 
@@ -265,7 +264,7 @@ def _noise_at(difference: Difference, noise: Noise | None) -> float | None:
     if not noise:
         return None
     measured = noise[difference.data_set].get(difference.output)
-    return None if measured is None else measured * difference.coarser
+    return None if measured is None else difference.expected_noise(measured)
 
 
 def within_noise(difference: Difference, noise: Noise | None) -> bool:

@@ -6,12 +6,13 @@ axis, such as a column, or as the values of magnitude 1 or less wherever they li
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.judging.scale import MASKED_BELOW, Keep, Sizes, real_values, sizes_of
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
@@ -55,12 +56,14 @@ class _Axis:
 
 @dataclass(frozen=True)
 class Scales:
-    """The default rule's scale for every element of a golden tensor. None is above the whole tensor's."""
+    """The default rule's scale for every element of a golden tensor."""
 
     whole: float
     axes: tuple[_Axis, ...] = ()
     fractions: float | None = None
     """For values of magnitude 1 or less, wherever they lie, if they are a kind."""
+    least: Floor = NO_FLOOR
+    """The scales that leave room for the output's floor. Only these can exceed the whole tensor's."""
 
     def at(self, start: int, golden: Array) -> Array:
         """Give the scales of a flat run of the golden's elements: one for each, or one for all."""
@@ -69,11 +72,20 @@ class Scales:
             scales = np.minimum(scales, axis.spread(start, golden.size))
         if self.fractions is not None:
             scales = np.where(np.abs(golden) <= 1, np.minimum(scales, self.fractions), scales)
+        if self.least.negative > scales.min(initial=np.inf):
+            scales = np.maximum(scales, np.where(golden > 0, self.least.anywhere, self.least.negative))
         return scales
 
 
-def scales_of(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str) -> Scales:
+def scales_of(
+    golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str, floor: Floor = NO_FLOOR
+) -> Scales:
     """Find the scales by which a tensor of type `dtype` is compared with `golden` under `limit`."""
+    least = Floor(floor.anywhere / limit, floor.negative / limit)
+    return replace(_scales_of_kinds(golden, blobs, keep, limit, dtype), least=least)
+
+
+def _scales_of_kinds(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtype: str) -> Scales:
     sizes = sizes_of(golden, blobs, keep)
     # Below its smallest normal number, float16 has steps of one size whatever the value.
     smallest = float(np.finfo(np.float16).smallest_normal) if dtype == "float16" else 0.0

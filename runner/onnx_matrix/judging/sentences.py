@@ -50,6 +50,8 @@ def _beside_noise(difference: Difference, noise: float) -> str:
         changed = round(noise * difference.total)
         return f"Rounding noise alone changes {changed or 'none'} of them."
     its_noise = "the model's rounding noise"
-    if difference.coarser > 1:
+    if difference.least_noise:
+        its_noise += ", with sums in float16 as arm64 may make them,"
+    elif difference.coarser > 1:
         its_noise += " at this precision"
     return f"{difference.measure.capitalize()} error {difference.error:.2g}; {its_noise} is {noise:.2g}."

@@ -82,6 +82,12 @@ class Difference:
     scale; or the share of values that differ, for indices, flags and labels."""
     coarser: float = 1.0
     """How many times the model's own noise is to be expected, where one side ran in a lower precision."""
+    least_noise: float = 0.0
+    """The noise to expect whatever was measured, where one side may have added up long sums in float16."""
+
+    def expected_noise(self, measured: float) -> float:
+        """Return the noise to set beside `error`, given the model's own."""
+        return max(measured * self.coarser, self.least_noise)
 
 
 @dataclass(frozen=True)

@@ -200,8 +200,7 @@ class OutputChecks:
     def _misses(self, outcome: Outcome, want: Sequence[Values], settings: CompareSettings) -> Misses:
         """Return the differences in the data sets that both sides have."""
         count = min(len(outcome.outputs), len(want))
-        precision = outcome.ran.get("precision", "")
-        settings = replace(settings, precision=precision, generator=outcome.generator, looks=False)
+        settings = replace(settings.for_outcome(outcome), looks=False)
         misses: Misses = {}
         for difference in compare(outcome.outputs[:count], want[:count], settings).differences:
             place = Place(difference.data_set, difference.output, difference.member)

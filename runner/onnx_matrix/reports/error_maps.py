@@ -115,7 +115,8 @@ def draw(got: Value, want: Value, difference: Difference, settings: CompareSetti
     limit = settings.limit_for(difference.output, got)
     keep, _ = settings.mask_for(difference.output, difference.data_set, want)
     tally = _Tally(want.shape)
-    for chunk in errors_by_chunk(got, want, settings.blobs, rule, limit, keep):
+    floor = settings.floor(difference.output)
+    for chunk in errors_by_chunk(got, want, settings.blobs, rule, limit, keep, floor):
         tally.add(chunk)
     counts: dict[str, int] = {Reason.VALUES: tally.beyond.sum(), Reason.NON_FINITE: tally.beyond[_UNMEASURED]}
     if difference.kind in counts and counts[difference.kind] != difference.count:

@@ -7,9 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from onnx_matrix import arrays, storage
+from onnx_matrix.graph.ports import Floor
 from onnx_matrix.judging.kinds import scales_of
 from onnx_matrix.judging.scale import scale_of
-from support.verdicts import normal, port, verdict
+from support.verdicts import normal, port, status, verdict
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 seeded = settings(
@@ -186,3 +187,26 @@ def test_the_rounding_of_a_flat_channel_after_a_normalisation_passes(level):
     assert judged(got, want).status == "pass"
     got[0, 1] += 3e-3
     assert judged(got, want).status == "mismatch"
+
+
+def test_a_floor_leaves_room_for_its_own_error_and_no_more():
+    tiny = np.abs(normal(50)) * np.float32(1e-8)
+    with_floor = port(floor=Floor(2.4e-7, 2.4e-7))
+    assert status(tiny + np.float32(1.4e-7), tiny) == "mismatch"
+    assert status(tiny + np.float32(1.4e-7), tiny, ports=with_floor) == "pass"
+    assert status(tiny + np.float32(4e-7), tiny, ports=with_floor) == "mismatch"
+    assert status(tiny + np.float32(1.4e-7), tiny, ports=with_floor, rtol=0.1) == "mismatch"
+
+
+def test_a_floor_below_zero_holds_positive_values_to_their_own_size():
+    tiny = np.abs(normal(50)) * np.float32(1e-8)
+    gate = port(floor=Floor(0, 3e-6))
+    assert status(0 * tiny, -tiny, ports=gate) == "pass"
+    assert status(0 * tiny, tiny, ports=gate) == "mismatch"
+
+
+def test_the_floor_of_float64_is_finer():
+    tiny = np.abs(normal(50)).astype(np.float64) * 1e-11
+    with_floor = port("float64", floor=Floor(2.4e-7, 2.4e-7))
+    assert status(tiny + 1e-16, tiny, ports=with_floor) == "pass"
+    assert status(tiny + 1e-14, tiny, ports=with_floor) == "mismatch"

@@ -146,4 +146,4 @@ class _Packer:
         if not noise or difference.error is None:
             return None
         measured = noise[difference.data_set].get(difference.output)
-        return None if measured is None else measured * difference.coarser
+        return None if measured is None else difference.expected_noise(measured)
