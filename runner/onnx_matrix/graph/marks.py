@@ -11,7 +11,7 @@ RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "Rando
 RANDOM |= {"RandomUniformLike", "Sampling"}
 # Where each takes its ratio; the training mode comes next.
 DROPOUTS = {"BiasDropout": 3, "BitmaskBiasDropout": 3, "BitmaskDropout": 1, "Dropout": 1}
-# These round an activation to a few bits. Dequantising a constant weight rounds nothing.
+# These round an activation to a few bits. Dequantising a constant weight rounds nothing itself.
 _QUANTISING = {"DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "QAttention"}
 _QUANTISING |= {"QGemm", "QuantizeLinear"}
 _MOVING = {"Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity", "Reshape"}
@@ -160,6 +160,8 @@ def _own_marks(node: "pb.NodeProto", operands: list[TensorTraits], attributes: A
         marks.add(DTYPES.get(attributes["stash_type"].i, "") if "stash_type" in attributes else "float32")
     if op == "MatMulNBits" and "accuracy_level" in attributes:
         marks.add(_ACCURACY_LEVELS.get(attributes["accuracy_level"].i, ""))
+    if op == "DequantizeLinear" and "block_size" in attributes and attributes["block_size"].i:
+        marks.add("quantised")  # ONNX Runtime makes it and its MatMul a MatMulNBits of level 4
     return marks
 
 

@@ -1,0 +1,91 @@
+"""Products with weights of a few bits, which a runtime may compute on an operand rounded to int8."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from onnx_matrix.graph.flow import attribute, operand
+from onnx_matrix.graph.index import NodeIndex
+from onnx_matrix.graph.proto import pb
+from onnx_matrix.values import DTYPES
+
+# The accuracy level of MatMulNBits that allows int8, and does not demand it.
+_INT8_LEVEL = 4
+
+
+@dataclass(frozen=True)
+class Product:
+    """A MatMulNBits, or a MatMul with weights that are dequantised in blocks."""
+
+    operand: str
+    output: str
+    result: str
+    """The output, or its sum with a bias, which a runtime may add in the same kernel."""
+    dtype: str
+    block_size: int
+    """How many values of a row share a scale when they are rounded. 0 if the model allows no rounding."""
+
+    @property
+    def rows(self) -> str:
+        """The name of the input from which a severed model takes the rows to multiply."""
+        return f"{self.result} rows"
+
+
+def find(index: NodeIndex, constants: Mapping[str, "pb.TensorProto"], outputs: set[str]) -> list[Product]:
+    """Return the products among a graph's nodes. `outputs` are those of the graph."""
+    products = []
+    for node in index.nodes:
+        scales, block_size = _scales_and_block_size(node, index, constants)
+        dtype = DTYPES.get(constants[scales].data_type) if scales in constants else None
+        if dtype in ("float32", "float16"):
+            output = node.output[0]
+            result = output if output in outputs else _after_bias(output, index, constants)
+            products.append(Product(node.input[0], output, result, dtype, block_size))
+    return products
+
+
+def may_round(node: "pb.NodeProto") -> bool:
+    """Whether this is a MatMulNBits that is allowed to round its operand to int8."""
+    return node.op_type == "MatMulNBits" and attribute(node, "accuracy_level", 0) == _INT8_LEVEL
+
+
+def forbid_rounding(node: "pb.NodeProto") -> None:
+    """Have the node compute on its operand as it is, if it was allowed to round that to int8."""
+    if may_round(node):
+        level = next(entry for entry in node.attribute if entry.name == "accuracy_level")
+        level.i = 0
+
+
+def exact_on_rows(node: "pb.NodeProto", product: Product) -> "pb.NodeProto":
+    """Return a copy of the product's node that multiplies the input `product.rows`, and rounds nothing."""
+    copy = pb.NodeProto()
+    copy.CopyFrom(node)
+    copy.input[0] = product.rows
+    forbid_rounding(copy)
+    return copy
+
+
+def _scales_and_block_size(
+    node: "pb.NodeProto", index: NodeIndex, constants: Mapping[str, "pb.TensorProto"]
+) -> tuple[str, int]:
+    """Return the name of a product's scales, and its `block_size`. The name is empty for any other node."""
+    if node.op_type == "MatMulNBits":
+        return operand(node, 2), attribute(node, "block_size", 0) if may_round(node) else 0
+    if node.op_type != "MatMul" or operand(node, 1) not in index.producer:
+        return "", 0
+    # ONNX Runtime fuses these two into a MatMulNBits, at level 4 by default.
+    source = index.nodes[index.producer[node.input[1]]]
+    weights = constants.get(operand(source, 0))
+    block_size = attribute(source, "block_size", 0)
+    if source.op_type == "DequantizeLinear" and block_size and weights and len(weights.dims) == 2:
+        return operand(source, 1), block_size
+    return "", 0
+
+
+def _after_bias(output: str, index: NodeIndex, constants: Mapping[str, "pb.TensorProto"]) -> str:
+    """Return the sum of this tensor and a constant vector, if that is its only use, or else the tensor."""
+    readers = [node for node, names in zip(index.nodes, index.reads, strict=True) if output in names]
+    if len(readers) == 1 and readers[0].op_type == "Add":
+        for name in readers[0].input:
+            if name in constants and len(constants[name].dims) == 1:
+                return readers[0].output[0]
+    return output
