@@ -10,7 +10,7 @@ import numpy as np
 from onnx_matrix import arrays, storage
 from onnx_matrix.arrays import Array
 from onnx_matrix.cases import Case, models
-from onnx_matrix.graph import external_data
+from onnx_matrix.graph import external_data, products
 from onnx_matrix.graph.proto import all_graphs, all_nodes, pb
 from onnx_matrix.values import DTYPES, Values, is_float
 
@@ -56,11 +56,15 @@ def perturb(case: Case, proto: "pb.ModelProto", seed: int) -> Case:
         for field in ("float_data", "double_data", "int32_data"):
             tensor.ClearField(field)
         tensor.raw_data = _move(values, narrowed.get(name), seed).tobytes()
+    # A product may round its operand to int8 or not, so every other draw takes the other choice.
+    rounding = [node for node in nodes if products.may_round(node)] if seed % 2 else []
+    for node in rounding:
+        products.forbid_rounding(node)
     data_sets = []
     for data_set in case.data_sets:
         inputs = _move_inputs(data_set.inputs, fixed, narrowed, seed)
         data_sets.append(replace(data_set, inputs=inputs, expected=None))
-    model = models.write_runnable(copy, case.model) if weights else case.model
+    model = models.write_runnable(copy, case.model) if weights or rounding else case.model
     return replace(case, model=model, data_sets=tuple(data_sets))
 
 

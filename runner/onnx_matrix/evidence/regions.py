@@ -10,6 +10,7 @@ from onnx_matrix.cases import Case, DataSet, models
 from onnx_matrix.cell import Cell
 from onnx_matrix.evidence import goldens, inner_tensors
 from onnx_matrix.evidence.inner_tensors import InnerTensors
+from onnx_matrix.evidence.products import ProductChecks
 from onnx_matrix.evidence.runner import EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, integrity
 from onnx_matrix.graph.regions import Cut, QuantisedGraph, own_value
@@ -158,7 +159,7 @@ class RegionChecker:
         for name, cut in self._trusted.graph.cuts.items():
             if all(name in tensors for tensors in inner.tensors):
                 cuts[name] = cut
-        by_side = self._differences_by_side(inner, cuts, data_sets, outcome)
+        by_side = self._differences_by_side(subject.graph, inner, cuts, data_sets, outcome)
         if by_side is None:
             return None
         checked = []
@@ -178,13 +179,22 @@ class RegionChecker:
         return RegionCheck(tuple(checked), data_sets, inner.unchanged)
 
     def _differences_by_side(
-        self, inner: InnerTensors, cuts: Mapping[str, Cut], data_sets: Sequence[int], judged: Outcome
+        self,
+        graph: QuantisedGraph,
+        inner: InnerTensors,
+        cuts: Mapping[str, Cut],
+        data_sets: Sequence[int],
+        judged: Outcome,
     ) -> list[dict[str, "_Miss"]] | None:
         """Run the severed model on each side of the golden. None if one cannot run it, or draws unalike."""
         whole = self._trusted.only(data_sets)
-        fed = []
+        known = []
         for data_set, tensors in zip(whole.data_sets, inner.tensors, strict=True):
-            fed.append(DataSet(data_set.name, data_set.inputs | {name: tensors[name] for name in cuts}))
+            known.append(data_set.inputs | {name: tensors[name] for name in cuts})
+        products = ProductChecks(self._trusted.graph.products_between(cuts), graph.products, known)
+        fed = []
+        for number, data_set in enumerate(whole.data_sets):
+            fed.append(DataSet(data_set.name, known[number] | products.inputs(number)))
         proto = self._trusted.graph.severed(cuts)
         with inner_tensors.written(proto, whole.model) as model:
             severed = replace(
@@ -207,7 +217,11 @@ class RegionChecker:
                 golden_generator=outcome.generator,
                 looks=False,
             )
-            by_side.append(_worst_misses(inner, outcome, cuts, data_sets, settings))
+            legal, doubtful = products.with_legal_results(outcome)
+            misses = _worst_misses(inner, legal, cuts, data_sets, settings)
+            for name in doubtful & misses.keys():
+                misses[name] = replace(misses[name], is_clear=False)
+            by_side.append(misses)
         return by_side
 
     def _golden_cells(self) -> list[Cell | None]:

@@ -6,7 +6,7 @@ A random model with no such rounding is cut before its float products.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from onnx_matrix.graph import integer_ops
+from onnx_matrix.graph import integer_ops, products
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
@@ -67,6 +67,9 @@ class QuantisedGraph(NodeIndex):
             elif node.op_type in RANDOM or not self._fed.isdisjoint(names):
                 self._fed.update(filter(None, node.output))
         self._upstream = {entry.name: self.ancestors([entry.name]) for entry in model.graph.output}
+        found = products.find(self, self._constants, set(self._upstream))
+        self.products = {product.result: product for product in found if product.operand in self._fed}
+        """The products with weights of a few bits, by their results. Each is cut on both sides."""
         self.cuts = self._find_cuts()
         self.is_cut_at_products = is_random and not self.cuts
         if self.is_cut_at_products:
@@ -90,7 +93,18 @@ class QuantisedGraph(NodeIndex):
                 cuts.append(Cut(node.output[0], "uint8"))
             elif node.op_type == "QuantizeLinear" or integer_ops.has_float_form(node):
                 cuts.append(self._fixed_cut(integer_ops.quantised_result(node), node))
-        return self._computed_from_inputs(cuts)
+        for product in self.products.values():
+            cuts += [Cut(product.operand, product.dtype), Cut(product.result, product.dtype)]
+        by_name = self._computed_from_inputs(cuts)
+        return {name: by_name[name] for name in sorted(by_name, key=self.producer.__getitem__)}
+
+    def products_between(self, cuts: Collection[str]) -> list[products.Product]:
+        """Return the products whose operand and result are both known, where the graph is cut at `cuts`."""
+        between = []
+        for product in self.products.values():
+            if product.result in cuts and (product.operand in cuts or product.operand not in self.producer):
+                between.append(product)
+        return between
 
     def counterparts(self) -> dict[str, Cut]:
         """Return the tensors of an optimised graph that may be the cuts of its original."""
@@ -151,6 +165,9 @@ class QuantisedGraph(NodeIndex):
         """Whether the node rounds a value that the two sides of a comparison may not share."""
         if node.output[0] in cuts and self.cuts[node.output[0]].is_rounded:
             return False
+        for product in self.products.values():
+            if product.output == node.output[0]:
+                return bool(product.block_size) and product not in self.products_between(cuts)
         if node.op_type in _DYNAMIC:
             return node.input[0] in self.producer and node.input[0] not in cuts
         if node.op_type == "QGemm" and not integer_ops.quantised_result(node):
@@ -172,17 +189,23 @@ class QuantisedGraph(NodeIndex):
         """Return a copy that takes each cut as an input, and gives its own value for it as an output.
 
         For a rounded cut that is the value before rounding, in steps, and without a fixed zero point.
+        For a product's result it is the exact product of the rows in a further input.
         """
         copy = self._copy()
         graph = copy.graph
         del graph.node[:]
+        exact = {product.output: product for product in self.products_between(cuts)}
         for node in integer_ops.in_floats(self.nodes):
+            if node.output and node.output[0] in exact:
+                node = products.exact_on_rows(node, exact[node.output[0]])
             graph.node.extend(_severed_nodes(node, cuts))
         kept_outputs = [entry for entry in self.model.graph.output if entry.name not in cuts]
         del graph.output[:]
         del graph.value_info[:]
         graph.output.extend(kept_outputs)
-        graph.output.extend(_declare(own_value(name), "float32") for name in cuts)
+        for cut in cuts.values():
+            graph.output.append(_declare(own_value(cut.name), "float32" if cut.is_rounded else cut.dtype))
+        graph.input.extend(_declare(product.rows, product.dtype) for product in exact.values())
         graph.input.extend(_declare(cut.name, cut.dtype) for cut in cuts.values())
         return copy
 

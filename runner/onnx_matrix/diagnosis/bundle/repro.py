@@ -157,7 +157,7 @@ class _ScriptData:
     def _default_rule(self, key: str, value: Value, output: str) -> tuple[float | str, float]:
         """Return |got - golden| <= limit * (|golden| + scale) as numpy's atol and rtol."""
         limit = self._settings.limit(output, value.dtype)
-        scales = scales_of(value, self._blobs, None, limit, value.dtype)
+        scales = scales_of(value, self._blobs, None, limit, value.dtype, self._settings.floor(output))
         atol = limit * scales.at(0, self.arrays[key].reshape(-1))
         if not atol.ndim:
             return float(f"{atol:.4g}"), limit
