@@ -41,8 +41,12 @@ def qualify_with_run(
         plan = settle_plan(plan, matrix, checker)
         run = run_plan(plan, checker, Path(options.results))
         write_results_json(run)
-        notes = {spec.case.name: spec.case.notes for spec in plan.subjects if spec.case.notes}
-        qualification = replace(decide(upgrades, run, checker), notes_by_case=notes)
+        cases = [spec.case for spec in plan.subjects]
+        qualification = replace(
+            decide(upgrades, run, checker),
+            notes_by_case={case.name: case.notes for case in cases if case.notes},
+            not_reached={case.name: case.not_reached for case in cases if case.not_reached},
+        )
         _save(qualification)  # now, so that an interrupted explanation does not cost it
         if explain:
             from onnx_matrix.qualification.explanations import explain_regressions

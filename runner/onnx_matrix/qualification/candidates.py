@@ -82,6 +82,8 @@ class Qualification:
     explanations: tuple[Explanation, ...] = ()
     notes_by_case: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """What was adjusted or left unused when the cases were read."""
+    not_reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By case, the parts of its model that generated inputs did not reach."""
 
     def distinct(self, kind: Kind) -> list[list[Change]]:
         """Group the changes that are likely to share a cause: one case or operator, runtime and status."""

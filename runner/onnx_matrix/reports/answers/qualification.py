@@ -33,6 +33,7 @@ def as_json(qualification: Qualification) -> Json:
         "conclusion": conclusion(qualification),
         "candidates": qualification.candidates,
         "notes_by_case": qualification.notes_by_case,
+        "not_reached": qualification.not_reached,
         "explanations": [explanation.as_json(each) for each in qualification.explanations],
     }
 
@@ -63,6 +64,8 @@ def conclusion(qualification: Qualification) -> str:
         sentences.append(f"Not covered: {fold_names(places, 4)}.")
     if not unsettled and not places:
         sentences.append("Every case was checked on every platform.")
+    if cases := list(qualification.not_reached):
+        sentences.append(f"Generated inputs did not reach all of {fold_names(cases)}.")
     return " ".join(sentences)
 
 
