@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -25,6 +26,7 @@ from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import docker
 from onnx_matrix.platforms.docker import archives, images, registry, survey
+from onnx_matrix.worker import locales
 from support import CASES, ROOT, base_images, command, read_case, text_model, write_case
 from support.containers import containers_of, eventually, in_docker, named_engine
 
@@ -193,6 +195,24 @@ def test_a_missing_credential_helper_does_not_stop_a_build(engine, tmp_path):
     done = command("run", CASES / "fp16-conv-bias", "--on", NATIVE, cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stderr
     assert "Building the image" in done.stderr
+
+
+def test_a_missing_locale_has_a_stand_in_where_the_image_has_c_utf8(engine, tmp_path, monkeypatch):
+    source = next(filter(os.path.isdir, locales.STAND_IN_FOLDERS), None)
+    if source is None:
+        pytest.skip("needs this machine's C.UTF-8")
+    node = 'StringNormalizer<case_change_action="LOWER">'
+    model = text_model(f"g (string[1] x) => (string[1] y) {{ y = {node}(x) }}")
+    case = read_case(write_case(tmp_path / "case", model, [["ÉCOLE"]], [["école"]]))
+    (bare,) = run(Request(NATIVE, case))
+    assert (bare.state, bare.reason) == ("unavailable", "no-locale")
+
+    dockerfile = f"FROM {base_images.base_image(engine.api, engine.arch)}\nCOPY c /usr/lib/locale/C.utf8"
+    base = base_images.derived_image(engine.api, "slim", dockerfile, {"c": Path(source)})
+    monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", base)
+    (slim,) = run(Request(NATIVE, case))
+    assert slim.outputs == (case.data_sets[0].expected,), slim.detail
+    assert slim.ran["missing_locale"] == "en_US.UTF-8"
 
 
 def test_a_container_gets_the_cells_variables_and_none_of_the_shells(engine, monkeypatch):
