@@ -6,7 +6,8 @@ from pathlib import Path
 
 from onnx_matrix.cases import Case, Generation
 from onnx_matrix.evidence import recorded
-from onnx_matrix.evidence.trials import Trials
+from onnx_matrix.evidence.trials import Trials, empty_outputs
+from onnx_matrix.execution import Outcome
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,37 @@ class Draft:
 
 def settle(drafts: Sequence[Draft]) -> list[Case]:
     """Return each case with the inputs that it is to be checked on, and notes on how they were chosen."""
-    return [_settle(draft) for draft in drafts]
+    outcomes = _first_outcomes(drafts)
+    return [_settle(draft, outcomes.get(number)) for number, draft in enumerate(drafts)]
 
 
-def _settle(draft: Draft) -> Case:
+def _first_outcomes(drafts: Sequence[Draft]) -> dict[int, Outcome]:
+    """Run the cases that have sizes left open, by their numbers. These runs serve their goldens too."""
+    jobs = {}
+    for number, draft in enumerate(drafts):
+        if draft.trials.golden.kind != "recorded" and _has_open_sizes(draft.case):
+            jobs[number] = draft.trials.job(draft.case)
+    if not jobs:
+        return {}
+    outcomes = drafts[0].trials.evidence_runner.run_once(list(jobs.values()))
+    return dict(zip(jobs, outcomes, strict=True))
+
+
+def _has_open_sizes(case: Case) -> bool:
+    for port in case.model.inputs:
+        is_fixed = port.shape is not None and all(isinstance(dim, int) for dim in port.shape)
+        if not is_fixed and port.name in case.data_sets[0].inputs:
+            return True
+    return False
+
+
+def _settle(draft: Draft, outcome: Outcome | None) -> Case:
     golden = draft.trials.golden
     if golden.kind == "recorded":
         return recorded.with_held_inputs(Path(golden.path), draft.case, is_asked=draft.generation is not None)
-    return draft.case
+    case = draft.case
+    if outcome and (outcome.state == "error" or empty_outputs(outcome)):
+        from onnx_matrix.evidence.input_sizes import Sizer
+
+        case = Sizer(case, draft.generation or Generation(), draft.trials).fit_case(outcome)
+    return case

@@ -40,3 +40,15 @@ class Trials:
     def run(self, cases: Sequence[Case]) -> list[Outcome]:
         """Return the outcome of each case on its own model, such as a copy with further outputs."""
         return self.evidence_runner.run_once([(self.cell, case) for case in cases])
+
+
+def empty_outputs(outcome: Outcome) -> set[str]:
+    """Return the outputs that have no element in any data set."""
+    names: set[str] = set()
+    filled = set()
+    for outputs in outcome.outputs:
+        names.update(outputs)
+        for name, value in outputs.items():
+            if any(tensor.count for tensor in value.tensors()):
+                filled.add(name)
+    return names - filled

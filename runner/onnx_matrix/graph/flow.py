@@ -91,7 +91,7 @@ def _infer_shapes(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str,
     """The shapes that the model declares, overruled by those that onnx infers from `inputs`."""
     from onnx import shape_inference
 
-    light = _without_large_weights(model, inputs)
+    light = without_large_weights(model, inputs)
     try:
         inferred = shape_inference.infer_shapes(light, data_prop=True)
     except Exception:  # a model that onnx dislikes is for the runtimes to judge
@@ -104,7 +104,7 @@ def _infer_shapes(model: "pb.ModelProto", inputs: dict[str, Shape]) -> dict[str,
     return shapes
 
 
-def _without_large_weights(model: "pb.ModelProto", inputs: dict[str, Shape]) -> "pb.ModelProto":
+def without_large_weights(model: "pb.ModelProto", inputs: dict[str, Shape]) -> "pb.ModelProto":
     """A copy whose inputs have the given shapes, and whose large weights are inputs too."""
     from onnx.helper import make_tensor_value_info
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from onnx_matrix.cases.case import Generation
 from onnx_matrix.cases.generation import dimensions
+from onnx_matrix.cases.generation.axes import Axis, Role
 from onnx_matrix.cases.generation.dimensions import Dim, Dims, Footprint
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.flow import Flow, Shape
@@ -16,6 +17,7 @@ from onnx_matrix.graph.ports import Port
 # Exporters number every unknown dimension apart, even those that must agree.
 _ANONYMOUS = re.compile(r"unk__\d+|.*_dynamic_axes_\d+|(p2o\.)?DynamicDimension\.\d+|\?|-1|None|\*")
 _PAST = re.compile(r"past(?!.*encoder)", re.IGNORECASE)
+_LENGTH = re.compile(r"seq|time|len|frame", re.IGNORECASE)
 # By the number of spatial dimensions.
 _MAX_STRIDE = {1: 4096, 2: 128}
 # The key of a dimension without a name is "?" and its axis, so that such dimensions agree across inputs.
@@ -52,6 +54,41 @@ def shapes_for(ports: list[Port], flow: Flow, generation: Generation) -> dict[st
         else:
             shapes[name] = tuple(asked)
     return shapes
+
+
+def open_axes(ports: list[Port], flow: Flow, generation: Generation) -> tuple[Axis, ...]:
+    """The axes whose sizes `shapes_for` chose, since neither the model nor the user gave them."""
+    dims = {port.name: _dims_of(port, flow, generation) for port in ports}
+    asked = _asked_sizes(ports, dims, generation)
+    _find_decoder(dims)  # for the key that it gives an unnamed mask
+    required = _required_axes(dims, flow)
+    axes = []
+    for name, input_dims in dims.items():
+        if _asked_shape(name, generation) is not None:
+            continue
+        for number, dim in enumerate(input_dims):
+            if isinstance(dim, int):
+                continue
+            is_named = not dim.startswith("?") or dim in generation.dims
+            if is_named and dim in asked:
+                continue
+            role: Role = "length"
+            if f"{name}/{number}" in required:
+                role = "fixed"
+            elif "batch" in dim.lower() or (number == 0 and len(input_dims) > 1 and not _LENGTH.search(dim)):
+                role = "batch"
+            axes.append(Axis(name, number, dim, is_named, role))
+    return tuple(axes)
+
+
+def _required_axes(dims: dict[str, Dims], flow: Flow) -> set[Dim]:
+    """The axes that the first operators need at one size, each as `INPUT/NUMBER`."""
+    apart = {}
+    for name, input_dims in dims.items():
+        apart[name] = tuple(
+            dim if isinstance(dim, int) else f"{name}/{n}" for n, dim in enumerate(input_dims)
+        )
+    return {first for first, second in dimensions.equal_pairs(apart, flow) if isinstance(second, int)}
 
 
 def past_length(shapes: Mapping[str, Sequence[_D]]) -> _D | None:
