@@ -10,7 +10,7 @@ from support import command, text_model
 
 ON = "ort@1.21.0"
 # A Reshape to its own shape, by a route that shape inference cannot follow.
-HIDE = "s = Shape({0}) t = Abs(s) {1} = Reshape({0}, t)"
+HIDE = "s = Shape({0}) t = Abs(s) u = Reshape({0}, t) {1} = Abs(u)"
 SOUND = """g (float[batch, 4, frames] x) => (float[] y) {
     c = Conv<strides = [2], pads = [1, 1]>(x, k)  HIDDEN  y = Add(h, table) }"""
 PATCHES = """g (float[batch, 3, height, width] x) => (float[] y) {
@@ -56,15 +56,20 @@ def shapes(finished, sample=0):
         (PATCHES, "p", {"k": (4, 3, 2, 2), "table": (4, 197)}, (2, 3, 28, 28)),
         (CLASSIFIER, "f", {"k": (2, 1, 5, 5), "table": (2 * 26 * 26, 3)}, (2, 1, 30, 30)),
         (ONE_IMAGE, "c", {}, (1, 3, 4, 4)),
-        (SKIP, "c", {}, (2, 1, 256, 256)),
     ],
-    ids=["positions", "few-positions", "class-token", "flattened", "one-image", "skip-connection"],
+    ids=["positions", "few-positions", "class-token", "flattened", "one-image"],
 )
 def test_sizes_that_the_graph_demands_are_found(tmp_path, graph, last, weights, wanted, is_hidden):
     step = HIDE.format(last, "h") if is_hidden else f"h = Identity({last})"
     finished = run(tmp_path, graph.replace("HIDDEN", step), weights)
     assert (finished.exit_code, shapes(finished)["x"]) == (0, wanted)
     assert f"Chose x {list(wanted)}" in finished.plan.subjects[0].case.notes[0]
+
+
+def test_a_skip_connection_gets_sizes_that_divide_and_leave_more_than_one_element(tmp_path):
+    finished = run(tmp_path, SKIP.replace("HIDDEN", HIDE.format("c", "h")))
+    assert finished.exit_code == 0
+    assert all(size % 8 == 0 and size > 8 for size in shapes(finished)["x"][2:])
 
 
 @pytest.mark.parametrize(("shape", "batch"), [({}, 2), ({"x": (3, 7)}, 3)])

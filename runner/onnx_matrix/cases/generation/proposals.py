@@ -137,13 +137,12 @@ def _is_whole(sizes: dict[Group, float]) -> bool:
 
 
 def _replacements(shapes: Shapes, groups: list[Group], pair: Pair) -> Iterator[_Sizes]:
-    """Put one size of the pair in the place of the other on any axis, or else scale the batch."""
-    for have, want in (pair, pair[::-1]):
-        for group in groups:
-            is_huge_batch = role_of(group) == "batch" and want > _MAX_BATCH
-            if size_of(group, shapes) == have and want > 1 and not is_huge_batch:
-                yield {group: want}
+    """Give the wanted size to any axis that has the other one, or else scale the batch."""
     have, want = pair
+    for group in groups:
+        is_huge_batch = role_of(group) == "batch" and want > _MAX_BATCH
+        if size_of(group, shapes) == have and not is_huge_batch:
+            yield {group: want}
     if batches := _batches(shapes, groups):
         batch = size_of(batches[0], shapes) * want / have
         if batch.is_integer() and batch <= _MAX_BATCH:
