@@ -109,8 +109,11 @@ def test_a_recorded_golden_keeps_its_draws_and_one_without_them_is_no_fault():
     assert [each.status for each in verdicts(case, [OLDER, NEWEST], golden="kept")] == ["mismatch", "pass"]
     (path,) = Path("kept").glob("*/golden.json")
     path.write_text(path.read_text().replace('"generator"', '"unknown"'))
-    (judged,) = verdicts(case, OLDER, golden="kept")
+    run = onnx_matrix.run(case, OLDER, Options(golden="kept"))
+    judged = run.results[0].verdict
+    (evidence,) = run.evidence.values()
     assert (judged.status, judged.unchecked[0].output) == ("pass", "y")
+    assert "recorded without seeds" in evidence.golden.warnings[0]
 
 
 def test_collect_needs_no_model():
@@ -129,6 +132,7 @@ def test_a_model_that_amplifies_rounding_is_checked_region_by_region():
     wrong = saved("wrong", model(nodes, w=normal(16, 16) * 2.02))
     sound, damaged = verdicts([nearly, wrong], golden=original)
     assert (sound.status, sound.regions, sound.seeded) == ("pass", 9, ("y",))
+    assert "one set of random draws" in sound.detail
     assert damaged.status != "pass"
 
 

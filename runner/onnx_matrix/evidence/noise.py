@@ -47,9 +47,12 @@ def measure(cases: Sequence[CaseWithTolerance], evidence_runner: EvidenceRunner)
 
 
 def _steady_limits(case: Case) -> dict[str, float]:
-    """Return the limit of each output whose noise does not hang on one rounding that flips or does not."""
-    ports = (port for port in case.model.outputs if not port.quantised and port.precision in LIMITS)
-    return {port.name: LIMITS[port.precision] for port in ports}
+    """Return the limit of each output whose noise does not hang on one rounding that flips or does not.
+
+    Random outputs are left out too: the reference would measure their noise on other draws.
+    """
+    ports = (port for port in case.model.outputs if not port.quantised and not port.random)
+    return {port.name: LIMITS[port.precision] for port in ports if port.precision in LIMITS}
 
 
 def _could_excuse(case: Case, noise: Noise) -> bool:

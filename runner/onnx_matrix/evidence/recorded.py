@@ -164,8 +164,19 @@ def read(root: Path, case: Case) -> Golden:
     for name in _blob_names(record.golden):
         _copy_to_cache(folder, name)
     description = f"Recorded on {record.date}: {record.golden.description}"
+    warnings = record.golden.warnings
+    is_random = case.model.random_nodes and any(port.random for port in case.model.outputs)
+    if is_random and not record.golden.witness.generator:
+        warnings += (f"The golden's random outputs were recorded without seeds. {_RECORD_AGAIN}",)
     # Run again, even the cell that made the record is a real check.
-    return replace(record.golden, origin="recorded", description=description, itself=None, drawn_by=None)
+    return replace(
+        record.golden,
+        origin="recorded",
+        description=description,
+        itself=None,
+        drawn_by=None,
+        warnings=warnings,
+    )
 
 
 def _copy_to_cache(folder: Path, name: str) -> None:

@@ -118,6 +118,10 @@ class Judge:
         seeded = _seeded(settings, with_witness, unchecked)
         if any(comparison.differences for comparison in comparisons):
             verdict = self._with_regions(self._judge_differences(comparisons), comparisons, outcome)
+            if verdict.status == "pass":
+                verdict = replace(
+                    verdict, detail=f"{coverage_note(unchecked, seeded)} {verdict.detail}".strip()
+                )
             return replace(verdict, unchecked=unchecked, seeded=seeded)
         note = unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()
