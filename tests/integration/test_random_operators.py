@@ -154,3 +154,18 @@ def test_a_bundle_that_holds_the_random_node_shows_the_fault():
     _, answer = ask("explain", copy, "--golden", original, "--on", NEWEST, cwd=".")
     assert (answer["reduced"]["ops"], answer["reproduces"]) == (["RandomNormalLike"], True)
     assert verdicts(answer["bundle"])[0].status == "mismatch"
+
+
+def test_a_bundle_on_other_draws_shows_a_constant():
+    original = saved("original", model("y = RandomUniformLike(x)"))
+    copy = saved("copy", model("y = RandomUniformLike<high = 0.0>(x)"))
+    _, answer = ask("explain", copy, "--golden", original, "--on", "reference@1.22", cwd=".")
+    assert answer["reproduces"]
+    assert "other random draws" in Path(answer["bundle"], "repro.py").read_text()
+
+
+def test_bisect_finds_the_releases_behind_a_random_node():
+    _, answer = ask("bisect", pooled_case(), "--on", "ort@1.20.1..1.21.0", cwd=".")
+    assert [(window["last_bad"], window["first_fixed"]) for window in answer["windows"]] == [
+        ("1.20.1", "1.21.0")
+    ]
