@@ -27,10 +27,11 @@ def settle(drafts: Sequence[Draft]) -> list[Case]:
 
 
 def _first_outcomes(drafts: Sequence[Draft]) -> dict[int, Outcome]:
-    """Run the cases that have sizes left open, by their numbers. These runs serve their goldens too."""
+    """Run the cases that have open sizes or hidden parts, by their numbers. These runs serve goldens too."""
     jobs = {}
     for number, draft in enumerate(drafts):
-        if draft.trials.golden.kind != "recorded" and _has_open_sizes(draft.case):
+        is_open = _has_open_sizes(draft.case) or draft.case.may_hide_parts
+        if is_open and draft.trials.golden.kind != "recorded":
             jobs[number] = draft.trials.job(draft.case)
     if not jobs:
         return {}
@@ -51,8 +52,13 @@ def _settle(draft: Draft, outcome: Outcome | None) -> Case:
     if golden.kind == "recorded":
         return recorded.with_held_inputs(Path(golden.path), draft.case, is_asked=draft.generation is not None)
     case = draft.case
-    if outcome and (outcome.state == "error" or empty_outputs(outcome)):
+    generation = draft.generation or Generation()
+    if outcome and _has_open_sizes(case) and (outcome.state == "error" or empty_outputs(outcome)):
         from onnx_matrix.evidence.input_sizes import Sizer
 
-        case = Sizer(case, draft.generation or Generation(), draft.trials).fit_case(outcome)
+        case = Sizer(case, generation, draft.trials).fit_case(outcome)
+    if case.may_hide_parts or golden.kind == "model":
+        from onnx_matrix.evidence import reach
+
+        case = reach.extend(case, generation, draft.trials)
     return case

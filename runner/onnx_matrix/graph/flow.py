@@ -46,6 +46,10 @@ class Flow(NodeIndex):
         self.input_shapes: dict[str, Shape] = {}
         self._inferred_shapes: dict[str, PartialShape] | None = None
 
+    def constant(self, name: str) -> "pb.TensorProto | None":
+        """The weight or the Constant of this name; None for any other value."""
+        return self._constants.get(name)
+
     def numbers(self, name: str) -> tuple[float, ...] | None:
         """The elements of a small constant; None for any other value."""
         return few_numbers(self._constants[name]) if name in self._constants else None

@@ -3,11 +3,12 @@
 from onnx_matrix.cases.case import Model
 from onnx_matrix.graph.index import NodeIndex
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.values import is_float
 
 ENSEMBLES = frozenset({"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"})
 ENCODERS = frozenset({"CategoryMapper", "LabelEncoder", "OneHotEncoder"})
 SELECTORS = frozenset({"Compress", "NonMaxSuppression", "NonZero"})
-_WITH_PARTS = ENSEMBLES | ENCODERS | {"If", "TfIdfVectorizer"}
+_WITH_PARTS = ENSEMBLES | ENCODERS | {"DictVectorizer", "If", "TfIdfVectorizer"}
 _FLATTENERS = frozenset(
     {"Clip", "HardSigmoid", "LinearClassifier", "Relu", "Sigmoid", "Softmax", "Tanh", "ThresholdedRelu"}
 )
@@ -35,6 +36,8 @@ def has_any(model: Model, proto: "pb.ModelProto") -> bool:
         return True
     if "Range" in model.ops and settings(model):
         return True
+    if "Where" in model.ops and switches(model):
+        return True
     return bool(flattened_outputs(model, proto))
 
 
@@ -44,11 +47,17 @@ def unmeasured(model: Model) -> tuple[str, ...]:
     return tuple(f"perhaps parts of each {op} (record the golden again to find out)" for op in ops)
 
 
+def switches(model: Model) -> list[str]:
+    """Return the inputs that hold one integer, flag or word."""
+    single = [port for port in model.inputs if port.shape in ((), (1,)) and not port.has_default]
+    return [port.name for port in single if not is_float(port.dtype)]
+
+
 def settings(model: Model) -> list[str]:
     """Return the inputs that are too small to be data: a vector of lengths, or a few factors."""
     names = []
     for port in model.inputs:
-        if port.shape is None or len(port.shape) > 1 or port.dtype in ("bool", "string"):
+        if port.has_default or port.shape is None or len(port.shape) > 1 or port.dtype in ("bool", "string"):
             continue
         is_few = all(isinstance(size, int) and size <= _MAX_SETTINGS for size in port.shape)
         if is_few or "int" in port.dtype:
