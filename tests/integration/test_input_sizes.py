@@ -28,6 +28,8 @@ STATE = """g (float[?, ?] x, float[2, ?, 4] state, bool flag) => (float[] y) {
     m = ReduceMean<axes = [1]>(x)
     y = If(flag) <then_branch = a () => (float[] p) { p = Add(state, m) },
                   else_branch = b () => (float[] q) { q = Sub(state, m) }> }"""
+MIRROR = """g (float[batch, length] x) => (float[] y) {
+    pads = Constant<value_ints = [0, 200, 0, 200]>()  y = Pad<mode = "reflect">(x, pads) }"""
 TAIL = """g (float[batch, length] x) => (float[] y) {
     from = Constant<value_ints = [100]>()  to = Constant<value_ints = [9999]>()
     axis = Constant<value_ints = [1]>()  y = Slice(x, from, to, axis) }"""
@@ -77,6 +79,11 @@ def test_unnamed_axes_that_meet_inside_an_if_get_one_size(tmp_path, shape, batch
     finished = run(tmp_path, STATE, shape=shape)
     assert finished.exit_code == 0
     assert shapes(finished) == {"x": shape.get("x", (2, 13)), "state": (2, batch, 4), "flag": ()}
+
+
+def test_an_input_gets_longer_than_its_reflected_padding(tmp_path):
+    finished = run(tmp_path, MIRROR)
+    assert (finished.exit_code, shapes(finished)["x"]) == (0, (2, 512))
 
 
 def test_a_longer_sample_follows_one_that_leaves_the_output_empty(tmp_path):

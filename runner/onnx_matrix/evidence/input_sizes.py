@@ -8,6 +8,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Generation, InputRule, models
 from onnx_matrix.cases.generation import generate, proposals, sizes
 from onnx_matrix.cases.generation.axes import Shapes
+from onnx_matrix.cases.generation.clashes import Clash
 from onnx_matrix.cases.generation.size_search import SizeSearch
 from onnx_matrix.cases.loader import with_data_sets
 from onnx_matrix.errors import InputError
@@ -42,6 +43,7 @@ class Fit:
 class _Refusal:
     sample: DataSet
     error: str
+    clash: Clash
 
 
 class Sizer:
@@ -97,8 +99,8 @@ class Sizer:
         first = shapes_of(sample)
         search = SizeSearch(self._flow, self._axes, first, error)
         found, refusals = self._try_in_turn(search, sample, error, number)
-        # Any refusal that inference does not explain could be a fault of the runtime.
-        doubted = refusals if search.is_proven else [_Refusal(sample, error), *refusals]
+        every_refusal = [_Refusal(sample, error, search.first_clash), *refusals]
+        doubted = [refusal for refusal in every_refusal if not refusal.clash.is_certain]
         for refusal in _one_of_each_kind(doubted):
             if refusal.sample is sample and found is None:
                 continue  # nothing is hidden, as the case keeps it
@@ -106,7 +108,7 @@ class Sizer:
                 return self._disputed(first, shapes_of(refusal.sample), witness)
         if found is None:
             return Fit(None, f"No other sizes that run were found in {_trial_runs(len(refusals))}.")
-        return Fit(found, _note(first, found, search, len(refusals) + 1), runs=True)
+        return Fit(found, _note(first, found, search.first_clash, len(refusals) + 1), runs=True)
 
     def _try_in_turn(
         self, search: SizeSearch, sample: DataSet, error: str, number: int
@@ -123,8 +125,8 @@ class Sizer:
                 return shapes, refusals
             if outcome.state != "error":
                 break  # time, memory and installs vary by machine, and must not decide the sizes
-            refusals.append(_Refusal(candidate, outcome.detail))
-            search.refused(outcome.detail)
+            clash = search.refused(outcome.detail)
+            refusals.append(_Refusal(candidate, outcome.detail, clash))
         return None, refusals
 
     def _runs_elsewhere(self, sample: DataSet) -> str:
@@ -187,13 +189,12 @@ def _one_of_each_kind(refusals: list[_Refusal]) -> list[_Refusal]:
     return list(kinds.values())
 
 
-def _note(first: Shapes, found: Shapes, search: SizeSearch, trials: int) -> str:
+def _note(first: Shapes, found: Shapes, clash: Clash, trials: int) -> str:
     changed = [name for name in first if first[name] != found[name]]
     before = _described({name: first[name] for name in changed})
     after = _described({name: found[name] for name in changed})
-    clash = search.first_clash
     cause = f"{clash.node or 'the model'} refuses {before}"
-    if len(clash.pairs) == 1 and (search.is_proven or clash.broadcasts or clash.is_directed):
+    if len(clash.pairs) == 1 and (clash.is_certain or clash.is_equation):
         one, other = clash.pairs[0]
         cause += f" ({one:,} against {other:,})"
     return f"Chose {after} in {_trial_runs(trials)}, as {cause}. --shape and --dim set other sizes."

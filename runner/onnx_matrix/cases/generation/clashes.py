@@ -11,6 +11,8 @@ from onnx_matrix.graph.proto import pb, weights
 
 _BROADCASTING = {"Add", "And", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Or", "Pow", "Sub"}
 _BROADCASTING |= {"Sum", "Where"}
+# For the axis of a Reshape that takes what is left, so that it has more than one row to work on.
+_LEAST_ROWS = 3
 
 Pair = tuple[int, int]
 
@@ -29,6 +31,13 @@ class Clash:
     """Whether the first of each pair is known to follow from the inputs, and the second to be wanted."""
     broadcasts: bool = False
     """Whether the node would also take a size of 1, and then test little."""
+    is_certain: bool = False
+    """Whether the sizes are known to be wrong, so that the refusal is no fault of a runtime."""
+
+    @property
+    def is_equation(self) -> bool:
+        """Whether the pairs are known to be what had to be equal, and not just numbers in a message."""
+        return self.is_directed or self.broadcasts
 
 
 def node_in_words(op: str, name: str) -> str:
@@ -43,9 +52,12 @@ def reshape_pairs(shape: PartialShape, target: tuple[int, ...]) -> list[Pair]:
         return []
     count = math.prod(filter(None, shape))
     needed = math.prod(filter(None, wanted))
-    if -1 in target:
-        needed = math.lcm(count, needed)
-    return [] if needed == count else [(count, needed)]
+    if -1 not in target:
+        return [] if needed == count else [(count, needed)]
+    if count % needed == 0:
+        return []
+    multiple = math.lcm(count, needed)
+    return [(count, max(multiple, _LEAST_ROWS * needed))]
 
 
 class ClashFinder:
@@ -129,6 +141,7 @@ class ClashFinder:
             tuple(pairs),
             is_directed=is_first_weight or is_second_weight,
             broadcasts=node.op_type in _BROADCASTING,
+            is_certain=True,
         )
 
     def _is_weight(self, name: str) -> bool:

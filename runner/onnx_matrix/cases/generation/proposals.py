@@ -12,6 +12,8 @@ _USUAL = {1: (64, 512, 4096, 16000, 256, 1024), 2: (256, 224, 64, 512, 640, 384)
 _LINE_HEIGHTS = (32, 48)
 _SHORT = (8, 4)
 _MAX_BATCH = 64
+# Positions of a vision transformer that belong to no patch.
+_CLASS_TOKENS = (1, 2)
 
 _Sizes = dict[Group, int]
 
@@ -28,7 +30,9 @@ def from_clash(shapes: Shapes, axes: tuple[Axis, ...], clash: Clash) -> list[Sha
     scalings = []
     for have, want in directed:
         scalings += _scalings(shapes, groups, have, want)
-    for scaling in sorted(scalings, key=lambda sizes: not _is_whole(sizes)):
+    if clash.is_equation:
+        scalings.sort(key=lambda sizes: not _is_whole(sizes))
+    for scaling in scalings:
         moves.append({group: round(size) for group, size in scaling.items()})
     for pair in directed:
         moves += _replacements(shapes, groups, pair)
@@ -121,15 +125,27 @@ def _scalings(shapes: Shapes, groups: list[Group], have: int, want: int) -> list
     sizes = [size_of(group, shapes) for group in lengths]
     scalings: list[dict[Group, float]] = []
     if _rank(lengths) > 1:
-        area = sizes[0] * sizes[-1]
-        scalings.append(dict.fromkeys(lengths, math.sqrt(area * want / have)))
-        if min(have, want) > 1:  # one of the positions may be a class token
-            without_token = dict.fromkeys(lengths, math.sqrt(area * (want - 1) / (have - 1)))
-            if _is_whole(without_token):
-                scalings.append(without_token)
+        scalings += _squares(shapes, groups, have, want)
     for group, size in zip(lengths, sizes, strict=True):
         scalings.append({group: size * want / have})
     return scalings
+
+
+def _squares(shapes: Shapes, groups: list[Group], have: int, want: int) -> list[dict[Group, float]]:
+    """Return the square image whose area turns `have` into `want`, and variants that come out whole."""
+    lengths = _lengths(groups)
+    area = size_of(lengths[0], shapes) * size_of(lengths[-1], shapes)
+
+    def square(factor: float) -> dict[Group, float]:
+        return dict.fromkeys(lengths, round(math.sqrt(area * factor), 6))
+
+    variants = []
+    for tokens in _CLASS_TOKENS:
+        if min(have, want) > tokens:
+            variants.append(square((want - tokens) / (have - tokens)))
+    if batches := _batches(shapes, groups):  # a Reshape to a batch of 1 lays the images end to end
+        variants.append(square(size_of(batches[0], shapes) * want / have) | dict.fromkeys(batches, 1.0))
+    return [square(want / have), *filter(_is_whole, variants)]
 
 
 def _is_whole(sizes: dict[Group, float]) -> bool:

@@ -10,6 +10,8 @@ from onnx_matrix.graph.flow import Flow
 _NODE = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status Message:")
 _RESHAPE = re.compile(r"Input shape:\{([\d,]*)\}, requested shape:\{([-\d,]*)\}")
 _BROADCAST = re.compile(r"(\d+) by (\d+)")
+# A mirror image cannot be longer than its original. Older releases did not check that.
+_SHORT_FOR_REFLECTION = "Pad reflect:"
 # Not part of a name, nor the line of a source file, nor the number of an axis.
 _NUMBER = re.compile(r"(?<![\w.'/-])(?<!\.h:)(?<!\.cc:)(?<![Aa]xis )\d+(?![\w'/])")
 _MAX_NUMBERS = 4
@@ -26,6 +28,8 @@ def clash_in(message: str, flow: Flow) -> Clash:
     if reshape := _RESHAPE.search(cause):
         pairs = reshape_pairs(_numbers(reshape[1]), _numbers(reshape[2]))
         return Clash(position, words, tuple(pairs), is_directed=True)
+    if _SHORT_FOR_REFLECTION in cause:
+        return Clash(position, words, is_certain=True)
     broadcasts = "broadcast" in cause.lower()
     if sizes := _BROADCAST.search(cause):
         return Clash(position, words, ((int(sizes[1]), int(sizes[2])),), broadcasts=broadcasts)

@@ -46,10 +46,7 @@ class SizeSearch:
         self._seen = [shapes]
         self._positions: set[int] = set()
         self._last: _Proposal | None = None
-        inferred = self._finder.first_clash(shapes)
-        self.is_proven = inferred is not None
-        """Whether inference shows that no runtime could run the first shapes."""
-        self.first_clash = inferred or clash_in(message, flow)
+        self.first_clash = self._finder.first_clash(shapes) or clash_in(message, flow)
         self._follow(_Refusal(shapes, self.first_clash))
 
     def next_shapes(self) -> Shapes | None:
@@ -66,10 +63,12 @@ class SizeSearch:
             self._learn(proposal, clash)
         return None
 
-    def refused(self, message: str) -> None:
-        """Learn from the refusal of the shapes that `next_shapes` gave last."""
+    def refused(self, message: str) -> Clash:
+        """Learn from the refusal of the shapes that `next_shapes` gave last, and return what it says."""
         assert self._last
-        self._learn(self._last, clash_in(message, self._flow))
+        clash = clash_in(message, self._flow)
+        self._learn(self._last, clash)
+        return clash
 
     def _learn(self, proposal: _Proposal, clash: Clash) -> None:
         parent = proposal.parent
@@ -80,7 +79,7 @@ class SizeSearch:
                 clash = _directed(clash, parent.clash)
             refusal = _Refusal(proposal.shapes, clash, parent.corrections + 1)
             is_closer = not parent.clash.is_directed or _gap(clash) < _gap(parent.clash)
-            first_rank = 0 if is_closer and clash.is_directed else 2 * _HEAD_START
+            first_rank = 0 if is_closer and clash.is_equation else 2 * _HEAD_START
             self._add(proposals.from_clash(refusal.shapes, self._axes, clash), refusal, first_rank)
 
     def _follow(self, refusal: _Refusal) -> None:
