@@ -42,4 +42,4 @@ def test_every_answer_says_what_was_not_reached(tmp_path, words, not_reached):
     done = command(*words, *flags, cwd=tmp_path)
     assert done.returncode == 0
     for text in (done.stdout, *((tmp_path / name).read_text() for name in files.values())):
-        assert "did not reach the then branch" in " ".join(text.split())
+        assert "generated for model: the then branch" in " ".join(text.split())

@@ -32,7 +32,7 @@ def record_golden(targets: Paths, into: str | Path, options: Options | None = No
     by_folder = {}
     for draft, spec, golden in zip(drafts, specs, goldens, strict=True):
         folder = recorded.write(Path(into), spec.case, golden, draft.case)
-        gaps = [f"The generated inputs did not reach {part}." for part in spec.case.not_reached]
+        gaps = [f"Not reached by the generated inputs: {part}." for part in spec.case.not_reached]
         by_folder[folder] = replace(golden, warnings=(*golden.warnings, *spec.case.notes, *gaps))
     return by_folder
 

@@ -49,7 +49,7 @@ def _unreached(run: Run) -> list[str]:
             if len(parts) > _MAX_PARTS:
                 named += f"; and {len(parts) - _MAX_PARTS:,} more, which --json names"
             warnings.append(
-                f"Warning: the inputs generated for {spec.case.name} did not reach {named}. "
+                f"Warning: not reached by the inputs generated for {spec.case.name}: {named}. "
                 "A fault there would not show. Real inputs, with --inputs, may reach more."
             )
     return warnings

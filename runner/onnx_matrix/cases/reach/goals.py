@@ -38,7 +38,7 @@ class Goal(Protocol):
         """Yield samples that may reach more, the most promising first. `missing` shrinks as they do."""
 
     def describe(self, missing: list[int]) -> str:
-        """Name these parts, in words that can follow "did not reach"."""
+        """Name these parts, in words that can follow "Not reached:"."""
 
 
 def label(node: "pb.NodeProto") -> str:
