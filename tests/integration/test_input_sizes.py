@@ -28,6 +28,10 @@ STATE = """g (float[?, ?] x, float[2, ?, 4] state, bool flag) => (float[] y) {
     m = ReduceMean<axes = [1]>(x)
     y = If(flag) <then_branch = a () => (float[] p) { p = Add(state, m) },
                   else_branch = b () => (float[] q) { q = Sub(state, m) }> }"""
+RATES = """g (float[batch, length] x, int64 rate) => (float[] y) {
+    high = Constant<value_int = 16000>()  is_high = Equal(rate, high)
+    y = If(is_high) <then_branch = a () => (float[] p) { p = Add(x, wide) },
+                     else_branch = b () => (float[] q) { q = Add(x, narrow) }> }"""
 MIRROR = """g (float[batch, length] x) => (float[] y) {
     pads = Constant<value_ints = [0, 200, 0, 200]>()  y = Pad<mode = "reflect">(x, pads) }"""
 TAIL = """g (float[batch, length] x) => (float[] y) {
@@ -79,6 +83,12 @@ def test_unnamed_axes_that_meet_inside_an_if_get_one_size(tmp_path, shape, batch
     finished = run(tmp_path, STATE, shape=shape)
     assert finished.exit_code == 0
     assert shapes(finished) == {"x": shape.get("x", (2, 13)), "state": (2, batch, 4), "flag": ()}
+
+
+def test_each_branch_gets_the_length_that_it_needs(tmp_path):
+    finished = run(tmp_path, RATES, {"wide": (512,), "narrow": (256,)})
+    assert (finished.exit_code, finished.plan.subjects[0].case.not_reached) == (0, ())
+    assert (shapes(finished, 0)["x"], shapes(finished, 1)["x"]) == ((2, 256), (2, 512))
 
 
 def test_an_input_gets_longer_than_its_reflected_padding(tmp_path):

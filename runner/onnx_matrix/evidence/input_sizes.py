@@ -22,7 +22,7 @@ MAX_TRIALS = 20
 # An error that stays the same for this many shapes is not about sizes.
 _MAX_SAME_ERRORS = 6
 # Samples can take different branches, each with sizes of its own.
-_MAX_SEARCHES = 3
+_MAX_SEARCHES = 16
 # A fault of the newest release looks like bad sizes, but an older release does not share it.
 _SECOND_OPINIONS = (UNOPTIMISED, "ort@1.23/opt=disable", REFERENCE)
 _OPINION_SECONDS = 15.0
@@ -67,7 +67,8 @@ class Sizer:
                 break
             self._trials.evidence_runner.log(f"{case.name}: looking for sizes that the model accepts")
             fit = self.fit_sample(case.data_sets[number], outcome.detail, number)
-            case = replace(case, notes=(*case.notes, fit.note))
+            if fit.note not in case.notes:
+                case = replace(case, notes=(*case.notes, fit.note))
             if fit.shapes is None:
                 return case
             data_sets = (*case.data_sets[:number], *self.samples(fit.shapes, len(case.data_sets))[number:])
@@ -172,7 +173,11 @@ class Sizer:
 
 def shapes_of(sample: DataSet) -> Shapes:
     """Return each input's shape: for a sequence that of its members, and for a map that of a scalar."""
-    return {name: list(value.tensors())[-1].shape for name, value in sample.inputs.items()}
+    shapes = {}
+    for name, value in sample.inputs.items():
+        tensors = list(value.tensors())
+        shapes[name] = tensors[-1].shape if tensors else ()
+    return shapes
 
 
 def _is_hopeless(refusals: list[_Refusal], first_error: str) -> bool:

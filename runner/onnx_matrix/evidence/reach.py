@@ -11,6 +11,7 @@ from onnx_matrix.cases import Case, DataSet, Generation, loader, models
 from onnx_matrix.cases.reach import first_sample, hiding_places, ties
 from onnx_matrix.cases.reach.goals import Candidate
 from onnx_matrix.cases.reach.survey import Survey, survey
+from onnx_matrix.evidence.input_sizes import Sizer, shapes_of
 from onnx_matrix.evidence.runner import UNOPTIMISED, Job
 from onnx_matrix.evidence.trials import Trials
 from onnx_matrix.execution import Outcome
@@ -22,6 +23,7 @@ _MIN_TRIALS = 8
 _MAX_TRIALS = 96
 # A new value may be a Loop's trip count, so a trial gets this long, and 20 times the first sample's time.
 _TRIAL_SECONDS = 30.0
+_MAX_SIZE_SEARCHES = 3
 # The runtimes that take an output with no declared type.
 _WATCHERS = ("ort", "reference")
 
@@ -92,13 +94,14 @@ def extend(case: Case, generation: Generation, trials: Trials) -> Case:
         surveyed = survey(each.model, first, is_golden)
         if is_golden or surveyed.goals or surveyed.wanted or surveyed.unwatched:
             sides.append(_Side(each, surveyed, where, [goal.parts for goal in surveyed.goals]))
-    search = _Search(case, sides, trials)
+    search = _Search(case, sides, trials, generation)
     if search.start() and not generation.is_count_given:
         search.add_samples()
     if added := len(search.samples) - len(case.data_sets):
         count = "1 more sample was" if added == 1 else f"{added:,} more samples were"
+        note = f"{count} generated, to reach more of the model."
         case = loader.with_data_sets(case, search.samples, storage.cached_blobs())
-        case = replace(case, notes=(*case.notes, f"{count} generated, to reach more of the model."))
+        case = replace(case, notes=(*case.notes, note, *search.notes))
     return replace(case, not_reached=_unreached(sides))
 
 
@@ -125,8 +128,11 @@ def _unreached(sides: Sequence[_Side]) -> tuple[str, ...]:
 class _Search:
     """Tries candidates one by one. The last side is the model from which the golden comes."""
 
-    def __init__(self, case: Case, sides: list[_Side], trials: Trials) -> None:
+    def __init__(self, case: Case, sides: list[_Side], trials: Trials, generation: Generation) -> None:
         self.samples = case.data_sets
+        self.notes: list[str] = []
+        self._generation = generation
+        self._size_searches = 0
         self._case = case
         self._sides = sides
         self._trials = trials
@@ -169,8 +175,30 @@ class _Search:
                 outcomes = self._run(samples)
             if untied.samples and self._is_worth_keeping(samples, outcomes, candidate.is_wanted):
                 self.samples += samples
+            elif self._may_need_other_sizes(samples, outcomes[-1]):
+                self._add_resized(samples[0], outcomes[-1].detail)
             if len(tried) == budget:
                 break
+
+    def _may_need_other_sizes(self, samples: _Samples, golden: Outcome) -> bool:
+        """Whether new values alone were refused, as when they take a branch that has its own length."""
+        if golden.state != "error" or len(samples) != 1 or self._size_searches == _MAX_SIZE_SEARCHES:
+            return False
+        if "If" not in self._case.model.ops:
+            return False
+        return shapes_of(samples[0]) == shapes_of(self.samples[0])
+
+    def _add_resized(self, sample: DataSet, error: str) -> None:
+        """Add the sample at sizes that run, if there are such and it then reaches more."""
+        self._size_searches += 1
+        sizer = Sizer(self._case, self._generation, self._trials)
+        fit = sizer.fit_sample(sample, error)
+        if fit.shapes is None:
+            return
+        samples = (sizer.resized(sample, fit.shapes),)
+        if self._is_worth_keeping(samples, self._run(samples), is_wanted=False):
+            self.samples += samples
+            self.notes.append(f"For {sample.name}: {fit.note}")
 
     def _needs_probe(self) -> bool:
         return any(side.survey.probe != side.case.model for side in self._sides)

@@ -122,12 +122,12 @@ def _batch_moves(shapes: Shapes, groups: list[Group], pair: Pair, clash: Clash) 
 def _scalings(shapes: Shapes, groups: list[Group], have: int, want: int) -> list[dict[Group, float]]:
     """Return the lengths that turn `have` into `want`: a square image first, then each length alone."""
     lengths = _lengths(groups)
-    sizes = [size_of(group, shapes) for group in lengths]
     scalings: list[dict[Group, float]] = []
     if _rank(lengths) > 1:
         scalings += _squares(shapes, groups, have, want)
-    for group, size in zip(lengths, sizes, strict=True):
-        scalings.append({group: size * want / have})
+    fixed = [group for group in reversed(groups) if role_of(group) == "fixed"]
+    for group in lengths or fixed:
+        scalings.append({group: size_of(group, shapes) * want / have})
     return scalings
 
 
@@ -159,6 +159,9 @@ def _replacements(shapes: Shapes, groups: list[Group], pair: Pair) -> Iterator[_
         is_huge_batch = role_of(group) == "batch" and want > _MAX_BATCH
         if size_of(group, shapes) == have and not is_huge_batch:
             yield {group: want}
+        # Such an axis meets weights as it is, perhaps other ones in each branch.
+        if size_of(group, shapes) == want and role_of(group) == "fixed" and have > 1:
+            yield {group: have}
     if batches := _batches(shapes, groups):
         batch = size_of(batches[0], shapes) * want / have
         if batch.is_integer() and batch <= _MAX_BATCH:
