@@ -1,7 +1,7 @@
 """Finds a model's cuts among the tensors of its optimised graph.
 
-There a cut may be renamed, shifted from int8 to uint8, transposed, or fused away. A wrong match can only
-make a region fail.
+There a cut may be renamed, shifted from int8 to uint8, widened from float16, transposed, or fused away.
+A wrong match can only make a region fail.
 """
 
 import itertools
@@ -33,7 +33,10 @@ def find_cuts(
     found = {}
     for name, cut in cuts.items():
         alike = [each for each in candidates.values() if _may_be(cut, guide[name], each, tensors[each.name])]
-        if cut.scale is None and name in candidates:
+        if cut.is_told_by_name:
+            # A float16 tensor that is kept in float32 has a prefix to its name.
+            alike = [each for each in alike if each.name == name or _is_widened(cut, each)]
+        elif cut.scale is None and name in candidates:
             alike = [each for each in alike if each.name == name]
         elif cut.scale is None and cut.is_rounded:
             continue  # those of one float tensor and of the next can be too much alike
@@ -41,12 +44,17 @@ def find_cuts(
         # A faulty kernel takes a tensor far from the guide, and its name or its scale still tells it.
         is_known = source == name or (cut.scale is not None and cuts_by_scale[cut.scale] == 1)
         if array is not None and (distance < _NEAR or is_known):
-            found[name] = arrays.store(array, blobs)
+            found[name] = arrays.store(array.astype(cut.dtype, copy=False), blobs)
     return found
+
+
+def _is_widened(cut: Cut, candidate: Cut) -> bool:
+    return (cut.dtype, candidate.dtype) == ("float16", "float32") and candidate.name.endswith(f"_{cut.name}")
 
 
 def _may_be(cut: Cut, guide: Value, candidate: Cut, tensor: Value) -> bool:
     same_width = bit_width(cut.dtype) == bit_width(tensor.dtype)
+    same_width = same_width or (cut.dtype, tensor.dtype) == ("float16", "float32")
     return same_width and candidate.scale == cut.scale and tensor.count == guide.count
 
 

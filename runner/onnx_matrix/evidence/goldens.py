@@ -131,10 +131,21 @@ def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], evidence_runner: Ev
     goldens = []
     for source, (case, choice) in zip(sources, wanted, strict=True):
         golden = _from_cell(case, choice, next(on_chosen_cells)) if choice.cell else next(automatic_goldens)
+        if _is_alone_on_products(golden, source):
+            from onnx_matrix.evidence.exact_goldens import exact_if_far  # it needs numpy and protobuf
+
+            golden = exact_if_far(source, golden, evidence_runner)
         if choice.kind == "model":
             golden = _from_model(golden, source, case, choice.path)
         goldens.append(replace(golden, warnings=_warnings(golden, case)))
     return goldens
+
+
+def _is_alone_on_products(golden: Golden, case: Case) -> bool:
+    """Whether the golden has no second witness, on a model whose MatMulNBits may round."""
+    if golden.origin != "single" or "MatMulNBits" not in case.model.ops or case.model.random_nodes:
+        return False
+    return any(port.quantised for port in case.model.outputs)
 
 
 def _case_to_run(case: Case, choice: GoldenChoice) -> Case:

@@ -19,7 +19,7 @@ class Product:
     operand: str
     output: str
     result: str
-    """The output, or its sum with a bias, which a runtime may add in the same kernel."""
+    """The output, or its sum with a bias."""
     dtype: str
     block_size: int
     """How many values of a row share a scale when they are rounded. 0 if the model allows no rounding."""
@@ -31,15 +31,19 @@ class Product:
 
 
 def find(index: NodeIndex, constants: Mapping[str, "pb.TensorProto"], outputs: set[str]) -> list[Product]:
-    """Return the products among a graph's nodes. `outputs` are those of the graph."""
+    """Return the products among a graph's nodes. `outputs` are those of the graph.
+
+    One with a bias comes again with the sum as its result, as an optimised graph keeps only one of the two.
+    """
     products = []
     for node in index.nodes:
         scales, block_size = _scales_and_block_size(node, index, constants)
         dtype = DTYPES.get(constants[scales].data_type) if scales in constants else None
         if dtype in ("float32", "float16"):
             output = node.output[0]
-            result = output if output in outputs else _after_bias(output, index, constants)
-            products.append(Product(node.input[0], output, result, dtype, block_size))
+            products.append(Product(node.input[0], output, output, dtype, block_size))
+            if output not in outputs and (biased := _after_bias(output, index, constants)):
+                products.append(Product(node.input[0], output, biased, dtype, block_size))
     return products
 
 
@@ -55,12 +59,11 @@ def forbid_rounding(node: "pb.NodeProto") -> None:
         level.i = 0
 
 
-def exact_on_rows(node: "pb.NodeProto", product: Product) -> "pb.NodeProto":
-    """Return a copy of the product's node that multiplies the input `product.rows`, and rounds nothing."""
+def on_rows(node: "pb.NodeProto", product: Product) -> "pb.NodeProto":
+    """Return a copy of the product's node that multiplies the input `product.rows`."""
     copy = pb.NodeProto()
     copy.CopyFrom(node)
     copy.input[0] = product.rows
-    forbid_rounding(copy)
     return copy
 
 
@@ -82,10 +85,10 @@ def _scales_and_block_size(
 
 
 def _after_bias(output: str, index: NodeIndex, constants: Mapping[str, "pb.TensorProto"]) -> str:
-    """Return the sum of this tensor and a constant vector, if that is its only use, or else the tensor."""
+    """Return the sum of this tensor and a constant vector, if that is its only use. Empty otherwise."""
     readers = [node for node, names in zip(index.nodes, index.reads, strict=True) if output in names]
     if len(readers) == 1 and readers[0].op_type == "Add":
         for name in readers[0].input:
             if name in constants and len(constants[name].dims) == 1:
                 return readers[0].output[0]
-    return output
+    return ""

@@ -10,7 +10,7 @@ from onnx_matrix.graph import integer_ops, products
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
-from onnx_matrix.graph.proto import nested_nodes, pb, weights
+from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES
 
@@ -33,6 +33,8 @@ class Cut:
     zero_point: int = 0
     ties_to_even: bool = False
     """Whether its operator is defined to round a tie so."""
+    is_told_by_name: bool = False
+    """In an optimised graph, a tensor near it may be another, such as the same product without its bias."""
 
     @property
     def is_rounded(self) -> bool:
@@ -94,17 +96,18 @@ class QuantisedGraph(NodeIndex):
             elif node.op_type == "QuantizeLinear" or integer_ops.has_float_form(node):
                 cuts.append(self._fixed_cut(integer_ops.quantised_result(node), node))
         for product in self.products.values():
-            cuts += [Cut(product.operand, product.dtype), Cut(product.result, product.dtype)]
+            cuts.append(Cut(product.operand, product.dtype))
+            cuts.append(Cut(product.result, product.dtype, is_told_by_name=True))
         by_name = self._computed_from_inputs(cuts)
         return {name: by_name[name] for name in sorted(by_name, key=self.producer.__getitem__)}
 
     def products_between(self, cuts: Collection[str]) -> list[products.Product]:
         """Return the products whose operand and result are both known, where the graph is cut at `cuts`."""
-        between = []
+        between: dict[str, products.Product] = {}
         for product in self.products.values():
             if product.result in cuts and (product.operand in cuts or product.operand not in self.producer):
-                between.append(product)
-        return between
+                between.setdefault(product.output, product)
+        return list(between.values())
 
     def counterparts(self) -> dict[str, Cut]:
         """Return the tensors of an optimised graph that may be the cuts of its original."""
@@ -167,7 +170,8 @@ class QuantisedGraph(NodeIndex):
             return False
         for product in self.products.values():
             if product.output == node.output[0]:
-                return bool(product.block_size) and product not in self.products_between(cuts)
+                is_cut = any(each.output == product.output for each in self.products_between(cuts))
+                return bool(product.block_size) and not is_cut
         if node.op_type in _DYNAMIC:
             return node.input[0] in self.producer and node.input[0] not in cuts
         if node.op_type == "QGemm" and not integer_ops.quantised_result(node):
@@ -197,8 +201,11 @@ class QuantisedGraph(NodeIndex):
         exact = {product.output: product for product in self.products_between(cuts)}
         for node in integer_ops.in_floats(self.nodes):
             if node.output and node.output[0] in exact:
-                node = products.exact_on_rows(node, exact[node.output[0]])
+                node = products.on_rows(node, exact[node.output[0]])
             graph.node.extend(_severed_nodes(node, cuts))
+        # A product that is not cut must not be vouched for by the golden's kernel that rounds.
+        for node in all_nodes(copy):
+            products.forbid_rounding(node)
         kept_outputs = [entry for entry in self.model.graph.output if entry.name not in cuts]
         del graph.output[:]
         del graph.value_info[:]

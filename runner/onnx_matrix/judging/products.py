@@ -17,6 +17,9 @@ _MAX_TIES = 256
 _PROBES = 64
 # In standard deviations, with room for the error of those lengths.
 _MAX_DEVIATION = 8
+# A float16 operand may reach the kernel with more bits than it is seen with. Then about one value in a
+# hundred rounds the other way, which moves a product by up to this many steps times its column's length.
+_FLOAT16_FLIPS = 0.5
 # A kernel may hold its scales in 16 bits, which moves a value by less than this share of a typical one.
 _NARROW_SCALES = 0.01
 
@@ -71,18 +74,21 @@ class ProductCheck:
         """Return the nearer of the exact and the rounded product, and whether another rounding may fit."""
         ends = np.cumsum([len(rows), len(rows), 1, _PROBES])
         exact, rounded, bias, probes, flips = np.split(stacked, ends)
-        tie_rows = _round(rows, self._block_size).tie_rows
+        lengths = np.sqrt(np.mean(np.square(probes - bias), axis=0))
+        rounding = _round(rows, self._block_size)
         room = np.zeros_like(rounded)
-        np.add.at(room, tie_rows, np.abs(flips - bias))
+        np.add.at(room, rounding.tie_rows, np.abs(flips - bias))
+        if self._operand.dtype == "float16":
+            room += _FLOAT16_FLIPS * rounding.typical_steps * lengths
+        rounds_alike = len(rounding.tie_rows) < _MAX_TIES and _follows(got - exact, rounded - exact)
         rounded = rounded + np.clip(got - rounded, -room, room)
         nearest = rounded if np.linalg.norm(got - rounded) < np.linalg.norm(got - exact) else exact
-        if len(tie_rows) < _MAX_TIES and _follows(got - exact, rounded - exact):
+        if rounds_alike:
             typical = np.sqrt(np.mean(np.square(exact - bias), axis=1, keepdims=True))
             bound = _NARROW_SCALES * (np.abs(exact - bias) + typical)
             return nearest, bool((np.abs(got - rounded) <= bound).all())
         # The coarsest int8 has one scale for a whole row, and each value's error is uniform within a step.
         deviations = np.abs(rows).max(axis=1, keepdims=True) / _STEPS / np.sqrt(12)
-        lengths = np.sqrt(np.mean(np.square(probes - bias), axis=0))
         bound = _MAX_DEVIATION * deviations * lengths + 2 * np.spacing(np.abs(exact))
         return nearest, bool((np.abs(got - exact) <= bound).all())
 
@@ -90,6 +96,8 @@ class ProductCheck:
 @dataclass(frozen=True)
 class _Rounding:
     rows: Array
+    typical_steps: Array
+    """For each row, the root mean square of its steps."""
     tie_rows: Array
     """For each value that lies at a tie, the number of its row."""
     steps_at_ties: Array
@@ -109,7 +117,8 @@ def _round(rows: Array, block_size: int) -> _Rounding:
     tie_rows, tie_columns = np.argwhere(is_tie)[:_MAX_TIES].T
     steps_at_ties = np.zeros((len(tie_rows), width))
     steps_at_ties[np.arange(len(tie_rows)), tie_columns] = steps[tie_rows, tie_columns]
-    return _Rounding(rounded, tie_rows, steps_at_ties)
+    typical_steps = np.sqrt(np.mean(np.square(steps), axis=1, keepdims=True))
+    return _Rounding(rounded, typical_steps, tie_rows, steps_at_ties)
 
 
 def _follows(errors: Array, pattern: Array) -> bool:
