@@ -74,6 +74,11 @@ def _from_optimised(
         optimised_model, proto = models.read(path)
         optimised = QuantisedGraph(proto, is_random=graph.is_cut_at_products)
         candidates = optimised.counterparts()
+        # A fusion may put a Reshape between a product and the tensors that keep the original's names.
+        for product in graph.products.values():
+            for name in (product.operand, product.result):
+                if name in graph.cuts and name in optimised.producer:
+                    candidates.setdefault(name, graph.cuts[name])
         with written(optimised.exposed(candidates.values()), optimised_model) as model:
             as_it_is = cell.with_options(opt="disable", disable=None)
             (outcome,) = evidence_runner.run([(as_it_is, replace(case, model=model))])

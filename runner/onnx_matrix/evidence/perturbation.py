@@ -109,12 +109,15 @@ def _cast_target(node: "pb.NodeProto") -> str:
 
 
 def _narrowed_tensors(nodes: Sequence["pb.NodeProto"]) -> dict[str, str]:
-    """Return the tensors that the graph casts to a 16-bit float, each with that type."""
+    """Return the tensors that move by the steps of a 16-bit float, such as one that they are cast to."""
     narrowed = {}
     for node in nodes:
         target = _cast_target(node)
         if target in ("float16", "bfloat16"):
             narrowed[node.input[0]] = target
+        elif products.dequantises_in_blocks(node):
+            # Only a fused kernel rounds its operand to int8. That moves it as such steps of its scales do.
+            narrowed[node.input[1]] = "bfloat16"
     return narrowed
 
 

@@ -52,6 +52,11 @@ def may_round(node: "pb.NodeProto") -> bool:
     return node.op_type == "MatMulNBits" and attribute(node, "accuracy_level", 0) == _INT8_LEVEL
 
 
+def dequantises_in_blocks(node: "pb.NodeProto") -> bool:
+    """Whether ONNX Runtime may fuse this node and a MatMul into a MatMulNBits, by default of level 4."""
+    return node.op_type == "DequantizeLinear" and attribute(node, "block_size", 0) > 0
+
+
 def forbid_rounding(node: "pb.NodeProto") -> None:
     """Have the node compute on its operand as it is, if it was allowed to round that to int8."""
     if may_round(node):
@@ -75,12 +80,10 @@ def _scales_and_block_size(
         return operand(node, 2), attribute(node, "block_size", 0) if may_round(node) else 0
     if node.op_type != "MatMul" or operand(node, 1) not in index.producer:
         return "", 0
-    # ONNX Runtime fuses these two into a MatMulNBits, at level 4 by default.
     source = index.nodes[index.producer[node.input[1]]]
     weights = constants.get(operand(source, 0))
-    block_size = attribute(source, "block_size", 0)
-    if source.op_type == "DequantizeLinear" and block_size and weights and len(weights.dims) == 2:
-        return operand(source, 1), block_size
+    if dequantises_in_blocks(source) and weights and len(weights.dims) == 2:
+        return operand(source, 1), attribute(source, "block_size", 0)
     return "", 0
 
 

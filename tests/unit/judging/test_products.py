@@ -7,8 +7,8 @@ from support.verdicts import normal, status
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X = normal(2, 5, 128)
-WEIGHTS = normal(128, 48, seed=1) / 11
-BIAS = normal(48, seed=2) / 10
+WEIGHTS = normal(128, 512, seed=1) / 11
+BIAS = normal(512, seed=2) / 10
 
 
 def in_int8(x, block, rounding=np.rint):
