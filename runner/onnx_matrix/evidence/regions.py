@@ -24,7 +24,7 @@ from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Values
 
 # Part of the cache key: raise it when the way of checking changes.
-_METHOD = 5
+_METHOD = 6
 # A region's own noise is not measured, so only an error of this many times the limit is certain.
 _CERTAIN_FROM = 10
 
@@ -165,18 +165,26 @@ class RegionChecker:
         checked = []
         for name in dict.fromkeys([*cuts, *plain[0]]):
             misses = [side[name] for side in by_side if name in side]
-            extent = subject.graph.extent(name, cuts)
-            if not misses:
-                checked.append(Region(name, extent.outputs))
-                continue
-            rounds_inside = extent.rounds_inside or self._trusted.graph.extent(name, cuts).rounds_inside
-            is_clear = len(misses) == len(by_side) and all(miss.is_clear for miss in misses)
-            # Between two products, floats may cancel. Only the model's noise tells that from a fault.
-            is_certain = is_clear and not rounds_inside and not subject.graph.is_cut_at_products
-            checked.append(
-                Region(name, extent.outputs, misses[0].difference, is_certain, extent.nodes, extent.inputs)
-            )
+            checked.append(self._region(subject.graph, name, cuts, misses))
         return RegionCheck(tuple(checked), data_sets, inner.unchanged)
+
+    def _region(
+        self, graph: QuantisedGraph, tensor: str, cuts: Mapping[str, Cut], misses: Sequence["_Miss"]
+    ) -> Region:
+        """Return a region's record. It has a miss for each side of the golden that it differs from."""
+        extent = graph.extent(tensor, cuts)
+        if not misses:
+            return Region(tensor, extent.outputs)
+        trusted = self._trusted.graph
+        edited = () if graph is trusted else graph.edited_nodes(tensor, cuts, trusted)
+        rounds_inside = extent.rounds_inside or trusted.extent(tensor, cuts).rounds_inside
+        # Between two products, floats may cancel. Only the model's noise tells that from a fault.
+        is_large = all(miss.is_clear for miss in misses) and not graph.is_cut_at_products
+        is_clear = is_large or bool(edited)
+        is_certain = is_clear and len(misses) == len(self._golden_cells()) and not rounds_inside
+        return Region(
+            tensor, extent.outputs, misses[0].difference, is_certain, extent.nodes, extent.inputs, edited
+        )
 
     def _differences_by_side(
         self,

@@ -11,7 +11,7 @@ from onnx_matrix.judging.comparison import CompareSettings
 from onnx_matrix.judging.verdict import Difference, Golden, Region, RegionCheck, Verdict
 from onnx_matrix.reasons import Reason
 
-_MAX_NAMED_NODES = 3
+_MAX_NAMED = 3
 
 
 def key(golden: Golden, outcome: Outcome) -> str:
@@ -61,18 +61,20 @@ def reconsider(
 
 
 def _with_wrong_regions(
-    verdict: Verdict,
-    check: RegionCheck,
-    wrong: list[Region],
-    total: int,
-    case: Case,
+    verdict: Verdict, check: RegionCheck, wrong: list[Region], total: int, case: Case
 ) -> Verdict:
     """Return a mismatch if a region is shown to be wrong, and otherwise the verdict with where to look."""
-    proven = [region for region in wrong if region.is_certain and check.unchanged]
+    # Where the model file itself differs, the fault is there however the cell runs it.
+    wrong = sorted(wrong, key=lambda region: not region.edited)
+    proven = [region for region in wrong if region.is_certain and (check.unchanged or region.edited)]
     first = (proven or wrong)[0]
     assert first.difference
     where = sentences.in_data_set(case, first.difference.data_set)
-    finding = f"{where}{describe_nodes(first)}: {first.difference.detail}."
+    finding = f"{where}{_capitalised(_name(first))}: {first.difference.detail}."
+    if first.edited:
+        finding += " The golden's model differs there."
+    if len(proven) > 1:
+        finding += f" Also wrong: {_name_others(proven[1:])}."
     ends = sentences.describe_differences(case, verdict.differences, None)
     if proven:
         count = f"Wrong in {len(proven)} of {total} regions."
@@ -93,15 +95,25 @@ def _with_wrong_regions(
     return replace(verdict, detail=f"{detail} {remark}", regions=total)
 
 
-def describe_nodes(region: Region) -> str:
-    """Name a region by its nodes, or by the first and the last of many."""
-    nodes = region.nodes
+def _name(region: Region) -> str:
+    """Name a region by the nodes that were edited, or by its nodes, or by the first and the last of many."""
+    nodes = region.edited or region.nodes
     if not nodes:
-        return f"'{region.tensor}'"
-    if len(nodes) > _MAX_NAMED_NODES:
-        return f"The {len(nodes)} nodes from {nodes[0]} to {nodes[-1]}"
-    names = ", then ".join(nodes)
-    return names[0].upper() + names[1:]
+        return f"the output '{region.tensor}'"
+    if len(nodes) > _MAX_NAMED:
+        return f"the {len(nodes)} nodes from {nodes[0]} to {nodes[-1]}"
+    return ", then ".join(nodes)
+
+
+def _name_others(regions: Sequence[Region]) -> str:
+    names = list(dict.fromkeys(map(_name, regions)))
+    if len(names) > _MAX_NAMED:
+        return f"{'; '.join(names[:_MAX_NAMED])}; and {len(names) - _MAX_NAMED} more"
+    return "; ".join(names)
+
+
+def _capitalised(words: str) -> str:
+    return words[0].upper() + words[1:]
 
 
 def _with_remark(verdict: Verdict, remark: str) -> Verdict:

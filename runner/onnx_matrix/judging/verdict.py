@@ -105,6 +105,8 @@ class Region:
     """Where it differs: its nodes in words."""
     inputs: tuple[str, ...] = ()
     """Where it differs: the cuts that it reads."""
+    edited: tuple[str, ...] = ()
+    """Where it differs: those of its nodes that are not as in the golden's model file."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from onnx_matrix.judging import FAILING
 from onnx_matrix.reasons import SELF_EXPLAINING
 from onnx_matrix.reports.answers import case_notes, common, failures
 from onnx_matrix.reports.answers.coverage import not_compared
+from onnx_matrix.reports.answers.regions import passed_by_regions
 from onnx_matrix.reports.document import Decision, Document, Grid, ScreenBlock, Summary, Table, Text
 from onnx_matrix.reports.failure_groups import Group, distinct_failures
 from onnx_matrix.reports.result_view import ResultView, operator_name, status_word, urgency, worst
@@ -19,7 +20,7 @@ def document(run: Run) -> Document:
     view = ResultView(run)
     groups = distinct_failures(run.results)
     decision = _decide(view)
-    gaps = not_compared(run)
+    gaps = [*not_compared(run), *passed_by_regions(run)]
     summary: Summary = [
         [Grid(run)],
         *failures.summary(groups, run),

@@ -12,7 +12,7 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import MatrixError
 from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
-from onnx_matrix.judging.verdict import Noise
+from onnx_matrix.judging.verdict import Noise, Region
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports.run_notes import run_notes
 from onnx_matrix.storage import FORMAT
@@ -64,6 +64,8 @@ class ResultEntry(Place):
     not_compared: tuple[Unchecked, ...]
     largest_error: float
     noise: float | None
+    regions: int
+    wrong_regions: tuple[Region, ...]
     via: str | None
     emulated: bool
     cached: bool
@@ -188,6 +190,8 @@ def of_result(result: Result) -> ResultEntry:
         "not_compared": verdict.unchecked,
         "largest_error": verdict.largest,
         "noise": verdict.noise,
+        "regions": verdict.regions,
+        "wrong_regions": verdict.wrong_regions,
         "via": outcome.ran.get("via"),
         "emulated": outcome.emulated,
         "cached": outcome.cached,
