@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.evidence import noise, random_outputs
+from onnx_matrix.evidence import float_forms, noise, random_outputs
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.host import host_arch
-from onnx_matrix.judging import Difference, Golden, Witness
+from onnx_matrix.judging import Difference, Golden, Witness, regions
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.tolerance import Tolerance
@@ -31,7 +31,7 @@ def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> l
     reference_cell = evidence_runner.cell(REFERENCE)
     ort_cell = evidence_runner.cell(UNOPTIMISED)
     on_reference = evidence_runner.run_briefly(
-        [(reference_cell, _with_dense_weights(case)) for case in cases]
+        [(reference_cell, float_forms.spelled_out(_with_dense_weights(case))) for case in cases]
     )
     on_ort = evidence_runner.run([(ort_cell, case) for case in cases])
     goldens = []
@@ -106,6 +106,9 @@ def _cross_check(case: Case, reference: Witness, ort: Witness, evidence_runner: 
         description = f"{reference.label}, and {ort.label} agrees."
         return Golden("checked", description, reference, itself=reference.cell)
     both = f"{reference.label} and {ort.label}"
+    if float_forms.is_needed(case) and _may_be_flips(case, differences):
+        # Hardly any further witness runs these operators. Each cell's regions decide instead.
+        return Golden("disputed", f"{both}, which differ.", reference, ort)
     if _are_noise(case, differences, evidence_runner):
         return Golden("disputed", f"{both}, which differ within the model's rounding noise.", reference, ort)
     evidence_runner.log(f"{case.name}: {both} disagree; asking further witnesses")
@@ -126,6 +129,11 @@ def _differences(case: Case, got: Witness, want: Witness) -> list[Difference]:
     settings = settings_for(replace(case, tolerance=None), Tolerance(), storage.cached_blobs())
     settings = replace(settings, looks=False, generator=got.generator, golden_generator=want.generator)
     return compare(got.outputs, want.outputs, settings).differences
+
+
+def _may_be_flips(case: Case, differences: list[Difference]) -> bool:
+    settings = settings_for(case, Tolerance(), storage.cached_blobs())
+    return all(regions.may_be_flips(difference, settings) for difference in differences)
 
 
 def _are_noise(case: Case, differences: list[Difference], evidence_runner: EvidenceRunner) -> bool:

@@ -7,6 +7,7 @@ from onnx_matrix.judging import Evidence, Golden, Witness
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.qualification.changes import ResultPair
 from onnx_matrix.qualification.output_checks import OutputChecks
+from onnx_matrix.qualification.region_checks import with_worse_regions
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
 
@@ -20,20 +21,34 @@ def compare_results(
     pair = ResultPair(before, after, golden_can_decide=can_decide, golden_is_named=can_decide and not unnamed)
     baseline = as_golden(spec, before)
     if before.outcome.state == after.outcome.state == "ok":
-        judge = Judge(spec.case, Evidence(baseline, evidence.noise), spec.tolerance, blobs)
+        judge = Judge(spec.case, replace(evidence, golden=baseline), spec.tolerance, blobs)
         pair = replace(pair, drift=judge.verdict(after.outcome))
     if not after.outcome.outputs or before.outcome.outputs == after.outcome.outputs:
         return pair
     checks = OutputChecks(pair, spec, evidence, baseline, blobs)
     # The verdicts are of the whole case, so a fault in one output would hide a new one in another.
-    if pair.drift is None or (can_decide and before.status != "pass"):
+    cleared_by_regions = can_decide and after.status == "pass" and after.verdict.regions > 0
+    if not cleared_by_regions and (pair.drift is None or (can_decide and before.status != "pass")):
         pair = replace(pair, worsened=checks.find_worse_output(), doubt=checks.find_new_miss())
     if not pair.worsened:
-        pair = _with_random_drift(pair)
+        pair = with_worse_regions(_with_random_drift(pair), evidence)
     if pair.worsened or pair.doubt:
         return pair
-    doubt = checks.find_move_beyond_limit(by_default_rule=unnamed) or checks.find_move_away()
+    doubt = checks.find_move_beyond_limit(by_default_rule=unnamed)
+    if not doubt and not cleared_by_regions:
+        doubt = checks.find_move_away()
     return replace(pair, doubt=doubt)
+
+
+def needs_regions(spec: CaseSpec, golden: Golden, before: Result, after: Result) -> bool:
+    """Whether a quantised output moved, and only its regions against the baseline can say what that means."""
+    if not any(port.quantised for port in spec.case.model.outputs):
+        return False
+    if not before.outcome.state == after.outcome.state == "ok" or before.outcome.outputs == after.outcome.outputs:
+        return False
+    if before.status == after.status == "pass":
+        return False
+    return after.status == "inconclusive" or not _golden_can_decide(spec, golden, after)
 
 
 def _with_random_drift(pair: ResultPair) -> ResultPair:

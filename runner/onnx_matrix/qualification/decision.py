@@ -10,7 +10,7 @@ from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.results import judge_case
 from onnx_matrix.judging.judge import needs_noise, settings_for
-from onnx_matrix.qualification.baseline import compare_results, has_no_named_golden
+from onnx_matrix.qualification.baseline import as_golden, compare_results, has_no_named_golden, needs_regions
 from onnx_matrix.qualification.candidates import Candidate, Change, Decision, Gap, Kind, Qualification
 from onnx_matrix.qualification.changes import classify
 from onnx_matrix.qualification.gaps import Results, excused_gap, gaps_on_platform, is_compared
@@ -89,6 +89,8 @@ def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Chec
     """Return what became of one case on one platform."""
     before = results[spec.case.name, cell_pair.before]
     after = results[spec.case.name, cell_pair.after]
+    if needs_regions(spec, checker.evidence_for(spec).golden, before, after):
+        checker.judge([(spec, {after.cell: (after.outcome,)})], as_golden(spec, before))  # to gather them
     pair = compare_results(spec, checker.evidence_for(spec), before, after, checker.blobs)
     kind, detail = classify(pair)
     if kind not in _BLOCKING and (in_repeat := _worse_repeat(spec, before, after, checker)):

@@ -31,11 +31,12 @@ def smallest_set(holds: Holds[T], preferred_first: Sequence[T]) -> frozenset[T]:
     return best
 
 
-def smallest_subgraph(fails: Holds[int], parents: Sequence[Iterable[int]]) -> frozenset[int]:
+def smallest_subgraph(fails: Holds[int], parents: Sequence[Iterable[int]], among: Iterable[int] | None = None) -> frozenset[int]:
     """Return a small set of nodes that fails, given that all do. Nodes are numbered in topological order.
 
     The first node found is the end of the shortest failing prefix. A fault's other nodes are nearly always
     its neighbours, so the rest are tried nearest first, and candidates stay small.
+    With `among`, only those nodes are searched, given that they fail.
     """
     neighbours = [sorted(its_parents, reverse=True) for its_parents in parents]
     for node, its_parents in enumerate(parents):
@@ -53,7 +54,8 @@ def smallest_subgraph(fails: Holds[int], parents: Sequence[Iterable[int]]) -> fr
                     queue.append(other)
         return [*reached, *(node for node in pool if node not in reached)]
 
-    return _search(functools.cache(fails), range(len(parents)), nearest_first)
+    members = range(len(parents)) if among is None else sorted(among)
+    return _search(functools.cache(fails), members, nearest_first)
 
 
 def _search(holds: Holds[T], members: Sequence[T], rank: Rank[T] | None = None) -> frozenset[T]:
