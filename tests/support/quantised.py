@@ -73,7 +73,9 @@ class _Builder:
         return self.node(name, f"QLinear{op}", operands, domain="com.microsoft", **attributes)
 
     def conv(self, name, data, channels, bias_factor=1.0):
-        steps = self.random.integers(-self.peak, self.peak, (CHANNELS, channels, 3, 3), np.int8, endpoint=True)
+        steps = self.random.integers(
+            -self.peak, self.peak, (CHANNELS, channels, 3, 3), np.int8, endpoint=True
+        )
         bias = self.random.normal(0, 0.2, CHANNELS) * bias_factor
         if self.form == "dynamic":
             return self.dynamic_conv(name, data, steps, bias)
@@ -104,13 +106,17 @@ class _Builder:
         floats = self.node(f"{name}_floats", "Cast", [sums], to=onnx.TensorProto.FLOAT)
         factor = self.node(f"{name}_factor", "Mul", [scale, self.constant(f"{name}_w_scale", WEIGHT_SCALE)])
         scaled = self.node(f"{name}_scaled", "Mul", [floats, factor])
-        return self.node(name, "Add", [scaled, self.constant(f"{name}_b", np.float32(bias).reshape(-1, 1, 1))])
+        return self.node(
+            name, "Add", [scaled, self.constant(f"{name}_b", np.float32(bias).reshape(-1, 1, 1))]
+        )
 
     def finish(self, last):
         self.real("y", last)
         self.graph.node[-1].output[0] = "y"
         self.graph.input.append(helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, SHAPE))
-        self.graph.output.append(helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, (1, CHANNELS, 12, 12)))
+        self.graph.output.append(
+            helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, (1, CHANNELS, 12, 12))
+        )
         opsets = [helper.make_opsetid("", 17)]
         if self.form == "operators":
             opsets.append(helper.make_opsetid("com.microsoft", 1))

@@ -111,6 +111,8 @@ def _cross_check(case: Case, reference: Witness, ort: Witness, evidence_runner: 
         return Golden("disputed", f"{both}, which differ.", reference, ort)
     if _are_noise(case, differences, evidence_runner):
         return Golden("disputed", f"{both}, which differ within the model's rounding noise.", reference, ort)
+    if _may_be_flips(case, differences) and _agree_in_each_region(case, reference, ort, evidence_runner):
+        return Golden("disputed", f"{both}, which agree region by region.", reference, ort)
     evidence_runner.log(f"{case.name}: {both} disagree; asking further witnesses")
     votes = _Dispute(case, reference, ort, evidence_runner).votes()
     backed = {side.label: side for side in votes.values()}
@@ -134,6 +136,18 @@ def _differences(case: Case, got: Witness, want: Witness) -> list[Difference]:
 def _may_be_flips(case: Case, differences: list[Difference]) -> bool:
     settings = settings_for(case, Tolerance(), storage.cached_blobs())
     return all(regions.may_be_flips(difference, settings) for difference in differences)
+
+
+def _agree_in_each_region(
+    case: Case, reference: Witness, ort: Witness, evidence_runner: EvidenceRunner
+) -> bool:
+    """Whether they differ only by roundings that fell the other way, on which a vote would be luck."""
+    from onnx_matrix.evidence.regions import RegionChecker  # it needs numpy and protobuf
+
+    assert ort.cell
+    checker = RegionChecker(case, Golden("single", "", reference), evidence_runner)
+    check = checker.check(ort.cell, Outcome("ok", ort.outputs, ran=ort.ran, generator=ort.generator))
+    return check is not None and check.unchanged and not any(region.difference for region in check.regions)
 
 
 def _are_noise(case: Case, differences: list[Difference], evidence_runner: EvidenceRunner) -> bool:

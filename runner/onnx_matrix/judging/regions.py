@@ -70,11 +70,11 @@ def _with_wrong_regions(
     first = (proven or wrong)[0]
     assert first.difference
     where = sentences.in_data_set(case, first.difference.data_set)
-    finding = f"{where}{_capitalised(_name(first))}: {first.difference.detail}."
+    finding = f"{where}{_capitalised(describe(first))}: {first.difference.detail}."
     if first.edited:
         finding += " The golden's model differs there."
-    if len(proven) > 1:
-        finding += f" Also wrong: {_name_others(proven[1:])}."
+    if others := _name_others(proven):
+        finding += f" Also wrong: {others}."
     ends = sentences.describe_differences(case, verdict.differences, None)
     if proven:
         count = f"Wrong in {len(proven)} of {total} regions."
@@ -95,7 +95,7 @@ def _with_wrong_regions(
     return replace(verdict, detail=f"{detail} {remark}", regions=total)
 
 
-def _name(region: Region) -> str:
+def describe(region: Region) -> str:
     """Name a region by the nodes that were edited, or by its nodes, or by the first and the last of many."""
     nodes = region.edited or region.nodes
     if not nodes:
@@ -106,7 +106,8 @@ def _name(region: Region) -> str:
 
 
 def _name_others(regions: Sequence[Region]) -> str:
-    names = list(dict.fromkeys(map(_name, regions)))
+    """Name the regions but the first. One node can be in several."""
+    names = list(dict.fromkeys(map(describe, regions)))[1:]
     if len(names) > _MAX_NAMED:
         return f"{'; '.join(names[:_MAX_NAMED])}; and {len(names) - _MAX_NAMED} more"
     return "; ".join(names)

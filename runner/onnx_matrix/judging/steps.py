@@ -29,7 +29,9 @@ def compare_steps(got: Value, want: Value, cut: "Cut", limit: float, blobs: Blob
     """
     if got.shape != want.shape:
         return Difference(Reason.SHAPE, f"has the shape {list(got.shape)}, golden {list(want.shape)}")
-    low, high = (end - cut.zero_point for end in whole_limits(cut.dtype))
+    least, greatest = whole_limits(cut.dtype)
+    low = least - cut.zero_point
+    high = greatest - cut.zero_point
     scale = min(max(scale_of(want, blobs, None), 1.0), (high - low) / 2)
     is_exact = _is_exact(want, cut, blobs)
     count = 0

@@ -44,7 +44,10 @@ def needs_regions(spec: CaseSpec, golden: Golden, before: Result, after: Result)
     """Whether a quantised output moved, and only its regions against the baseline can say what that means."""
     if not any(port.quantised for port in spec.case.model.outputs):
         return False
-    if not before.outcome.state == after.outcome.state == "ok" or before.outcome.outputs == after.outcome.outputs:
+    if (
+        not before.outcome.state == after.outcome.state == "ok"
+        or before.outcome.outputs == after.outcome.outputs
+    ):
         return False
     if before.status == after.status == "pass":
         return False

@@ -24,7 +24,8 @@ def with_worse_regions(pair: ResultPair, evidence: Evidence) -> ResultPair:
         old = earlier.get(region.tensor)
         if region.difference is None or (old and _error(region) <= FURTHER * _error(old)):
             continue
-        detail = f"The baseline does not pass either, but {regions.name(region)} got worse: {region.difference.detail}."
+        worse = f"{regions.describe(region)} got worse: {region.difference.detail}"
+        detail = f"The baseline does not pass either, but {worse}."
         if old and region.is_certain:
             return replace(pair, worsened=detail)
         pair = replace(pair, doubt=pair.doubt or detail)

@@ -31,7 +31,9 @@ def smallest_set(holds: Holds[T], preferred_first: Sequence[T]) -> frozenset[T]:
     return best
 
 
-def smallest_subgraph(fails: Holds[int], parents: Sequence[Iterable[int]], among: Iterable[int] | None = None) -> frozenset[int]:
+def smallest_subgraph(
+    fails: Holds[int], parents: Sequence[Iterable[int]], among: Iterable[int] | None = None
+) -> frozenset[int]:
     """Return a small set of nodes that fails, given that all do. Nodes are numbered in topological order.
 
     The first node found is the end of the shortest failing prefix. A fault's other nodes are nearly always
