@@ -195,7 +195,8 @@ class QuantisedGraph(NodeIndex):
 
     def _rounds_unseen(self, node: "pb.NodeProto", cuts: Collection[str]) -> bool:
         """Whether the node rounds a value that the two sides of a comparison may not share."""
-        if node.output[0] in cuts and self.cuts[node.output[0]].is_rounded:
+        cut = self.cuts.get(node.output[0])
+        if cut and cut.name in cuts and cut.is_rounded:
             return False
         for product in self.products.values():
             if product.output == node.output[0]:
