@@ -6,12 +6,12 @@ A random model with no such rounding is cut before its float products.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from onnx_matrix.graph import external_data, integer_ops, products
+from onnx_matrix.graph import edits, integer_ops, products
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
 from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, weights
-from onnx_matrix.graph.tensors import blob_of, constant_of, few_numbers
+from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES
 
 _STEP_TYPES = ("int8", "uint8", "int16", "uint16")
@@ -169,9 +169,8 @@ class QuantisedGraph(NodeIndex):
         A node that the original lacks counts too. If it lacks most of them, none is named.
         """
         nodes = self._region(tensor, cuts)
-        edited = [
-            node for node in nodes if self._meaning(node.output[0]) != original._meaning(node.output[0])
-        ]
+        copies = self._as_copy(), original._as_copy()
+        edited = [node for node in nodes if edits.is_edited(node.output[0], *copies)]
         renamed = [node for node in nodes if node.output[0] not in original.producer]
         if 2 * len(renamed) > len(nodes):
             return ()
@@ -182,16 +181,8 @@ class QuantisedGraph(NodeIndex):
         nodes = [self.nodes[number] for number in sorted(self.ancestors([tensor], stop=cuts))]
         return [node for node in nodes if not self._fed.isdisjoint(node.output)]
 
-    def _meaning(self, name: str) -> object:
-        """Return what a tensor is, in a form to compare with another graph's. External data is not read."""
-        if name in self._constants:
-            constant = self._constants[name]
-            return constant.data_type, list(constant.dims), _content(constant)
-        if name not in self.producer:
-            return None
-        node = self.nodes[self.producer[name]]
-        operands = [operand if operand in self._fed else self._meaning(operand) for operand in node.input]
-        return node.op_type, {entry.name: entry for entry in node.attribute}, operands
+    def _as_copy(self) -> edits.Copy:
+        return edits.Copy(self, self._constants, self._fed)
 
     def _rounds_unseen(self, node: "pb.NodeProto", cuts: Collection[str]) -> bool:
         """Whether the node rounds a value that the two sides of a comparison may not share."""
@@ -283,15 +274,6 @@ def _severed_nodes(node: "pb.NodeProto", cuts: Mapping[str, Cut]) -> list["pb.No
         if output in cuts:
             copy.output[position] = own_value(output)
     return [copy]
-
-
-def _content(tensor: "pb.TensorProto") -> bytes:
-    if external_data.is_external(tensor):
-        return b""
-    try:
-        return blob_of(tensor)
-    except (KeyError, ValueError):  # it is sparse, or of a type that we do not know
-        return b""
 
 
 def _rounds(op: str) -> bool:

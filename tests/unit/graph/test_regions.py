@@ -54,3 +54,11 @@ def test_a_scale_for_each_channel_is_no_cut():
 def test_an_edited_constant_is_traced_to_the_node_that_uses_it():
     assert chain("1, 3").edited_nodes("r", ["q", "r"], chain()) == ("Add 'sum'",)
     assert chain().edited_nodes("r", ["q", "r"], chain()) == ()
+
+
+def test_a_constant_that_moved_to_external_data_is_no_edit():
+    moved = chain().model
+    bias = moved.graph.initializer[-1]
+    bias.ClearField("float_data")
+    bias.data_location = bias.EXTERNAL
+    assert QuantisedGraph(moved).edited_nodes("r", ["q", "r"], chain()) == ()
