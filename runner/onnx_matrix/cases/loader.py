@@ -51,7 +51,9 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
         notes.append("The case has inputs of its own, so none were generated.")
     model = _with_dropout_as_fed(model, proto, data_sets, blobs)
     if model.unseeded_digest and any(port.random for port in model.outputs):
-        notes.append("Random nodes were given fixed seeds, in a copy of the model.")
+        notes.append(
+            "Random nodes were given fixed seeds, in a copy of the model, so one set of draws is run."
+        )
     return Case(
         name=source.name,
         model=model,

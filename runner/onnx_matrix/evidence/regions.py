@@ -11,7 +11,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.evidence import goldens, inner_tensors
 from onnx_matrix.evidence.inner_tensors import InnerTensors
 from onnx_matrix.evidence.products import ProductChecks
-from onnx_matrix.evidence.runner import EvidenceRunner, note_path
+from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, integrity
 from onnx_matrix.graph.regions import Cut, QuantisedGraph, own_value
 from onnx_matrix.judging import Difference, Golden, regions
@@ -234,8 +234,8 @@ class RegionChecker:
 
     def _golden_cells(self) -> list[Cell | None]:
         """Return the cell of each side. Where two witnesses agree, the one that drew serves for both."""
-        if self._golden.drawn_by and self._golden.origin == "checked":
-            return [self._golden.drawn_by]
+        if self._golden.origin == "checked" and _is_random(self._case):
+            return [self._runner.cell(UNOPTIMISED)]
         return [side.cell for side in self._golden.sides]
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.judging import Evidence, Golden, Witness
+from onnx_matrix.judging.comparison import RANDOM
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.qualification.changes import ResultPair
 from onnx_matrix.qualification.output_checks import OutputChecks
@@ -41,7 +42,9 @@ def compare_results(
 
 
 def needs_regions(spec: CaseSpec, golden: Golden, before: Result, after: Result) -> bool:
-    """Whether a quantised output moved, and only its regions against the baseline can say what that means."""
+    """Whether an output moved, and only its regions against the baseline can say what that means."""
+    if _has_unsettled_draws(before, after):
+        return True
     if not any(port.quantised for port in spec.case.model.outputs):
         return False
     if (
@@ -52,6 +55,17 @@ def needs_regions(spec: CaseSpec, golden: Golden, before: Result, after: Result)
     if before.status == after.status == "pass":
         return False
     return after.status == "inconclusive" or not _golden_can_decide(spec, golden, after)
+
+
+def _has_unsettled_draws(before: Result, after: Result) -> bool:
+    """Whether the two sides drew alike and differ, and the golden did not pass both on those draws."""
+    old, new = before.outcome, after.outcome
+    if not old.generator or old.generator != new.generator or old.outputs == new.outputs:
+        return False
+    for verdict in (before.verdict, after.verdict):
+        if verdict.status != "pass" or any(each.why == RANDOM for each in verdict.unchecked):
+            return True
+    return False
 
 
 def _with_random_drift(pair: ResultPair) -> ResultPair:

@@ -9,7 +9,7 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.results import judge_case
-from onnx_matrix.judging.judge import needs_noise, settings_for
+from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.qualification.baseline import as_golden, compare_results, has_no_named_golden, needs_regions
 from onnx_matrix.qualification.candidates import Candidate, Change, Decision, Gap, Kind, Qualification
 from onnx_matrix.qualification.changes import classify
@@ -42,7 +42,6 @@ def decide(upgrades: Sequence[Upgrade], run: Run, checker: Checker) -> Qualifica
             if not cell_pair.absent and not excused_gap(cell_pair, names, results):
                 compared.append(cell_pair)
     checker.measure_noise([spec for spec in specs if _needs_noise(spec, compared, results, checker)])
-    checker.measure_noise([spec for spec in specs if _random_output_drifts(spec, compared, results, checker)])
     changes: Changes = {}
     for cell_pair in compared:
         changes[cell_pair] = {spec.case.name: _change(spec, cell_pair, results, checker) for spec in specs}
@@ -66,21 +65,6 @@ def _needs_noise(spec: CaseSpec, cell_pairs: Sequence[CellPair], results: Result
         before = results[spec.case.name, cell_pair.before]
         after = results[spec.case.name, cell_pair.after]
         if before.verdict.differences and before.outcome.outputs != after.outcome.outputs:
-            return True
-    return False
-
-
-def _random_output_drifts(
-    spec: CaseSpec, cell_pairs: Sequence[CellPair], results: Results, checker: Checker
-) -> bool:
-    """Whether a model with random nodes moved by what may be noise. A golden of other draws misses that."""
-    if not spec.case.model.random_nodes:
-        return False
-    for cell_pair in cell_pairs:
-        before = results[spec.case.name, cell_pair.before]
-        after = results[spec.case.name, cell_pair.after]
-        drift = compare_results(spec, checker.evidence_for(spec), before, after, checker.blobs).drift
-        if drift and needs_noise(drift):
             return True
     return False
 
