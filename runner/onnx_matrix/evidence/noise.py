@@ -22,7 +22,7 @@ from onnx_matrix.values import Values
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
 # Part of the cache key: raise it when the way of measuring changes.
-_METHOD = 7
+_METHOD = 8
 # Stored for a measurement that took too long or failed, so that it is not waited for on every run.
 _UNMEASURABLE: Noise = ()
 

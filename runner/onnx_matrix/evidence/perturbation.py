@@ -118,6 +118,8 @@ def _narrowed_tensors(nodes: Sequence["pb.NodeProto"]) -> dict[str, str]:
         elif products.dequantises_in_blocks(node):
             # Only a fused kernel rounds its operand to int8. That moves it as such steps of its scales do.
             narrowed[node.input[1]] = "bfloat16"
+        elif products.may_narrow(node):
+            narrowed[node.input[2]] = "bfloat16"
     return narrowed
 
 

@@ -22,23 +22,21 @@ class ProductChecks:
         `tensors` has the cell's inputs and cuts for each data set.
         """
         self._tensors = tensors
-        self._block_sizes = {}
-        for product in products:
-            self._block_sizes[product] = declared.get(product.result, product).block_size
+        self._as_declared = {product: declared.get(product.result, product) for product in products}
 
     def inputs(self, data_set: int) -> Values:
         """Return the rows that the severed model is to multiply."""
-        return {product.rows: self._check(product, data_set).rows() for product in self._block_sizes}
+        return {product.rows: self._check(product, data_set).rows() for product in self._as_declared}
 
     def with_legal_results(self, severed: Outcome) -> tuple[Outcome, set[str]]:
         """Return the outcome with the legal result of each product that is nearest to the cell's.
 
         Also return the results that a kernel with a rounding of its own could have given in every data set.
         """
-        doubtful = {product.result for product in self._block_sizes}
+        doubtful = {product.result for product in self._as_declared}
         outputs = [dict(values) for values in severed.outputs]
         for data_set, values in enumerate(outputs):
-            for product in self._block_sizes:
+            for product in self._as_declared:
                 name = own_value(product.result)
                 got = self._tensors[data_set][product.result]
                 legal = self._check(product, data_set).nearest(got, values[name])
@@ -49,4 +47,5 @@ class ProductChecks:
 
     def _check(self, product: Product, data_set: int) -> ProductCheck:
         operand = self._tensors[data_set][product.operand]
-        return ProductCheck(operand, self._block_sizes[product], storage.cached_blobs())
+        declared = self._as_declared[product]
+        return ProductCheck(operand, declared.block_size, declared.to_bfloat16, storage.cached_blobs())

@@ -24,7 +24,7 @@ from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Values
 
 # Part of the cache key: raise it when the way of checking changes.
-_METHOD = 6
+_METHOD = 7
 # A region's own noise is not measured, so only an error of this many times the limit is certain.
 _CERTAIN_FROM = 10
 

@@ -26,7 +26,8 @@ _SIZED_BY |= {"NonZero": 0, "Pad": 1, "Range": 0, "Reshape": 1, "Slice": 1, "Til
 # These compute in float32 unless told otherwise, whatever they are given.
 _STASHING = {"GroupNormalization", "LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"}
 _TYPE_ATTRIBUTES = {"dtype", "output_datatype", "output_dtype", "precision", "softmax_precision", "to"}
-_ACCURACY_LEVELS = {2: "float16", 3: "bfloat16", 4: "quantised"}  # of MatMulNBits
+# Of MatMulNBits. bfloat16's limit would pass a real fault, so level 3 is checked as level 4 is.
+_ACCURACY_LEVELS = {2: "float16", 3: "quantised", 4: "quantised"}
 # Narrowest first.
 PRECISIONS = ("bfloat16", "float16", "float32", "float64")
 _COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}

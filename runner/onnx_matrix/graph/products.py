@@ -1,14 +1,15 @@
-"""Products with weights of a few bits, which a runtime may compute on an operand rounded to int8."""
+"""Products with weights of a few bits, which a runtime may compute on a rounded operand."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from onnx_matrix.graph.flow import attribute, operand
 from onnx_matrix.graph.index import NodeIndex
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.values import DTYPES
 
-# The accuracy level of MatMulNBits that allows int8, and does not demand it.
+# The accuracy levels of MatMulNBits that allow these types, and do not demand them.
+_BFLOAT16_LEVEL = 3
 _INT8_LEVEL = 4
 
 
@@ -22,7 +23,13 @@ class Product:
     """The output, or its sum with a bias."""
     dtype: str
     block_size: int
-    """How many values of a row share a scale when they are rounded. 0 if the model allows no rounding."""
+    """How many values of a row share a scale when they are rounded to int8. 0 if they may not be."""
+    to_bfloat16: bool = False
+    """Whether the operand may be rounded to bfloat16 instead."""
+
+    @property
+    def may_round(self) -> bool:
+        return bool(self.block_size) or self.to_bfloat16
 
     @property
     def rows(self) -> str:
@@ -41,15 +48,25 @@ def find(index: NodeIndex, constants: Mapping[str, "pb.TensorProto"], outputs: s
         dtype = DTYPES.get(constants[scales].data_type) if scales in constants else None
         if dtype in ("float32", "float16"):
             output = node.output[0]
-            products.append(Product(node.input[0], output, output, dtype, block_size))
+            product = Product(node.input[0], output, output, dtype, block_size, may_narrow(node))
+            products.append(product)
             if output not in outputs and (biased := _after_bias(output, index, constants)):
-                products.append(Product(node.input[0], output, biased, dtype, block_size))
+                products.append(replace(product, result=biased))
     return products
 
 
 def may_round(node: "pb.NodeProto") -> bool:
-    """Whether this is a MatMulNBits that is allowed to round its operand to int8."""
-    return node.op_type == "MatMulNBits" and attribute(node, "accuracy_level", 0) == _INT8_LEVEL
+    """Whether this is a MatMulNBits that is allowed to round its operand to int8 or bfloat16."""
+    return _accuracy_level(node) in (_BFLOAT16_LEVEL, _INT8_LEVEL)
+
+
+def may_narrow(node: "pb.NodeProto") -> bool:
+    """Whether this is a MatMulNBits that is allowed to round its operand to bfloat16, and no further."""
+    return _accuracy_level(node) == _BFLOAT16_LEVEL
+
+
+def _accuracy_level(node: "pb.NodeProto") -> int:
+    return int(attribute(node, "accuracy_level", 0)) if node.op_type == "MatMulNBits" else 0
 
 
 def dequantises_in_blocks(node: "pb.NodeProto") -> bool:
@@ -58,7 +75,7 @@ def dequantises_in_blocks(node: "pb.NodeProto") -> bool:
 
 
 def forbid_rounding(node: "pb.NodeProto") -> None:
-    """Have the node compute on its operand as it is, if it was allowed to round that to int8."""
+    """Have the node compute on its operand as it is, if it was allowed to round that."""
     if may_round(node):
         level = next(entry for entry in node.attribute if entry.name == "accuracy_level")
         level.i = 0
@@ -77,7 +94,8 @@ def _scales_and_block_size(
 ) -> tuple[str, int]:
     """Return the name of a product's scales, and its `block_size`. The name is empty for any other node."""
     if node.op_type == "MatMulNBits":
-        return operand(node, 2), attribute(node, "block_size", 0) if may_round(node) else 0
+        block_size = attribute(node, "block_size", 0) if _accuracy_level(node) == _INT8_LEVEL else 0
+        return operand(node, 2), block_size
     if node.op_type != "MatMul" or operand(node, 1) not in index.producer:
         return "", 0
     source = index.nodes[index.producer[node.input[1]]]

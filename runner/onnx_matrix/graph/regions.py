@@ -192,7 +192,7 @@ class QuantisedGraph(NodeIndex):
         for product in self.products.values():
             if product.output == node.output[0]:
                 is_cut = any(each.output == product.output for each in self.products_between(cuts))
-                return bool(product.block_size) and not is_cut
+                return product.may_round and not is_cut
         if node.op_type in _DYNAMIC:
             return node.input[0] in self.producer and node.input[0] not in cuts
         if node.op_type == "QGemm" and not integer_ops.quantised_result(node):

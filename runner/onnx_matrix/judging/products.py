@@ -1,4 +1,4 @@
-"""The legal results of a product whose kernel may round its operand to int8, a block at a time."""
+"""The legal results of a product whose kernel may round its operand to int8 in blocks, or to bfloat16."""
 
 from dataclasses import dataclass
 
@@ -35,18 +35,19 @@ class LegalResult:
 class ProductCheck:
     """Says which rows to multiply exactly, and finds the legal results from their products."""
 
-    def __init__(self, operand: Value, block_size: int, blobs: Blobs) -> None:
-        """`operand` is the cell's own. A `block_size` of 0 allows no rounding."""
+    def __init__(self, operand: Value, block_size: int, to_bfloat16: bool, blobs: Blobs) -> None:
+        """`operand` is the cell's own. A `block_size` of 0 allows no int8."""
         self._operand = operand
         self._block_size = block_size
+        self._may_round = bool(block_size) or to_bfloat16
         self._blobs = blobs
 
     def rows(self) -> Value:
         """Return the operand's rows and then, if it may be rounded, those that `nearest` needs besides."""
         rows = self._operand_rows()
         parts = [rows]
-        if self._block_size:
-            rounding = _round(rows, self._block_size)
+        if self._may_round:
+            rounding = self._round(rows)
             signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, rows.shape[1]))
             parts += [rounding.rows, np.zeros((1, rows.shape[1])), signs, rounding.steps_at_ties]
         stacked = np.concatenate(parts).astype(arrays.numpy_dtype(self._operand.dtype))
@@ -59,7 +60,7 @@ class ProductCheck:
         stacked = arrays.load_tensor(products, self._blobs)
         nearest = stacked[: len(rows)]
         may_round_otherwise = False
-        if self._block_size and got.shape == shape and got.count:
+        if self._may_round and got.shape == shape and got.count:
             got_rows = arrays.load_tensor(got, self._blobs).reshape(nearest.shape).astype(np.float32)
             with np.errstate(all="ignore"):
                 nearest, may_round_otherwise = self._choose(rows, got_rows, stacked.astype(np.float32))
@@ -70,12 +71,15 @@ class ProductCheck:
         operand = arrays.load_tensor(self._operand, self._blobs)
         return operand.reshape(-1, self._operand.shape[-1]).astype(np.float64)
 
+    def _round(self, rows: Array) -> "_Rounding":
+        return _to_int8(rows, self._block_size) if self._block_size else _to_bfloat16(rows)
+
     def _choose(self, rows: Array, got: Array, stacked: Array) -> tuple[Array, bool]:
         """Return the nearer of the exact and the rounded product, and whether another rounding may fit."""
         ends = np.cumsum([len(rows), len(rows), 1, _PROBES])
         exact, rounded, bias, probes, flips = np.split(stacked, ends)
         lengths = np.sqrt(np.mean(np.square(probes - bias), axis=0))
-        rounding = _round(rows, self._block_size)
+        rounding = self._round(rows)
         room = np.zeros_like(rounded)
         np.add.at(room, rounding.tie_rows, np.abs(flips - bias))
         if self._operand.dtype == "float16":
@@ -104,7 +108,13 @@ class _Rounding:
     """For each such value, a row that holds one step in its place and is zero elsewhere."""
 
 
-def _round(rows: Array, block_size: int) -> _Rounding:
+def _to_bfloat16(rows: Array) -> _Rounding:
+    """Round each value to the nearest bfloat16. A tie has one answer, and there are no shared steps."""
+    rounded = rows.astype(arrays.numpy_dtype("bfloat16")).astype(np.float64)
+    return _Rounding(rounded, np.zeros((len(rows), 1)), np.empty(0, int), rows[:0])
+
+
+def _to_int8(rows: Array, block_size: int) -> _Rounding:
     """Round each block of each row to whole 127ths of its largest magnitude."""
     width = rows.shape[1]
     peaks = np.maximum.reduceat(np.abs(rows), np.arange(0, width, block_size), axis=1)

@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -17,10 +18,10 @@ def in_int8(x, block, rounding=np.rint):
     return (rounding(blocks / steps) * steps).reshape(x.shape)
 
 
-def judged(got, x=X, block=32):
+def judged(got, x=X, block=32, to_bfloat16=False):
     """Return the status of a kernel's result, and whether a rounding of its own could explain it."""
     blobs = storage.cached_blobs()
-    check = ProductCheck(arrays.store(x, blobs), block, blobs)
+    check = ProductCheck(arrays.store(x, blobs), block, to_bfloat16, blobs)
     products = arrays.load_tensor(check.rows(), blobs) @ WEIGHTS + BIAS
     legal = check.nearest(arrays.store(got, blobs), arrays.store(products, blobs))
     return status(got, arrays.load_tensor(legal.value, blobs)), legal.may_round_otherwise
@@ -34,6 +35,13 @@ def test_either_choice_passes_and_a_fault_smaller_than_the_rounding_does_not(ope
 
 def test_rounding_is_a_fault_where_the_model_allows_none():
     assert judged(in_int8(X, 32) @ WEIGHTS + BIAS, block=0) == ("mismatch", False)
+
+
+def test_bfloat16_passes_where_it_is_allowed_and_a_fault_within_its_limit_does_not():
+    narrowed = X.astype(ml_dtypes.bfloat16).astype(np.float32) @ WEIGHTS + BIAS
+    assert judged(narrowed, block=0, to_bfloat16=True)[0] == "pass"
+    assert judged(narrowed, block=0)[0] == "mismatch"
+    assert judged(narrowed * np.float32(1.03), block=0, to_bfloat16=True) == ("mismatch", False)
 
 
 def test_a_tie_may_fall_either_way():
