@@ -42,7 +42,9 @@ def _are_alike(name: str, copy: Copy, original_name: str, original: Copy) -> boo
 
 
 def _outline(node: "pb.NodeProto") -> object:
-    return node.op_type, len(node.input), {entry.name: entry for entry in node.attribute}
+    # An accuracy level says what a kernel may do, and not what the node means.
+    attributes = {entry.name: entry for entry in node.attribute if entry.name != "accuracy_level"}
+    return node.op_type, len(node.input), attributes
 
 
 def _may_be_equal(first: "pb.TensorProto", second: "pb.TensorProto") -> bool:
