@@ -55,7 +55,9 @@ def bisect_with_run(
         (spec,) = settle_specs([spec], matrix, checker)
         prober = Prober(checker, spec, Failure(), repeat=options.repeat)
         answer = bisection.bisect(prober, cells, good_cell, bad_cell)
-        results = [prober.seen[cell] for cell in cells if cell in prober.seen]
+        # The run is that of the user's file, so it must not hold what a restamped copy did.
+        on_the_file = prober.seen | prober.refusals
+        results = [on_the_file[cell] for cell in cells if cell in on_the_file]
         run = record_run(spec, results, checker, Path(options.results))
     answer = replace(answer, case_notes=spec.case.notes)
     assert run.folder

@@ -13,10 +13,12 @@ from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths
 from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Run, releases
+from onnx_matrix.collector import CaseSpec, Plan, Run, releases
+from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS, Explanation
 from onnx_matrix.errors import UsageError, nearest
+from onnx_matrix.execution import Request
 from onnx_matrix.matrix import Catalogue, GoldenChoice
 
 
@@ -59,6 +61,7 @@ def explain_with_run(
         (spec,) = settle_specs([spec], matrix, checker)
         if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
             spec = replace(spec, golden=GoldenChoice("cell", good_cell))
+            _take_golden_from_copy(checker, spec, good_cell)
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
         (first,) = run.results + run.golden_cells
@@ -74,6 +77,18 @@ def explain_with_run(
             folder=run.folder,
         )
     return explanation, run
+
+
+def _take_golden_from_copy(checker: Checker, spec: CaseSpec, good: Cell) -> None:
+    """If the good cell refuses only the model's stamp, make the golden of its run of the restamped copy."""
+    checker.gather_goldens([spec])
+    if checker.evidence_for(spec).golden.witness:
+        return
+    checker.run([Request(good, spec.case)])
+    if copy := checker.restamper.copy_taken_by(good, spec.case):
+        restamped = replace(spec, case=copy.of(spec.case))
+        checker.gather_goldens([restamped])
+        checker.evidence.set_golden(spec, checker.evidence_for(restamped).golden)
 
 
 def _good_cell(text: str, bad: Cell, catalogue: Catalogue) -> Cell:

@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,9 @@ from onnx import defs, helper, numpy_helper
 
 from onnx_matrix import storage
 from onnx_matrix.cases import suites
-from onnx_matrix.graph.ports import port_of
-from onnx_matrix.graph.proto import all_graphs, all_nodes, all_tensors
-from onnx_matrix.values import DTYPE_NUMBERS
+from onnx_matrix.graph.ir_versions import needed_by_types
+from onnx_matrix.graph.proto import all_nodes
 
-# The IR version that brought each element type, by the type's number.
-_TYPE_SINCE = {16: 4, 17: 9, 18: 9, 19: 9, 20: 9, 21: 10, 22: 10, 23: 11, 24: 12, 25: 13, 26: 13}
-_TYPE_ATTRIBUTES = {"dtype", "output_datatype", "output_dtype", "precision", "to"}
 # Runtimes promise nothing below this opset, so a test goes there if its operators are the same there.
 _OLDEST_OPSET = 7
 
@@ -90,7 +86,7 @@ def with_lowest_versions(model: onnx.ModelProto) -> onnx.ModelProto:
         for entry in copy.opset_import
         if entry.domain in ("", "ai.onnx", "ai.onnx.ml")
     ]
-    copy.ir_version = max(*by_opset, *_ir_versions_needed(model), 4)
+    copy.ir_version = max(*by_opset, *needed_by_types(model), 4)
     return copy
 
 
@@ -108,20 +104,6 @@ def _lowest_opset(operators: set[str], domain: str, declared: int) -> int:
         return lowest
     except defs.SchemaError:
         return declared
-
-
-def _ir_versions_needed(model: onnx.ModelProto) -> Iterator[int]:
-    """The IR version that brought each container and each newer element type in the model."""
-    types = {tensor.data_type for tensor in all_tensors(model)}
-    for node in all_nodes(model):
-        types.update(attribute.i for attribute in node.attribute if attribute.name in _TYPE_ATTRIBUTES)
-    for graph in all_graphs(model):
-        for port in map(port_of, (*graph.input, *graph.output, *graph.value_info)):
-            types.add(DTYPE_NUMBERS.get(port.dtype, 0))
-            yield 8 if "optional" in port.kinds or "sparse_tensor" in port.kinds else 4
-    for number in types:
-        if number >= min(_TYPE_SINCE):
-            yield _TYPE_SINCE.get(number, model.ir_version)
 
 
 if __name__ == "__main__":

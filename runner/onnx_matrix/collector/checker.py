@@ -11,6 +11,7 @@ from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.region_table import RegionTable
+from onnx_matrix.collector.restamping import Restamper
 from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.evidence import generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
@@ -46,6 +47,7 @@ class Checker:
         self.fresh = fresh
         self.blobs = storage.cached_blobs()
         self.evidence = EvidenceTable()
+        self.restamper = Restamper(runner)
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
         self._regions = RegionTable(self._evidence_runner)
         self._allow_pickle = allow_pickle
@@ -97,11 +99,11 @@ class Checker:
         return self.judge(list(zip(specs, outcomes, strict=True)), golden)
 
     def run(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
-        """Run the requests as one batch, and report its progress."""
+        """Run the requests as one batch, and report its progress. A refused stamp comes back with advice."""
 
         def on_done(number: int, outcome: Outcome) -> None:
             request = requests[number]
-            if on_outcome:
+            if on_outcome and not self.restamper.may_help(request, outcome):
                 on_outcome(request, outcome)
             self.progress.advance(request, outcome)
             if outcome.outputs and outcome.outputs[0] != request.case.data_sets[0].expected:
@@ -110,9 +112,19 @@ class Checker:
 
         self.progress.begin(requests)
         try:
-            return self.runner.run_many(requests, on_done)
+            outcomes = self.runner.run_many(requests, on_done)
         finally:
             self.progress.end()
+        refusals = {}
+        for number, (request, outcome) in enumerate(zip(requests, outcomes, strict=True)):
+            if self.restamper.may_help(request, outcome):
+                refusals[number] = request, outcome
+        if refusals:
+            for number, outcome in zip(refusals, self.restamper.advise(list(refusals.values())), strict=True):
+                outcomes[number] = outcome
+                if on_outcome:
+                    on_outcome(requests[number], outcome)
+        return outcomes
 
     def judge(
         self, cases: Sequence[tuple[CaseSpec, OutcomesByCell]], golden: Golden | None = None

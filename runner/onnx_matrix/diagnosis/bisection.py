@@ -114,6 +114,7 @@ class _Search:
             notes=tuple(self.notes),
             next_command=next_command,
             not_compared=self._unchecked(),
+            restamped=self._prober.restamping(),
         )
 
     def _probe(self, position: int) -> Answer:
@@ -161,6 +162,13 @@ class _Search:
         if refusing:
             self.notes.append(
                 f"{refusing[0].version} refuses the model, though {from_first_good[0].version} runs it."
+            )
+        judged = [release for release in releases if release.answer == "good"]
+        unjudged = [release for release in releases if release.answer == "skipped"]
+        if 0 < len(judged) < len(unjudged):
+            self.notes.append(
+                f"Only {len(judged)} of {len(releases)} releases could be judged. "
+                f"The oldest of them is {judged[0].version}."
             )
 
     def _window(self, edges: histories.Edges, releases: list[Release]) -> Window:

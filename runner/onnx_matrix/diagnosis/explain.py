@@ -60,13 +60,19 @@ def explain(
             )
     criterion = criterion or Failure(doubts_count=first.status == "inconclusive")
     prober = Prober(checker, spec, criterion, golden=golden)
-    prober.seen[first.cell] = first
+    prober.remember([first])
+    if prober.seen[first.cell].status in FAILING:
+        # If the cell refuses the file's stamp, this is the fault of the restamped copy.
+        first = prober.seen[first.cell]
+    elif first.cell in prober.refusals:
+        notes.append(f"The restamped copy's status is {prober.seen[first.cell].status}.")
     time_budget = Budget.of(budget)
     explanation, is_steady = repeats.confirm(prober, first, max(_MIN_REPEATS, repeat - 1))
     if is_steady:
         explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
         explanation = explainer.search(good, others, steps)
     explanation = replace(explanation, notes=(*notes, *explanation.notes), case_notes=spec.case.notes)
+    explanation = replace(explanation, restamped=prober.restamping())
     storage.save(folder / EXPLANATION, explanation)
     return explanation
 

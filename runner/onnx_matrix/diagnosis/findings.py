@@ -47,6 +47,15 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Restamping:
+    """Releases that refuse only the model's `ir_version`, and were given a copy with a lower one."""
+
+    versions: tuple[str, ...]
+    ir_version: int
+    original_ir_version: int
+
+
+@dataclass(frozen=True)
 class Bisection:
     case: str
     series: str
@@ -62,6 +71,7 @@ class Bisection:
     """Outputs whose values played no part."""
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
+    restamped: Restamping | None = None
 
     @property
     def exit_code(self) -> int:
@@ -158,6 +168,7 @@ class Explanation:
     notes: tuple[str, ...] = field(default_factory=tuple)
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
+    restamped: Restamping | None = None
 
     @property
     def exit_code(self) -> int:

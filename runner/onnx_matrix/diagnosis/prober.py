@@ -1,18 +1,25 @@
 """Runs one case on the cells that a search asks about, and remembers the results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from onnx_matrix import versions
+from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.restamping import Copy
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.criterion import Criterion
-from onnx_matrix.diagnosis.findings import Answer
+from onnx_matrix.diagnosis.findings import Answer, Restamping
 from onnx_matrix.judging import Golden
 
 
 class Prober:
-    """`golden`, if given, takes the place of the case's own."""
+    """`golden`, if given, takes the place of the case's own.
+
+    On a cell that refuses only the model's `ir_version`, the result is that of a copy with a lower one.
+    """
 
     def __init__(
         self,
@@ -28,6 +35,9 @@ class Prober:
         self.criterion = criterion
         self.budget = Budget()
         self.seen: dict[Cell, Result] = {}
+        self.refusals: dict[Cell, Result] = {}
+        """The result of the user's own file, on each cell where the copy stands in for it."""
+        self.copy: Copy | None = None
         self._golden = golden
         self._repeat = repeat
 
@@ -41,15 +51,43 @@ class Prober:
         if new:
             self.budget.check()
             results = self.checker.check([self.spec], new, golden=self._golden, repeat=self._repeat)
-            self.seen.update(zip(new, results, strict=True))
+            self.remember(results)
         return [self.seen[cell] for cell in cells]
+
+    def remember(self, results: Sequence[Result]) -> None:
+        """Take note of results of the case. Where only its stamp was refused, run the copy instead."""
+        refusing = []
+        for result in results:
+            self.seen[result.cell] = result
+            if copy := self.checker.restamper.copy_taken_by(result.cell, self.spec.case):
+                self.copy = copy
+                self.refusals[result.cell] = result
+                refusing.append(result.cell)
+        self.seen.update(self._check_copy(refusing, repeat=self._repeat))
+
+    def case_for(self, *cells: Cell) -> Case:
+        """Return the case in the form that all of these cells, which have been seen, will take."""
+        if self.copy and any(cell in self.refusals for cell in cells):
+            return self.copy.of(self.spec.case)
+        return self.spec.case
+
+    def restamping(self) -> Restamping | None:
+        """Return the record of where the copy stood in for the user's model, if it did anywhere."""
+        if self.copy is None:
+            return None
+        names = dict.fromkeys(cell.version for cell in versions.oldest_first(self.refusals))
+        return Restamping(tuple(names), self.copy.ir_version, self.copy.original_ir_version)
 
     def result(self, cell: Cell) -> Result:
         return self.results([cell])[0]
 
     def run_again(self, cells: Sequence[Cell]) -> list[Result]:
         """Run the cells in new processes, whatever is stored. `seen` keeps the earlier results."""
-        return self.checker.check([self.spec], cells, golden=self._golden, fresh=True)
+        results = self._check_copy([cell for cell in cells if cell in self.refusals], fresh=True)
+        others = [cell for cell in cells if cell not in results]
+        for result in self.checker.check([self.spec], others, golden=self._golden, fresh=True):
+            results[result.cell] = result
+        return [results[cell] for cell in cells]
 
     def answer(self, result: Result) -> Answer:
         return self.criterion.answer(result, self.seen.values())
@@ -60,3 +98,11 @@ class Prober:
     def is_clear(self, cell: Cell, of: Cell) -> bool:
         """Whether `cell` lacks the fault that the cell `of` has."""
         return self.criterion.is_clear(self.result(cell), self.seen[of])
+
+    def _check_copy(self, cells: Sequence[Cell], fresh: bool = False, repeat: int = 1) -> dict[Cell, Result]:
+        """Return each cell's result on the restamped copy, judged by the golden of the user's model."""
+        if not cells:
+            return {}
+        spec = replace(self.spec, case=self.case_for(*cells))
+        results = self.checker.check([spec], cells, golden=self.golden, fresh=fresh, repeat=repeat)
+        return dict(zip(cells, results, strict=True))

@@ -60,7 +60,7 @@ class _Reducer:
         if bad.with_options(opt=None) == good.with_options(opt=None) and self._fault.status != "timeout":
             self._beside = bad
             prober.checker.runner.warm([bad])
-        case = prober.spec.case
+        case = prober.case_for(bad, good)
         self._runner = SubmodelRunner(prober.checker, case, failing_data_set(self._fault, case), good)
         self._graph = self._runner.graph
         # Some runtimes take models that ONNX's checker refuses; submodels of those cannot be held to it.

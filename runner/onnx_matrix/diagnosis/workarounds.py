@@ -30,7 +30,8 @@ def _switch_off(prober: Prober, cell: Cell, culprits: tuple[str, ...]) -> Workar
         prober.result(as_pasted)
     if not _has_passed(prober, as_pasted):
         return None
-    return Workaround(f"Switch off {' and '.join(culprits)}", runtime.disabling(disabled_in(cured)))
+    title = _with_stamp(f"Switch off {' and '.join(culprits)}", prober, cured)
+    return Workaround(title, runtime.disabling(disabled_in(cured)))
 
 
 def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
@@ -38,7 +39,7 @@ def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
     for lower in reversed(lower_levels(cell)):
         level = lower.option("opt")
         if level and runtime.level_code and _has_passed(prober, lower):
-            return Workaround(f"Use opt={level}", runtime.level_code(level))
+            return Workaround(_with_stamp(f"Use opt={level}", prober, lower), runtime.level_code(level))
     return None
 
 
@@ -47,7 +48,15 @@ def _change_release(prober: Prober, cell: Cell, window: Window) -> Workaround | 
     if not version or not _has_passed(prober, cell.at(version)):
         return None
     verb = "Upgrade" if window.first_fixed else "Go back"
-    return Workaround(f"{verb} to {version}", runtimes.install_line(cell.at(version)))
+    title = _with_stamp(f"{verb} to {version}", prober, cell.at(version))
+    return Workaround(title, runtimes.install_line(cell.at(version)))
+
+
+def _with_stamp(title: str, prober: Prober, cell: Cell) -> str:
+    """Add to a workaround's title the stamp that the model needs on this cell, if it is not its own."""
+    if prober.copy and cell in prober.refusals:
+        return f"{title}, and set the model's ir_version to {prober.copy.ir_version}"
+    return title
 
 
 def _has_passed(prober: Prober, cell: Cell) -> bool:

@@ -68,6 +68,8 @@ class Runtime:
     """Code that sets an optimisation level."""
     listed: Callable[[Cell], tuple[str, ...]] | None = None
     """Set where the releases are spread over several packages: all of them."""
+    stamp_refusal: str = ""
+    """A pattern for its refusal of an `ir_version`. The group `newest` is the highest that it takes."""
 
     def compare_url(self, older: str, newer: str) -> str:
         return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"

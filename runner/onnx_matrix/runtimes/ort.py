@@ -181,6 +181,7 @@ RUNTIME = Runtime(
     tag=lambda version: f"v{version}",
     script=_script,
     issue=_issue,
+    stamp_refusal=r"Unsupported model IR version: \d+, max supported IR version: (?P<newest>\d+)",
     options=(
         Option(
             "opt",

@@ -56,6 +56,13 @@ def test_only_releases_too_old_for_the_model_are_passed_over():
     assert (found.exit_code, found.notes) == (3, ("1.1 refuses the model, though 1.0 runs it.",))
 
 
+def test_a_range_that_mostly_could_not_be_judged_is_not_exit_0():
+    assert bisected(Y, "unsupported", "unsupported", Y, Y).exit_code == 0
+    found = bisected(Y, "unsupported", "unsupported", "unsupported", Y, Y)
+    assert found.exit_code == 3
+    assert "Only 2 of 5 releases could be judged." in on_screen(found)
+
+
 def test_what_was_not_compared_is_named():
     both = {"y": Y, "waveform": Y}
     found = bisected(both, "unsupported", both, random=["waveform"])

@@ -5,7 +5,7 @@ from itertools import groupby
 import msgspec
 
 from onnx_matrix.collector import Run
-from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Window
+from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Restamping, Window
 from onnx_matrix.judging.judge import unchecked_note
 from onnx_matrix.reports.answers import common
 from onnx_matrix.reports.document import (
@@ -106,6 +106,15 @@ def release_blocks(bisection: Bisection) -> list[Block]:
     return blocks
 
 
+def restamping_note(restamping: Restamping) -> str:
+    """Say which releases were given a restamped copy, and why."""
+    return (
+        f"Restamped for {fold_names(restamping.versions, _MAX_VERSIONS)}: the model's ir_version of "
+        f"{restamping.original_ir_version} is refused there, so a copy with {restamping.ir_version} was run. "
+        f"The model needs no more; set its ir_version to {restamping.ir_version} to use it there."
+    )
+
+
 def _headline(bisection: Bisection) -> str:
     if bisection.flaky:
         return f"Flaky: {_flakiness(bisection)}"
@@ -136,7 +145,7 @@ def _next_command(bisection: Bisection) -> str:
 
 
 def _gaps(bisection: Bisection) -> list[str]:
-    """Return the sentences that name the releases and the outputs that were not compared."""
+    """Return the sentences that name the releases and the outputs that were not compared as they are."""
     versions: dict[str, list[str]] = {}
     for release in bisection.releases:
         if release.answer == "skipped":
@@ -144,6 +153,8 @@ def _gaps(bisection: Bisection) -> list[str]:
     sentences = [
         f"Not judged ({status}): {fold_names(names, _MAX_VERSIONS)}." for status, names in versions.items()
     ]
+    if bisection.restamped:
+        sentences.append(restamping_note(bisection.restamped))
     if bisection.not_compared:
         sentences.append(unchecked_note(bisection.not_compared))
     return sentences

@@ -129,7 +129,8 @@ def _causes(explanation: Explanation) -> tuple[tuple[str, str], ...]:
 
 def _notes(explanation: Explanation) -> tuple[str, ...]:
     of_releases = explanation.bisection.notes if explanation.bisection else ()
-    return (*of_releases, *explanation.notes)
+    restamped = (bisection.restamping_note(explanation.restamped),) if explanation.restamped else ()
+    return (*restamped, *of_releases, *explanation.notes)
 
 
 def _nodes(reduction: Reduction, good: str) -> Step:
