@@ -17,6 +17,7 @@ from onnx_matrix.diagnosis.criterion import Criterion
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
 from onnx_matrix.diagnosis.prober import Prober
+from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.errors import UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
 from onnx_matrix.judging import FAILING, Golden, Witness
@@ -232,7 +233,7 @@ class _Explainer:
             cured = optimizers.without(self._cell, optimisation.optimizers)
         self._write_bundle(reduction.reduce(self._prober, self._cell, good, cured), good)
 
-    def _write_bundle(self, reduced: reduction.Reduced | None, good: Cell) -> None:
+    def _write_bundle(self, reduced: Reduced | None, good: Cell) -> None:
         if reduced is None:
             against = self._explanation.good
             self._note(f"No difference shows against {against} itself, so nothing was reduced.")
@@ -252,11 +253,12 @@ class _Explainer:
             nodes=reduced.nodes,
             inputs=_describe(case.data_sets[0].inputs),
             outputs=_describe(case.data_sets[0].expected or {}),
-            original_nodes=self._prober.spec.case.model.nodes,
+            original_nodes=reduced.original_nodes or self._prober.spec.case.model.nodes,
             probes=reduced.probes,
             minimal=reduced.minimal,
             hidden_by_exposing=reduced.hidden_by_exposing,
             golden_nodes=reduced.golden_nodes,
+            inner_nodes=reduced.inner_nodes,
         )
         self._explanation = replace(
             self._explanation, reduction=summary, bundle=str(folder), reproduces=not doubt

@@ -23,6 +23,10 @@ _FAR_SMALLER = 10
 # A submodel's error may be this many times smaller than the whole model's, and still be the same fault.
 _MAX_SHRINKAGE = 100
 _PLAINLY_WRONG = 1e-3
+# What ONNX Runtime puts before an inner node's error for each node around it, once names are taken out.
+_FAILED_INSIDE = re.compile(
+    r"Non-zero status code returned while running (If|Loop|Scan) node\. Name: Status Message: "
+)
 _SHOWN_BY_ANY_DRAWS = (Reason.MISSING, Reason.EXTRA, Reason.TYPE, Reason.DTYPE, Reason.NON_FINITE)
 
 
@@ -151,4 +155,5 @@ def _signature(outcome: Outcome) -> tuple[str, str, str]:
     if outcome.state == "timeout":
         return outcome.state, outcome.reason, ""
     message = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", outcome.detail)
+    message = _FAILED_INSIDE.sub("", message)
     return outcome.state, outcome.reason, message

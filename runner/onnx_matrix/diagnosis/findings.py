@@ -110,14 +110,30 @@ class Optimisation:
 
 
 @dataclass(frozen=True)
+class Enclosure:
+    """An If, a Loop, a Scan or a call of a function, around some nodes of the user's model."""
+
+    name: str
+    op: str
+    """For a call, the function's name."""
+    position: int
+    part: str
+    """The attribute that holds the nodes, such as `then_branch` or `body`, or else `function`."""
+    iteration: int | None = None
+    """The iteration, from 0, whose values the nodes were given."""
+
+
+@dataclass(frozen=True)
 class Node:
     name: str
     """As in the user's model; empty where it has none."""
     op: str
     position: int
-    """In the user's model's list of nodes."""
+    """In the user's model, in the list of nodes of the graph or function that holds it."""
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    inside: tuple[Enclosure, ...] = ()
+    """What lies around it in the user's model, outermost first."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +152,8 @@ class Reduction:
     """The fault vanishes when the intermediate tensors are made outputs."""
     golden_nodes: tuple[Node, ...] = ()
     """For a pair of models, the nodes that compute the same tensor in the golden."""
+    inner_nodes: tuple[Node, ...] = ()
+    """What is left in the bodies of those `nodes` that could not be opened without losing the fault."""
 
 
 @dataclass(frozen=True)

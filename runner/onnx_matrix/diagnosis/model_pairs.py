@@ -15,7 +15,7 @@ from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.failure import any_beyond, differences_from_expected, stated_bounds
 from onnx_matrix.diagnosis.prober import Prober
-from onnx_matrix.diagnosis.reduction import Reduced, failing_data_set
+from onnx_matrix.diagnosis.reducer import Reduced, failing_data_set
 from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard
 from onnx_matrix.evidence.goldens import other_case
 from onnx_matrix.execution import Outcome

@@ -10,10 +10,11 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.findings import Node
 from onnx_matrix.execution import Outcome, Request, integrity
-from onnx_matrix.graph import subgraphs
+from onnx_matrix.graph import external_data, subgraphs
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.subgraphs import Graph, ShapeMode
-from onnx_matrix.values import Values
+from onnx_matrix.graph.tensors import blob_of
+from onnx_matrix.values import DTYPES, Value, Values
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,37 @@ class SubmodelRunner:
         if not outputs or not self._compute(cuts):
             return None
         model, inputs = self.graph.extract(nodes, outputs, self.known, shape_mode, self._checker.blobs)
+        return self.run_whole(nodes, model, inputs, beside)
+
+    def run_whole(
+        self,
+        nodes: Collection[int],
+        model: "pb.ModelProto",
+        inputs: Values,
+        beside: Cell | None,
+        timeout: float | None = None,
+    ) -> Submodel | None:
+        """Do as `submodel` does, with a model that has been made of these nodes already."""
         cells = [self._trusted, beside] if beside else [self._trusted]
-        outcome, *others = self._run_model(cells, model, inputs)
+        outcome, *others = self._run_model(cells, model, inputs, timeout)
         if outcome.state != "ok":
             return None
         subgraphs.declare(model, outcome.outputs[0])
         return Submodel(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
+
+    def value_of(self, name: str) -> Value | None:
+        """Return an input, a weight or what the trusted cell computes. None if it cannot be had."""
+        if name in self.known or name in self.graph.producer:
+            return self.known[name] if self._compute([name]) else None
+        weight = next((each for each in self.graph.model.graph.initializer if each.name == name), None)
+        if weight is None:
+            return None
+        tensor = pb.TensorProto()
+        tensor.CopyFrom(weight)
+        if external_data.is_external(tensor):
+            external_data.inline(tensor, Path(self._home.path).parent)
+        blob = self._checker.blobs.put(blob_of(tensor))
+        return Value("tensor", DTYPES[tensor.data_type], tuple(tensor.dims), blob)
 
     def _compute(self, tensors: Iterable[str]) -> bool:
         """Have the trusted cell compute these tensors from the nearest known ones. False if it cannot."""
@@ -125,10 +151,12 @@ class SubmodelRunner:
     def run_case(self, cell: Cell, case: Case, timeout: float | None = None) -> Outcome:
         return self._run([cell], case, timeout)[0]
 
-    def _run_model(self, cells: list[Cell], model: "pb.ModelProto", inputs: Values) -> list[Outcome]:
+    def _run_model(
+        self, cells: list[Cell], model: "pb.ModelProto", inputs: Values, timeout: float | None = None
+    ) -> list[Outcome]:
         case = self.as_runnable_case(model, inputs)
         try:
-            outcomes = self._run(cells, case)
+            outcomes = self._run(cells, case, timeout)
         finally:
             discard(case)
         if generator := outcomes[0].generator:  # the trusted cell comes first

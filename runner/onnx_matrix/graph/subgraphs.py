@@ -1,7 +1,7 @@
 """Cutting a set of nodes out of a model as a model of its own.
 
 This works on the protobuf messages and not through onnx-ir, whose import takes longer than a whole reduction.
-If, Loop and Scan stay whole: the outer tensors that their bodies use count as their inputs.
+An If, a Loop or a Scan is one node here: the outer tensors that its bodies use count as its inputs.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -152,6 +152,11 @@ def declare(submodel: "pb.ModelProto", outputs: Values) -> None:
     for entry in submodel.graph.output:
         if not entry.HasField("type"):
             _set_type(entry.type, outputs[entry.name], None)
+
+
+def add_input(submodel: "pb.ModelProto", name: str, value: Value) -> None:
+    """Declare an input of the value's type and shape."""
+    _set_type(submodel.graph.input.add(name=name).type, value, {})
 
 
 def fit(submodel: "pb.ModelProto", to: Iterable["pb.ValueInfoProto"]) -> None:

@@ -14,7 +14,7 @@ from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis.bundle import repro
-from onnx_matrix.diagnosis.reduction import Reduced
+from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, external_data
 from onnx_matrix.judging import FAILING

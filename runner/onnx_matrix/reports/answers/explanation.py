@@ -32,13 +32,14 @@ from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
 _NO_FAULT = "There is no fault here to explain."
 _WHAT_TO_DO = "What to do"
 _MAX_DRAWN = 60
+_MAX_NAMED = 8
 
 
 def as_json(explanation: Explanation) -> Json:
     answer: Json = msgspec.to_builtins(explanation)
     reduced = answer.pop("reduction")
     if reduced:
-        reduced["ops"] = [node["op"] for node in reduced["nodes"]]
+        reduced["ops"] = [node["op"] for node in (*reduced["nodes"], *reduced["inner_nodes"])]
     return answer | {
         "exit_code": explanation.exit_code,
         "windows": answer["bisection"]["windows"] if explanation.bisection else [],
@@ -135,17 +136,42 @@ def _notes(explanation: Explanation) -> tuple[str, ...]:
 
 def _nodes(reduction: Reduction, good: str) -> Step:
     probes = counted(reduction.probes, "probe")
-    sentence = f"{len(reduction.nodes)} of {reduction.original_nodes:,}, in {probes}"
+    count = len(reduction.nodes) + len(reduction.inner_nodes)
+    sentence = f"{count} of {reduction.original_nodes:,}, in {probes}"
     if good:
         sentence += f" against {good}"
     if not reduction.minimal:
         sentence += "; it may not be the smallest"
     blocks: list[Text | Graph] = [_graph(reduction.nodes, reduction)]
+    blocks += _places(reduction.nodes, "In")
+    blocks += _places(reduction.inner_nodes, "Kept inside")
     if reduction.golden_nodes:
         blocks += [Text("In the golden:"), _graph(reduction.golden_nodes, reduction)]
+        blocks += _places(reduction.golden_nodes, "In")
     if reduction.hidden_by_exposing:
         blocks.append(Text("Exposing the intermediate tensors as outputs hides the fault."))
     return Step("Nodes", Text(f"{sentence}:"), tuple(blocks))
+
+
+def _places(nodes: Sequence[findings.Node], opening: str) -> list[Text]:
+    """Give a sentence for each branch, body or function of the user's model that holds some of the nodes."""
+    by_place: dict[str, list[str]] = {}
+    for node in nodes:
+        if node.inside:
+            place = ", in ".join(map(_enclosure, reversed(node.inside)))
+            by_place.setdefault(place, []).append(f"{node.op} {_label(node)}")
+    return [Text(f"{opening} {place}: {fold_names(names, _MAX_NAMED)}.") for place, names in by_place.items()]
+
+
+def _enclosure(enclosure: findings.Enclosure) -> str:
+    if enclosure.part == "function":
+        return f"the call {_label(enclosure)} of function {enclosure.op}"
+    part = f"the {enclosure.part}" if enclosure.iteration is None else f"iteration {enclosure.iteration}"
+    return f"{part} of {enclosure.op} {_label(enclosure)}"
+
+
+def _label(node: findings.Node | findings.Enclosure) -> str:
+    return f"'{node.name}'" if node.name else f"(node {node.position})"
 
 
 def _graph(operators: Sequence[findings.Node], reduction: Reduction) -> Graph:

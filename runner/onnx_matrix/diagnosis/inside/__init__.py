@@ -1,0 +1,1 @@
+"""Takes a reduction on inside If, Loop, Scan and local functions."""
