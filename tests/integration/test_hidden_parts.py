@@ -23,6 +23,7 @@ def test_a_damaged_copy_is_a_mismatch_and_a_sound_one_passes(tmp_path, sound, da
     cell = "ort@1.20.1"
     _, answer = ask("run", "sound.onnx", "damaged.onnx", "--golden", "sound.onnx", "--on", cell, cwd=tmp_path)
     assert statuses(answer) == {("sound", cell): "pass", ("damaged", cell): "mismatch"}
+    assert [case["not_reached"] for case in answer["cases"]] == [[], []]
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,5 @@ def test_every_answer_says_what_was_not_reached(tmp_path, words, not_reached):
     assert done.returncode == 0
     for text in (done.stdout, *((tmp_path / name).read_text() for name in files.values())):
         assert "generated for model: the then branch" in " ".join(text.split())
+    _, answer = ask(*words, cwd=tmp_path)
+    assert answer.get("cases", [answer])[0]["not_reached"] == not_reached

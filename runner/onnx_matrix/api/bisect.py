@@ -59,7 +59,7 @@ def bisect_with_run(
         on_the_file = prober.seen | prober.refusals
         results = [on_the_file[cell] for cell in cells if cell in on_the_file]
         run = record_run(spec, results, checker, Path(options.results))
-    answer = replace(answer, case_notes=spec.case.notes)
+    answer = replace(answer, case_notes=spec.case.notes, not_reached=spec.case.not_reached)
     assert run.folder
     storage.save(run.folder / BISECTION, answer)
     return answer, run

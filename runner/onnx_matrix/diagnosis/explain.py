@@ -72,7 +72,8 @@ def explain(
     if is_steady:
         explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
         explanation = explainer.search(good, others, steps)
-    explanation = replace(explanation, notes=(*notes, *explanation.notes), case_notes=spec.case.notes)
+    explanation = replace(explanation, notes=(*notes, *explanation.notes))
+    explanation = replace(explanation, case_notes=spec.case.notes, not_reached=spec.case.not_reached)
     explanation = replace(explanation, restamped=prober.restamping())
     storage.save(folder / EXPLANATION, explanation)
     return explanation

@@ -71,6 +71,8 @@ class Bisection:
     """Outputs whose values played no part."""
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
+    not_reached: tuple[str, ...] = ()
+    """The parts of the model that generated inputs did not reach."""
     restamped: Restamping | None = None
 
     @property
@@ -186,6 +188,8 @@ class Explanation:
     notes: tuple[str, ...] = field(default_factory=tuple)
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
+    not_reached: tuple[str, ...] = ()
+    """The parts of the model that generated inputs did not reach."""
     restamped: Restamping | None = None
 
     @property

@@ -83,6 +83,7 @@ class CaseEntry(TypedDict):
     case: str
     operator: str | None
     notes: tuple[str, ...]
+    not_reached: tuple[str, ...]
     golden: GoldenEntry
     noise: Noise | None
 
@@ -206,6 +207,7 @@ def _of_case(case: Case, evidence: Evidence) -> CaseEntry:
         "case": case.name,
         "operator": operator_of(case.source),
         "notes": case.notes,
+        "not_reached": case.not_reached,
         "golden": {"origin": golden.origin, "description": golden.description, "warnings": golden.warnings},
         "noise": evidence.noise,
     }
