@@ -132,3 +132,33 @@ def test_qualify_names_the_region_of_a_regression_that_flips_would_hide(tmp_path
     code, answer = ask("qualify", model, "--from", "ort@1.20.1", "--to", "ort@1.21.0", cwd=tmp_path)
     (change,) = answer["candidates"][0]["changes"]
     assert (code, change["change"]) == (1, "regressed") and "Conv 'second'" in change["detail"]
+
+
+def test_explain_starts_from_the_wrong_region(tmp_path):
+    """The pool comes first and its ties differ too, but that is no fault."""
+    onnx.save(with_a_float_bias(), "model.onnx")
+    words = ("--on", "ort@1.21.0", "--good", "ort@1.21.0/opt=disable", "--steps", "reduce")
+    code, answer = ask("explain", "model.onnx", *words, cwd=tmp_path)
+    names = [node["name"] for node in answer["reduced"]["nodes"]]
+    assert code == 1 and "second" in names and "pool" not in names
+
+
+@pytest.mark.parametrize("form", ["int8", "dynamic"])
+def test_explain_finds_the_edited_node_of_a_copy(form, tmp_path):
+    words = ("--golden", save_cnn("sound.onnx", form), "--on", NEWEST, "--steps", "reduce")
+    code, answer = ask("explain", save_cnn("off.onnx", form, bias=0.9), *words, cwd=tmp_path)
+    names = [node["name"] for node in answer["reduced"]["nodes"]]
+    assert code == 1 and any(name.startswith("second") for name in names) and len(names) <= 5
+
+
+def test_qualify_does_not_let_one_wrong_region_excuse_another(tmp_path):
+    """Every release rounds the ties of the pool wrongly, and only the candidate rounds the bias."""
+    model = with_a_float_bias()
+    for tensor in model.graph.initializer:
+        if tensor.name in ("first_out_q_out_scale", "pool_out_q_out_scale"):
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.float32(1 / 32), tensor.name))
+    onnx.save(model, "model.onnx")
+    code, answer = ask("qualify", "model.onnx", "--from", "ort@1.20.1", "--to", "ort@1.21.0", cwd=tmp_path)
+    (change,) = answer["candidates"][0]["changes"]
+    assert (code, change["before"], change["change"]) == (1, "mismatch", "regressed")
+    assert "Conv 'second' got worse" in change["detail"]

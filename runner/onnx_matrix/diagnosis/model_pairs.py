@@ -5,6 +5,7 @@ that no fusion is prevented by exposing what lies inside it.
 """
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def locate(prober: Prober, bad: Cell, trusted: Cell) -> Reduced | None:
     fault = prober.seen[bad]
     if not fault.verdict.differences:
         return None
+    if fault.verdict.wrong_regions and (reduced := _locate_in_region(prober, fault, trusted)):
+        return reduced
     pair = _ModelPair(prober, fault, trusted)
     output = fault.verdict.differences[0].output
     if output not in pair.shared:
@@ -50,6 +53,16 @@ def locate(prober: Prober, bad: Cell, trusted: Cell) -> Reduced | None:
             return reduced
     # The difference can need the exact tensors of its own model, so the cut is dropped if it loses it.
     return pair.reduce(tensor, set(), minimal=False)
+
+
+def _locate_in_region(prober: Prober, fault: Result, trusted: Cell) -> Reduced | None:
+    """Search only the first wrong region of a quantised model, with the same cuts given to both models."""
+    region = fault.verdict.wrong_regions[0]
+    pair = _ModelPair(prober, fault, trusted)
+    if region.tensor not in pair.shared or not pair.start_from(region.inputs):
+        return None
+    tensor, suspects = _first_difference(pair, region.tensor, prober.budget)
+    return pair.reduce(tensor, set(pair.shared_above(tensor)) - set(suspects), minimal=not suspects)
 
 
 def _floors(verdict: Verdict) -> list[float]:
@@ -100,6 +113,7 @@ class _ModelPair:
         self._inputs = dict(self._tested.known)
         # Each tensor as the golden computes it, in the tested model's type.
         self._golden_values: Values = {}
+        self._given: set[str] = set()
         self._probes = 0
         witness = prober.golden.witness
         self._draw_alike = witness is not None and witness.generator == fault.outcome.generator
@@ -107,16 +121,25 @@ class _ModelPair:
         self.floor = 0.0
         """An error up to this is no difference."""
 
+    def start_from(self, tensors: Sequence[str]) -> bool:
+        """Give both models the golden's values of these tensors, as inputs. False if they cannot be had."""
+        if any(self.differs(name) is None for name in tensors):
+            return False
+        self._inputs |= {name: self._golden_values[name] for name in tensors}
+        self._tested.known = dict(self._inputs)
+        self._given = set(tensors)
+        return True
+
     def shared_above(self, tensor: str) -> list[str]:
         """Return the tensors from which both models compute this one, in the tested model's order."""
-        in_golden = self.shared.intersection(_tensors_above(self._golden.graph, tensor))
-        return [name for name in _tensors_above(self._tested.graph, tensor) if name in in_golden]
+        in_golden = self.shared.intersection(_tensors_above(self._golden.graph, tensor, self._given))
+        return [name for name in _tensors_above(self._tested.graph, tensor, self._given) if name in in_golden]
 
     def differs(self, tensor: str) -> bool | None:
         """Whether the models differ in this tensor. None if the name does not mean the same in both."""
         self._probes += 1
-        tested = _submodel_for(self._tested, tensor, set())
-        golden = _submodel_for(self._golden, tensor, set())
+        tested = _submodel_for(self._tested, tensor, self._given)
+        golden = _submodel_for(self._golden, tensor, self._given)
         if not tested or not golden or not _are_alike(tested.outputs[tensor], golden.outputs[tensor]):
             return None
         self._golden.known |= golden.outputs
@@ -130,8 +153,8 @@ class _ModelPair:
         """Cut both models from the tensors in `stop` down to `tensor`. None if that loses the difference."""
         stop, cuts = self._common_cut(tensor, stop)
         self._tested.known = self._inputs | {name: self._golden_values[name] for name in cuts if name in stop}
-        tested = _submodel_for(self._tested, tensor, stop)
-        golden = _submodel_for(self._golden, tensor, stop)
+        tested = _submodel_for(self._tested, tensor, stop | self._given)
+        golden = _submodel_for(self._golden, tensor, stop | self._given)
         if not tested or not golden:
             return None
         self._match_ports(tested, golden, tensor)
@@ -156,7 +179,7 @@ class _ModelPair:
         while True:
             cuts = []
             for graph in (self._tested.graph, self._golden.graph):
-                cuts += graph.cuts(graph.ancestors([tensor], stop))
+                cuts += graph.cuts(graph.ancestors([tensor], stop | self._given))
             unfit = {name for name in dict.fromkeys(cuts) if name in stop and self.differs(name) is not False}
             if not unfit:
                 return stop, cuts
@@ -194,6 +217,6 @@ def _are_alike(got: Value, golden: Value) -> bool:
     return got.describe() == golden.describe()
 
 
-def _tensors_above(graph: Graph, tensor: str) -> list[str]:
-    above = graph.ancestors([tensor]) - {graph.producer[tensor]}
+def _tensors_above(graph: Graph, tensor: str, stop: set[str]) -> list[str]:
+    above = graph.ancestors([tensor], stop) - {graph.producer[tensor]}
     return [name for number in sorted(above) for name in graph.nodes[number].output]

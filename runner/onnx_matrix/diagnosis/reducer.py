@@ -58,6 +58,9 @@ class Sides:
 
 def failing_data_set(result: Result, case: Case) -> int:
     """Return the number of the first data set that differed or did not finish."""
+    for region in result.verdict.wrong_regions:
+        if region.difference:
+            return region.difference.data_set
     if result.verdict.differences:
         return result.verdict.differences[0].data_set
     return min(len(result.outcome.outputs), len(case.data_sets) - 1)
@@ -92,9 +95,14 @@ class Reducer:
         """Whether the bad cell runs the model to its end."""
         return self._fault.outcome.state == "ok"
 
-    def search(self) -> bool:
-        """Search until nothing can be removed, or time ends. False if not even the whole model fails."""
-        if not self._whole_fails():
+    def search(self, starts: Sequence[frozenset[int]] = ()) -> bool:
+        """Search until nothing can be removed, or time ends. False if not even the whole model fails.
+
+        `starts` are sets of nodes to try before the whole. The search stays within the first that fails.
+        """
+        whole = frozenset(range(len(self._graph.nodes)))
+        start = next(filter(self._start_fails, [*starts, whole]), None)
+        if start is None:
             return False
 
         def fails(nodes: frozenset[int]) -> bool:
@@ -102,7 +110,7 @@ class Reducer:
             return self._fails(nodes, self._test)
 
         with contextlib.suppress(OutOfTime):
-            smallest_subgraph(fails, self._graph.parents)
+            smallest_subgraph(fails, self._graph.parents, among=start)
             self._minimal = not self.runner.missed_a_run
         return True
 
@@ -138,13 +146,12 @@ class Reducer:
         assert self._sides.test_number is not None
         return self._tests[self._sides.test_number]
 
-    def _whole_fails(self) -> bool:
-        """Whether all the nodes fail. The first test that the user's model fails serves from then on."""
-        whole = frozenset(range(len(self._graph.nodes)))
+    def _start_fails(self, nodes: frozenset[int]) -> bool:
+        """Whether these nodes fail. The first test that the user's model fails serves from then on."""
         if self._sides.test_number is not None:
-            return self._fails(whole, self._test)
+            return self._fails(nodes, self._test)
         for number, test in enumerate(self._tests):
-            if self._fails(whole, test):
+            if self._fails(nodes, test):
                 self._sides.test_number = number
                 return True
         return False

@@ -1,6 +1,7 @@
 """Finds the smallest submodel that still fails on one cell and passes on another."""
 
 from onnx_matrix.cell import Cell
+from onnx_matrix.diagnosis import region_starts
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced, Reducer, Sides, failing_data_set
 from onnx_matrix.diagnosis.submodels import SubmodelRunner
@@ -24,7 +25,7 @@ def reduce(prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> Reduced
     runner = SubmodelRunner(prober.checker, case, failing_data_set(fault, case), good)
     sides = Sides(prober, bad, good, cured, beside, must_be_valid=checks.is_valid(runner.graph.model))
     reducer = Reducer(sides, runner, wrong=[each.output for each in fault.verdict.differences[:1]])
-    if not reducer.search():
+    if not reducer.search(region_starts.node_sets(runner.graph, fault.verdict)):
         return None
     model = reducer.best.model
     if model.functions or any(list(bodies_of(node)) for node in model.graph.node):
