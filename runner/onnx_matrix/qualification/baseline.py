@@ -32,7 +32,8 @@ def compare_results(
     if not cleared_by_regions and (pair.drift is None or (can_decide and before.status != "pass")):
         pair = replace(pair, worsened=checks.find_worse_output(), doubt=checks.find_new_miss())
     if not pair.worsened:
-        pair = with_worse_regions(_with_random_drift(pair), evidence)
+        pair = _with_random_drift(pair)
+    pair = with_worse_regions(pair, evidence)
     if pair.worsened or pair.doubt:
         return pair
     doubt = checks.find_move_beyond_limit(by_default_rule=unnamed)
