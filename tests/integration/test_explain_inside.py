@@ -94,3 +94,18 @@ def test_an_error_in_the_branch_that_is_not_taken(tmp_path):
     answer = explained(tmp_path, graph, [np.float64([1, -2, 3, 9]), True], "ort@1.32.0")
     assert (answer["status"], answer["reduced"]["ops"]) == ("error", ["Relu", "Clip"])
     assert places(answer["reduced"]["nodes"][0]) == [("If", 0, "else_branch", None)]
+
+
+def test_two_model_files_part_at_a_node_of_a_function_in_a_branch(tmp_path):
+    graph = f"""g (float[4] x, bool flag) => (float[4] y) {{
+        y = If(flag) <then_branch = a () => (float[4] t) {{ size = Abs(x)  t = local.Block(size) }},
+                      else_branch = b () => (float[4] e) {{ e = Neg(x) }}> }}
+        {LOCAL} Block (a) => (b) {{
+            minus = Neg(a)  leaked = LeakyRelu<alpha = SLOPE>(minus)  b = Exp(leaked) }}"""
+    original, copy = (text_model(graph.replace("SLOPE", s), domains=', "local": 1') for s in ("0.1", "0.5"))
+    onnx.save(original, tmp_path / "original.onnx")
+    case = write_case(tmp_path / "case", copy, [np.float32([1, -2, 3, 4]), True])
+    code, answer = ask("explain", case, "--golden", "original.onnx", cwd=tmp_path)
+    assert (code, answer["reduced"]["ops"], answer["reproduces"]) == (1, ["LeakyRelu"], True)
+    for node in (*answer["reduced"]["nodes"], *answer["reduced"]["golden_nodes"]):
+        assert places(node) == [("If", 0, "then_branch", None), ("Block", 1, "function", None)]

@@ -142,7 +142,12 @@ class _Explainer:
         self._note(f"The two files differ on {trusted} too, so they were compared node by node.")
         if "reduce" in steps:
             with self._step("Finding where the two models part", share=1):
-                self._write_bundle(model_pairs.locate(self._prober, self._cell, trusted), trusted)
+                from onnx_matrix.diagnosis.inside.pairs import locate_inside  # only a pair needs it
+
+                reduced = model_pairs.locate(self._prober, self._cell, trusted)
+                if reduced:
+                    reduced = locate_inside(self._prober, self._cell, trusted, reduced)
+                self._write_bundle(reduced, trusted)
 
     @contextlib.contextmanager
     def _step(self, title: str, share: float) -> Iterator[None]:

@@ -21,3 +21,14 @@ def test_other_draws_clear_a_cell_only_of_what_they_would_show(kind, answer):
     )
     assert Failure().answer(other, [fault, other]) == answer
     assert Failure().is_clear(other, fault) == (answer == "good")
+
+
+def test_an_error_is_the_same_inside_a_loop_and_outside():
+    def failed(*operators):
+        words = [
+            f"Non-zero status code returned while running {op} node. Name:'' Status Message: "
+            for op in operators
+        ]
+        return _signature(Outcome("error", detail=f"{''.join(words)}out of bounds"))
+
+    assert failed("Loop", "If", "Gather") == failed("Gather") != failed("Loop", "Slice")

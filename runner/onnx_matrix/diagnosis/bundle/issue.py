@@ -50,9 +50,7 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
     """Write issue.md. `result` is the reduced case's, and `reason` that of the whole model's verdict."""
     assert explanation.reduction
     symptom = _SYMPTOMS.get(result.status, "gives a wrong result")
-    headline = f"{_name_nodes(explanation.reduction.nodes)} {symptom}"
-    if explanation.reduction.inner_nodes:
-        headline += f" with {_name_nodes(explanation.reduction.inner_nodes)} inside"
+    headline = f"{_name_nodes((*explanation.reduction.nodes, *explanation.reduction.inner_nodes))} {symptom}"
     if is_pair:
         opening = f"`model.onnx` and `{contents.GOLDEN_MODEL}` should agree, and do not:"
     else:
