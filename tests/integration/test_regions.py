@@ -8,7 +8,7 @@ import pytest
 
 import onnx_matrix
 from onnx_matrix import Options
-from support import CASES, ask, command
+from support import CASES, ask, command, text_model
 from support.quantised import FORMS, cnn, save_cnn
 
 NEWEST = "ort@1.32.0"
@@ -162,3 +162,13 @@ def test_qualify_does_not_let_one_wrong_region_excuse_another(tmp_path):
     (change,) = answer["candidates"][0]["changes"]
     assert (code, change["before"], change["change"]) == (1, "mismatch", "regressed")
     assert "Conv 'second' got worse" in change["detail"]
+
+
+def test_a_quantised_softmax_with_the_usual_scale_passes():
+    graph = """g (float[64, 10] x) => (float[64, 10] y)
+        <float s = {0.03}, uint8 z = {128}, float t = {0.003921569}, uint8 zero = {0}> {
+        q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  p = Softmax(d)
+        r = QuantizeLinear(p, t, zero)  y = DequantizeLinear(r, t, zero) }"""
+    onnx.save(text_model(graph), "softmax.onnx")
+    (verdict,) = verdicts("softmax.onnx")
+    assert (verdict.status, verdict.regions) == ("pass", 3)

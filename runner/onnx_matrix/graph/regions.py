@@ -35,6 +35,8 @@ class Cut:
     """Whether its operator is defined to round a tie so."""
     is_told_by_name: bool = False
     """In an optimised graph, a tensor near it may be another, such as the same product without its bias."""
+    follows_softmax: bool = False
+    """A kernel that fuses the two may count a whole number of steps to 1."""
 
     @property
     def is_rounded(self) -> bool:
@@ -141,7 +143,14 @@ class QuantisedGraph(NodeIndex):
             return None
         if dtype not in _STEP_TYPES:
             return None
-        return Cut(tensor.tensor, dtype, scale, int(zero_point), node.op_type == "QuantizeLinear")
+        is_plain = node.op_type == "QuantizeLinear"
+        follows_softmax = self._is_rounded_softmax(node)
+        return Cut(tensor.tensor, dtype, scale, int(zero_point), is_plain, follows_softmax=follows_softmax)
+
+    def _is_rounded_softmax(self, node: "pb.NodeProto") -> bool:
+        if node.op_type == "QuantizeLinear" and node.input[0] in self.producer:
+            return self.nodes[self.producer[node.input[0]]].op_type == "Softmax"
+        return node.op_type == "QLinearSoftmax"
 
     def _scalar(self, name: str) -> float | None:
         numbers = few_numbers(self._constants[name]) if name in self._constants else None

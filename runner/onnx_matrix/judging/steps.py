@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Where no float32 of a tensor uses these last bits, nothing was rounded on the way to it.
 _LAST_BITS = 0x3F
+# Counting whole steps may shrink a Softmax to this share of its values. Beyond that it is a fault.
+_MIN_SOFTMAX_SHARE = 0.99
 
 
 def compare_steps(got: Value, want: Value, cut: "Cut", limit: float, blobs: Blobs) -> Difference | None:
@@ -29,6 +31,19 @@ def compare_steps(got: Value, want: Value, cut: "Cut", limit: float, blobs: Blob
     """
     if got.shape != want.shape:
         return Difference(Reason.SHAPE, f"has the shape {list(got.shape)}, golden {list(want.shape)}")
+    difference = _compare_scaled(got, want, 1.0, cut, limit, blobs)
+    if difference and cut.follows_softmax and cut.scale:
+        # ONNX Runtime's QLinearSoftmax multiplies by floor(1 / scale), which is 254 for a scale of 1/255.
+        share = math.floor(np.float32(1) / np.float32(cut.scale)) * cut.scale
+        if share >= _MIN_SOFTMAX_SHARE and not _compare_scaled(got, want, share, cut, limit, blobs):
+            return None
+    return difference
+
+
+def _compare_scaled(
+    got: Value, want: Value, factor: float, cut: "Cut", limit: float, blobs: Blobs
+) -> Difference | None:
+    """Compare `got` with the roundings of `want` times `factor`."""
     least, greatest = whole_limits(cut.dtype)
     low = least - cut.zero_point
     high = greatest - cut.zero_point
@@ -39,7 +54,7 @@ def compare_steps(got: Value, want: Value, cut: "Cut", limit: float, blobs: Blob
     pairs = zip(arrays.chunks(got, blobs, CHUNK), arrays.chunks(want, blobs, CHUNK), strict=True)
     for number, (got_chunk, want_chunk) in enumerate(pairs):
         rounded = got_chunk.astype(np.float32) - cut.zero_point
-        unrounded = np.clip(want_chunk, low, high)
+        unrounded = np.clip(want_chunk * np.float32(factor), low, high)
         errors = _errors(rounded, unrounded, scale, is_exact)
         count += int(np.count_nonzero(errors > limit))
         at = int(errors.argmax())

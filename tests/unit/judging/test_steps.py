@@ -50,3 +50,16 @@ def test_an_exact_tie_goes_to_even_only_where_nothing_rounds_before_it(miss):
 
 def test_another_shape_differs(miss):
     assert miss([[7, 7]], [0, 0]).kind == "shape"
+
+
+@pytest.mark.parametrize(
+    ("steps_to_one", "got", "is_right"),
+    [(254.99, [229, 25], True), (254.99, [228, 25], False), (19.9, [17, 2], False)],
+)
+def test_a_softmax_may_count_whole_steps_where_that_costs_little(blobs, steps_to_one, got, is_right):
+    want = np.float32([0.902, 0.098]) * np.float32(steps_to_one)
+    stored = arrays.store(np.uint8(got), blobs), arrays.store(want, blobs)
+    plain = Cut("q", "uint8", 1 / steps_to_one)
+    softmax = Cut("q", "uint8", 1 / steps_to_one, follows_softmax=True)
+    assert compare_steps(*stored, plain, 1e-4, blobs) is not None
+    assert (compare_steps(*stored, softmax, 1e-4, blobs) is None) == is_right
