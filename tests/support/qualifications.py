@@ -6,7 +6,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
-from onnx_matrix.collector.results import assemble
+from onnx_matrix.collector.results import make_run
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.qualification import FILE
@@ -69,7 +69,7 @@ def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **se
     )
     spec = spec_in(checker, golden, **settings)
     results = checker.check([spec], [OLD, NEW], repeat=1 + len(repeats))
-    run = assemble(
+    run = make_run(
         Plan((spec,), (OLD, NEW)), results, {"case": checker.evidence_for(spec)}, checker.blobs, folder
     )
     found = decide([Upgrade(OLD, NEW, (CellPair(OLD, NEW),))], run, checker)

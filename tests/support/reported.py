@@ -5,7 +5,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model
 from onnx_matrix.collector import CaseSpec, Plan
-from onnx_matrix.collector.results import assemble, judge_case
+from onnx_matrix.collector.results import judge_case, make_run
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence
@@ -64,7 +64,7 @@ def run_of(folder, table, *, golden=RIGHT, expect=(), optional=(), tolerance=Non
         for case, cell, status in expect
     )
     plan = Plan(tuple(specs), tuple(cells.values()), tuple(cells[c] for c in optional), expectations)
-    return assemble(plan, found, evidence, blobs, None)
+    return make_run(plan, found, evidence, blobs, None)
 
 
 def hostile_run(folder):

@@ -3,7 +3,7 @@
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Plan, Result
-from onnx_matrix.collector.results import assemble
+from onnx_matrix.collector.results import make_run
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.reports.answers.run import document
@@ -24,7 +24,7 @@ def run_of_statuses(names, cells, status, reason="", **settings):
         if (word := status(number, cell))
     ]
     evidence = dict.fromkeys(names, Evidence(Golden("expected", "")))
-    return assemble(Plan(specs, tuple(cells), **settings), results, evidence, None, None)
+    return make_run(Plan(specs, tuple(cells), **settings), results, evidence, None, None)
 
 
 def screen_of(run, screen=None):

@@ -18,7 +18,7 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
     options = options or Options()
     check_numbers(options)
-    paths = [Path(folder) for folder in selection.listed(folders or options.results)]
+    paths = [Path(folder) for folder in selection.as_strings(folders or options.results)]
     stored = stored_runs.find_runs(paths)
     specs = [spec for run in stored.runs for spec in run.header.plan.subjects]
     check_names(specs, options.tolerance())

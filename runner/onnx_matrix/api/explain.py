@@ -84,7 +84,7 @@ def _take_golden_from_copy(checker: Checker, spec: CaseSpec, good: Cell) -> None
     checker.gather_goldens([spec])
     if checker.evidence_for(spec).golden.witness:
         return
-    checker.run([Request(good, spec.case)])
+    checker.run_requests([Request(good, spec.case)])
     if copy := checker.restamper.copy_taken_by(good, spec.case):
         restamped = replace(spec, case=copy.of(spec.case))
         checker.gather_goldens([restamped])

@@ -34,7 +34,7 @@ def qualify_with_run(
 ) -> tuple[Qualification, Run]:
     """Do as `qualify` does, and also return the run, for the reports."""
     matrix = selection.select(targets, (), options)
-    upgrades = plan_upgrades(matrix, from_, selection.listed(to), releases.catalogue_of(matrix))
+    upgrades = plan_upgrades(matrix, from_, selection.as_strings(to), releases.catalogue_of(matrix))
     matrix = _with_cells_of(upgrades, matrix)
     plan = make_plan(matrix, options)
     with open_checker(matrix, options) as checker:

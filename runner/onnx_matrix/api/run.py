@@ -41,7 +41,7 @@ def run(
     elif shard is not None:
         part = shards.shard(matrix.cells, shard)
     with open_checker(matrix, options) as checker:
-        if options.fresh:  # otherwise there may be nothing to run
+        if options.fresh:  # without it every outcome may be cached, and a warm worker wasted
             checker.runner.warm(part.cells if part else matrix.cells)
         plan = settle_plan(make_plan(matrix, options), matrix, checker)
         finished = run_plan(plan, checker, Path(options.results), part)

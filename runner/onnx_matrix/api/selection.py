@@ -19,7 +19,7 @@ Texts = str | Sequence[str]
 DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
 
 
-def listed(items: Paths) -> list[str]:
+def as_strings(items: Paths) -> list[str]:
     """Return one path or text, or several, as a list of strings."""
     if isinstance(items, str | os.PathLike):
         return [os.fspath(items)]
@@ -29,9 +29,9 @@ def listed(items: Paths) -> list[str]:
 def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     """Return the matrix to run, without opening a model. With no target and no suite, it is matrix.yaml."""
     check_numbers(options)
-    for text in (*listed(on), *options.words(), os.fspath(options.results), os.getcwd()):
+    for text in (*as_strings(on), *options.words(), os.fspath(options.results), os.getcwd()):
         file_kinds.require_text(text)
-    words = listed(targets)
+    words = as_strings(targets)
     if not words and not options.suite:
         words = [_default_file()]
     file = _matrix_file(words)
@@ -41,7 +41,7 @@ def select(targets: Paths, on: Texts, options: Options) -> Matrix:
     suites = _suites(options)
     cases = _choose_cases(matrix, paths, suites, options.case)
     cells: list[Cell] = []
-    for text in listed(on):
+    for text in as_strings(on):
         cells += catalogue.cells(text)
     if options.case:
         passed_over: tuple[str, ...] = ()

@@ -26,7 +26,7 @@ def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     """Read every model and its data. Any mistake in them shows here, before anything is installed."""
     from onnx_matrix.cases.loader import load
 
-    storage.scratch()  # which tells `cache prune` that the cache is in use
+    storage.mark_cache_in_use()
     blobs = storage.cached_blobs()
     flags = options.words()
     if len(matrix.cases) > _MANY_CASES:
@@ -107,11 +107,13 @@ def _note_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options)
             leftovers.use([Path(entry.golden.path)])
     general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_unused_tolerances(specs)]
     noted = []
-    for entry, spec in pairs:
-        own = [] if entry.suite else leftovers.around(entry.source, spec.case)
-        case = replace(spec.case, notes=(*spec.case.notes, *own, *general))
-        noted.append(replace(spec, case=case))
-        general = []
+    for number, (entry, spec) in enumerate(pairs):
+        notes = list(spec.case.notes)
+        if not entry.suite:
+            notes += leftovers.around(entry.source, spec.case)
+        if number == 0:
+            notes += general
+        noted.append(replace(spec, case=replace(spec.case, notes=tuple(notes))))
     return tuple(noted)
 
 

@@ -60,7 +60,7 @@ def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
 
 
 def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
-    """Read a model but for its outputs' traits. Its digest and its graph come from one reading."""
+    """Read a model, leaving out its outputs' traits. Its digest and its graph come from one reading."""
     file_kinds.require_text(path.absolute())
     proto, data = model_files.parse(path)
     external = external_files.checked_names(proto, path)

@@ -96,7 +96,7 @@ def _step_summary(is_part: bool) -> Path | None:
     return Path(name) if name and not is_part else None
 
 
-def deliver(
+def write_and_print(
     make_document: Callable[[], "Document"],
     as_json: Callable[[], Json],
     exit_code: int,

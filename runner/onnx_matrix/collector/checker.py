@@ -98,7 +98,7 @@ class Checker:
         outcomes = self._run_cases(wanted, fresh or self.fresh, repeat, on_outcome)
         return self.judge(list(zip(specs, outcomes, strict=True)), golden)
 
-    def run(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
+    def run_requests(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
         """Run the requests as one batch, and report its progress. A refused stamp comes back with advice."""
 
         def on_done(number: int, outcome: Outcome) -> None:
@@ -143,7 +143,8 @@ class Checker:
                 doubtful[number] = spec
         self.measure_noise(list(doubtful.values()))
         for number in doubtful:
-            results[number] = self._judge_case(*cases[number], golden)
+            spec, outcomes = cases[number]
+            results[number] = self._judge_case(spec, outcomes, golden)
         return [result for of_case in results for result in of_case]
 
     def evidence_for(self, spec: CaseSpec, golden: Golden | None = None) -> Evidence:
@@ -158,7 +159,7 @@ class Checker:
         for spec in specs:
             if self.evidence.has_golden(spec):
                 continue
-            golden = goldens.stored_golden(spec.case, spec.golden, self._allow_pickle)
+            golden = goldens.golden_without_run(spec.case, spec.golden, self._allow_pickle)
             if golden:
                 self.evidence.set_golden(spec, golden)
 
@@ -196,7 +197,7 @@ class Checker:
                 for cell in dict.fromkeys(cells):
                     requests.append(Request(cell, spec.case, fresh or attempt > 0))
                     case_numbers.append(number)
-        outcomes = self.run(requests, on_outcome)
+        outcomes = self.run_requests(requests, on_outcome)
         by_case: list[OutcomesByCell] = [{} for _ in wanted]
         for number, request, outcome in zip(case_numbers, requests, outcomes, strict=True):
             earlier = by_case[number].get(request.cell, ())

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.merged_plan import golden_outputs, has_own_golden, merge_plans, require_one_golden
 from onnx_matrix.collector.plan import CaseSpec, Plan
-from onnx_matrix.collector.results import Result, Run, assemble, judge_case
+from onnx_matrix.collector.results import Result, Run, judge_case, make_run
 from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
@@ -73,7 +73,7 @@ def collect(stored: FoundRuns, override: Tolerance) -> Run:
 
     folder = runs[0].folder if len(runs) == 1 else None
     marked = _apply_own_expectations(results, plan, blobs)
-    merged = assemble(replace(plan, expect=()), marked, shown_evidence, blobs, folder)
+    merged = make_run(replace(plan, expect=()), marked, shown_evidence, blobs, folder)
     return replace(merged, plan=plan, notes=tuple(notes))
 
 
@@ -165,7 +165,7 @@ def _apply_own_expectations(
     marked = {}
     for fingerprint, own_plan in plans.items():
         own = [result for run, result in results if run.header.fingerprint == fingerprint]
-        assembled = assemble(replace(plan, expect=own_plan.expect), own, {}, blobs, None)
+        assembled = make_run(replace(plan, expect=own_plan.expect), own, {}, blobs, None)
         for result in (*assembled.results, *assembled.golden_cells):
             marked[result.case, result.cell] = result
     return [marked[result.case, result.cell] for _, result in results]

@@ -75,6 +75,7 @@ class Run:
 
     @property
     def exit_code(self) -> int:
+        """1 for a finding; 3 if anything is unsettled, or nothing was compared; otherwise 0."""
         if any(result.is_finding for result in self.results):
             return 1
         if not all(result.expected for result in self.results):
@@ -104,7 +105,7 @@ def judge_case(
     return results
 
 
-def assemble(
+def make_run(
     plan: Plan,
     unmarked: Iterable[Result],
     evidence: Mapping[str, Evidence],

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.folder import Recorder
 from onnx_matrix.collector.plan import CaseSpec, Part, Plan
-from onnx_matrix.collector.results import Result, Run, assemble
+from onnx_matrix.collector.results import Result, Run, make_run
 from onnx_matrix.errors import InputError
 from onnx_matrix.execution import Request
 from onnx_matrix.judging import Evidence
@@ -26,7 +26,7 @@ def run_plan(plan: Plan, checker: Checker, root: Path, part: Part | None = None)
         recorder.write_evidence(_evidence_by_name(with_golden, checker))
     evidence = _evidence_by_name(plan.subjects, checker)
     _refuse_bad_inputs(evidence, results)
-    run = assemble(replace(plan, cells=cells), results, evidence, checker.blobs, recorder.folder)
+    run = make_run(replace(plan, cells=cells), results, evidence, checker.blobs, recorder.folder)
     return replace(run, is_part=part is not None)
 
 
@@ -41,7 +41,7 @@ def record_run(spec: CaseSpec, results: Sequence[Result], checker: Checker, root
         recorder.write_evidence(evidence)
     finally:
         recorder.close()
-    return assemble(plan, results, evidence, checker.blobs, recorder.folder)
+    return make_run(plan, results, evidence, checker.blobs, recorder.folder)
 
 
 def _evidence_by_name(specs: Sequence[CaseSpec], checker: Checker) -> dict[str, Evidence]:

@@ -18,7 +18,7 @@ from onnx_matrix.diagnosis.failure import any_beyond, differences_from_expected,
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced, failing_data_set
 from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard
-from onnx_matrix.evidence.goldens import other_case
+from onnx_matrix.evidence.goldens import with_model_file
 from onnx_matrix.execution import Outcome
 from onnx_matrix.graph import subgraphs
 from onnx_matrix.graph.subgraphs import Graph, ShapeMode
@@ -107,7 +107,7 @@ class _ModelPair:
         data_set = failing_data_set(fault, spec.case)
         case = replace(spec.case, tolerance=stated_bounds(spec, fault, checker.blobs))
         self._tested = SubmodelRunner(checker, case, data_set, fault.cell)
-        golden_case = other_case(spec.case, Path(spec.golden.path))
+        golden_case = with_model_file(spec.case, Path(spec.golden.path))
         self._golden = SubmodelRunner(checker, golden_case, data_set, trusted)
         self._blobs = checker.blobs
         self._inputs = dict(self._tested.known)
@@ -211,7 +211,7 @@ def _submodel_for(runner: SubmodelRunner, tensor: str, stop: set[str]) -> Submod
 
 
 def _are_alike(got: Value, golden: Value) -> bool:
-    """Whether two values have the same shape and type, but for a float's precision."""
+    """Whether two values have the same shape and type, except for a float's precision."""
     if {got.dtype, golden.dtype} <= PLAIN_FLOATS:
         return got.shape == golden.shape
     return got.describe() == golden.describe()

@@ -79,7 +79,7 @@ def _fails_at_lowest_level(lowest: Result, own: Result, level: str) -> str:
 def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
     """Return the fewest optimizers that must be switched off to cure the fault, if any do."""
     case = prober.case_for(cell)
-    listing = prober.checker.run([Request(cell, case, kind="optimizers")])[0]
+    listing = prober.checker.run_requests([Request(cell, case, kind="optimizers")])[0]
     if listing.state != "ok":
         raise _NoAnswer(listing.detail)
 

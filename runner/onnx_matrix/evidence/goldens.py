@@ -25,7 +25,7 @@ def own_golden(case: Case) -> Golden:
     return Golden("expected", "The case's expected outputs.", witness)
 
 
-def stored_golden(case: Case, choice: GoldenChoice, allow_pickle: bool = False) -> Golden | None:
+def golden_without_run(case: Case, choice: GoldenChoice, allow_pickle: bool = False) -> Golden | None:
     """Return the golden if it takes no run, and None if it does.
 
     This is asked before any install, so that mistakes show at once.
@@ -41,7 +41,7 @@ def stored_golden(case: Case, choice: GoldenChoice, allow_pickle: bool = False) 
     if choice.kind == "outputs":
         return _from_file(case, choice.path, allow_pickle)
     if choice.kind == "model":
-        other_case(case, Path(choice.path))  # only to refuse a model that does not fit
+        with_model_file(case, Path(choice.path))  # only to refuse a model that does not fit
     return None
 
 
@@ -57,7 +57,7 @@ def _from_file(case: Case, path: str, allow_pickle: bool) -> Golden:
     return Golden("expected", f"The outputs in {path}.", Witness(path, outputs))
 
 
-def other_case(case: Case, path: Path) -> Case:
+def with_model_file(case: Case, path: Path) -> Case:
     """Return the case with another model file, and its inputs cast where one is the other's float16 copy."""
     from onnx_matrix.cases import models
 
@@ -149,7 +149,7 @@ def _is_alone_on_products(golden: Golden, case: Case) -> bool:
 
 
 def _case_to_run(case: Case, choice: GoldenChoice) -> Case:
-    return other_case(case, Path(choice.path)) if choice.kind == "model" else case
+    return with_model_file(case, Path(choice.path)) if choice.kind == "model" else case
 
 
 def _from_cell(case: Case, choice: GoldenChoice, outcome: Outcome) -> Golden:

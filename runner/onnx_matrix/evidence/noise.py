@@ -138,7 +138,7 @@ def _measure_case(
 
 
 def _run_draws(case: Case, cell: Cell, evidence_runner: EvidenceRunner) -> list[Outcome]:
-    """Run perturbed copies of the case, but for those in which nothing moved."""
+    """Run perturbed copies of the case, except for those in which nothing moved."""
     from onnx_matrix.cases import models
     from onnx_matrix.evidence.perturbation import perturb
 

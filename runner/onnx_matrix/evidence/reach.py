@@ -12,7 +12,7 @@ from onnx_matrix.cases.reach import first_sample, hiding_places, ties
 from onnx_matrix.cases.reach.goals import Candidate
 from onnx_matrix.cases.reach.survey import Survey, survey
 from onnx_matrix.evidence.input_sizes import Sizer, shapes_of
-from onnx_matrix.evidence.runner import UNOPTIMISED, Job
+from onnx_matrix.evidence.runner import UNOPTIMISED, CellAndCase
 from onnx_matrix.evidence.trials import Trials
 from onnx_matrix.execution import Outcome
 from onnx_matrix.values import PLAIN_FLOATS, Values
@@ -203,7 +203,7 @@ class _Search:
     def _needs_probe(self) -> bool:
         return any(side.survey.probe != side.case.model for side in self._sides)
 
-    def _jobs(self, samples: _Samples) -> list[Job]:
+    def _jobs(self, samples: _Samples) -> list[CellAndCase]:
         return [(self._cell, side.probe(samples)) for side in self._sides]
 
     def _candidates(self) -> Iterator[Candidate]:

@@ -83,7 +83,7 @@ class RegionChecker:
     def _golden_case(self) -> Case:
         if not self._golden.model:
             return self._case
-        return goldens.other_case(self._case, Path(self._golden.model))
+        return goldens.with_model_file(self._case, Path(self._golden.model))
 
     @cached_property
     def _tested(self) -> _Subject:

@@ -22,7 +22,7 @@ _TOO_SLOW = Outcome("timeout", reason=Reason.TIMEOUT)
 _UNLISTED = Outcome("unavailable", reason=Reason.NO_INDEX, detail="Its releases cannot be listed.")
 
 # A cell, or None where its release could not be looked up, and the case to run on it.
-Job = tuple[Cell | None, Case]
+CellAndCase = tuple[Cell | None, Case]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class EvidenceRunner:
         except (PackageIndexError, UsageError):
             return None
 
-    def run(self, jobs: Sequence[Job], timeout: float | None = None) -> list[Outcome]:
+    def run(self, jobs: Sequence[CellAndCase], timeout: float | None = None) -> list[Outcome]:
         """Return an outcome for each job. One with no cell is unavailable."""
         requests = [
             Request(cell, case, self._must_rerun(cell, case), timeout=timeout) for cell, case in jobs if cell
@@ -52,7 +52,7 @@ class EvidenceRunner:
         outcomes = iter(self.runner.run_many(requests))
         return [next(outcomes) if cell else _UNLISTED for cell, _ in jobs]
 
-    def run_once(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run_once(self, jobs: Sequence[CellAndCase]) -> list[Outcome]:
         """Do as `run` does, for trials. Even with `fresh`, the golden then reuses their outcomes."""
         outcomes = self.run(jobs)
         if self.fresh:
@@ -64,7 +64,7 @@ class EvidenceRunner:
             return False
         return self.fresh
 
-    def run_briefly(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run_briefly(self, jobs: Sequence[CellAndCase]) -> list[Outcome]:
         """Run witnesses that can be done without, under a short time limit.
 
         One that was once too slow is not waited for again.

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx_matrix.cases import Case, DataSet
 from onnx_matrix.cell import Cell
 from onnx_matrix.evidence import goldens
-from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner, Job
+from onnx_matrix.evidence.runner import UNOPTIMISED, CellAndCase, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.matrix import GoldenChoice
 
@@ -26,10 +26,10 @@ class Trials:
     def cell(self) -> Cell | None:
         return self.golden.cell or self.evidence_runner.cell(UNOPTIMISED)
 
-    def job(self, case: Case) -> Job:
+    def job(self, case: Case) -> CellAndCase:
         """Return the very job that the case's golden takes, on another model file if that is the golden."""
         if self.golden.kind == "model":
-            return self.cell, goldens.other_case(case, Path(self.golden.path))
+            return self.cell, goldens.with_model_file(case, Path(self.golden.path))
         return self.cell, case
 
     def try_each(self, case: Case, candidates: Sequence[DataSet]) -> list[Outcome]:

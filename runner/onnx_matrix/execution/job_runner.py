@@ -84,8 +84,8 @@ class JobRunner:
     def _store_path(self, prepared: Prepared, request: Request) -> Path:
         limit = self._limits.memory
         # What fitted in all the memory says nothing of a limit that the user sets.
-        environment = f"{prepared.key}/{limit}" if limit else prepared.key
-        return store.path_for(environment, request, self._library_digests[request.case.libraries])
+        setup_key = f"{prepared.key}/{limit}" if limit else prepared.key
+        return store.path_for(setup_key, request, self._library_digests[request.case.libraries])
 
     def _timeout(self, request: Request) -> float:
         return request.timeout or self._limits.timeout

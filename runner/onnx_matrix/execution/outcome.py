@@ -99,7 +99,7 @@ class Interner:
             log=self._first(outcome.log, outcome.log),
             ran=self._first(("ran", *outcome.ran.items()), outcome.ran),
             packages=self._first(outcome.packages, outcome.packages),
-            answer=outcome.answer or self._first(("no answer",), outcome.answer),
+            answer=outcome.answer or self._first(("no answer",), outcome.answer),  # one empty dict for all
         )
 
     def _first(self, key: object, value: T) -> T:

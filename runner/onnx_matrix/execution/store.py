@@ -33,11 +33,11 @@ def environment_key(environment: Environment) -> str:
     )
 
 
-def path_for(environment: str, request: Request, libraries: tuple[str, ...]) -> Path:
+def path_for(setup_key: str, request: Request, libraries: tuple[str, ...]) -> Path:
     """Return where the outcome is stored. `libraries` has the hashes of the case's libraries."""
     case = request.case
     key = storage.digest(
-        environment,
+        setup_key,
         runtimes.job_options(request.cell),
         case.model.digest,
         [data_set.inputs for data_set in case.data_sets],

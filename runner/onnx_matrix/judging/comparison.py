@@ -99,7 +99,7 @@ class CompareSettings:
         return port.floor
 
     def limit(self, output: str, dtype: str) -> float:
-        """Return the default rule's limit: that of the lowest precision on the way there, on either side."""
+        """Return the default rule's limit: that of the lowest precision in which either side computes."""
         precisions = [dtype, self.precisions.get(output, "")]
         if port := self.ports.get(output):
             precisions.append(port.precision)
@@ -120,7 +120,7 @@ class CompareSettings:
         port = self.ports.get(output)
         return bool(port and port.quantised) or output in self.quantised
 
-    def limit_for(self, output: str, got: Value) -> float:
+    def limit_for_tensor(self, output: str, got: Value) -> float:
         """Return the default rule's limit for one tensor of an output."""
         from onnx_matrix.judging import elements
 
@@ -319,7 +319,7 @@ class _OutputComparer:
             return []
         from onnx_matrix.judging import error_patterns, measures  # identical outputs need no numpy
 
-        limit = settings.limit_for(self.name, got)
+        limit = settings.limit_for_tensor(self.name, got)
         differences = []
         if difference := self._elements(got, want, rule, limit, keep):
             if settings.looks and keep is None:

@@ -48,7 +48,7 @@ class _Reader:
         )
 
     def _builds(self, catalogue: Catalogue) -> dict[str, Build]:
-        """Return the file's builds, but for those that the catalogue has already."""
+        """Return the file's builds, except for those that the catalogue has already."""
         builds = {}
         overridden = {name.lower() for name in catalogue.builds}
         seen = set()

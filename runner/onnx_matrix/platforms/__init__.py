@@ -40,7 +40,7 @@ def _from_first_platform(requirements: Requirements, target: Target, log: Log) -
             if target.via not in (None, "docker") or _obstacle("docker", requirements, target):
                 raise
             return _from_platform("docker", requirements, target, log)
-    storage.scratch()  # its presence tells `cache prune` that environments are in use
+    storage.mark_cache_in_use()
     failures = []
     choices = [target.via] if target.via else list(PLATFORMS)
     for via in choices:

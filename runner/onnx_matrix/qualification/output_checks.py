@@ -183,7 +183,7 @@ class OutputChecks:
         return self._faults(mended, witness.outputs, self._against_golden)
 
     def _with_only_moves_away(self, witness: Witness) -> Outcome:
-        """Return the candidate's outcome with its moves undone, but for wrong values that got no nearer."""
+        """Return the candidate's outcome with its moves undone, except wrong values that got no nearer."""
         from onnx_matrix.qualification.own_faults import only_moves_away  # it needs numpy
 
         wrong_before = self._faults(self._before, witness.outputs, self._against_golden)

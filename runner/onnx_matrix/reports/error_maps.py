@@ -112,7 +112,7 @@ def _tensor_at(outputs: tuple[Values, ...], difference: Difference) -> Value | N
 def draw(got: Value, want: Value, difference: Difference, settings: CompareSettings) -> Picture | None:
     """Draw the errors between two tensors. None if they are not the two that gave the difference."""
     rule = settings.rule_for(difference.output, want)
-    limit = settings.limit_for(difference.output, got)
+    limit = settings.limit_for_tensor(difference.output, got)
     keep, _ = settings.mask_for(difference.output, difference.data_set, want)
     tally = _Tally(want.shape)
     floor = settings.floor(difference.output)

@@ -29,7 +29,7 @@ class Screen:
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if self.colour else text
 
     def safe(self, page: str) -> str:
-        """Spell out every control character in a finished page, but for the colours of `paint`."""
+        """Spell out every control character in a finished page, except for the colours of `paint`."""
         if not self.colour:
             return spelt_out(page)
         parts = _PAINT.split(page)

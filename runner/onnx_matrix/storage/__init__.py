@@ -13,7 +13,15 @@ from onnx_matrix.storage.files import (
     write_atomically,
     write_pieces,
 )
-from onnx_matrix.storage.folders import cache_folder, cache_root, locked, scratch, scratch_path, shipped
+from onnx_matrix.storage.folders import (
+    cache_folder,
+    cache_root,
+    locked,
+    mark_cache_in_use,
+    scratch,
+    scratch_path,
+    shipped,
+)
 from onnx_matrix.storage.records import FORMAT, decode, encode, load, load_cached, save, without_passwords
 
 __all__ = [
@@ -34,6 +42,7 @@ __all__ = [
     "load",
     "load_cached",
     "locked",
+    "mark_cache_in_use",
     "read_chunks",
     "read_data_text",
     "read_text",

@@ -46,6 +46,11 @@ def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def mark_cache_in_use() -> None:
+    """Keep `cache prune` away until the scope ends. It looks for the scratch folders of live runs."""
+    scratch()
+
+
 def scratch_path(suffix: str = "") -> Path:
     return scratch() / f"{os.urandom(8).hex()}{suffix}"
 

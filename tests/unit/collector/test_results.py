@@ -43,6 +43,6 @@ def test_the_prelu_output_reported_against_tvm_is_a_mismatch(blobs, file, status
     spec = CaseSpec(read_case(folder))
     output = arrays.store(onnx.numpy_helper.to_array(onnx.load_tensor(folder / file)), blobs)
     outcome = Outcome("ok", ({spec.case.model.outputs[0].name: output},))
-    evidence = Evidence(goldens.stored_golden(spec.case, spec.golden))
+    evidence = Evidence(goldens.golden_without_run(spec.case, spec.golden))
     (result,) = judge_case(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
     assert result.status == status

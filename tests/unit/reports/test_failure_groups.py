@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Plan, Result
-from onnx_matrix.collector.results import assemble
+from onnx_matrix.collector.results import make_run
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.matrix import Expectation
@@ -34,7 +34,7 @@ def run_of(*results, **settings):
     names = list(dict.fromkeys(each.case for each in results))
     specs = tuple(CaseSpec(Case(name, Model("", "", 0, (), ()), ()), words=(name,)) for name in names)
     plan = Plan(specs, tuple(dict.fromkeys(each.cell for each in results)), **settings)
-    return assemble(plan, list(results), dict.fromkeys(names, Evidence(Golden("expected", ""))), None, None)
+    return make_run(plan, list(results), dict.fromkeys(names, Evidence(Golden("expected", ""))), None, None)
 
 
 def screen(run):

@@ -111,7 +111,7 @@ def data_set_folders(path: Path, side: str) -> list[Path]:
 
 
 def loose_inputs(folder: Path, model: Model) -> list[Path]:
-    """The files of inputs in a folder that is no data set, but for those named as outputs."""
+    """The files of inputs in a folder that is no data set, except for those named as outputs."""
     members = [path for path in file_kinds.entries(folder) if not _is_named_as_output(path, model)]
     for suffixes in _KINDS_IN_A_FOLDER:
         if files := [path for path in members if path.suffix.lower() in suffixes]:

@@ -23,7 +23,7 @@ _MAGNITUDE = re.compile(r"(^|_)(scales?|scale_factor|sigma|speed|std|temperature
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that decides the values of one input, but for the random draws."""
+    """All that decides the values of one input, except for the random draws."""
 
     name: str
     dtype: str

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.report_flags import ReportPaths, deliver, report_flags
+from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 
 @click.command()
@@ -35,7 +35,7 @@ def bisect(
     from onnx_matrix.reports.answers import bisection as answer
 
     bisection, run = bisect_with_run(targets, on, flags.options(rest), good, bad)
-    deliver(
+    write_and_print(
         lambda: answer.document(bisection, run),
         lambda: answer.as_json(bisection),
         bisection.exit_code,

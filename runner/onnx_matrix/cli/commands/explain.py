@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.report_flags import ReportPaths, deliver, report_flags
+from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 
 @click.command()
@@ -40,7 +40,7 @@ def explain(
     chosen = STEPS if steps is None else steps.lower().replace(",", " ").split()
     seconds = DEFAULT_BUDGET if budget is None else budget
     explanation, run = explain_with_run(targets, on, flags.options(rest), good, chosen, seconds)
-    deliver(
+    write_and_print(
         lambda: answer.document(explanation, run),
         lambda: answer.as_json(explanation),
         explanation.exit_code,

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.report_flags import ReportPaths, deliver, report_flags
+from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 
 @click.command()
@@ -35,7 +35,7 @@ def qualify(
     from onnx_matrix.reports.answers import qualification as answer
 
     qualification, run = qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
-    deliver(
+    write_and_print(
         lambda: answer.document(qualification, run),
         lambda: answer.as_json(qualification),
         qualification.exit_code,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from onnx_matrix.cli import flags
-from onnx_matrix.cli.report_flags import ReportPaths, deliver, report_flags
+from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 if TYPE_CHECKING:
     from onnx_matrix.collector import Run
@@ -40,7 +40,7 @@ def run(
     from onnx_matrix.reports.formats import as_json
 
     finished = run_cases(targets, on, flags.options(rest), cell=cell, shard=shard)
-    deliver(
+    write_and_print(
         lambda: _document(finished),
         lambda: as_json.of_run(finished),
         finished.exit_code,

@@ -134,7 +134,7 @@ def write_and_check_script(
         _script_request(good, packed, [_CONTROL, *golden_files]),
     ]
     try:
-        on_bad, on_good = checker.run(requests)
+        on_bad, on_good = checker.run_requests(requests)
     finally:
         (folder / _CONTROL).unlink()
     fault = result.outcome.state if result.outcome.state in FAILING else "exit 1"

@@ -45,7 +45,7 @@ def document(bisection: Bisection, run: Run) -> Document:
     blocks = release_blocks(bisection)
     if command := _next_command(bisection):
         blocks.append(Code(command))
-    return common.assemble(
+    return common.make_document(
         "bisect",
         ResultView(run),
         summary(bisection),

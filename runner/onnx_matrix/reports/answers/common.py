@@ -25,7 +25,7 @@ from onnx_matrix.reports.text import counted
 DOCTOR = "onnx-matrix doctor"
 
 
-def assemble(
+def make_document(
     command: str,
     view: ResultView,
     summary: Summary,

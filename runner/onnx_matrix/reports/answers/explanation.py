@@ -54,7 +54,7 @@ def document(explanation: Explanation, run: Run) -> Document:
     detail = brief(explanation.detail)
     if explanation.exit_code == 0:
         detail = f"{_NO_FAULT} {detail}".strip()
-    return common.assemble(
+    return common.make_document(
         "explain",
         ResultView(run),
         summary(explanation),

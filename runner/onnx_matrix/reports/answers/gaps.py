@@ -21,7 +21,7 @@ def platform_of(cell: str) -> str:
 
 
 def unsettled_cases(qualification: Qualification) -> list[str]:
-    """Name the cases that the conclusion leaves open, but for those whose cell could not be had."""
+    """Name the cases that the conclusion leaves open, except for those whose cell could not be had."""
     cases = []
     for candidate in _concluded_on(qualification):
         cases += [change.case for change in candidate.only("unsettled") if change.ran]

@@ -40,7 +40,7 @@ def as_json(qualification: Qualification) -> Json:
 
 def document(qualification: Qualification, run: Run) -> Document:
     lines = (conclusion(qualification), *gaps.sentences(qualification))
-    return common.assemble(
+    return common.make_document(
         "qualify",
         ResultView(run, changes.all_changes(qualification)),
         _summary(qualification, run),

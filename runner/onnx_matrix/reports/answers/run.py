@@ -1,6 +1,7 @@
 """The answer of `run` and `collect`: the grid, each distinct failure once, and what to type next."""
 
 from collections import Counter
+from pathlib import PureWindowsPath
 
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.judging import FAILING
@@ -28,7 +29,7 @@ def document(run: Run) -> Document:
         [Text(sentence, "note") for sentence in gaps],
         _ending(view, decision, groups),
     ]
-    return common.assemble(
+    return common.make_document(
         "run",
         view,
         summary,
@@ -130,4 +131,4 @@ def _operator_row(name: str, results: list[Result], run: Run) -> tuple[str, ...]
 
 def _is_node_test(spec: CaseSpec) -> bool:
     """Go by its path, as the suite itself may be absent from the machine that makes the report."""
-    return spec.case.source.replace("\\", "/").split("/")[-3:-2] == ["suites"]
+    return PureWindowsPath(spec.case.source).parent.parent.name == "suites"  # it takes either slash

@@ -105,7 +105,7 @@ def _score(rows: list[Row], wanted: Sequence[Slot]) -> tuple[int, int]:
 
 
 def _columns(path: Path, header: Row | None, body: list[Row]) -> list[Column]:
-    """Return the columns, but for those with neither a name nor a value."""
+    """Return the columns, except for those with neither a name nor a value."""
     if not body:
         return []
     first = header or body[0]
