@@ -11,7 +11,8 @@ if sys.argv[1] == "numpy":
     golden = np.fromfile(folder / "golden", np.float32)
     np.testing.assert_allclose(got, golden, rtol=1e-4, atol=1e-5)
 else:
-    from onnx_matrix.judging.comparison import CompareSettings, compare
+    from onnx_matrix.judging.comparison import compare
+    from onnx_matrix.judging.settings import CompareSettings
     from onnx_matrix.storage import Blobs
     from onnx_matrix.values import Value
 

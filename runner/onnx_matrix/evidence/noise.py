@@ -11,8 +11,9 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ModelError, SystemRefused
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, Request, integrity
-from onnx_matrix.judging.comparison import LIMITS, CompareSettings, compare
+from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import NOISE_FACTOR, settings_for
+from onnx_matrix.judging.settings import LIMITS, CompareSettings
 from onnx_matrix.judging.verdict import Noise
 from onnx_matrix.platforms import variables
 from onnx_matrix.reasons import Reason

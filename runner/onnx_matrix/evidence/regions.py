@@ -15,8 +15,9 @@ from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, integrity
 from onnx_matrix.graph.regions import Cut, QuantisedGraph, own_value
 from onnx_matrix.judging import Difference, Golden, regions
-from onnx_matrix.judging.comparison import CompareSettings, compare
+from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.steps import compare_steps
 from onnx_matrix.judging.verdict import Region, RegionCheck
 from onnx_matrix.platforms import variables

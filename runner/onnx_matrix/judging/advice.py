@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from onnx_matrix.judging.comparison import CompareSettings, Comparison
+from onnx_matrix.judging.comparison import Comparison
+from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import Difference
 from onnx_matrix.values import is_float
 

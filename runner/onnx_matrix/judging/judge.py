@@ -7,7 +7,8 @@ from dataclasses import replace
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import advice, blanks, float16_sums, regions, sentences
-from onnx_matrix.judging.comparison import RANDOM, CompareSettings, Comparison, compare
+from onnx_matrix.judging.comparison import RANDOM, Comparison, compare
+from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import (
     FAILING,
     Difference,

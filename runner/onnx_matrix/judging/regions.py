@@ -7,7 +7,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import sentences
-from onnx_matrix.judging.comparison import CompareSettings
+from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import Difference, Golden, Region, RegionCheck, Verdict
 from onnx_matrix.reasons import Reason
 

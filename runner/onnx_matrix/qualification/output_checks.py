@@ -12,8 +12,9 @@ from typing import NamedTuple
 from onnx_matrix.collector import CaseSpec
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
-from onnx_matrix.judging.comparison import CompareSettings, compare
+from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for, within_noise
+from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.qualification.changes import FURTHER, ResultPair
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
