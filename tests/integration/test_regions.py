@@ -172,3 +172,46 @@ def test_a_quantised_softmax_with_the_usual_scale_passes():
     onnx.save(text_model(graph), "softmax.onnx")
     (verdict,) = verdicts("softmax.onnx")
     assert (verdict.status, verdict.regions) == ("pass", 3)
+
+
+def save_text(name, graph):
+    onnx.save(text_model(graph), name)
+    return name
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "m = MatMul(h, eye)  t = Sub(m, c)  n = RandomNormalLike<scale = 0.01>(t)  y = Add(t, n)",
+        "q, s, z = DynamicQuantizeLinear(h)  d = DequantizeLinear(q, s, z)  e = Mul(d, tiny)"
+        "  t = Sub(h, c)  y = Add(t, e)",
+    ],
+    ids=["random", "dynamic"],
+)
+def test_an_error_that_is_small_in_its_region_and_large_at_the_output_is_no_pass(ending):
+    def model(name, offset):
+        constants = f"float k = {{{offset}}}, float c = {{1000}}, float tiny = {{0.000001}}"
+        head = f"g (float[64, 2] x) => (float[64, 2] y) <{constants}, float[2, 2] eye = {{1, 0, 0, 1}}>"
+        return save_text(name, f"{head} {{ h = Add(x, k)  {ending} }}")
+
+    (verdict,) = verdicts(model("off.onnx", 1000.15), golden=model("sound.onnx", 1000))
+    assert verdict.status == "mismatch"
+
+
+def test_a_flip_in_a_final_round_is_no_mismatch():
+    graph = """g (float[400, 500] x) => (float[400, 500] y)
+        <float s = {0.03}, uint8 z = {128}, float k = {255}> {
+        q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  a = Add(d, x)
+        p = Sigmoid(a)  m = Mul(p, k)  y = Round(m) }"""
+    (verdict,) = verdicts(save_text("image.onnx", graph), samples=3)
+    assert verdict.status in ("pass", "inconclusive") and not verdict.identical
+
+
+def test_dropout_that_was_left_on_is_a_mismatch_against_the_original():
+    def model(name, training):
+        head = "g (float[4, 64] x) => (float[4, 64] y, float[4, 64] z)"
+        constants = f"<float r = {{0.5}}, bool t = {{{training}}}>"
+        return save_text(name, f"{head} {constants} {{ y = Dropout(x, r, t)  z = Relu(x) }}")
+
+    (verdict,) = verdicts(model("training.onnx", 1), golden=model("sound.onnx", 0))
+    assert verdict.status == "mismatch"

@@ -179,6 +179,7 @@ def _from_model(golden: Golden, source: Case, case: Case, path: str) -> Golden:
         model=path,
         precisions={port.name: port.precision for port in source.model.outputs},
         quantised=tuple(port.name for port in source.model.outputs if port.quantised),
+        not_random=tuple(port.name for port in source.model.outputs if not port.random),
     )
 
 

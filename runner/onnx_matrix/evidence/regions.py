@@ -25,7 +25,7 @@ from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Values
 
 # Part of the cache key: raise it when the way of checking changes.
-_METHOD = 7
+_METHOD = 8
 # A region's own noise is not measured, so only an error of this many times the limit is certain.
 _CERTAIN_FROM = 10
 
@@ -167,7 +167,14 @@ class RegionChecker:
         for name in dict.fromkeys([*cuts, *plain[0]]):
             misses = [side[name] for side in by_side if name in side]
             checked.append(self._region(subject.graph, name, cuts, misses))
-        return RegionCheck(tuple(checked), data_sets, inner.unchanged)
+        is_edited = self._has_edits(subject.graph, [region.tensor for region in checked], cuts)
+        only_within_noise = is_edited or subject.graph.is_cut_at_products
+        return RegionCheck(tuple(checked), data_sets, inner.unchanged, only_within_noise=only_within_noise)
+
+    def _has_edits(self, graph: QuantisedGraph, tensors: Sequence[str], cuts: Mapping[str, Cut]) -> bool:
+        """Whether any of these regions is not as it is in the golden's model file."""
+        trusted = self._trusted.graph
+        return graph is not trusted and any(graph.edited_nodes(name, cuts, trusted) for name in tensors)
 
     def _region(
         self, graph: QuantisedGraph, tensor: str, cuts: Mapping[str, Cut], misses: Sequence["_Miss"]

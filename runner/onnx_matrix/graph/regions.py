@@ -12,13 +12,17 @@ from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
 from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
-from onnx_matrix.values import DTYPE_NUMBERS, DTYPES
+from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, is_float
 
 _STEP_TYPES = ("int8", "uint8", "int16", "uint16")
 # These choose a scale from their float operand, and round it.
 _DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul")
 _OTHER_ROUNDINGS = ("DynamicQuantizeLSTM", "MatMulNBits", "QAttention", "QGemm", "QuantizeLinear")
 _PRODUCTS = ("Conv", "ConvTranspose", "FusedConv", "FusedGemm", "FusedMatMul", "Gemm", "MatMul")
+# The least error in a float can change what these give.
+_CHOOSING = {"ArgMax", "ArgMin", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Hardmax", "Less"}
+_CHOOSING |= {"LessOrEqual", "NonMaxSuppression", "NonZero", "Round", "Sign", "TopK"}
+_INEXACT = {*_PRODUCTS, "ConvInteger", "DequantizeLinear", "MatMulInteger", "MatMulNBits", "QGemm", *_DYNAMIC}
 _CONVERSIONS = ("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear")
 
 
@@ -198,6 +202,8 @@ class QuantisedGraph(NodeIndex):
         cut = self.cuts.get(node.output[0])
         if cut and cut.name in cuts and cut.is_rounded:
             return False
+        if _chooses(node):
+            return self._reads_inexact_floats(node)
         for product in self.products.values():
             if product.output == node.output[0]:
                 is_cut = any(each.output == product.output for each in self.products_between(cuts))
@@ -211,6 +217,13 @@ class QuantisedGraph(NodeIndex):
             for function in self.model.functions:
                 inner += function.node
         return any(_rounds(each.op_type) for each in inner)
+
+    def _reads_inexact_floats(self, node: "pb.NodeProto") -> bool:
+        """Whether the node's operands come from the model's arithmetic, and not only from shapes or masks."""
+        shapes = [each.output[0] for each in self.nodes if each.op_type in ("Shape", "Size")]
+        operands = [name for name in node.input if name in self._fed and name not in shapes]
+        above = self.ancestors(operands, stop=shapes)
+        return any(self.nodes[number].op_type in _INEXACT for number in above)
 
     def exposed(self, cuts: Iterable[Cut]) -> "pb.ModelProto":
         """Return a copy of the model that also gives out these tensors."""
@@ -283,6 +296,13 @@ def _severed_nodes(node: "pb.NodeProto", cuts: Mapping[str, Cut]) -> list["pb.No
         if output in cuts:
             copy.output[position] = own_value(output)
     return [copy]
+
+
+def _chooses(node: "pb.NodeProto") -> bool:
+    """Whether the node turns floats into whole numbers, flags or an order."""
+    if node.op_type == "Cast":
+        return any(entry.name == "to" and not is_float(DTYPES.get(entry.i, "")) for entry in node.attribute)
+    return node.op_type in _CHOOSING
 
 
 def _rounds(op: str) -> bool:

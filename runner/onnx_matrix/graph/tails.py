@@ -111,8 +111,31 @@ class _Scope:
             return NO_FLOOR
         if smaller >= _OF_SIGMOID.anywhere / 2:
             return Floor(smaller + larger, smaller + larger)  # a product of two probabilities
-        # The other factor may itself be tiny, so its positive products are still held to their own size.
-        return _OF_GATE
+        for gate, other in ((left, right), (right, left)):
+            argument, multiple = self._without_factors(other)
+            if self.floor(gate, depth).anywhere == larger and self._is_made_from(gate, argument, depth):
+                return _scaled(_OF_GATE, multiple)
+        # Any other factor may be so small that the whole product would lie below a floor.
+        return NO_FLOOR
+
+    def _without_factors(self, name: str) -> tuple[str, float]:
+        """Return the value that `name` is a constant multiple of, and that multiple."""
+        if self._op(name) == "Mul":
+            left, right = self.producers[name].input
+            for value, constant in ((left, right), (right, left)):
+                if (number := self._scalar(constant)) is not None:
+                    return value, number
+        return name, 1.0
+
+    def _is_made_from(self, name: str, source: str, depth: int) -> bool:
+        """Whether `source` lies at most `depth` nodes above a value."""
+        names = {name}
+        for _ in range(depth + 1):
+            nodes = [self.producers[each] for each in names if each in self.producers]
+            names = {operand for node in nodes for operand in node.input}
+            if source in names:
+                return True
+        return False
 
     def _op(self, name: str) -> str:
         return self.producers[name].op_type if name in self.producers else ""

@@ -46,8 +46,12 @@ def settings_for(
     )
     if golden is None:
         return settings
+    ports = dict(settings.ports)
+    for name in ports.keys() & golden.not_random:
+        ports[name] = replace(ports[name], random=False)  # chance cannot excuse what the original fixes
     return replace(
         settings,
+        ports=ports,
         precisions=golden.precisions,
         quantised=golden.quantised,
         other_model=bool(golden.model),

@@ -22,6 +22,8 @@ def key(golden: Golden, outcome: Outcome) -> str:
 
 def may_be_flips(difference: Difference, settings: CompareSettings) -> bool:
     """Whether roundings that flipped could explain the difference. They never excuse a stated limit."""
+    if settings.tolerance.rule(difference.output).has_bounds:
+        return False
     by_default_rule = difference.kind == Reason.VALUES and difference.error is not None
     port = settings.ports.get(difference.output)
     is_random = port is not None and port.random
@@ -48,6 +50,8 @@ def reconsider(
         return _with_remark(verdict, "Its regions pass, but only in a run that exposing them had changed.")
     if check.golden_fails:
         return _with_remark(verdict, "Its regions pass, and the golden's own are not shown to.")
+    if check.only_within_noise and verdict.status == "mismatch":
+        return verdict
     is_covered = all(each.data_set in check.data_sets for each in differences)
     if len(open_to_flips) < len(differences) or not is_covered:
         return verdict

@@ -56,6 +56,8 @@ def _compare_scaled(
         rounded = got_chunk.astype(np.float32) - cut.zero_point
         unrounded = np.clip(want_chunk * np.float32(factor), low, high)
         errors = _errors(rounded, unrounded, scale, is_exact)
+        # No integer is defined for a NaN, so such a value is neither cleared nor clearly wrong.
+        errors = np.nan_to_num(errors, nan=2 * limit)
         count += int(np.count_nonzero(errors > limit))
         at = int(errors.argmax())
         worst = max(worst, (float(errors[at]), number * CHUNK + at, float(rounded[at]), float(unrounded[at])))
@@ -88,7 +90,7 @@ def _errors(rounded: Array, unrounded: Array, scale: float, is_exact: bool) -> A
         beyond = np.where(rounded == np.rint(unrounded), 0, distance)
     else:
         beyond = np.maximum(distance - 0.5, 0)
-    errors: Array = np.nan_to_num(beyond / (np.abs(unrounded) + scale), nan=1.0)
+    errors: Array = beyond / (np.abs(unrounded) + scale)
     return errors
 
 

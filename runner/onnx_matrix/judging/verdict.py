@@ -44,6 +44,8 @@ class Golden:
     """The outputs that the other model file computes through quantisation."""
     drawn_by: Cell | None = None
     """The cell that the random outputs alone came from, and that cannot be judged by them."""
+    not_random: tuple[str, ...] = ()
+    """The outputs that the other model file computes with no random operator."""
 
     @property
     def sides(self) -> list[Witness]:
@@ -120,6 +122,8 @@ class RegionCheck:
     """With its cuts exposed, the cell gave the outcome's very bytes."""
     golden_fails: bool = False
     """The golden is a chosen cell whose own regions are not shown to be right."""
+    only_within_noise: bool = False
+    """Small errors in each region may add up, so they clear the outputs only within the model's noise."""
 
 
 @dataclass(frozen=True)

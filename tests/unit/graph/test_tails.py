@@ -53,3 +53,8 @@ def test_a_gate_has_a_floor_only_below_zero(nodes):
 )
 def test_a_value_that_may_be_tiny_and_exact_has_none(nodes):
     assert floor_of(nodes) == (0, 0)
+
+
+def test_a_gates_floor_follows_the_size_of_the_other_factor():
+    assert floor_of("p = Sigmoid(x) v = Mul(x, tiny) y = Mul(v, p)") == (0, 3e-15)
+    assert floor_of("p = Sigmoid(x) v = Abs(x) y = Mul(v, p)") == (0, 0)

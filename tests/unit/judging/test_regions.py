@@ -72,3 +72,8 @@ def test_an_edited_node_is_wrong_however_the_cell_runs_it():
 
 def test_a_region_counts_only_for_the_outputs_that_depend_on_it():
     assert verdict(replace(WRONG, outputs=("z",)), RIGHT).status == "pass"
+
+
+def test_regions_that_only_support_the_noise_clear_nothing_beyond_it():
+    assert verdict(RIGHT, noise=10, only_within_noise=True).status == "pass"
+    assert verdict(RIGHT, noise=0, only_within_noise=True).status == "mismatch"

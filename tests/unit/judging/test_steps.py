@@ -37,7 +37,8 @@ def test_huge_values_do_not_loosen_the_rest(miss):
 
 
 def test_no_integer_stands_for_a_nan(miss):
-    assert miss([7], [np.nan]).count == 1
+    difference = miss([7], [np.nan])
+    assert difference.count == 1 and difference.error < 1e-3
 
 
 def test_an_exact_tie_goes_to_even_only_where_nothing_rounds_before_it(miss):
