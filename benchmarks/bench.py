@@ -25,7 +25,7 @@ SIX = ("1.16.3", "1.18.1", "1.20.1", "1.22.1", "1.26.0", "1.32.0")
 TEN = (*SIX, "1.17.3", "1.19.2", "1.21.1", "1.24.4")
 THREE = ("1.20.1", "1.23.2", "1.32.0")
 # The slowest of the real models: its repository on Hugging Face, and its file there.
-REAL_MODEL = ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+REAL_MODEL = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 REAL_SECONDS = 60
 TOOLS = Path(sys.executable).parent
 
