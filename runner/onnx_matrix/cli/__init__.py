@@ -136,6 +136,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    sys.setswitchinterval(0.0002)  # threads that wait on workers get their turn while this one imports
     _hide_library_warnings()
     onnx_modules.allow_shortcut()
     code = execute(sys.argv[1:])

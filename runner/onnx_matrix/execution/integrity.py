@@ -56,10 +56,14 @@ def model_changed(case: Case) -> FileChanged:
     return FileChanged(Reason.MODEL_CHANGED, detail)
 
 
-def check(case: Case, libraries: tuple[str, ...]) -> None:
-    """Raise `FileChanged` unless the model, its inputs and the libraries with these hashes are intact."""
+def check_files(case: Case, libraries: tuple[str, ...]) -> None:
+    """Raise `FileChanged` unless the model is as it was read, and the libraries have these hashes."""
     if not is_unchanged(case.model) or library_digests(case) != libraries:
         raise model_changed(case)
+
+
+def check_inputs(case: Case) -> None:
+    """Raise `FileChanged` unless the case's inputs are intact in the cache."""
     blobs = storage.cached_blobs()
     inputs = [data_set.inputs for data_set in case.data_sets]
     for name in blob_names(*inputs):

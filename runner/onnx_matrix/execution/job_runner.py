@@ -57,9 +57,11 @@ class JobRunner:
         try:
             for _ in range(_MAX_ATTEMPTS):
                 before = integrity.stamps(case)
-                integrity.check(case, libraries)
+                integrity.check_inputs(case)
                 outcome = worker.run(request, self._timeout(request))
-                integrity.check(case, libraries)
+                integrity.check_inputs(case)
+                # With equal stamps, what the files hold now is what they held throughout.
+                integrity.check_files(case, libraries)
                 if integrity.stamps(case) == before:
                     return outcome
                 if not worker.alive:

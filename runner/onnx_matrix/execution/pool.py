@@ -179,10 +179,10 @@ class WorkerPool:
                     self._all.add(worker)
                 if self._killed:
                     raise Stopped
+                # The whole check overlaps the worker's import. The second is quick unless that took long.
+                were_whole = files_were_whole(thorough=False)
                 worker.greet()
-                if not files_were_whole(
-                    thorough=False
-                ):  # after the import, which is when most files are read
+                if not were_whole or not worker.is_sound(allow_recent_check=True):
                     return None
                 smoke_test.require_pass(worker, prepared.key, cell)
                 on_failure.pop_all()

@@ -18,8 +18,9 @@ from pathlib import Path
 from onnx_matrix import storage
 
 NAME = "seal.json"
-# No job reads these, and they are half of the files.
-_UNUSED_FOLDERS = frozenset(("tests", "test", "idlelib", "terminfo", "zoneinfo", "man", "conda-meta"))
+# No job reads these, and they are most of the files. ONNX Runtime needs sympy only for its tools.
+_UNUSED_FOLDERS = {"tests", "test", "idlelib", "terminfo", "zoneinfo", "man", "conda-meta"}
+_UNUSED_FOLDERS |= {"sympy", "mpmath", "f2py", "distutils", "transformers", "humanfriendly"}
 # An added file of these kinds can change what is imported.
 _IMPORTED = (".py", ".pth", ".so", ".pyd")
 

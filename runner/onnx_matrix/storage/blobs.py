@@ -29,7 +29,7 @@ class Blobs:
     def has(self, name: str) -> bool:
         """Whether the blob is there and undamaged. It is hashed again whenever its stamp changes."""
         try:
-            now = stamp(self.path(name))
+            now = stamp(os.path.join(self.folder, name))
             if self._sound.get(name) != now and hash_file(self.path(name)) != name:
                 return False
         except OSError:
@@ -82,7 +82,7 @@ class Blobs:
 
     def trust(self, name: str) -> None:
         """Take a blob as sound without hashing it, since it was written or checked a moment ago."""
-        self._sound[name] = stamp(self.path(name))
+        self._sound[name] = stamp(os.path.join(self.folder, name))
 
 
 def cached_blobs() -> Blobs:

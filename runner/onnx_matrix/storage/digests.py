@@ -32,7 +32,7 @@ class Stamp(NamedTuple):
     changed_ns: int
 
 
-def stamp(path: Path) -> Stamp:
+def stamp(path: Path | str) -> Stamp:
     status = os.stat(path)
     return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -41,7 +41,7 @@ def file_digest(path: Path) -> str:
     """The SHA-256 of a file. A large one is read again only when the system says that it changed."""
     before = stamp(path)
     if before.size < _WORTH_REMEMBERING:
-        return hash_file(path)
+        return hashlib.sha256(path.read_bytes()).hexdigest()
     return _large_file_digest(path.resolve(), before)
 
 

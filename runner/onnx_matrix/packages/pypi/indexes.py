@@ -170,7 +170,7 @@ def _read_pip_files(files: list[str]) -> dict[str, str]:
     parser.optionxform = lambda optionstr: optionstr.lower().replace("_", "-")  # type: ignore[method-assign]
     for file in files:
         try:
-            parser.read_string(storage.read_text(Path(file)), file)
+            parser.read_string(Path(file).read_text("utf-8-sig", "replace"), file)
         except PermissionError:
             continue  # as pip does
         except configparser.Error as error:
@@ -204,7 +204,7 @@ def _from_uv_file(file: Path, weaker: Settings) -> tuple[Settings, tuple[str, ..
     import tomllib
 
     try:
-        table: dict[str, Any] = tomllib.loads(storage.read_text(file))
+        table: dict[str, Any] = tomllib.loads(file.read_text("utf-8-sig", "replace"))
         if file.name == "pyproject.toml":
             table = table.get("tool", {}).get("uv", {})
         table |= table.get("pip", {})
