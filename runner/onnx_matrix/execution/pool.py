@@ -179,10 +179,9 @@ class WorkerPool:
                     self._all.add(worker)
                 if self._killed:
                     raise Stopped
-                # The whole check overlaps the worker's import. The second is quick unless that took long.
-                were_whole = files_were_whole(thorough=False)
                 worker.greet()
-                if not were_whole or not worker.is_sound(allow_recent_check=True):
+                # After the import, which reads most of the files and writes their bytecode.
+                if not files_were_whole(thorough=False):
                     return None
                 smoke_test.require_pass(worker, prepared.key, cell)
                 on_failure.pop_all()
