@@ -1,14 +1,18 @@
 """Opens a checker as the options say, and closes it afterwards."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from onnx_matrix.api.options import Options
+from onnx_matrix.cell import Cell
 from onnx_matrix.collector import releases
-from onnx_matrix.collector.checker import Checker
 from onnx_matrix.execution import Limits, Runner
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.matrix import Matrix
+
+if TYPE_CHECKING:
+    from onnx_matrix.collector.checker import Checker
 
 
 def _open_runner(options: Options) -> Runner:
@@ -23,10 +27,14 @@ def _open_runner(options: Options) -> Runner:
 
 
 @contextlib.contextmanager
-def open_checker(matrix: Matrix, options: Options) -> Iterator[Checker]:
+def open_checker(matrix: Matrix, options: Options, warm: Sequence[Cell] = ()) -> Iterator["Checker"]:
+    """Yield a checker. Workers for the cells in `warm` start while the rest is imported and read."""
     catalogue = releases.catalogue_of(matrix)
     runner = _open_runner(options)
     try:
+        runner.warm(warm)
+        from onnx_matrix.collector.checker import Checker
+
         yield Checker(
             runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle
         )

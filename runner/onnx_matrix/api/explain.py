@@ -53,8 +53,7 @@ def explain_with_run(
     good_cell = _good_cell(good, cell, catalogue) if good else None
     if good_cell and runtimes.same_cell(good_cell, cell):
         raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
-    with open_checker(matrix, options) as checker:
-        checker.runner.warm([cell])  # it starts while the rest is imported and read
+    with open_checker(matrix, options, warm=[cell]) as checker:
         from onnx_matrix.diagnosis.explain import explain as explain_result
 
         spec = load_one_spec(matrix, options)

@@ -7,13 +7,9 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths, Texts
-from onnx_matrix.api.specs import make_plan, settle_plan
 from onnx_matrix.collector import Part, Run, releases, shards
-from onnx_matrix.collector.folder import writing_to
-from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import Matrix
-from onnx_matrix.reports.formats import as_json
 
 RESULTS = "results.json"
 
@@ -40,9 +36,12 @@ def run(
         part = _part_for(cell, matrix)
     elif shard is not None:
         part = shards.shard(matrix.cells, shard)
-    with open_checker(matrix, options) as checker:
-        if options.fresh:  # without it every outcome may be cached, and a warm worker wasted
-            checker.runner.warm(part.cells if part else matrix.cells)
+    cells = part.cells if part else matrix.cells
+    # Without `fresh` every outcome may be cached, and a warm worker wasted.
+    with open_checker(matrix, options, warm=cells if options.fresh else ()) as checker:
+        from onnx_matrix.api.specs import make_plan, settle_plan
+        from onnx_matrix.collector.runs import run_plan
+
         plan = settle_plan(make_plan(matrix, options), matrix, checker)
         finished = run_plan(plan, checker, Path(options.results), part)
     write_results_json(finished)
@@ -51,6 +50,9 @@ def run(
 
 def write_results_json(finished: Run) -> None:
     """Write what `--json` prints into the run's folder."""
+    from onnx_matrix.collector.folder import writing_to
+    from onnx_matrix.reports.formats import as_json
+
     assert finished.folder
     with writing_to(finished.folder):
         storage.write_pieces(finished.folder / RESULTS, as_json.run_in_pieces(finished))

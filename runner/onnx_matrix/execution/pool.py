@@ -233,4 +233,6 @@ class WorkerPool:
             idle = self._idle
             self._idle = []
         for _, worker in idle:
+            worker.kill()  # all of them first, so that the system ends them side by side
+        for _, worker in idle:
             self.discard(worker)

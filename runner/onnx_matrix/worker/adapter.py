@@ -40,7 +40,7 @@ class Session(Protocol):
 
 
 class Adapter(Protocol):
-    """It may also define `warm_up()`, for work that every job would repeat, under the rules of `load`."""
+    """It may also define `rehearsal_model()`, which `rehearsal.py` describes."""
 
     def load(self) -> str:
         """Import the runtime, touching no device and starting no thread, and return its version."""

@@ -77,6 +77,11 @@ def _perform_kind(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
     if job["kind"] == "optimised":
         on_outputs(_store(cast(OptimizingAdapter, adapter).optimised_files(job), job))
         return {"state": "ok"}
+    return run_model(adapter, job, on_outputs)
+
+
+def run_model(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
+    """Open the job's model, and hand over the stored outputs of each data set."""
     session = adapter.open_model(job)
     try:
         for inputs in job["data_sets"]:
@@ -93,26 +98,28 @@ def _store(outputs: dict[str, Any], job: Job) -> dict[str, Value]:
         return {name: codec.write(item, job["blobs"]) for name, item in outputs.items()}
 
 
-def _set_file_size_limit_fatal(fatal: bool) -> None:
-    """Choose whether a write beyond the limit on file size kills this process.
+def _set_file_size_limit_fatal(fatal: bool) -> bool:
+    """Choose whether a write beyond the limit on file size kills this process. Return the earlier choice.
 
     Python ignores the limit's signal, and a runtime then reports the failed write as anything at all.
     """
-    if sys.platform != "win32":
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fatal else signal.SIG_IGN)
+    if sys.platform == "win32":
+        return False
+    earlier = signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fatal else signal.SIG_IGN)
+    return earlier == signal.SIG_DFL
 
 
 @contextlib.contextmanager
 def _own_file_errors(task: str) -> Iterator[None]:
     """Raise `Unavailable` for a failure inside, so that it is not reported or cached as the runtime's."""
-    _set_file_size_limit_fatal(False)  # so that a half-written output is removed
+    was_fatal = _set_file_size_limit_fatal(False)  # so that a half-written output is removed
     try:
         yield
     except (OSError, ValueError) as error:
         detail = f"Cannot {task}: {error}"
         raise Unavailable("disk-full" if _is_full(error) else "system-error", detail) from None
     finally:
-        _set_file_size_limit_fatal(True)
+        _set_file_size_limit_fatal(was_fatal)
 
 
 def _is_full(error: Exception) -> bool:

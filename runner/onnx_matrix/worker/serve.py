@@ -84,6 +84,7 @@ def _start(config: Config, writer: IO[bytes]) -> Adapter:
     import numpy
 
     from .isolation import forks, offer_to_the_oom_killer
+    from .rehearsal import rehearse
 
     adapter = adapter_named(config["adapter"])
     ran = {
@@ -95,7 +96,7 @@ def _start(config: Config, writer: IO[bytes]) -> Adapter:
     }
     offer_to_the_oom_killer()
     if forks(config):
-        _warm_up(adapter)
+        rehearse(adapter, config["scratch"])
     os.makedirs(os.path.join(config["scratch"], "blobs"), exist_ok=True)
     writer.write(b"\n")  # an image's entry point may have left a line unfinished
     _send(writer, {"kind": "ready", "protocol": protocol.VERSION, "ran": ran})
@@ -112,18 +113,6 @@ def _with_own_paths(message: JobMessage, scratch: str) -> Job:
         "scratch": scratch,
         "files": os.path.join(scratch, "job-files"),
     }
-
-
-def _warm_up(adapter: Adapter) -> None:
-    """Do once what each forked job would otherwise do for itself."""
-    import hashlib
-
-    hashlib.sha256(b"").digest()
-    if hasattr(adapter, "warm_up"):
-        with contextlib.suppress(Exception):  # a job will meet the same error, and report it
-            adapter.warm_up()
-    # A collection in a job would touch, and so copy, every page that it shares with this process.
-    gc.freeze()
 
 
 def _send(writer: IO[bytes], message: WorkerMessage) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from onnx_matrix.cli import flags
+from onnx_matrix.cli.output import Json
 from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 if TYPE_CHECKING:
@@ -37,12 +38,11 @@ def run(
     A case is a model file or a folder in ONNX's test layout. With no argument, matrix.yaml is run.
     """
     from onnx_matrix.api.run import run as run_cases
-    from onnx_matrix.reports.formats import as_json
 
     finished = run_cases(targets, on, flags.options(rest), cell=cell, shard=shard)
     write_and_print(
         lambda: _document(finished),
-        lambda: as_json.of_run(finished),
+        lambda: _json(finished),
         finished.exit_code,
         reports,
         json_wanted,
@@ -56,6 +56,12 @@ def _git_bisect_code(finished: "Run") -> int:
     if finished.exit_code == 1:
         return 1
     return 0 if finished.exit_code == 0 and finished.compared else _GIT_SKIP
+
+
+def _json(finished: "Run") -> Json:
+    from onnx_matrix.reports.formats import as_json
+
+    return as_json.of_run(finished)
 
 
 def _document(finished: "Run") -> "Document":

@@ -66,13 +66,11 @@ def load() -> str:
     return str(ort.__version__)
 
 
-def warm_up() -> None:
-    """Build the kernel registry, as a process's first session does, so that every forked job has it."""
+def rehearsal_model() -> bytes | None:
+    """Return a model whose session builds the kernel registry, so that every forked job has it."""
     if "CUDAExecutionProvider" in ort.get_available_providers():
-        return  # nothing may come near a GPU before the fork
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1  # so that no thread starts
-    ort.InferenceSession(_RELU, options, providers=["CPUExecutionProvider"])
+        return None  # nothing may come near a GPU before the fork
+    return _RELU
 
 
 def open_model(job: Job) -> Session:
