@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.merged_plan import golden_outputs, has_own_golden, merge_plans, require_one_golden
 from onnx_matrix.collector.plan import CaseSpec, Plan
-from onnx_matrix.collector.results import Result, Run, judge_case, make_run
+from onnx_matrix.collector.results import Result, Run, expectations, judge_case, make_run
 from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
@@ -72,7 +72,7 @@ def collect(stored: FoundRuns, override: Tolerance) -> Run:
         shown_evidence[name] = failing[0] if failing else evidence[runs_of[name][-1]]
 
     folder = runs[0].folder if len(runs) == 1 else None
-    marked = _apply_own_expectations(results, plan, blobs)
+    marked = _apply_own_expectations(results, plan)
     merged = make_run(replace(plan, expect=()), marked, shown_evidence, blobs, folder)
     return replace(merged, plan=plan, notes=tuple(notes))
 
@@ -127,11 +127,8 @@ def _prevailing_entry(
 
 def _expects(entry: _Entry, spec: CaseSpec, cell: Cell, status: str) -> bool:
     """Whether the entry's own run has an `expect` for this failure."""
-    for expectation in entry.run.header.plan.expect:
-        applies = spec.case.name in expectation.cases and expectation.cells.matches(cell)
-        if applies and expectation.status == status:
-            return status in FAILING
-    return False
+    expectation = expectations(entry.run.header.plan.expect, [cell]).get((spec.case.name, cell))
+    return status in FAILING and expectation is not None and expectation.status == status
 
 
 def _conditions(outcome: Outcome) -> dict[str, str]:
@@ -157,15 +154,12 @@ def _judge(spec: CaseSpec, entries: dict[Cell, _Entry], blobs: Blobs) -> dict[Ce
     return results
 
 
-def _apply_own_expectations(
-    results: Sequence[tuple[StoredRun, Result]], plan: Plan, blobs: Blobs
-) -> list[Result]:
+def _apply_own_expectations(results: Sequence[tuple[StoredRun, Result]], plan: Plan) -> list[Result]:
     """Return the results in the same order, each with what the `expect` of its own run says of it."""
     plans = {run.header.fingerprint: run.header.plan for run, _ in results}
-    marked = {}
-    for fingerprint, own_plan in plans.items():
-        own = [result for run, result in results if run.header.fingerprint == fingerprint]
-        assembled = make_run(replace(plan, expect=own_plan.expect), own, {}, blobs, None)
-        for result in (*assembled.results, *assembled.golden_cells):
-            marked[result.case, result.cell] = result
-    return [marked[result.case, result.cell] for _, result in results]
+    expected = {fingerprint: expectations(own.expect, plan.cells) for fingerprint, own in plans.items()}
+    marked = []
+    for run, result in results:
+        expectation = expected[run.header.fingerprint].get((result.case, result.cell))
+        marked.append(replace(result, expectation=expectation) if expectation else result)
+    return marked

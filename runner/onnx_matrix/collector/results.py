@@ -114,14 +114,16 @@ def make_run(
 ) -> Run:
     """Make a run of the results, each marked with what `expect` and `optional` say of it."""
     optional = set(plan.optional)
-    expected = _expectations(plan)
+    expected = expectations(plan.expect, plan.cells)
     results: list[Result] = []
     golden_cells: list[Result] = []
     for result in unmarked:
         expectation = expected.get((result.case, result.cell)) if expected else None
         excused = result.verdict.reason in ABSENT_HARDWARE and result.cell in optional
-        if expectation or excused:
-            result = replace(result, expectation=expectation, excused=excused)
+        if expectation:
+            result = replace(result, expectation=expectation)
+        if excused:
+            result = replace(result, excused=True)
         if result.is_golden:
             golden_cells.append(result)
         else:
@@ -129,11 +131,11 @@ def make_run(
     return Run(plan, tuple(results), tuple(golden_cells), evidence, blobs, folder)
 
 
-def _expectations(plan: Plan) -> dict[tuple[str, Cell], Expectation]:
-    """Return the `expect` that applies to each case and cell. Where several do, the last one wins."""
+def expectations(expect: Iterable[Expectation], cells: Sequence[Cell]) -> dict[tuple[str, Cell], Expectation]:
+    """Return the `expect` that applies to each case on these cells. Where several do, the last one wins."""
     expected = {}
-    for expectation in plan.expect:
-        for cell in filter(expectation.cells.matches, plan.cells):
+    for expectation in expect:
+        for cell in filter(expectation.cells.matches, cells):
             for case in expectation.cases:
                 expected[case, cell] = expectation
     return expected

@@ -6,7 +6,6 @@ set back.
 """
 
 import contextlib
-import hashlib
 import os
 import stat
 import threading
@@ -16,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import storage
+from onnx_matrix.storage.digests import hash_file
 
 NAME = "seal.json"
 # No job reads these, and they are most of the files. ONNX Runtime needs sympy only for its tools.
@@ -24,6 +24,7 @@ _UNUSED_FOLDERS |= {"sympy", "mpmath", "f2py", "distutils", "transformers", "hum
 # An added file of these kinds can change what is imported.
 _IMPORTED = (".py", ".pth", ".so", ".pyd")
 
+# The fields of `storage.Stamp`, of a link itself. A plain tuple is quicker to make and to decode.
 Stamp = tuple[int, int, int, int]
 
 
@@ -232,8 +233,7 @@ def _content(path: Path, stamp: Stamp, again: bool = False) -> str:
             return f"-> {os.readlink(path)}"
         if not stat.S_ISREG(mode):
             return ""
-        with path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
+        content = hash_file(path)
     except OSError:
         return ""
     if mode & stat.S_IXUSR:

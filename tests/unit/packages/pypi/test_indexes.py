@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from onnx_matrix import scope
@@ -7,16 +5,7 @@ from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages import pypi
 from onnx_matrix.packages.pypi import indexes
 
-
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, empty_cache):
-    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_", "XDG_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    (tmp_path / "project/inner").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "project/inner")
+pytestmark = pytest.mark.usefixtures("plain_home")
 
 
 def test_variables_come_before_uvs_files_and_those_before_pips(tmp_path, monkeypatch):

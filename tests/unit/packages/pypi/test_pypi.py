@@ -1,21 +1,10 @@
-import os
-
 import pytest
 
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages import pypi
 from support.package_index import served
 
-
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, empty_cache):
-    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_", "XDG_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    (tmp_path / "project/inner").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "project/inner")
+pytestmark = pytest.mark.usefixtures("plain_home")
 
 
 def publish(folder, *versions):
