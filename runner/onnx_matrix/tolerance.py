@@ -1,5 +1,7 @@
 """What the user accepts as equal."""
 
+import fnmatch
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 
@@ -42,7 +44,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """A rule for all outputs, and rules for some by name."""
+    """A rule for all outputs, and rules for some by name. A pattern counts once `for_outputs` expands it."""
 
     default: Rule = Rule()
     outputs: dict[str, Rule] = field(default_factory=dict)
@@ -53,6 +55,19 @@ class Tolerance:
             return self.default
         own = self.outputs[output]
         return replace(own.over(self.default), ignore=own.ignore)
+
+    def for_outputs(self, outputs: Collection[str]) -> "Tolerance":
+        """Return this tolerance with each pattern replaced by the names that it matches among `outputs`.
+
+        An exact name wins over a pattern, and a pattern over one with fewer plain characters.
+        """
+        rules: dict[str, Rule] = {}
+        for key in sorted(self.outputs, key=lambda key: (key in outputs, _plain_length(key))):
+            rule = self.outputs[key]
+            # A key that matches nothing is kept, so that it can be reported.
+            for name in matching_outputs(key, outputs) or [key]:
+                rules[name] = replace(rule.over(rules.get(name, Rule())), ignore=rule.ignore)
+        return Tolerance(self.default, rules)
 
     def over(self, weaker: "Tolerance") -> "Tolerance":
         """Return this tolerance, with what it leaves open taken from `weaker`.
@@ -79,3 +94,15 @@ class Tolerance:
     def names_limits_for(self, output: str) -> bool:
         """Whether a limit is stated for this very output. Without one, integers are compared exactly."""
         return self.outputs.get(output, Rule()).is_stated
+
+
+def matching_outputs(key: str, outputs: Collection[str]) -> list[str]:
+    """Return the output of exactly that name, or else those that it matches with * and ? as wildcards."""
+    if key in outputs:
+        return [key]
+    pattern = key.replace("[", "[[]")  # exporters put brackets in names, as in `boxes[0]`
+    return [name for name in outputs if fnmatch.fnmatchcase(name, pattern)]
+
+
+def _plain_length(pattern: str) -> int:
+    return len(pattern) - pattern.count("*") - pattern.count("?")

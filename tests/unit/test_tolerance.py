@@ -1,4 +1,4 @@
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.tolerance import Rule, Tolerance, matching_outputs
 
 IGNORED, TIGHT = Rule(ignore=True), Rule(atol=1e-3)
 
@@ -31,3 +31,18 @@ def test_limits_are_taken_whole_from_the_strongest_source():
     merged = Tolerance(Rule(atol=2)).over(matrix)
     assert [merged.rule(name) for name in "xyz"] == [Rule(2), Rule(2, mask="m"), Rule(2, ignore=True)]
     assert Tolerance().over(matrix).rule("y") == Rule(cosine=0.9, mask="m")
+
+
+def test_a_name_wins_over_a_pattern_and_a_pattern_over_a_wider_one_or_a_general_limit():
+    outputs = ["logits", "kv.0.key", "kv.0.value", "kv.1.key"]
+    written = {"kv.1.key": TIGHT, "kv.?.key": Rule(rtol=1), "kv.*": IGNORED}
+    tolerance = Tolerance(Rule(5), written).for_outputs(outputs)
+    assert [tolerance.rule(name) for name in outputs] == [Rule(5), Rule(rtol=1), Rule(5, ignore=True), TIGHT]
+
+
+def test_a_name_that_holds_a_wildcard_or_a_bracket_stands_for_itself_alone():
+    outputs = ["a*", "ab", "b?", "bc", "y[0]", "y[1]", "y0"]
+    for name in ("a*", "b?", "y[0]"):
+        assert matching_outputs(name, outputs) == [name]
+    assert matching_outputs("y[*]", outputs) == ["y[0]", "y[1]"]
+    assert matching_outputs("A*", outputs) == matching_outputs("y[0]", ["y0"]) == []

@@ -13,6 +13,7 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Verdict
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.storage import Blobs
+from onnx_matrix.tolerance import matching_outputs
 from onnx_matrix.values import Values
 
 
@@ -32,10 +33,10 @@ def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
         golden_values = _store(golden, blobs)
         names = [*golden_values, *got_values]
         for name in options.ignore:
-            if name not in names:
+            if not matching_outputs(name, names):
                 raise UsageError(f"There is no output '{name}' to ignore.", nearest(name, names))
         case = Case("", Model("", "", 0, (), ()), (DataSet("", {}, golden_values),))
-        judge = Judge(case, Evidence(own_golden(case)), options.tolerance(), blobs)
+        judge = Judge(case, Evidence(own_golden(case)), options.tolerance().for_outputs(names), blobs)
         return judge.verdict(Outcome("ok", (got_values,)))
 
 

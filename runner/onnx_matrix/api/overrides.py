@@ -18,8 +18,8 @@ def apply(cases: tuple[CaseEntry, ...], options: Options, catalogue: Catalogue) 
     entries = []
     for entry in cases:
         source = _override_source(entry.source, options)
-        tolerance = entry.tolerance if stated == Tolerance() else stated.over(entry.tolerance)
-        entries.append(replace(entry, source=source, tolerance=tolerance, golden=golden or entry.golden))
+        tolerances = entry.tolerances if stated == Tolerance() else (*entry.tolerances, stated)
+        entries.append(replace(entry, source=source, tolerances=tolerances, golden=golden or entry.golden))
     return tuple(entries)
 
 

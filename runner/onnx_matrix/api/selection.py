@@ -136,7 +136,7 @@ def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
     taken = {entry.source.name for entry in matrix.cases}
     unlisted = list(distinct.values())
     for name, path in zip(discovery.unique_names(unlisted, taken), unlisted, strict=True):
-        entries.append(CaseEntry(CaseSource(name, str(path)), matrix.tolerance, matrix.golden))
+        entries.append(CaseEntry(CaseSource(name, str(path)), (matrix.tolerance,), matrix.golden))
     return tuple(entries)
 
 

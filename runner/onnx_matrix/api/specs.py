@@ -12,7 +12,7 @@ from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.matrix import CaseEntry, Matrix
-from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.tolerance import Tolerance, matching_outputs
 
 _MANY_CASES = 500
 
@@ -34,7 +34,9 @@ def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     specs = []
     for entry in matrix.cases:
         words = (*_arguments_for(entry, matrix), *flags)
-        specs.append(CaseSpec(load(entry.source, blobs), entry.tolerance, entry.golden, words))
+        case = load(entry.source, blobs)
+        tolerance = entry.tolerance_for(case.model.output_names)
+        specs.append(CaseSpec(case, tolerance, entry.golden, words))
     check_names(specs, elsewhere=_names_for_other_cases(matrix, specs))
     return _note_leftovers(specs, matrix, options)
 
@@ -86,7 +88,7 @@ def _names_for_other_cases(matrix: Matrix, specs: Sequence[CaseSpec]) -> set[str
             continue
         known = _output_names(by_path[path] for path in paths)
         for name in limits.outputs:
-            if name not in known:
+            if not matching_outputs(name, known):
                 raise InputError(
                     f"There is no output '{name}' in {limits.paths[0]} to set a tolerance for.",
                     nearest(name, known),
@@ -120,7 +122,8 @@ def _note_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options)
 def _unused_tolerances(specs: Sequence[CaseSpec]) -> list[str]:
     """Return a note on names in tolerances that fit none of the cases that were picked from a matrix."""
     named = {name for spec in specs for name in spec.tolerance.outputs}
-    idle = sorted(named.difference(_output_names(specs)))
+    outputs = _output_names(specs)
+    idle = [name for name in sorted(named.difference(outputs)) if not matching_outputs(name, outputs)]
     if idle:
         return [f"The matrix has a tolerance for {', '.join(idle)}, and no case here has such an output."]
     return []
@@ -131,13 +134,13 @@ def check_names(
 ) -> None:
     """Refuse a tolerance that names no output, or a mask that names no input.
 
-    A tolerance may be shared by cases, so an output's name must fit one of them, not each.
+    A tolerance may be shared by cases, so a name or a pattern must fit one of them, not each.
     """
     outputs = _output_names(specs)
     for spec in specs:
-        in_force = tolerance or spec.tolerance
+        in_force = tolerance.for_outputs(spec.case.model.output_names) if tolerance else spec.tolerance
         for name in in_force.outputs:
-            if name not in outputs and name not in elsewhere:
+            if name not in elsewhere and not matching_outputs(name, outputs):
                 raise InputError(
                     f"There is no output '{name}' to set a tolerance for.", nearest(name, outputs)
                 )

@@ -27,6 +27,10 @@ class Model:
     """Where this is a copy in which random nodes were given seeds, the digest of the user's model."""
 
     @property
+    def output_names(self) -> list[str]:
+        return [port.name for port in self.outputs]
+
+    @property
     def source_digest(self) -> str:
         """The digest of the model as the user has it."""
         return self.unseeded_digest or self.digest

@@ -112,7 +112,7 @@ tolerances = _together(
     click.option("--rtol", type=float, help="Relative tolerance, as in numpy."),
     click.option("--cosine", type=float, help="Judge by the lowest cosine similarity of any row."),
     click.option("--top-k", type=int, metavar="K", help="Judge by whether each row's top K agree."),
-    click.option("--ignore", multiple=True, metavar="OUTPUT", help="Do not compare this output."),
+    click.option("--ignore", multiple=True, metavar="OUTPUT", help="Do not compare this output or pattern."),
     click.option("--mask", metavar="INPUT", help="Leave out the positions where this input is 0."),
 )
 execution = _together(

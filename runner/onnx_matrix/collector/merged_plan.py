@@ -19,7 +19,8 @@ def merge_plans(runs: Sequence[StoredRun], override: Tolerance) -> Plan:
     specs: dict[str, tuple[StoredRun, CaseSpec]] = {}
     for run in runs:
         for stored in run.header.plan.subjects:
-            spec = replace(stored, tolerance=override.over(stored.tolerance))
+            stated = override.for_outputs(stored.case.model.output_names)
+            spec = replace(stored, tolerance=stated.over(stored.tolerance))
             if spec.case.name in specs:
                 other_run, other = specs[spec.case.name]
                 _require_same_spec(spec, run, other_run, other)

@@ -21,7 +21,8 @@ def read_cases(document: Document, file: schema.MatrixFile, catalogue: Catalogue
     """Return a matrix with the file's cases, tolerance and golden, and as yet no cells."""
     with document.at("golden"):
         golden = _golden(file.golden, document, catalogue)
-    plain = CaseEntry(CaseSource("", ""), _tolerance(file.tolerance), golden, listed=True)
+    shared = _tolerance(file.tolerance)
+    plain = CaseEntry(CaseSource("", ""), (shared,), golden, listed=True)
     listed: list[_Listed] = []
     own_limits = []
     passed_over = []
@@ -37,7 +38,7 @@ def read_cases(document: Document, file: schema.MatrixFile, catalogue: Catalogue
             own_limits.append(OwnLimits(tuple(section.tolerance.outputs), tuple(map(str, paths))))
     return Matrix(
         cases=_with_names_and_paths(_without_duplicates(listed, plain)),
-        tolerance=plain.tolerance,
+        tolerance=shared,
         golden=golden,
         own_limits=tuple(own_limits),
         passed_over=tuple(map(str, passed_over)),
@@ -54,7 +55,7 @@ def _entry(
             golden = _golden(section.golden, document, catalogue)
         entry = replace(entry, golden=replace(golden, insist=golden.kind != "auto"))
     if section.tolerance:
-        entry = replace(entry, tolerance=_own_tolerance(section.tolerance, plain.tolerance))
+        entry = replace(entry, tolerances=_shared_then_own(plain.tolerances[0], section.tolerance))
     with document.at("cases", number, "libraries"):
         libraries = tuple(_file_path(text, document) for text in section.libraries)
     inputs = section.inputs or schema.Inputs()
@@ -131,12 +132,12 @@ def _with_names_and_paths(listed: list[_Listed]) -> tuple[CaseEntry, ...]:
     return tuple(entries)
 
 
-def _own_tolerance(section: schema.Tolerances, shared: Tolerance) -> Tolerance:
-    """Return a case's tolerance laid over the file's."""
+def _shared_then_own(shared: Tolerance, section: schema.Tolerances) -> tuple[Tolerance, ...]:
+    """Return the file's tolerance and a case's own, which is to be laid over it."""
     # A `Rule` cannot tell `ignore: false` from silence, so the section is asked which it was.
     if section.default and "ignore" in section.default.model_fields_set:
         shared = replace(shared, default=replace(shared.default, ignore=False))
-    return _tolerance(section).over(shared)
+    return shared, _tolerance(section)
 
 
 def _tolerance(section: schema.Tolerances | None) -> Tolerance:

@@ -1,5 +1,6 @@
 """A matrix once it is read: every path found, every version resolved."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -23,12 +24,20 @@ class GoldenChoice:
 @dataclass(frozen=True)
 class CaseEntry:
     source: CaseSource
-    tolerance: Tolerance = field(default_factory=Tolerance)
+    tolerances: tuple[Tolerance, ...] = (Tolerance(),)
+    """From each source that states one, the weakest first."""
     golden: GoldenChoice = GoldenChoice()
     listed: bool = False
     """The matrix file lists it, so that --case finds it there."""
     suite: str = ""
     """The suite that brought it."""
+
+    def tolerance_for(self, outputs: Collection[str]) -> Tolerance:
+        """Return the one tolerance that the sources give a model with these outputs."""
+        merged, *stronger = (tolerance.for_outputs(outputs) for tolerance in self.tolerances)
+        for tolerance in stronger:
+            merged = tolerance.over(merged)
+        return merged
 
 
 @dataclass(frozen=True)

@@ -81,14 +81,16 @@ def select(tmp_path, monkeypatch):
 
 def test_cases_named_beside_a_matrix_are_judged_on_its_terms(select):
     known, stranger = select(["matrix.yaml", "b.onnx", "c.onnx"]).cases
-    assert (known.source.name, known.tolerance.rule("logits")) == ("b", Rule(atol=0.001))
-    assert (stranger.tolerance.default, str(stranger.golden.cell)) == (Rule(rtol=0.5), "ort@1.18.1")
+    assert (known.source.name, known.tolerance_for(()).rule("logits")) == ("b", Rule(atol=0.001))
+    assert (stranger.tolerance_for(()).default, str(stranger.golden.cell)) == (Rule(rtol=0.5), "ort@1.18.1")
 
 
 def test_the_command_line_takes_the_place_of_the_files_cells_and_tolerances(select):
     matrix = select(on="ort@1.21", case="B", atol=2)
     assert list(map(str, matrix.cells)) == ["ort@1.21.1"]
-    assert [(e.source.name, e.tolerance.rule("logits")) for e in matrix.cases] == [("b", Rule(atol=2))]
+    assert [(e.source.name, e.tolerance_for(()).rule("logits")) for e in matrix.cases] == [
+        ("b", Rule(atol=2))
+    ]
 
 
 @pytest.mark.parametrize(

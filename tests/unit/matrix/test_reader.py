@@ -17,7 +17,7 @@ def test_versions_are_read_as_typed_and_exponents_as_numbers(tmp_path):
         "ort@1.20.1/arm64/opt=all",
     ]
     assert [entry.source.path for entry in matrix.cases] == [f"{tmp_path / name}.onnx" for name in "ab"]
-    assert matrix.cases[1].tolerance.rule("logits") == Rule(atol=0.001)
+    assert matrix.cases[1].tolerance_for(()).rule("logits") == Rule(atol=0.001)
 
 
 SAVED = {
