@@ -9,6 +9,10 @@ from onnx_matrix.host import host_arch
 PLATFORM_OPTIONS = ("cpu", "python", "via")
 # An option whose key starts so sets an environment variable.
 VARIABLE_PREFIX = "env."
+# An option whose key starts so is an entry of the session's config.
+CONFIG_PREFIX = "config."
+# The user names the rest of these keys. They keep their letter case, and their values have escapes.
+OPEN_PREFIXES = (VARIABLE_PREFIX, CONFIG_PREFIX)
 DEFAULT_ARM_CPU = "neoverse-n1"
 
 
@@ -62,10 +66,15 @@ class Cell:
 
     def variables(self) -> dict[str, str]:
         """What the `env.NAME=VALUE` options set, with the escapes in the values undone."""
+        return self._entries(VARIABLE_PREFIX)
+
+    def config_entries(self) -> dict[str, str]:
+        """What the `config.KEY=VALUE` options set, with the escapes in the values undone."""
+        return self._entries(CONFIG_PREFIX)
+
+    def _entries(self, prefix: str) -> dict[str, str]:
         return {
-            key.removeprefix(VARIABLE_PREFIX): unquote(value)
-            for key, value in self.options
-            if key.startswith(VARIABLE_PREFIX)
+            key.removeprefix(prefix): unquote(value) for key, value in self.options if key.startswith(prefix)
         }
 
     def with_options(self, **changes: str | None) -> "Cell":

@@ -12,6 +12,7 @@ from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
+from onnx_matrix.runtimes import threads
 from onnx_matrix.storage import Blobs
 
 
@@ -98,6 +99,8 @@ def judge_case(
     for cell, (first, *repeats) in runs.items():
         own_draws = drawn_by is not None and runtimes.same_cell(cell, drawn_by)
         verdict = judge.verdict(first, repeats, own_draws=own_draws)
+        if verdict.status == "pass" and (remark := threads.remark_on_pass(cell, first.ran)):
+            verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == Reason.NOTHING_COMPARED
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)

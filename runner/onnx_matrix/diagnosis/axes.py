@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import DEFAULT_ARM_CPU, VARIABLE_PREFIX, Cell
+from onnx_matrix.cell import DEFAULT_ARM_CPU, OPEN_PREFIXES, Cell
 from onnx_matrix.diagnosis.findings import Platforms, Sighting
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.host import host_arch
 
 # Each takes other kernels than its architecture's usual CPU: no float16 arithmetic, and no AVX.
 _OLDER_CPUS = {"arm64": "cortex-a72", "x86_64": "Nehalem"}
+_FOR_ANY_DEVICE = ("opt", "threads", "disable", "mem_pattern", "arena", "execution_mode")
 
 
 def compare_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) -> Platforms:
@@ -71,7 +72,7 @@ def _on_platform(cell: Cell, arch: str | None, cuda: bool, cpu: str | None) -> C
 
 
 def _holds_on_any_device(key: str) -> bool:
-    return key in ("opt", "threads", "disable") or key.startswith(VARIABLE_PREFIX)
+    return key in _FOR_ANY_DEVICE or key.startswith(OPEN_PREFIXES)
 
 
 def _platform_name(cell: Cell) -> str:

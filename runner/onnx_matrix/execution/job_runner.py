@@ -11,6 +11,7 @@ from onnx_matrix.execution import generators, integrity, store
 from onnx_matrix.execution.connection import WorkerConnection, allowed_seconds
 from onnx_matrix.execution.outcome import Limits, Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared
+from onnx_matrix.runtimes import threads
 
 # A job whose files were touched while it ran is run again, this many times in all.
 _MAX_ATTEMPTS = 3
@@ -28,7 +29,7 @@ class JobRunner:
 
     def load_cached(self, prepared: Prepared, request: Request) -> Outcome | None:
         """Return the stored outcome, if the request allows one and it came within the time limit."""
-        if request.fresh or not prepared.environment.cacheable:
+        if request.fresh or not _is_cacheable(prepared, request):
             return None
         stored = store.load_cached(self._store_path(prepared, request))
         if stored and stored.seconds <= allowed_seconds(prepared.environment, self._timeout(request)):
@@ -46,7 +47,7 @@ class JobRunner:
             with contextlib.suppress(Unavailable, OSError):
                 worker.close()  # it may be in the middle of a message
             return unavailable(error)
-        if is_complete and request.store and prepared.environment.cacheable:
+        if is_complete and request.store and _is_cacheable(prepared, request):
             store.save(self._store_path(prepared, request), request, outcome)
         return outcome
 
@@ -91,3 +92,8 @@ class JobRunner:
 
     def _timeout(self, request: Request) -> float:
         return request.timeout or self._limits.timeout
+
+
+def _is_cacheable(prepared: Prepared, request: Request) -> bool:
+    """Whether the key can hold all that decides the outcome. It cannot hold the timing of threads."""
+    return prepared.environment.cacheable and not threads.may_race(request.cell)

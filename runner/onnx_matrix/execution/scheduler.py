@@ -5,6 +5,7 @@ threads each pick a lane, take a worker for it from the pool, and run its reques
 """
 
 import contextlib
+import math
 import queue
 import threading
 import time
@@ -12,12 +13,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from onnx_matrix import scope
+from onnx_matrix import host, scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution.job_runner import JobRunner
 from onnx_matrix.execution.outcome import Interner, Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared, Setup, WorkerPool, setup_of
+from onnx_matrix.runtimes import threads
 from onnx_matrix.values import byte_size
 
 _INSTALLS_AT_ONCE = 4
@@ -60,11 +62,13 @@ class Scheduler:
         self._lanes: list[_Lane] = []
         self._lanes_to_come = len(self._unprepared)
         self._free_memory = memory
-        self._running_jobs = 0
+        self._slots = 1
+        self._used_slots = 0
         self._stopped = False
 
     def start(self, jobs: int) -> None:
         """Start the threads, which run up to `jobs` requests at once."""
+        self._slots = jobs
         for _ in range(min(_INSTALLS_AT_ONCE, len(self._unprepared))):
             self._start_thread(self._prepare_lanes)
         for _ in range(min(jobs, len(self._requests))):
@@ -193,30 +197,32 @@ class Scheduler:
             lane.busy_since = now
         while worker.alive and (index := self._pop(lane)) is not None:
             request = self._requests[index]
-            with self._reserve_memory(request):
+            with self._reserve(request):
                 outcome = self._job_runner.run(worker, lane.prepared, request)
             self._finish(index, outcome)
             lane.finished += 1
         self._pool.give_back(lane.prepared, worker)
 
     @contextlib.contextmanager
-    def _reserve_memory(self, request: Request) -> Iterator[None]:
+    def _reserve(self, request: Request) -> Iterator[None]:
         """Wait until the job is likely to fit beside the others. One alone always starts."""
         size = _likely_memory(request)
+        slots = _slots_for(request.cell, self._slots)
 
         def may_start() -> bool:
-            return size <= self._free_memory or not self._running_jobs or self._stopped
+            fits = size <= self._free_memory and self._used_slots + slots <= self._slots
+            return fits or not self._used_slots or self._stopped
 
         with self._changed:
             self._changed.wait_for(may_start)
             self._free_memory -= size
-            self._running_jobs += 1
+            self._used_slots += slots
         try:
             yield
         finally:
             with self._changed:
                 self._free_memory += size
-                self._running_jobs -= 1
+                self._used_slots -= slots
                 self._changed.notify_all()
 
 
@@ -229,6 +235,19 @@ def _group_by_setup(requests: Sequence[Request]) -> dict[Setup, list[int]]:
     for cell, indices in by_cell.items():
         by_setup[setup_of(cell)] += indices
     return by_setup
+
+
+def _slots_for(cell: Cell, slots: int) -> int:
+    """Return how many of the jobs that may run at once a job on this cell counts as.
+
+    Threads that wait for a core take turns, which hides a race, so each is left a core of its own.
+    """
+    asked = threads.asked_of(cell)
+    if asked == 1:
+        return 1
+    if asked == threads.OWN_CHOICE:
+        return slots
+    return min(slots, math.ceil(slots * asked / host.cores()))
 
 
 def _likely_memory(request: Request) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnx_matrix import runtimes, versions
-from onnx_matrix.cell import VARIABLE_PREFIX, Cell
+from onnx_matrix.cell import OPEN_PREFIXES, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.matrix.catalogue import Catalogue, NoSuchVersion, plain_version
@@ -62,12 +62,12 @@ class Pattern:
 
 
 def _has_options(cell: Cell, named: Sequence[tuple[str, str]]) -> bool:
-    """Whether the cell has these options, defaults included. Only a variable's letter case counts."""
+    """Whether the cell has these options, defaults included. Letter case counts in `env.` and `config.`."""
     if not named:
         return True
     options = runtimes.resolved_options(cell)
     for key, value in named:
-        if key.startswith(VARIABLE_PREFIX) and options.get(key) != value:
+        if key.startswith(OPEN_PREFIXES) and options.get(key) != value:
             return False
         if options.get(key, "").lower() != value.lower():
             return False

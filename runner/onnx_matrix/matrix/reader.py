@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnx_matrix.cell import Build, Cell
+from onnx_matrix.cell import CONFIG_PREFIX, Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import choices, patterns, schema, syntax, validation
 from onnx_matrix.matrix.case_entries import read_cases
@@ -87,6 +87,7 @@ class _Reader:
         axes = [
             self._option_axis(section, number, key) for key in schema.OPTION_AXES if getattr(section, key)
         ]
+        axes += [self._config_axis(section, number, key) for key in section.config or {}]
         combinations = math.prod(map(len, axes))
         releases = self._releases_on_platforms(section, number, room // combinations)
         cells = []
@@ -105,6 +106,16 @@ class _Reader:
             with self._document.at("runtimes", number, key, index):
                 syntax.parse(f"{section.name}/{part}")
             parts.append(part)
+        return parts
+
+    def _config_axis(self, section: Any, number: int, key: str) -> list[str]:
+        """Do as `_option_axis` does for a config entry, whose values the file has without escapes."""
+        parts = []
+        for index, value in enumerate(section.config[key]):
+            part = f"{CONFIG_PREFIX}{syntax.escaped(key)}={syntax.escaped(value)}"
+            with self._document.at("runtimes", number, "config", key, index):
+                syntax.parse(f"{section.name}/{part}")
+            parts.append("" if value.lower() == "default" else part)
         return parts
 
     def _releases_on_platforms(self, section: Any, number: int, room: int) -> list[Cell]:

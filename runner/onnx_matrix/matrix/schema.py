@@ -164,6 +164,8 @@ class RuntimeBase(_Section):
     """Releases, prefixes, ranges such as 1.18..1.20, `latest`, or names of builds."""
     platforms: Axis | None = None
     """x86_64, arm64, cuda, or host for this machine's; parts combine, as in arm64/cpu=cortex-a72."""
+    config: dict[str, Axis] | None = None
+    """Entries of ONNX Runtime's session config, each with its values: {session.disable_prepacking: 1}."""
     optional: bool = False
     """Show the cells as not run, and do not fail, where their hardware is absent."""
 
@@ -173,7 +175,7 @@ class RuntimeBase(_Section):
 
     @classmethod
     def is_selection(cls, key: str) -> bool:
-        return key not in ("name", "optional")
+        return key not in ("name", "optional", "config")
 
 
 def _option_fields() -> dict[str, Any]:

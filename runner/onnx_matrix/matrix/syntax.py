@@ -5,11 +5,12 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from onnx_matrix import runtimes
-from onnx_matrix.cell import VARIABLE_PREFIX, Cell
+from onnx_matrix.cell import CONFIG_PREFIX, OPEN_PREFIXES, VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.host import ARCHITECTURES
 
 _PLATFORM_WORDS = ("x86_64", "arm64", "cuda")
+_CONFIG_WORDS = ("config", "session.", "optimization.", "mlas.", "ep.")
 _SWITCH_WORDS = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 # An adapter sets these itself, so a cell that named one would not get what it says.
 _RESERVED_VARIABLES = {
@@ -70,7 +71,13 @@ def _with_option(cell: Cell, part: str) -> Cell:
     if key.lower().startswith(VARIABLE_PREFIX):
         name = key[len(VARIABLE_PREFIX) :]
         key = VARIABLE_PREFIX + name
-        value = _variable_value(name, value)
+        _check_variable(name)
+        value = _open_value(name, value)
+    elif key.lower().startswith(CONFIG_PREFIX):
+        name = key[len(CONFIG_PREFIX) :]
+        key = CONFIG_PREFIX + name
+        _check_config_key(cell.runtime, name)
+        value = _open_value(name, value)
     else:
         key = key.lower()
         value = _option_value(cell.runtime, key, value)
@@ -84,33 +91,56 @@ def _with_platform(cell: Cell, part: str) -> Cell:
     word = part.lower()
     if word == "cuda":
         return replace(cell, cuda=True)
-    if word.startswith(VARIABLE_PREFIX):
-        raise UsageError(f"'{part}' gives the variable no value.", f"Write it like {part}=1.")
+    if word.startswith(OPEN_PREFIXES):
+        named = "variable" if word.startswith(VARIABLE_PREFIX) else "entry"
+        raise UsageError(f"'{part}' gives the {named} no value.", f"Write it like {part}=1.")
     if word not in ARCHITECTURES:
         remedy = nearest(part, _PLATFORM_WORDS)
         if cell.variables():
             remedy += " In a variable's value, write a slash as %2F."
+        elif cell.config_entries():
+            remedy += " In an entry's value, write a slash as %2F."
         raise UsageError(f"'{part}' is not a platform or a key=value option.", remedy)
     if cell.arch not in (None, ARCHITECTURES[word]):
         raise UsageError("One cell has two architectures.", "List a cell for each.")
     return replace(cell, arch=ARCHITECTURES[word])
 
 
-def _variable_value(name: str, value: str) -> str:
+def _check_variable(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise UsageError(f"'{name}' is not a variable's name.", "Write it like env.OMP_NUM_THREADS=2.")
     if name in _RESERVED_VARIABLES:
         raise UsageError(f"onnx-matrix sets {name} itself.", _RESERVED_VARIABLES[name])
+
+
+def _check_config_key(runtime: str, key: str) -> None:
+    if not runtimes.RUNTIMES[runtime].takes_config:
+        raise UsageError(f"{runtime} has no session config entries.", f"Leave out {CONFIG_PREFIX}{key}.")
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.:-]*", key):
+        remedy = "Write it like config.session.disable_prepacking=1."
+        raise UsageError(f"'{key}' is not the key of a config entry.", remedy)
+
+
+def escaped(value: str) -> str:
+    """Return the value of a variable or a config entry as a cell string has it."""
+    return value.replace("%", "%25").replace("/", "%2F")
+
+
+def _open_value(name: str, value: str) -> str:
+    """Check the value of a variable or a config entry, and return it in its one spelling."""
     if re.search(r"%(?!2[Ff]|25)", value) or not value.isprintable():
         remedy = "Use printable characters, and write a slash as %2F and a percent sign as %25."
         raise UsageError(f"{value!r} cannot be the value of {name}.", remedy)
-    return unquote(value).replace("%", "%25").replace("/", "%2F")
+    return escaped(unquote(value))
 
 
 def _option_value(runtime: str, key: str, value: str) -> str:
     options = runtimes.options_of(runtime)
     if key not in options:
-        raise UsageError(f"{runtime} has no option '{key}'.", nearest(key, options))
+        remedy = nearest(key, options)
+        if runtimes.RUNTIMES[runtime].takes_config and key.startswith(_CONFIG_WORDS):
+            remedy = f"Write a config entry like {CONFIG_PREFIX}session.disable_prepacking=1."
+        raise UsageError(f"{runtime} has no option '{key}'.", remedy)
     option = options[key]
     if option.choices:
         chosen = value.lower()

@@ -9,7 +9,7 @@ _MAX_PARTS = 4
 
 
 def run_notes(run: Run) -> list[str]:
-    """Name missing locales, what `collect` left out, and each optimizer that ran and was to be off."""
+    """Name missing locales, what `collect` left out, and the options that may have had no effect."""
     notes = [*_missing_locales(run), *run.notes]
     still_on = {}
     for result in (*run.results, *run.golden_cells):
@@ -19,7 +19,22 @@ def run_notes(run: Run) -> list[str]:
         notes.append(
             f"{cell}: this release has another name for what was to be off. Add {names} to disable=."
         )
-    return notes
+    return [*notes, *_entries_not_found(run)]
+
+
+def _entries_not_found(run: Run) -> list[str]:
+    """Return a warning for the config entries that some cells' releases show no sign of."""
+    cells_by_keys: dict[str, list[str]] = {}
+    for result in (*run.results, *run.golden_cells):
+        if keys := result.outcome.ran.get("config_not_found"):
+            cells_by_keys.setdefault(keys, []).append(str(result.cell))
+    warnings = []
+    for keys, cells in cells_by_keys.items():
+        warnings.append(
+            f"Warning: {keys.replace('+', ', ')} may have had no effect on {fold_names(distinct(cells))}: "
+            "the release's binaries hold no such config key."
+        )
+    return warnings
 
 
 def _missing_locales(run: Run) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnx_matrix import packages
-from onnx_matrix.cell import DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
+from onnx_matrix.cell import CONFIG_PREFIX, DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
@@ -26,7 +26,13 @@ COMMON_OPTIONS = (
     Option("cpu", "A QEMU CPU model to emulate.", example="cortex-a72"),
     Option("via", "How to run the cell.", choices=("native", "qemu", "docker")),
     Option("python", "The Python version.", pattern=r"3\.\d{1,2}", example="3.11"),
-    Option("threads", "Threads for each operator.", pattern=r"[1-9]\d{0,3}", example="4", default="1"),
+    Option(
+        "threads",
+        "Threads for each operator: 1 unless set, and 0 for the runtime's own choice.",
+        pattern=r"0|[1-9]\d{0,3}",
+        example="4",
+        default="1",
+    ),
 )
 
 
@@ -64,11 +70,14 @@ def resolved_options(cell: Cell) -> dict[str, str]:
 
 def job_options(cell: Cell) -> dict[str, str]:
     """The options that the adapter sees."""
-    return {
+    options = {
         key: value
         for key, value in resolved_options(cell).items()
         if key not in PLATFORM_OPTIONS and not key.startswith(VARIABLE_PREFIX)
     }
+    for key, value in cell.config_entries().items():
+        options[CONFIG_PREFIX + key] = value
+    return options
 
 
 def same_cell(one: Cell, other: Cell) -> bool:

@@ -66,10 +66,19 @@ class Runtime:
     """Code that switches the named optimizers off. Set where the cell option `disable=` does that."""
     level_code: Callable[[str], str] | None = None
     """Code that sets an optimisation level."""
+    option_code: Callable[[str, str], str] | None = None
+    """Code that sets a session's option, given a key and a value. Set where `threads=` bears on its runs."""
+    takes_config: bool = False
+    """Its cells may have `config.KEY=VALUE`."""
     listed: Callable[[Cell], tuple[str, ...]] | None = None
     """Set where the releases are spread over several packages: all of them."""
     stamp_refusal: str = ""
     """A pattern for its refusal of an `ir_version`. The group `newest` is the highest that it takes."""
+
+    @property
+    def has_threads(self) -> bool:
+        """Whether `threads=` sets the threads that run its operators."""
+        return self.option_code is not None
 
     def compare_url(self, older: str, newer: str) -> str:
         return f"{self.repository}/compare/{self.tag(older)}...{self.tag(newer)}"

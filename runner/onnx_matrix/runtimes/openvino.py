@@ -45,6 +45,10 @@ def _script(cell: Cell) -> str:
     return _SCRIPT.format(config=config)
 
 
+def _option_code(key: str, value: str) -> str:
+    return f'compiled = core.compile_model(model, "CPU", {{"INFERENCE_NUM_THREADS": "{value}"}})'
+
+
 def _issue(facts: BugFacts) -> list[tuple[str, str]]:
     ran = facts.ran
     hardware = [ran[key] for key in ("cpu", "machine") if ran.get(key)]
@@ -73,6 +77,7 @@ RUNTIME = Runtime(
     repository="https://github.com/openvinotoolkit/openvino",
     tag=lambda version: version,
     script=_script,
+    option_code=_option_code,
     issue=_issue,
     options=(
         Option(

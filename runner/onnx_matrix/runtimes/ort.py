@@ -14,6 +14,14 @@ LEVELS = {
     "layout": "ORT_ENABLE_LAYOUT",
     "all": "ORT_ENABLE_ALL",
 }
+# For each option of a session: its attribute in `SessionOptions`, and the code for each value.
+_SWITCH = {"on": "True", "off": "False"}
+_MODES = {"sequential": "ort.ExecutionMode.ORT_SEQUENTIAL", "parallel": "ort.ExecutionMode.ORT_PARALLEL"}
+_SESSION_OPTIONS = {
+    "mem_pattern": ("enable_mem_pattern", _SWITCH),
+    "arena": ("enable_cpu_mem_arena", _SWITCH),
+    "execution_mode": ("execution_mode", _MODES),
+}
 PROVIDERS = {
     "cuda": ["CUDAExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider"],
@@ -89,6 +97,32 @@ def _level_code(level: str) -> str:
     )
 
 
+def _option_line(key: str, value: str) -> str:
+    if key == "threads":
+        return f"options.intra_op_num_threads = {value}"
+    attribute, code_by_value = _SESSION_OPTIONS[key]
+    return f"options.{attribute} = {code_by_value[value]}"
+
+
+def _option_code(key: str, value: str) -> str:
+    return (
+        "options = ort.SessionOptions()\n"
+        f"{_option_line(key, value)}\n"
+        "session = ort.InferenceSession(model_path, options)"
+    )
+
+
+def _session_lines(cell: Cell) -> list[str]:
+    """Return the lines that set the cell's threads, its other session options and its config entries."""
+    lines = [_option_line("threads", cell.option("threads") or "1")]
+    for key, value in cell.options:
+        if key in _SESSION_OPTIONS:
+            lines.append(_option_line(key, value))
+    for key, value in cell.config_entries().items():
+        lines.append(f"options.add_session_config_entry({key!r}, {value!r})")
+    return lines
+
+
 def _disabling(names: list[str]) -> str:
     return f"session = ort.InferenceSession(model_path, disabled_optimizers={names!r})"
 
@@ -128,7 +162,7 @@ def _script(cell: Cell) -> str:
         "print('onnxruntime', ort.__version__)",
         "options = ort.SessionOptions()",
         f"options.graph_optimization_level = ort.GraphOptimizationLevel.{LEVELS.get(level, LEVELS['all'])}",
-        f"options.intra_op_num_threads = {cell.option('threads') or 1}",
+        *_session_lines(cell),
     ]
     if level == "offline":
         lines += [
@@ -195,6 +229,19 @@ RUNTIME = Runtime(
             pattern=r"\w+(\+\w+)*",
             example="Pad_Fusion",
         ),
+        Option(
+            "mem_pattern",
+            "Plan the memory of later runs from the first, as `enable_mem_pattern` does.",
+            choices=tuple(_SWITCH),
+            default="on",
+        ),
+        Option("arena", "Take CPU memory from an arena.", choices=tuple(_SWITCH), default="on"),
+        Option(
+            "execution_mode",
+            "Run one operator at a time, or independent ones in parallel.",
+            choices=tuple(_MODES),
+            default="sequential",
+        ),
         Option("provider", "The provider of a cuda cell; `cuda` unless set.", choices=tuple(PROVIDERS)),
         Option(
             "tf32", "Let a cuda cell round float32 products to TF32; off unless set.", choices=("on", "off")
@@ -205,4 +252,6 @@ RUNTIME = Runtime(
     saves_optimised=True,
     disabling=_disabling,
     level_code=_level_code,
+    option_code=_option_code,
+    takes_config=True,
 )

@@ -25,7 +25,7 @@ _SCRIPT = """\
 def run(model_path, feeds):
     import os
 
-    os.environ["TVM_NUM_THREADS"] = "{threads}"
+    {threads}
     import numpy as np
     import onnx
     import tvm
@@ -65,9 +65,15 @@ def _requirements(cell: Cell) -> Requirements:
     return Requirements("tvm", "apache-tvm", cell.version, also=tuple(also), recipe=recipe)
 
 
+def _option_code(key: str, value: str) -> str:
+    if value == "0":
+        return 'os.environ.pop("TVM_NUM_THREADS", None)'  # TVM would take 0 for 1
+    return f'os.environ["TVM_NUM_THREADS"] = "{value}"'
+
+
 def _script(cell: Cell) -> str:
     return _SCRIPT.format(
-        threads=cell.option("threads") or 1,
+        threads=_option_code("threads", cell.option("threads") or "1"),
         device="tvm.cuda()" if cell.cuda else "tvm.cpu()",
         target='tvm.target.Target.from_device(device).with_host("llvm")' if cell.cuda else '"llvm"',
     )
@@ -103,6 +109,7 @@ RUNTIME = Runtime(
     repository="https://github.com/apache/tvm",
     tag=_tag,
     script=_script,
+    option_code=_option_code,
     issue=_issue,
     devices=("cpu", "cuda"),
 )

@@ -124,7 +124,7 @@ def test_a_build_is_a_version_and_can_end_a_range():
         ("ort/amr64", "Did you mean 'arm64'?"),
         ("ort/opt=disabled", "Did you mean 'disable'?"),
         ("ort/thread=2", "Did you mean 'threads'?"),
-        ("ort/threads=0", "Write it like threads=4."),
+        ("ort/threads=-1", "Write it like threads=4."),
         ("ort/opt=all/opt=basic", "given twice"),
         ("ort/arm64/x86", "two architectures"),
         ("ort@", "no version after the @"),

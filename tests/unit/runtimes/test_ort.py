@@ -37,4 +37,10 @@ def test_tensorrts_libraries_may_have_an_executable_stack(provider, allowed):
 def test_a_cpu_cell_gets_nothing_of_the_gpus():
     cell = Cell("ort", "1.20.1")
     assert runtimes.requirements_of(cell).also == ()
-    assert runtimes.job_options(cell) == {"opt": "all", "threads": "1"}
+    assert runtimes.job_options(cell) == {
+        "opt": "all",
+        "threads": "1",
+        "mem_pattern": "on",
+        "arena": "on",
+        "execution_mode": "sequential",
+    }

@@ -9,6 +9,7 @@ from onnx_matrix.reasons import Reason
 from onnx_matrix.reports.document import ScreenBlock, Text
 from onnx_matrix.reports.messages import plain_message
 from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
+from onnx_matrix.runtimes.threads import ONE_THREAD
 
 _MAX_NOTES = 6
 _WARNING = "Warning: "
@@ -22,7 +23,8 @@ def of_run(run: Run) -> list[ScreenBlock]:
         if verdict.seeded:
             cases_by_note.setdefault(seeded_note(verdict.seeded), []).append(result.case)
         if verdict.reason == Reason.VARIES:
-            note = verdict.detail.removeprefix(coverage_note(verdict.unchecked, verdict.seeded)).strip()
+            note = verdict.detail.removeprefix(coverage_note(verdict.unchecked, verdict.seeded))
+            note = note.replace(ONE_THREAD, "").strip()
             cases_by_note.setdefault(note, []).append(result.case)
     notes = list(cases_by_note)
     if len(notes) > _MAX_NOTES:

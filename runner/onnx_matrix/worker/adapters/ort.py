@@ -13,7 +13,7 @@ from .. import locales
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..protocol import Answer
-from . import ort_cuda, ort_names, ort_optimizers
+from . import ort_cuda, ort_names, ort_optimizers, ort_options
 from .packed_types import bit_width, pack, unpack
 
 ort: Any = None
@@ -32,7 +32,7 @@ _REFUSAL = re.compile(
     r"|is under development|NOT_IMPLEMENTED|Could not find an implementation|No Op registered for"
     r"|is not a registered function/op|Type Error: Type '.*' of input parameter .* is invalid"
     r"|Invalid tensor data type|is not currently registered or supported|Unsupported type proto"
-    r"|Op registered for .* is deprecated"
+    r"|Op registered for .* is deprecated|ORT format model version \[.*\] is not supported"
 )
 # The types that numpy lacks: ONNX's spelling, ours, and ONNX's number.
 _RAW_TYPES = {
@@ -76,11 +76,13 @@ def rehearsal_model() -> bytes | None:
 def open_model(job: Job) -> Session:
     level = job["options"].get("opt", "all")
     ort_optimizers.refuse_unknown(_disabled_optimizers(job), job, create_session, ort)
+    ort_options.refuse_ignored_entries(job, ort)
+    threads_before = ort_options.running_threads(job)
     try:
         if level == "offline":
             optimised: Job = {**job, "model": _save_optimised(job, level)}
-            return Session(create_session(optimised, "disable"), job)
-        return Session(create_session(job, level), job)
+            return Session(create_session(optimised, "disable"), job, threads_before)
+        return Session(create_session(job, level), job, threads_before)
     except (Unavailable, Unsupported):
         raise
     except Exception as error:
@@ -136,7 +138,7 @@ def _new_session(job: Job, level: str, settings: dict[str, Any]) -> Any:
     if not hasattr(ort.GraphOptimizationLevel, _LEVELS[level]):
         raise Unavailable("no-such-option", f"ONNX Runtime {ort.__version__} has no opt={level}.")
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[level])
-    options.intra_op_num_threads = int(job["options"].get("threads", 1))
+    ort_options.apply(job, options, ort)
     for name, value in settings.items():
         setattr(options, name, value)
     if "optimized_model_filepath" in settings and job["external_data"]:
@@ -161,7 +163,7 @@ def list_optimizers(job: Job) -> Answer:
 
 
 class Session:
-    def __init__(self, session: Any, job: Job) -> None:
+    def __init__(self, session: Any, job: Job, threads_before: int) -> None:
         session.disable_fallback()
         self._facts = {"provider": session.get_providers()[0]}
         if job["options"].get("tf32") == "on":
@@ -169,6 +171,7 @@ class Session:
         still_on = ort_names.still_on(_disabled_optimizers(job), ort.__version__)
         if still_on:
             self._facts["not_disabled"] = "+".join(still_on)
+        self._facts.update(ort_options.facts(job, ort, threads_before))
         self._provider_unproven = bool(job["cuda"])
         self._job = job
         self._session = session

@@ -94,7 +94,8 @@ class Session:
         self._logger = _logger(self._errors)
         trt.init_libnvinfer_plugins(self._logger, "")
         self._builder = trt.Builder(self._logger)
-        self._builder.max_threads = int(job["options"].get("threads", 1))
+        if threads := int(job["options"].get("threads", 1)):
+            self._builder.max_threads = threads
         self._runtime = trt.Runtime(self._logger)
         self._parse()
         self._engine: Any = None

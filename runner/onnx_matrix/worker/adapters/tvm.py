@@ -91,6 +91,8 @@ class Session:
     def __init__(self, job: Job) -> None:
         # Read when the pool starts, which is after the fork. Bound threads would crowd every job on one core.
         os.environ.update(TVM_NUM_THREADS=job["options"].get("threads", "1"), TVM_BIND_THREADS="0")
+        if os.environ["TVM_NUM_THREADS"] == "0":
+            del os.environ["TVM_NUM_THREADS"]  # TVM would take 0 for 1, and chooses only where it is unset
         refuse_overrides(job, "TVM")
         self._job = job
         self._device = tvm.cuda() if job["cuda"] else tvm.cpu()
