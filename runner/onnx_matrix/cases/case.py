@@ -31,6 +31,16 @@ class Model:
         return [port.name for port in self.outputs]
 
     @property
+    def is_ort_file(self) -> bool:
+        """Whether it is in ONNX Runtime's own format. An edited copy of it would be an ONNX model."""
+        return self.path.endswith(".ort")
+
+    @property
+    def file_name(self) -> str:
+        """What to call a copy of the file, since runtimes go by the suffix."""
+        return "model.ort" if self.is_ort_file else "model.onnx"
+
+    @property
     def source_digest(self) -> str:
         """The digest of the model as the user has it."""
         return self.unseeded_digest or self.digest

@@ -17,16 +17,21 @@ def is_data_set(path: Path) -> bool:
 
 
 def model_in(folder: Path) -> Path | None:
-    """The model of a case folder: `model.onnx`, or else the only model beside data sets."""
-    for suffix in file_kinds.MODEL_SUFFIXES:
+    """The model of a case folder: `model.onnx`, or else the only model beside data sets.
+
+    A .ort file counts only where there is no ONNX model.
+    """
+    for suffix in file_kinds.ONNX_SUFFIXES:
         if (folder / f"model{suffix}").is_file():
             return folder / f"model{suffix}"
     entries = file_kinds.entries(folder)
-    models = _prefer([path for path in entries if file_kinds.is_model(path)], _has_model_suffix)
+    models = [path for path in entries if file_kinds.is_model(path)]
+    models = _prefer(models, lambda path: not file_kinds.has_ort_suffix(path))
+    models = _prefer(models, _has_model_suffix)
     if any(map(is_data_set, entries)):
         models = _prefer(models, lambda path: path.stem.lower() == "model")
     else:
-        models = [path for path in models if path.stem == "model" and not _has_model_suffix(path)]
+        models = [path for path in models if path.stem == "model" and not _has_onnx_suffix(path)]
     return models[0] if len(models) == 1 else None
 
 
@@ -38,6 +43,10 @@ def _prefer(paths: list[Path], is_preferred: Callable[[Path], bool]) -> list[Pat
 
 def _has_model_suffix(path: Path) -> bool:
     return path.suffix.lower() in file_kinds.MODEL_SUFFIXES
+
+
+def _has_onnx_suffix(path: Path) -> bool:
+    return path.suffix.lower() in file_kinds.ONNX_SUFFIXES
 
 
 def expand(pattern: str, base: Path) -> list[Path]:
@@ -110,7 +119,7 @@ def _data_sets_in(path: Path) -> list[Path]:
 
 
 def _cases_among(paths: list[Path]) -> list[Path]:
-    model_stems = {path.with_suffix("") for path in paths if _has_model_suffix(path)}
+    model_stems = {path.with_suffix("") for path in paths if _has_onnx_suffix(path)}
     cases = []
     for path in paths:
         if not path.is_dir():
@@ -134,8 +143,6 @@ def _advice_on(paths: list[Path]) -> str:
     for path in paths:
         if path.suffix.lower() in file_kinds.ARCHIVE_SUFFIXES:
             return f"{path} is an archive: unpack it."
-        if path.suffix.lower() == ".ort":
-            return f"{path} is in ONNX Runtime's own format: give the .onnx model that it was converted from."
     return ""
 
 
@@ -160,6 +167,7 @@ def unique_names(paths: list[Path], taken: Collection[str] = ()) -> list[str]:
 def _shortest_names(paths: list[Path]) -> list[str]:
     """For each path, the fewest last parts that no other path ends in. Equal paths get equal names."""
     all_parts = [_name_parts(path) for path in paths]
+    _mark_conversions(paths, all_parts)
     endings = {parts: parts[-1:] for parts in all_parts}
     while True:
         counts = Counter(endings.values())
@@ -170,6 +178,17 @@ def _shortest_names(paths: list[Path]) -> list[str]:
             length = len(endings[parts]) + 1
             endings[parts] = parts[-length:]
     return ["/".join(endings[parts]) for parts in all_parts]
+
+
+def _mark_conversions(paths: list[Path], all_parts: list[tuple[str, ...]]) -> None:
+    """Put the suffix back in the parts of each .ort file that would be named like the model beside it."""
+    converted = [number for number, path in enumerate(paths) if file_kinds.has_ort_suffix(path)]
+    if not converted:
+        return
+    others = {all_parts[number] for number in set(range(len(paths))).difference(converted)}
+    for number in converted:
+        if all_parts[number] in others:
+            all_parts[number] = (*all_parts[number][:-1], paths[number].name)
 
 
 def _name_parts(path: Path) -> tuple[str, ...]:

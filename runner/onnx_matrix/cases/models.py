@@ -21,9 +21,12 @@ def parse(path: Path) -> "pb.ModelProto":
 
 
 def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
-    """Read a model. If it has random nodes without a seed, return a copy in which they have one."""
+    """Read a model. If it has random nodes without a seed, return a copy in which they have one.
+
+    A .ort file is left as it is, since only that file shows what users run.
+    """
     model, proto = _read_runnable(path)
-    if random_nodes.may_draw(model.ops) and random_nodes.add_seeds(proto):
+    if not model.is_ort_file and random_nodes.may_draw(model.ops) and random_nodes.add_seeds(proto):
         model = replace(write_runnable(proto, model), unseeded_digest=model.digest)
     return with_traits(model, proto), proto
 
@@ -66,8 +69,11 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     external = external_files.checked_names(proto, path)
     digest = model_digest(path, external, data)
     size = len(data) + external_files.total_size(path.parent, external)
-    if path.suffix.lower() != ".onnx" or external_files.needs_plain_copy(path, external):
-        path = _make_plain_copy(data, path.parent, external, digest)
+    if file_kinds.starts_as_ort_file(data):
+        if path.suffix != file_kinds.ORT_SUFFIX:
+            path = _make_plain_copy(data, path.parent, external, digest, "model.ort")
+    elif path.suffix.lower() != ".onnx" or external_files.needs_plain_copy(path, external):
+        path = _make_plain_copy(data, path.parent, external, digest, "model.onnx")
     defaults = weights(proto.graph)
     ops = tuple(sorted({node.op_type for node in all_nodes(proto)}))
     model = Model(
@@ -85,7 +91,9 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
     return model, proto
 
 
-def _make_plain_copy(data: bytes, source: Path, external: tuple[str, ...], digest: str) -> Path:
+def _make_plain_copy(
+    data: bytes, source: Path, external: tuple[str, ...], digest: str, file_name: str
+) -> Path:
     """Copy a model for runtimes, which go by the suffix and refuse external data behind a symlink."""
     # With the stamps in its name, a copy that was made while the weights were being replaced is not reused.
     stamps = [storage.stamp(source / name) for name in external]
@@ -93,10 +101,10 @@ def _make_plain_copy(data: bytes, source: Path, external: tuple[str, ...], diges
     if not folder.exists():
         draft = storage.scratch_path()
         draft.mkdir()
-        (draft / "model.onnx").write_bytes(data)
+        (draft / file_name).write_bytes(data)
         external_files.copy(source, external, draft)
         try:
             draft.rename(folder)
         except OSError:
             shutil.rmtree(draft)  # another thread was first
-    return folder / "model.onnx"
+    return folder / file_name

@@ -34,7 +34,7 @@ class Restamper:
 
     def may_help(self, request: Request, outcome: Outcome) -> bool:
         """Whether the cell refused the model's stamp, and says that it takes the one that the model needs."""
-        if outcome.state != "unsupported":
+        if outcome.state != "unsupported" or request.case.model.is_ort_file:
             return False
         pattern = runtimes.RUNTIMES[request.cell.runtime].stamp_refusal
         refusal = re.search(pattern, outcome.detail) if pattern else None

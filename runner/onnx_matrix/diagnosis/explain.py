@@ -9,7 +9,7 @@ from onnx_matrix import storage, versions
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, repeats, workarounds
+from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, repeats, session_axes, workarounds
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, issue
@@ -28,6 +28,15 @@ from onnx_matrix.values import Values
 
 _MIN_REPEATS = 2
 _MAX_PREPARED_RELEASES = 4
+_OF_AN_ORT_FILE = (
+    "A .ort file was optimised when it was converted, so no optimizer of that conversion can be named: for "
+    "that, explain the original on the release that converted it. Nodes and bundles come from an ONNX copy "
+    "of the file's graph, which cannot show a fault in reading the format."
+)
+_OF_A_CLOSED_ORT_FILE = (
+    "The newest ONNX Runtime cannot open this .ort file on its own, so its nodes are unknown and nothing can "
+    "be reduced. Explain the model that it was converted from."
+)
 
 
 def explain(
@@ -69,9 +78,11 @@ def explain(
         notes.append(f"The restamped copy's status is {prober.seen[first.cell].status}.")
     time_budget = Budget.of(budget)
     explanation, is_steady = repeats.confirm(prober, first, max(_MIN_REPEATS, repeat - 1))
+    explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
     if is_steady:
-        explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
         explanation = explainer.search(good, others, steps)
+    elif explanation.flaky:
+        explanation = explainer.try_session_options(steps)
     explanation = replace(explanation, notes=(*notes, *explanation.notes))
     explanation = replace(explanation, case_notes=spec.case.notes, not_reached=spec.case.not_reached)
     explanation = replace(explanation, restamped=prober.restamping())
@@ -105,12 +116,26 @@ class _Explainer:
         self._bundle = bundle
 
     def search(self, good: Cell | None, others: Sequence[Cell], steps: Collection[str]) -> Explanation:
+        model = self._prober.spec.case.model
+        if model.is_ort_file and model.nodes:
+            self._note(_OF_AN_ORT_FILE)
+        elif model.is_ort_file:
+            self._note(_OF_A_CLOSED_ORT_FILE)
+            steps = [step for step in steps if step != "reduce"]
         if good:
             self._require_clear(good)
         elif trusted := self._cell_where_the_files_differ():
             self._search_models(trusted, steps)
             return self._explanation
         self._search_cells(good, others, steps)
+        return self._explanation
+
+    def try_session_options(self, steps: Collection[str]) -> Explanation:
+        """Add whether other threads or another memory pattern cure the fault, which may be flaky."""
+        if "platforms" in steps or "optimizer" in steps:
+            with self._step("Trying other session options", share=0.4):
+                summary, cures = session_axes.find_cures(self._prober, self._cell, self._explanation.flaky)
+                self._explanation = replace(self._explanation, session=summary, workarounds=cures)
         return self._explanation
 
     def _search_cells(self, good: Cell | None, others: Sequence[Cell], steps: Collection[str]) -> None:
@@ -129,12 +154,13 @@ class _Explainer:
             with self._step("Searching the optimizers", share=0.5):
                 optimisation = optimizers.find_optimizers(prober, cell)
                 self._explanation = replace(self._explanation, optimisation=optimisation)
+        self.try_session_options(steps)
         if "reduce" in steps:
             with self._step("Reducing the model", share=1):
                 self._reduce(good or self._find_good(others))
         prober.budget = self._budget
         proven = workarounds.proven(prober, cell, self._explanation)
-        self._explanation = replace(self._explanation, workarounds=proven)
+        self._explanation = replace(self._explanation, workarounds=(*self._explanation.workarounds, *proven))
 
     def _search_models(self, trusted: Cell, steps: Collection[str]) -> None:
         """Explain a difference between the model and the model file that serves as its golden."""

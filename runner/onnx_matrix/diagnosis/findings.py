@@ -191,6 +191,8 @@ class Explanation:
     not_reached: tuple[str, ...] = ()
     """The parts of the model that generated inputs did not reach."""
     restamped: Restamping | None = None
+    session: str = ""
+    """Sentences on whether the threads or the memory pattern decide the fault."""
 
     @property
     def exit_code(self) -> int:

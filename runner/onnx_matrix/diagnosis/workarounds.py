@@ -30,7 +30,7 @@ def _switch_off(prober: Prober, cell: Cell, culprits: tuple[str, ...]) -> Workar
         prober.result(as_pasted)
     if not _has_passed(prober, as_pasted):
         return None
-    title = _with_stamp(f"Switch off {' and '.join(culprits)}", prober, cured)
+    title = with_stamp(f"Switch off {' and '.join(culprits)}", prober, cured)
     return Workaround(title, runtime.disabling(disabled_in(cured)))
 
 
@@ -39,7 +39,7 @@ def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
     for lower in reversed(lower_levels(cell)):
         level = lower.option("opt")
         if level and runtime.level_code and _has_passed(prober, lower):
-            return Workaround(_with_stamp(f"Use opt={level}", prober, lower), runtime.level_code(level))
+            return Workaround(with_stamp(f"Use opt={level}", prober, lower), runtime.level_code(level))
     return None
 
 
@@ -48,11 +48,11 @@ def _change_release(prober: Prober, cell: Cell, window: Window) -> Workaround | 
     if not version or not _has_passed(prober, cell.at(version)):
         return None
     verb = "Upgrade" if window.first_fixed else "Go back"
-    title = _with_stamp(f"{verb} to {version}", prober, cell.at(version))
+    title = with_stamp(f"{verb} to {version}", prober, cell.at(version))
     return Workaround(title, runtimes.install_line(cell.at(version)))
 
 
-def _with_stamp(title: str, prober: Prober, cell: Cell) -> str:
+def with_stamp(title: str, prober: Prober, cell: Cell) -> str:
     """Add to a workaround's title the stamp that the model needs on this cell, if it is not its own."""
     if prober.copy and cell in prober.refusals:
         return f"{title}, and set the model's ir_version to {prober.copy.ir_version}"

@@ -73,7 +73,7 @@ def golden(text: str, base: Path, catalogue: Catalogue) -> GoldenChoice:
         if model := model_in(path):
             return GoldenChoice("model", path=str(model), insist=True)
     elif os.path.isfile(path):
-        if file_kinds.is_model(path) or path.suffix.lower() == ".ort":
+        if file_kinds.is_model(path):
             return GoldenChoice("model", path=str(path), insist=True)
         return GoldenChoice("outputs", path=str(path), insist=True)
     if "@" in text or text.partition("/")[0].strip().lower() in runtimes.runtime_names():

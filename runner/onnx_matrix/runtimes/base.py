@@ -70,6 +70,7 @@ class Runtime:
     """Code that sets a session's option, given a key and a value. Set where `threads=` bears on its runs."""
     takes_config: bool = False
     """Its cells may have `config.KEY=VALUE`."""
+    reads_ort_files: bool = False
     listed: Callable[[Cell], tuple[str, ...]] | None = None
     """Set where the releases are spread over several packages: all of them."""
     stamp_refusal: str = ""

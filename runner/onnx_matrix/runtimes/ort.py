@@ -254,4 +254,5 @@ RUNTIME = Runtime(
     level_code=_level_code,
     option_code=_option_code,
     takes_config=True,
+    reads_ort_files=True,
 )

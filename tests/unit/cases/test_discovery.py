@@ -130,3 +130,18 @@ def test_paths_and_patterns_find_cases(tmp_path):
 def test_names_take_as_much_path_as_tells_them_apart():
     paths = [Path(text) for text in ("/m/a/model.onnx", "/m/b/model.onnx", "/m/net.onnx", "/m/net.onnx")]
     assert discovery.unique_names(paths) == ["a/model", "b/model", "net", "net#2"]
+
+
+def test_a_conversion_beside_its_original_is_a_case_that_keeps_its_suffix():
+    put_models("all/net.onnx")
+    put("all/net.ort", "all/model.ort")
+    assert discovery.unique_names(discovery.expand("all", Path())) == ["model", "net", "net.ort"]
+
+
+def test_a_conversion_is_a_case_folders_model_only_where_there_is_no_other():
+    folder = write_case("case", MODEL, [X])
+    put("case/model.ort")
+    (folder / "model.onnx").rename(folder / "net.onnx")
+    assert discovery.model_in(folder).name == "net.onnx"
+    (folder / "net.onnx").unlink()
+    assert discovery.model_in(folder).name == "model.ort"

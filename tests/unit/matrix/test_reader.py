@@ -136,3 +136,12 @@ def test_the_most_specific_expectation_comes_last_whatever_the_order_in_the_file
     ]
     matrix = read_matrix(tmp_path, f"cases: a.onnx\nruntimes: ort@1.18..1.21\nexpect: [{', '.join(entries)}]")
     assert [entry.status for entry in matrix.expect] == ["mismatch", "error", "crash", "pass"]
+
+
+def test_each_config_entry_is_an_axis_that_patterns_can_name(tmp_path):
+    text = """cases: a.onnx
+runtimes: {name: ort@1.20.1, threads: 0, config: {ep.x.Path: [default, A/b, a/b]}}
+exclude: [ort/mem_pattern=on/config.ep.x.Path=a%2Fb]
+"""
+    cells = list(map(str, read_matrix(tmp_path, text).cells))
+    assert cells == ["ort@1.20.1/threads=0", "ort@1.20.1/config.ep.x.Path=A%2Fb/threads=0"]

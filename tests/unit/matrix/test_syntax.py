@@ -75,3 +75,25 @@ def test_order_letter_case_spaces_and_aliases_do_not_matter(cell, data):
         parts.append(data.draw(st.sampled_from(aliases)).upper())
     text = " / ".join([f" OnnxRuntime @ {cell.version}", *data.draw(st.permutations(parts))])
     assert str(syntax.parse(text)) == str(cell)
+
+
+def test_a_config_entry_keeps_its_letter_case_and_reaches_the_job_without_escapes():
+    cell = syntax.parse("ort@1.20.1/CONFIG.ep.My.path=%2fOpt%25/mem_pattern=False/threads=0")
+    assert str(cell) == "ort@1.20.1/config.ep.My.path=%2FOpt%25/mem_pattern=off/threads=0"
+    assert runtimes.job_options(cell)["config.ep.My.path"] == "/Opt%"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("openvino/config.a.b=1", "no session config entries"),
+        ("ort/config.=1", "not the key"),
+        ("ort/config.session.disable_prepacking", "no value"),
+        ("ort/session.disable_prepacking=1", r"like config\.session"),
+        ("ort/config.a.b=/tmp", "%2F"),
+        ("ort/mem_patern=off", "mem_pattern"),
+    ],
+)
+def test_a_mistake_in_a_session_option_is_named(text, message):
+    with pytest.raises(UsageError, match=message):
+        syntax.parse(text)

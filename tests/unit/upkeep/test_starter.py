@@ -19,6 +19,7 @@ def test_the_commented_settings_are_valid_whatever_the_names(tmp_path, name):
     onnx.save(model, tmp_path / "my model.onnx")
     text = starter_matrix(tmp_path / "my model.onnx", tmp_path / "ci" / "matrix.yaml", ())
     assert yaml.safe_load(text)["cases"] == [{"model": "../my model.onnx", "inputs": {"seed": 0}}]
+    assert yaml.safe_load(text)["runtimes"][0]["threads"] == [1, 0]
     entry = yaml.safe_load(re.sub(r"# (dims|shapes|ranges|tolerance):", r"\1:", text))["cases"][0]
     inputs = entry["inputs"]
     rule = InputRule(tuple(inputs["shapes"][name]), tuple(inputs["ranges"][name]))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from onnx_matrix.errors import InputError, ModelError, UsageError, nearest
 
-MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".onnxjson")
+ORT_SUFFIX = ".ort"
+ONNX_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".onnxjson")
+MODEL_SUFFIXES = (*ONNX_SUFFIXES, ORT_SUFFIX)
 # onnx saves models under these too, and other programs save other things.
 SHARED_SUFFIXES = (".pb", ".json", ".textproto", ".txtpb", ".prototxt", ".pbtxt")
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pkl", ".pickle")
@@ -93,6 +95,15 @@ def starts_as_model(path: Path) -> bool:
         return False
     narrow = head.replace(b"\0", b"")  # it may be UTF-16
     return bool(_TEXT_MARK.search(narrow)) and (b"graph" in narrow or b"=>" in narrow)
+
+
+def has_ort_suffix(path: Path) -> bool:
+    return path.suffix.lower() == ORT_SUFFIX
+
+
+def starts_as_ort_file(data: bytes) -> bool:
+    """Whether the bytes are in ONNX Runtime's own format."""
+    return data[2:8] == b"\0\0ORTM"  # after a small offset; a producer's name can start at byte 4 too
 
 
 def archive_format(data: bytes) -> str | None:

@@ -10,7 +10,6 @@ from onnx_matrix.cases import discovery
 from onnx_matrix.cases.case import Case, CaseSource
 from onnx_matrix.cases.files import file_kinds, layout, pb_files, reader
 
-_OTHER_MODEL_SUFFIXES = (".ort", *file_kinds.ARCHIVE_SUFFIXES)
 _DATA_SUFFIXES = (
     *file_kinds.ARRAY_SUFFIXES,
     *file_kinds.TABLE_SUFFIXES,
@@ -150,7 +149,7 @@ def _notes(unused: Iterable[Path], strays: list[Path]) -> list[str]:
     data_sets = []
     data = list(strays)
     for path in unused:
-        if file_kinds.is_model(path) or path.suffix.lower() in _OTHER_MODEL_SUFFIXES:
+        if file_kinds.is_model(path) or path.suffix.lower() in file_kinds.ARCHIVE_SUFFIXES:
             models.append(path)
         elif discovery.is_data_set(path):
             data_sets.append(path)

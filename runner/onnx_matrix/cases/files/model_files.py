@@ -13,7 +13,7 @@ _PROTOBUF_LIMIT = 2**31
 
 
 def parse(path: Path) -> tuple["pb.ModelProto", bytes]:
-    """The model without its external data, and its bytes in binary form."""
+    """The model without its external data, and its bytes in binary form. A .ort file's stay as they are."""
     try:
         if path.stat().st_size >= _PROTOBUF_LIMIT:
             with path.open("rb") as file:
@@ -23,7 +23,14 @@ def parse(path: Path) -> tuple["pb.ModelProto", bytes]:
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     file_kinds.refuse_lfs_pointer(path, data, ModelError)
+    if file_kinds.starts_as_ort_file(data):
+        from onnx_matrix.cases.files import ort_files
+
+        return ort_files.graph_of(path, data), data
     _refuse_other_formats(path, data)
+    if file_kinds.has_ort_suffix(path):
+        remedy = "Convert the model again. If it is an ONNX model, end its name in .onnx."
+        raise ModelError(f"{path} is not in ONNX Runtime's .ort format.", remedy)
     if text_format := _text_format(path):
         data = _text_to_binary(path, text_format)
     model = pb.ModelProto()
@@ -38,11 +45,6 @@ def parse(path: Path) -> tuple["pb.ModelProto", bytes]:
 
 def _refuse_other_formats(path: Path, data: bytes) -> None:
     """Say what a sound file of another kind is, so that it is not called a damaged model."""
-    if data[2:8] == b"\0\0ORTM":  # after a small offset; a producer's name can start at byte 4 too
-        raise ModelError(
-            f"{path} is in ONNX Runtime's own .ort format, which onnx-matrix does not read.",
-            "Give the .onnx model that it was converted from.",
-        )
     archive = file_kinds.archive_format(data)
     suffix = path.suffix.lower()
     # numpy, PyTorch and Keras save zip files, and unpacking those would not help.

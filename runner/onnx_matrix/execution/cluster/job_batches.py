@@ -42,7 +42,7 @@ class _Packer:
 
     def _pack_case(self, case: Case) -> Case:
         model = Path(case.model.path)
-        model_name = f"{case.model.digest}/model.onnx"
+        model_name = f"{case.model.digest}/{case.model.file_name}"
         self._add(model_name, model)
         for name in case.model.external:
             self._add(f"{case.model.digest}/{name}", model.parent / name)

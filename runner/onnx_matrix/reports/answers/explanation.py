@@ -108,6 +108,8 @@ def _steps(explanation: Explanation) -> list[ScreenBlock]:
         blocks.append(Step("Platforms", Text(explanation.platforms.summary)))
     if explanation.optimisation:
         blocks.append(Step("Optimizer", Text(explanation.optimisation.summary)))
+    if explanation.session:
+        blocks.append(Step("Session", Text(explanation.session)))
     if explanation.reduction:
         blocks.append(_nodes(explanation.reduction, explanation.good))
     blocks += _advice(explanation)
@@ -120,6 +122,8 @@ def _causes(explanation: Explanation) -> tuple[tuple[str, str], ...]:
     rows = []
     if explanation.optimisation:
         rows.append(("Optimizer", explanation.optimisation.summary))
+    if explanation.session:
+        rows.append(("Session", explanation.session))
     if explanation.platforms:
         rows.append(("Platforms", explanation.platforms.summary))
     if explanation.repeats:

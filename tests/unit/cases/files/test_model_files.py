@@ -14,7 +14,7 @@ from support import read_case, text_model, write_case
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 MODEL = text_model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
-SUFFIXES = [*file_kinds.MODEL_SUFFIXES, *file_kinds.SHARED_SUFFIXES]
+SUFFIXES = [*file_kinds.ONNX_SUFFIXES, *file_kinds.SHARED_SUFFIXES]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -62,7 +62,7 @@ def test_a_compressed_model_is_called_an_archive_under_any_name(tmp_path, librar
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("net.ort", b"\x14\0\0\0ORTM\0\0", r"\.ort format"),
+        ("net.ort", MODEL.SerializeToString(), r"not in ONNX Runtime's \.ort format"),
         ("batch.npz", b"PK\x03\x04rest", "--inputs"),
         ("net.pt", b"PK\x03\x04rest", "Export the model to ONNX"),
         ("README.md", b"# Cases\n", "Name a model file"),
