@@ -29,7 +29,7 @@ COMMANDS = {
 }
 HEADLINES = {
     "run": "2 findings",
-    "bisect": "Fails in 1.19.2",
+    "bisect": "Fails in 1.19.2, no fix found",
     "explain": "pad-avgpool on ort@1.19.2: mismatch",
     "qualify": "No-go: stay on ort@1.18.1",
 }

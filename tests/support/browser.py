@@ -72,7 +72,7 @@ class Browser:
         self.events += [message] if "method" in message else []
         return message
 
-    def open(self, path, scheme="light", width=1400, height=900):
+    def open(self, path, scheme="light", width=1400, height=900, address=""):
         self.call(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -80,9 +80,21 @@ class Browser:
             deviceScaleFactor=1,
             mobile=False,
         )
-        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.call(
+            "Emulation.setEmulatedMedia",
+            media="",
+            features=[{"name": "prefers-color-scheme", "value": scheme}],
+        )
+        # From the same file, a browser would only move to the address and load nothing.
+        self._load("Page.navigate", url="about:blank")
+        self._load("Page.navigate", url=Path(path).absolute().as_uri() + address)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.call("Page.navigate", url=Path(path).absolute().as_uri())
+        self.call(method, **params)
         while not self.seen("Page.loadEventFired"):
             self._read()
 
@@ -110,6 +122,11 @@ class Browser:
         place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+        self.settle()
+
+    def settle(self):
+        """Wait for the events that the last action queued, such as a change of address."""
+        self.value("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def press(self, *keys, control=False):
         for key in keys:
@@ -123,6 +140,14 @@ class Browser:
             }
             self.call("Input.dispatchKeyEvent", type="keyDown", text=typed, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def as_printed(self):
+        """Lay the page out as for an A4 sheet."""
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=718, height=1000, deviceScaleFactor=1, mobile=False
+        )
+        self.call("Emulation.setEmulatedMedia", media="print")
+        self.value("dispatchEvent(new Event('beforeprint'))")
 
     def screenshot(self, path, whole=True):
         size = self.call("Page.getLayoutMetrics")["cssContentSize"]

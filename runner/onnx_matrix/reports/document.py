@@ -33,6 +33,12 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+
+
+@dataclass(frozen=True)
 class Table:
     headers: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
@@ -128,7 +134,7 @@ class Failures:
 ScreenBlock = Text | Code | Table | Graph | Facts | Statuses | Step | Grid
 Summary = list[list[ScreenBlock]]
 """What fits on about one screen, as paragraphs. Empty ones are left out."""
-Block = Text | Code | Table | Graph | Grid | ErrorMaps | Timeline | Failures
+Block = Text | Code | Link | Table | Graph | Grid | ErrorMaps | Timeline | Failures
 
 
 @dataclass(frozen=True)

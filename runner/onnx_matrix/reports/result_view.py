@@ -19,10 +19,14 @@ _UNDECIDING_STATUSES: dict[str, Tone] = {"pass": "good", "unavailable": "unknown
 
 
 class ResultView:
-    """A run as its reports show it. `changes` are given for the run of a qualification."""
+    """A run as its reports show it. `changes` and `baselines` are given for the run of a qualification."""
 
-    def __init__(self, run: Run, changes: "Iterable[Change] | None" = None) -> None:
+    def __init__(
+        self, run: Run, changes: "Iterable[Change] | None" = None, baselines: Mapping[str, str] | None = None
+    ) -> None:
         self.run = run
+        self.baselines = baselines or {}
+        """For each candidate's cell, the baseline's on that platform."""
         self.specs: Mapping[str, CaseSpec] = {spec.case.name: spec for spec in run.plan.subjects}
         self.is_qualification = changes is not None
         self._changes = {(change.case, change.cell): change for change in changes or ()}
@@ -76,7 +80,15 @@ class ResultView:
         return ""
 
     def rerun_command(self, result: Result) -> str:
-        return self.specs[result.case].command("run", "--on", result.cell, "--fresh")
+        return self.specs[result.case].command("run", "--on", result.cell, *self.rerun_flags())
+
+    def rerun_flags(self) -> list[str]:
+        return ["--fresh", *self.repeat_flags()]
+
+    def repeat_flags(self) -> list[str]:
+        """Return the run's --repeat, without which a fault that comes and goes may not show."""
+        repeat = self.run.plan.repeat
+        return ["--repeat", str(repeat)] if repeat > 1 else []
 
     def tally(self) -> list[tuple[str, int]]:
         """Count the results by their label, the commonest first."""

@@ -29,7 +29,6 @@ class Window:
 class Track:
     """Cases that fared alike on one series of releases."""
 
-    runtime: str
     series: str
     cases: list[str]
     results: dict[str, Result]
@@ -46,12 +45,17 @@ def tracks(view: ResultView) -> list[Track]:
     for (case, series), results in _failing_histories(view).items():
         if sum(_answer(result) != "skipped" for result in results) < 2:
             continue
-        labels = tuple((result.cell.version, view.label(result)) for result in results)
+        labels = tuple(_shown_of(result, view) for result in results)
         if (series, labels) not in alike:
             by_version = {result.cell.version: result for result in results}
-            alike[series, labels] = Track(results[0].cell.runtime, series, [], by_version, _windows(results))
+            alike[series, labels] = Track(series, [], by_version, _windows(results))
         alike[series, labels].cases.append(case)
     return sorted(alike.values(), key=lambda track: urgency(worst(map(view.tone, track.results.values()))))
+
+
+def _shown_of(result: Result, view: ResultView) -> tuple[object, ...]:
+    """Give all that a track shows of a result, which must be true of each of its cases."""
+    return result.cell.version, view.label(result), result.verdict.identical, result.outcome.emulated
 
 
 def _failing_histories(view: ResultView) -> dict[tuple[str, str], list[Result]]:

@@ -1,5 +1,6 @@
 """The answer of `bisect`."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import msgspec
@@ -15,6 +16,7 @@ from onnx_matrix.reports.document import (
     Decision,
     Document,
     Facts,
+    Link,
     ScreenBlock,
     Section,
     Statuses,
@@ -32,6 +34,7 @@ from onnx_matrix.versions import span
 # A bad release is not the finding itself: its window is.
 _TONES: dict[Answer | None, Tone] = {"good": "good", "bad": "known", "skipped": "unknown", None: "quiet"}
 _MAX_VERSIONS = 40
+_MAX_IN_HEADLINE = 3
 _NO_EDGE = "none in this range"
 
 
@@ -44,8 +47,10 @@ def document(bisection: Bisection, run: Run) -> Document:
     lines = (_scope(bisection), *_gaps(bisection), *bisection.notes)
     blocks = release_blocks(bisection)
     if command := _next_command(bisection):
-        blocks.append(Code(command))
-    return common.make_document(
+        blocks += [Text("To find the cause:"), Code(command)]
+    elif bisection.flaky:
+        blocks += [Text("To see how often it fails:"), Code(_repeat_command(bisection, run))]
+    answer = common.make_document(
         "bisect",
         ResultView(run),
         summary(bisection),
@@ -53,6 +58,12 @@ def document(bisection: Bisection, run: Run) -> Document:
         sections=[Section("Releases", tuple(blocks))],
         failure_groups=distinct_failures(run.results),
     )
+    releases, *others = answer.sections
+    windows = [section for section in others if section.anchor == "timeline"]
+    rest = [section for section in others if section.anchor != "timeline"]
+    if bisection.flaky:  # they would show the edges that cannot be trusted
+        windows = []
+    return replace(answer, sections=(releases, *windows, *rest))
 
 
 def summary(bisection: Bisection) -> Summary:
@@ -77,8 +88,7 @@ def in_brief(bisection: Bisection) -> str:
     for window in bisection.windows:
         verb = "fails" if window.first_bad == window.last_bad else "fail"
         start = f"last good {window.last_good}" if window.last_good else "no older one is known to pass"
-        end = f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
-        sentences.append(f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {end}.")
+        sentences.append(f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {_fix(window)}.")
         if window.skipped:
             sentences.append(f"{counted(len(window.skipped), 'release')} beside them could not be judged.")
         if len({stretch.status for stretch in window.stretches}) > 1:
@@ -96,7 +106,7 @@ def release_blocks(bisection: Bisection) -> list[Block]:
     if bisection.windows:
         blocks.append(_window_table(bisection))
     for window in bisection.windows:
-        blocks += map(Text, _upstream_links(window))
+        blocks += _upstream_links(window)
     releases = bisection.releases
     blocks.append(Text(f"Run: {fold_names([release.version for release in releases if release.ran], 60)}."))
     if inferred := [release.version for release in releases if release.answer and not release.ran]:
@@ -119,9 +129,19 @@ def _headline(bisection: Bisection) -> str:
     if bisection.flaky:
         return f"Flaky: {_flakiness(bisection)}"
     if bisection.windows:
-        spans = [span(window.first_bad, window.last_bad) for window in bisection.windows]
-        return f"Fails in {fold_names(spans)}"
+        spans = [_span_and_fix(window) for window in bisection.windows[-_MAX_IN_HEADLINE:]]
+        if older := bisection.windows[:-_MAX_IN_HEADLINE]:
+            spans.insert(0, counted(len(older), "older window"))
+        return f"Fails in {'; in '.join(spans)}"
     return "No release that could be judged fails" if bisection.exit_code == 0 else "Could not tell"
+
+
+def _span_and_fix(window: Window) -> str:
+    return f"{span(window.first_bad, window.last_bad)}, {_fix(window)}"
+
+
+def _fix(window: Window) -> str:
+    return f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
 
 
 def _flakiness(bisection: Bisection) -> str:
@@ -142,6 +162,15 @@ def _scope(bisection: Bisection) -> str:
 
 def _next_command(bisection: Bisection) -> str:
     return "" if bisection.flaky else bisection.next_command
+
+
+def _repeat_command(bisection: Bisection, run: Run) -> str:
+    """Return the command that runs each flaky release ten times."""
+    flags: list[object] = []
+    for cell in run.plan.cells:
+        if cell.version in bisection.flaky:
+            flags += ["--on", cell]
+    return run.plan.subjects[0].command("run", *flags, "--fresh", "--repeat", 10)
 
 
 def _gaps(bisection: Bisection) -> list[str]:
@@ -215,7 +244,7 @@ def _window(window: Window, bisection: Bisection) -> list[ScreenBlock]:
     for stretch in window.stretches:
         where = f" on {span(stretch.first, stretch.last, '..')}" if varies else ""
         blocks.append(Text(f"{stretch.status}{where}: {shorten(stretch.detail, 300)}", "point"))
-    blocks += map(Code, _upstream_links(window))
+    blocks += [Code(f"{link.label}: {link.url}") for link in _upstream_links(window)]
     return blocks
 
 
@@ -247,6 +276,6 @@ def _edge(version: str, unjudged: list[str]) -> str:
     return f"{version}, or {others}, which could not be judged"
 
 
-def _upstream_links(window: Window) -> list[str]:
+def _upstream_links(window: Window) -> list[Link]:
     links = {"broke": window.broken_by, "fixed": window.fixed_by}
-    return [f"{what}: {url}" for what, url in links.items() if url]
+    return [Link(what, url) for what, url in links.items() if url]

@@ -22,6 +22,7 @@ _TONES: dict[Kind, Tone] = {
     "not-compared": "quiet",
 }
 _MAX_ENTRIES = 12
+_MAX_IN_BANNER = 3
 _MAX_CASES = 6
 _MAX_OPERATORS = 25
 _MAX_ROWS = 500
@@ -32,6 +33,14 @@ def all_changes(qualification: Qualification) -> list[Change]:
     for candidate in qualification.candidates:
         changes += [*candidate.changes, *candidate.within_tolerance]
     return changes
+
+
+def baselines(qualification: Qualification) -> dict[str, str]:
+    """Return, for every candidate's cell on each platform, the baseline's there."""
+    by_cell: dict[str, str] = {}
+    for candidate in qualification.candidates:
+        by_cell |= candidate.platforms
+    return by_cell
 
 
 def name_cells(names: Iterable[str], run: Run, most: int = 4) -> str:
@@ -51,6 +60,20 @@ def summary(qualification: Qualification, run: Run) -> Summary:
         paragraphs.append(_in_brief(qualification, kind, run))
     paragraphs.append(_newest_by_operator(qualification))
     return paragraphs
+
+
+def in_banner(qualification: Qualification, run: Run) -> list[str]:
+    """Return a sentence for each of the first few cases that regressed or are unsettled."""
+    lines = []
+    for kind in DECIDING:
+        groups = _split_by_message(qualification.distinct(kind))
+        for group in groups[:_MAX_IN_BANNER]:
+            first = group[0]
+            cells = name_cells((change.cell for change in group), run)
+            lines.append(f"{kind.capitalize()}: {first.case} on {cells}. {shorten(brief(first.detail), 300)}")
+        if len(groups) > _MAX_IN_BANNER:
+            lines.append(f"And {len(groups) - _MAX_IN_BANNER:,} more {kind}.")
+    return lines
 
 
 def _in_detail(qualification: Qualification, kind: Kind, run: Run) -> Summary:

@@ -17,9 +17,23 @@ _LOG_LINES = 3
 
 def explain_command(result: Result, view: ResultView) -> str:
     """Return the command that explains a result, or nothing where it would not help."""
-    if result.status in FAILING or result.verdict.reason in DOUBTFUL_DIFFERENCE:
-        return view.specs[result.case].command("explain", "--on", result.cell)
-    return ""
+    flags = explain_flags(result, view)
+    if flags is None:
+        return ""
+    return view.specs[result.case].command("explain", "--on", result.cell, *flags)
+
+
+def explain_flags(result: Result, view: ResultView) -> list[str] | None:
+    """Return what `explain` needs beside the case and the cell, or None where it would not help."""
+    flags = view.repeat_flags()
+    if result.status in FAILING:
+        return flags
+    if view.change_kind(result) == "regressed" and result.outcome.state == "ok":
+        # The golden does not show this regression. Only the baseline's outputs do.
+        return ["--golden", view.baselines[str(result.cell)], *flags]
+    if result.verdict.reason in DOUBTFUL_DIFFERENCE:
+        return flags
+    return None
 
 
 def summary(groups: Sequence[Group], run: Run) -> Summary:

@@ -50,7 +50,7 @@ def sentences(qualification: Qualification) -> list[str]:
     lines = []
     for gap in gaps[:_MAX_GAPS]:
         place = f"{fold_names(gap.cases, _MAX_CASES)} on {gap.cell}" if gap.cases else gap.cell
-        lines.append(f"{place}: {shorten(gap.detail, _MAX_DETAIL)}")
+        lines.append(f"Not covered: {place}. {shorten(gap.detail, _MAX_DETAIL)}")
     if len(gaps) > _MAX_GAPS:
         lines.append(_more_gaps(len(gaps) - _MAX_GAPS))
     return lines

@@ -39,10 +39,14 @@ def as_json(qualification: Qualification) -> Json:
 
 
 def document(qualification: Qualification, run: Run) -> Document:
-    lines = (conclusion(qualification), *gaps.sentences(qualification))
+    lines = (
+        conclusion(qualification, is_listed=True),
+        *changes.in_banner(qualification, run),
+        *gaps.sentences(qualification),
+    )
     return common.make_document(
         "qualify",
-        ResultView(run, changes.all_changes(qualification)),
+        ResultView(run, changes.all_changes(qualification), changes.baselines(qualification)),
         _summary(qualification, run),
         Decision(TONE_OF_EXIT_CODE[qualification.exit_code], _headline(qualification), lines),
         sections=_sections(qualification, run),
@@ -50,8 +54,8 @@ def document(qualification: Qualification, run: Run) -> Document:
     )
 
 
-def conclusion(qualification: Qualification) -> str:
-    """Name the newest release that qualifies, and what was not covered."""
+def conclusion(qualification: Qualification, is_listed: bool = False) -> str:
+    """Name the newest release that qualifies, and what was not covered unless that is listed after it."""
     if qualification.newest:
         sentences = [f"The newest that qualifies is {qualification.newest.cell}."]
     elif qualification.exit_code == 1:
@@ -60,7 +64,8 @@ def conclusion(qualification: Qualification) -> str:
         sentences = ["No candidate could be qualified."]
     if unsettled := gaps.unsettled_cases(qualification):
         sentences.append(f"Unsettled: {fold_names(unsettled)}.")
-    if places := gaps.uncovered_places(qualification):
+    places = gaps.uncovered_places(qualification)
+    if places and not is_listed:
         sentences.append(f"Not covered: {fold_names(places, 4)}.")
     if not unsettled and not places:
         sentences.append("Every case was checked on every platform.")

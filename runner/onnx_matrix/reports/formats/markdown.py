@@ -14,6 +14,7 @@ from onnx_matrix.reports.document import (
     Failures,
     Graph,
     Grid,
+    Link,
     Table,
     Text,
     Timeline,
@@ -75,6 +76,8 @@ def _block(block: Block) -> list[str]:
             return [text(block.words)]
         case Code():
             return [code(block.text)]
+        case Link():
+            return [text(f"{block.label}: {block.url}")]
         case Table():
             return [_table(block)]
         case Graph():

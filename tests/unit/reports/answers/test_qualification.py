@@ -56,7 +56,8 @@ def test_candidates_that_regress_differently_keep_their_own_figures():
     result = replace(result, candidates=(first, replace(first, cell=change.cell, changes=(change,))))
     run = replace(run, plan=replace(run.plan, cells=(*run.plan.cells, NEW.at("3.0"))))
     blocks = terminal.render(qualification.document(result, run).summary, Screen(200)).split("\n\n")
-    rows = markdown.render(qualification.document(result, run)).splitlines()
-    for entries in (blocks, rows):
+    banner = qualification.document(result, run).decision.lines
+    rows = markdown.render(qualification.document(result, run)).partition("###")[2].splitlines()
+    for entries in (blocks, banner, rows):
         (entry,) = [entry for entry in entries if "got 9.0" in entry]
         assert "ort@3.0" in entry and "ort@2.0" not in entry

@@ -2,9 +2,9 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
+from urllib.parse import urlencode
 
 import jinja2
 import msgspec
@@ -15,12 +15,10 @@ from onnx_matrix.collector.folder import RUN
 from onnx_matrix.printable import legible
 from onnx_matrix.reports.document import Document
 from onnx_matrix.reports.formats.html import data, graph, marks
-from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
-from onnx_matrix.reports.timeline import Track
-from onnx_matrix.versions import oldest_first
+from onnx_matrix.reports.text import counted, shorten
 
-_SCRIPTS = ("report.js", "charts.js", "detail.js", "grid.js")
-_LIMITS = {"MAX_FAILURES": 100, "MAX_TRACKS": 40, "MAX_WARNINGS": 10}
+_SCRIPTS = ("report.js", "copy.js", "charts.js", "detail.js", "grid.js", "address.js", "print.js", "start.js")
+_LIMITS = {"MAX_FAILURES": 100, "MAX_TRACKS": 40, "MAX_UNFOLDED": 8, "MAX_WARNINGS": 10}
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class _Origin:
 
 def render(document: Document) -> str:
     folder = document.view.run.folder
-    script = "\n".join([*map(_read_resource, _SCRIPTS), "start();"])
+    script = "\n".join(map(_read_resource, _SCRIPTS))
     # No `<` is left in the data, so nothing in it can end the element that holds it.
     packed = msgspec.json.encode(data.pack(document.view)).decode().replace("<", "\\u003c")
     return _template().render(
@@ -48,16 +46,9 @@ def render(document: Document) -> str:
     )
 
 
-def _by_runtime(tracks: Sequence[Track]) -> list[tuple[list[str], list[Track]]]:
-    """Group tracks by their runtime. Each group comes after the axis of versions that it shares."""
-    grouped: dict[str, list[Track]] = {}
-    for track in tracks:
-        grouped.setdefault(track.runtime, []).append(track)
-    tables = []
-    for group in grouped.values():
-        cells = [result.cell for track in group for result in track.results.values()]
-        tables.append((distinct(cell.version for cell in oldest_first(cells)), group))
-    return tables
+def _address_of(case: str, cell: object) -> str:
+    """Return the address of one result within the page, which address.js reads."""
+    return "#" + urlencode({"case": legible(case), "cell": legible(str(cell))})
 
 
 def _read_resource(name: str) -> str:
@@ -74,12 +65,10 @@ def _template() -> jinja2.Template:
         finalize=lambda value: legible(value) if type(value) is str else value,
     )
     environment.filters |= {
-        "by_runtime": _by_runtime,
         "counted": counted,
-        "fold_names": fold_names,
         "kind": lambda block: type(block).__name__,
         "shorten": shorten,
     }
     environment.globals |= {"mark_of": marks.mark_of, "lay_out": graph.lay_out, "BOX_HEIGHT": graph.HEIGHT}
-    environment.globals |= _LIMITS
+    environment.globals |= {"address_of": _address_of, **_LIMITS}
     return environment.get_template("report.html.j2")

@@ -3,34 +3,34 @@
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 const figure = (caption, ...content) => html("figure", {}, html("figcaption", {}, caption), ...content);
 const key = (kind, words) => html("span", { class: `key ${kind}` }, words);
+const sized = (width, height) => ({ width, height, viewBox: `0 0 ${width} ${height}` });
 const label = (x, y, words, anchor = "middle") => svg("text", { x, y, "text-anchor": anchor }, `${words}`);
 
-/** Heights are logarithmic, so that one bad value shows beside a million good ones. */
+/** The largest errors are on top. Lengths are logarithmic, so that one bad value shows beside a million good ones. */
 function histogram({ bars, measure, rule }) {
-  const floor = 126;
-  const tallest = 108;
-  const step = Math.max(40, Math.min(64, 360 / bars.length));
+  const left = 56;
+  const longest = 180;
+  const step = 16;
   const most = Math.max(...bars.flatMap((bar) => [bar.within, bar.beyond]));
-  const width = Math.max(step * bars.length, 120);
-  const marks = bars.flatMap((bar, place) => {
-    const kinds = ["within", "beyond"].filter((kind) => bar[kind]);
-    const breadth = (step - 8) / kinds.length;
-    const columns = kinds.flatMap((kind, side) => {
-      const x = place * step + 4 + side * breadth;
-      const height = (tallest * Math.log1p(bar[kind])) / Math.log1p(most);
+  const marks = [];
+  let y = 0;
+  for (const bar of bars.toReversed()) {
+    const kinds = ["beyond", "within"].filter((kind) => bar[kind]);
+    marks.push(label(left - 6, y + 12, bar.label, "end"));
+    for (const kind of kinds) {
+      const width = (longest * Math.log1p(bar[kind])) / Math.log1p(most);
       const title = svg("title", {}, `${grouped(bar[kind])} ${kind} the tolerance`);
-      return [
-        svg("rect", { class: kind, x, y: floor - height, width: breadth - 1, height, rx: 2 }, title),
-        label(x + breadth / 2, floor - height - 4, compact.format(bar[kind])),
-      ];
-    });
-    return [...columns, label((place + 0.5) * step, floor + 15, bar.label)];
-  });
+      marks.push(svg("rect", { class: kind, x: left, y: y + 2, width, height: step - 4, rx: 2 }, title));
+      marks.push(label(left + width + 4, y + 12, compact.format(bar[kind]), "start"));
+      y += step;
+    }
+    if (!kinds.length) y += step;
+  }
   const spoken = bars.map((bar) => `${bar.label}: ${bar.within} within, ${bar.beyond} beyond`).join("; ");
-  const axis = svg("path", { class: "axis", d: `M0 ${floor + 0.5}H${width}` });
+  const axis = svg("path", { class: "axis", d: `M${left - 0.5} 0V${y}` });
   return figure(
     `Values by ${measure} error, in powers of ten`,
-    svg("svg", { class: "histogram", role: "img", "aria-label": spoken, width, height: 146 }, marks, axis),
+    svg("svg", { class: "histogram", role: "img", "aria-label": spoken, ...sized(left + longest + 40, y) }, marks, axis),
     html("p", { class: "aside" }, key("within", "within"), key("beyond", `beyond ${rule}`)),
   );
 }
@@ -73,7 +73,7 @@ function errorMap({ axes, edges, beyond }, shape, worst) {
   ];
   const caption = plane ? `Where: axis ${axes[0]} down, axis ${axes[1]} across` : `Along axis ${axes[0]}`;
   const spoken = `${caption}: errors in ${beyond.filter(Boolean).length} of ${beyond.length} regions`;
-  const size = { width: left + wide * breadth + 2, height: high * height + 16 };
+  const size = sized(left + wide * breadth + 2, high * height + 16);
   return figure(caption, svg("svg", { class: "map", role: "img", "aria-label": spoken, ...size }, squares, ticks));
 }
 

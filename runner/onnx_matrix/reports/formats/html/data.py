@@ -3,10 +3,14 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
+import oslex
+
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result, Run
+from onnx_matrix.host import arch_named
 from onnx_matrix.judging import Difference
 from onnx_matrix.printable import legible
+from onnx_matrix.reports.answers.failures import explain_flags
 from onnx_matrix.reports.error_maps import DRAWN_KINDS, Gallery
 from onnx_matrix.reports.formats.html.marks import Mark, mark_of
 from onnx_matrix.reports.messages import tail
@@ -21,6 +25,7 @@ _MAX_ALL_LOGS = 8 << 20
 _MAX_DIFFERENCES = 8
 _MAX_DRAWN = 3
 _NO_RESULT = -1
+_PLACE_FACTS = ("machine", "system", "via")
 _LOG_LEFT_OUT = "Left out, as this run has too many logs. The results folder has it."
 
 
@@ -44,12 +49,10 @@ def pack(view: ResultView) -> dict[str, Any]:
     for result in results:
         rows[result.case][column_of[result.cell]] = packer.entry(result)
     cases = [packer.case(view.specs[case]) for case in rows]
-    emulated = {result.cell for result in results if result.outcome.emulated}
     return {
         "cases": cases,
-        "cells": [
-            [*_all_legible((str(cell), cell.series, cell.version)), cell in emulated] for cell in cells
-        ],
+        "cells": _describe_cells(cells, results, view),
+        "rerun": oslex.join(view.rerun_flags()),
         "grid": list(rows.values()),
         "entries": list(packer.entries),
         "marks": list(packer.marks),
@@ -64,6 +67,37 @@ def _columns(run: Run) -> list[Cell]:
     """Order the cells by series, as the plan has them, and then by age."""
     series = distinct(cell.series for cell in run.plan.cells)
     return sorted(oldest_first(run.plan.cells), key=lambda cell: series.index(cell.series))
+
+
+def _describe_cells(cells: list[Cell], results: list[Result], view: ResultView) -> list[dict[str, object]]:
+    """Give each cell's names, where it really ran, and its part in a qualification."""
+    places: dict[Cell, set[str]] = {cell: set() for cell in cells}
+    machines = {}
+    emulated = set()
+    for result in results:
+        places[result.cell].update(result.outcome.ran.get(fact, "") for fact in _PLACE_FACTS)
+        if machine := result.outcome.ran.get("machine"):
+            machines[result.cell] = machine
+        if result.outcome.emulated:
+            emulated.add(result.cell)
+    column_of = {str(cell): number for number, cell in enumerate(cells)}
+    described: list[dict[str, object]] = []
+    for cell in cells:
+        name = str(cell)
+        arch = arch_named(machines.get(cell, "")) or cell.real_arch
+        described.append(
+            {
+                "name": legible(name),
+                "quoted": legible(oslex.quote(name)),
+                "series": legible(cell.series),
+                "version": legible(cell.version),
+                "place": legible(" ".join([arch, *sorted(places[cell])])),
+                "isEmulated": cell in emulated,
+                "isBaseline": name in view.baselines.values(),
+                "baseline": column_of.get(view.baselines.get(name, "")),
+            }
+        )
+    return described
 
 
 def _all_legible(texts: Iterable[str]) -> list[str]:
@@ -92,13 +126,17 @@ class _Packer:
         golden = self._view.run.evidence[case.name].golden
         notes = " ".join([*case.notes, *golden.warnings])
         data_sets = self._numbers(data_set.name for data_set in case.data_sets)
-        texts = self._numbers([operator_name(spec), golden.description, notes, spec.command("run")])
+        commands = spec.command("run"), spec.command("explain")
+        texts = self._numbers([operator_name(spec), golden.description, notes, *commands])
         return [legible(case.name), case.model.source_digest[:16], data_sets, *texts]
 
     def entry(self, result: Result) -> int:
         verdict = result.verdict
         outcome = result.outcome
-        texts = verdict.reason, shorten(verdict.detail, 2000), self._view.remark(result), self._log(result)
+        # The remark on a fixed result has the baseline's figures. The page links to the baseline instead.
+        remark = "" if self._view.change_kind(result) == "fixed" else self._view.remark(result)
+        texts = verdict.reason, shorten(verdict.detail, 2000), remark, self._log(result)
+        flags = explain_flags(result, self._view)
         differences = tuple(
             self._difference(result, difference, is_drawn=number < _MAX_DRAWN)
             for number, difference in enumerate(verdict.differences[:_MAX_DIFFERENCES])
@@ -108,6 +146,7 @@ class _Packer:
             self.provenance[tuple(outcome.ran), tuple(outcome.ran.values()), outcome.packages],
             differences,
             _figure(verdict.largest or None),
+            None if flags is None else self.texts[oslex.join(flags)],
             *self._numbers(texts),
         ]
 

@@ -2,26 +2,14 @@
 
 const MEASURES = { relative: "Relative error", absolute: "Absolute error", share: "Share that differs" };
 
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
-
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
   return html("dl", {}, known.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 }
 
-function command(line) {
-  const words = html("pre", { class: "command" }, line);
-  const button = html("button", { class: "copy" }, "Copy");
-  button.addEventListener("click", async () => {
-    getSelection().selectAllChildren(words);
-    try {
-      await navigator.clipboard.writeText(line);
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "Selected"; // a page that is not served over HTTPS may have no clipboard
-    }
-  });
-  return html("div", { class: "copyable" }, words, button);
+function command(purpose, ...words) {
+  const line = html("pre", { class: "command" }, words.filter(Boolean).join(" "));
+  return html("div", { class: "step" }, html("h4", {}, purpose), copyable(line));
 }
 
 function differencePanel(difference, testCase) {
@@ -59,24 +47,42 @@ function closeness(result) {
   return result.largest ? `The largest relative error is ${result.largest}.` : "";
 }
 
-function describe(result, testCase, cell) {
+/** In a qualification, what the baseline made of the same case, with a link to that result. */
+function baselineLine(row, column) {
+  const { baseline } = cells[column];
+  const result = baseline !== null && resultAt(row, baseline);
+  if (!result) return null;
+  const link = html("a", { class: "link", href: addressOf(row, baseline) }, cells[baseline].name);
+  return html("p", { class: "baseline" }, "On the baseline, ", link, `: ${result.mark.label}.`);
+}
+
+function describe(result, row, column) {
+  const testCase = cases[row];
+  const on = `--on ${cells[column].quoted}`;
+  const words = [result.remark, closeness(result), result.detail].filter(Boolean).join(" ");
+  const purpose = "To find the cause, type this where the run was started";
   return [
-    html("p", {}, [result.remark, closeness(result), result.detail].filter(Boolean).join(" ")),
+    words && html("p", {}, words),
+    baselineLine(row, column),
+    result.explainFlags !== null && command(purpose, testCase.explainCommand, on, result.explainFlags),
     ...result.differences.map((difference) => differencePanel(difference, testCase)),
     result.log && html("h4", {}, "The runtime's log"),
     result.log && html("pre", { class: "log", tabindex: 0 }, result.log),
-    command(`${testCase.command} --on ${quoted(cell.name)} --fresh`),
+    command("To run it again", testCase.runCommand, on, run.rerun),
     provenance(result, testCase),
   ];
 }
 
 function showDetail(row, column) {
-  const testCase = cases[row];
   const cell = cells[column];
   const result = resultAt(row, column);
-  const status = html("span", { class: "aside" }, result?.mark.label ?? "not part of this run");
-  const names = [html("span", {}, testCase.name), html("code", {}, cell.name)];
-  const parts = [html("h3", {}, result && badge(result.mark), names, status)];
-  if (result) parts.push(...describe(result, testCase, cell));
+  const label = result?.mark.label ?? "not part of this run";
+  const remarks = cell.remarks.filter((remark) => !label.includes(remark));
+  const aside = html("span", { class: "aside" }, [label, ...remarks].join(", "));
+  const names = [html("span", {}, cases[row].name), html("code", {}, cell.name)];
+  const title = html("h3", {}, result && badge(result.mark), names, aside);
+  const link = html("a", { class: "link permalink", href: addressOf(row, column) }, "Link to this result");
+  const parts = [html("div", { class: "heading" }, title, link)];
+  if (result) parts.push(...describe(result, row, column));
   byId("detail").replaceChildren(...parts.filter(Boolean));
 }

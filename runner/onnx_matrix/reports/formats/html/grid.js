@@ -3,6 +3,7 @@
 const ROW_HEIGHT = 30;
 const HEAD_HEIGHT = 50;
 const SPARE_ROWS = 2;
+const PAGE_MARGIN = 12;
 const FAILURE_TONES = ["bad", "unknown", "known"]; // the most urgent first
 const grid = byId("grid");
 const sheet = grid.querySelector(".sheet");
@@ -10,11 +11,12 @@ const drawn = { columns: null, rows: new Map() };
 const longestName = cases.reduce((most, { name }) => Math.max(most, name.length), 12);
 
 /** `rows` and `columns` are what the filters keep, as numbers of cases and cells; `at` is a place among them. */
-const view = { rows: [], columns: [], lefts: [], groups: [], at: [0, 0], marks: new Set(), operator: null };
+const view = { rows: [], columns: [], lefts: [], groups: [], at: [0, 0], signs: new Set(), operator: null };
 
 const nameWidth = () => Math.min(longestName * 7.2 + 28, Math.max(360, 600 - 20 * cells.length), grid.clientWidth * 0.4);
 const isFailure = (mark) => FAILURE_TONES.includes(mark?.tone);
 const markAt = (y, x) => run.marks[markNumber(view.rows[y], view.columns[x])];
+const selection = () => [view.rows[view.at[0]], view.columns[view.at[1]]];
 const isEmpty = () => !view.rows.length || !view.columns.length;
 
 function numbersMatching(items, input, wordsOf) {
@@ -24,17 +26,17 @@ function numbersMatching(items, input, wordsOf) {
 }
 
 function applyFilters() {
-  const selected = [view.rows[view.at[0]], view.columns[view.at[1]]];
-  const hasMark = (row) => view.columns.some((column) => view.marks.has(markNumber(row, column)));
-  view.columns = numbersMatching(cells, byId("cell-filter"), (cell) => cell.name);
+  const selected = selection();
+  const hasMark = (row) => view.columns.some((column) => view.signs.has(run.marks[markNumber(row, column)]?.sign));
+  view.columns = numbersMatching(cells, byId("cell-filter"), ({ spoken, place }) => `${spoken} ${place}`);
   view.rows = numbersMatching(cases, byId("case-filter"), ({ name, operator }) => `${name} ${operator}`)
     .filter((row) => view.operator === null || cases[row].operator === view.operator)
-    .filter((row) => view.columns.length && (!view.marks.size || hasMark(row)));
+    .filter((row) => view.columns.length && (!view.signs.size || hasMark(row)));
   byId("shown").textContent =
     `${grouped(view.rows.length)} of ${counted(cases.length, "case")}, ` +
     `${grouped(view.columns.length)} of ${counted(cells.length, "cell")}`;
-  for (const [number, button] of [...byId("marks").children].entries()) {
-    button.setAttribute("aria-pressed", view.marks.has(number));
+  for (const button of byId("marks").children) {
+    button.setAttribute("aria-pressed", view.signs.has(button.value));
   }
   grid.setAttribute("aria-rowcount", view.rows.length + 1);
   grid.setAttribute("aria-colcount", view.columns.length + 1);
@@ -44,16 +46,22 @@ function applyFilters() {
   select(Math.max(0, view.rows.indexOf(selected[0])), Math.max(0, view.columns.indexOf(selected[1])));
 }
 
+/** The runs of neighbouring columns that are of one series. */
+function groupsOf(columns) {
+  const groups = [];
+  columns.forEach((column, x) => {
+    const title = cells[column].series + (cells[column].isEmulated ? " (emulated)" : "");
+    const last = groups.at(-1);
+    if (last?.title === title) last.end = x + 1;
+    else groups.push({ title, start: x, end: x + 1 });
+  });
+  return groups;
+}
+
 /** A column is as wide as its version needs, and a series as its title needs. Spare room is shared out. */
 function measure() {
-  const widths = view.columns.map((column) => Math.min(130, Math.max(42, cells[column].version.length * 6 + 8)));
-  view.groups = [];
-  view.columns.forEach((column, x) => {
-    const title = cells[column].series + (cells[column].emulated ? " (emulated)" : "");
-    const last = view.groups.at(-1);
-    if (last?.title === title) last.end = x + 1;
-    else view.groups.push({ title, start: x, end: x + 1 });
-  });
+  const widths = view.columns.map((column) => Math.min(170, Math.max(42, cells[column].heading.length * 6 + 8)));
+  view.groups = groupsOf(view.columns);
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
   for (const { title, start, end } of view.groups) {
     const lack = Math.min(300, title.length * 6.6 + 18) - sum(widths.slice(start, end));
@@ -82,7 +90,7 @@ function gridRow(y, xs) {
   const { name } = cases[view.rows[y]];
   const squares = xs.map((x) => {
     const mark = markAt(y, x);
-    const title = `${name} on ${cells[view.columns[x]].name}: ${mark?.label ?? "not part of this run"}`;
+    const title = `${name} on ${cells[view.columns[x]].spoken}: ${mark?.label ?? "not part of this run"}`;
     const attributes = { id: `at-${y}-${x}`, role: "gridcell", "aria-colindex": x + 2 };
     return spanColumns(html("div", { ...attributes, title, "aria-label": title }, mark && badge(mark)), x, x + 1);
   });
@@ -98,9 +106,9 @@ function gridHead(xs) {
     spanColumns(html("div", { class: "series", title, "aria-hidden": true }, html("span", {}, title)), start, end),
   );
   const versions = xs.map((x) => {
-    const { name, version } = cells[view.columns[x]];
-    const attributes = { role: "columnheader", "aria-colindex": x + 2, "aria-label": name, title: name };
-    return spanColumns(html("div", attributes, version), x, x + 1);
+    const { spoken, heading } = cells[view.columns[x]];
+    const attributes = { role: "columnheader", "aria-colindex": x + 2, "aria-label": spoken, title: spoken };
+    return spanColumns(html("div", attributes, heading), x, x + 1);
   });
   const corner = html("div", { role: "columnheader", class: "name" }, "Case");
   return html("div", { role: "row", class: "head", "aria-rowindex": 1 }, corner, series, versions);
@@ -134,17 +142,29 @@ function draw() {
   grid.setAttribute("aria-activedescendant", id);
 }
 
+const within = (value, least, most) => Math.max(least, Math.min(most, value));
+
+function scrollToColumn(x) {
+  grid.scrollLeft = within(grid.scrollLeft, view.lefts[x + 1] - grid.clientWidth, view.lefts[x] - view.lefts[0]);
+}
+
 function select(wantedY, wantedX) {
   if (isEmpty()) return;
-  const within = (value, least, most) => Math.max(least, Math.min(most, value));
   const y = within(wantedY, 0, view.rows.length - 1);
   const x = within(wantedX, 0, view.columns.length - 1);
   view.at = [y, x];
-  const { scrollTop, scrollLeft, clientHeight, clientWidth } = grid;
+  const { scrollTop, clientHeight } = grid;
   grid.scrollTop = within(scrollTop, HEAD_HEIGHT + (y + 1) * ROW_HEIGHT - clientHeight, y * ROW_HEIGHT);
-  grid.scrollLeft = within(scrollLeft, view.lefts[x + 1] - clientWidth, view.lefts[x] - view.lefts[0]);
+  scrollToColumn(x);
   draw();
   showDetail(view.rows[y], view.columns[x]);
+}
+
+/** Scrolls the page to show as much of the detail as it can without losing the top of the grid. */
+function revealDetail() {
+  const below = byId("detail").getBoundingClientRect().bottom + PAGE_MARGIN - innerHeight;
+  const above = grid.getBoundingClientRect().top - PAGE_MARGIN;
+  scrollBy(0, Math.max(0, Math.min(below, above)));
 }
 
 /** The next place in reading order, round the end if need be, whose mark is wanted. */
@@ -180,13 +200,14 @@ function onGridKey(event) {
   if (!Object.hasOwn(moves, event.key) || isBrowserShortcut) return;
   event.preventDefault();
   select(...(moves[event.key]() ?? view.at));
+  revealDetail();
 }
 
 function resetFilters(operator = null) {
   byId("case-filter").value = operator ?? "";
   byId("cell-filter").value = "";
   view.operator = operator;
-  view.marks.clear();
+  view.signs.clear();
   applyFilters();
 }
 
@@ -196,36 +217,59 @@ function selectFirst(wanted) {
   return place;
 }
 
-/** Buttons elsewhere on the page name a result or an operator. */
-function follow({ target }) {
-  const link = target.closest("[data-case], [data-operator]")?.dataset;
-  if (!link) return;
-  const placeOf = (items, name) => items.findIndex((item) => item.name === name);
-  resetFilters(link.operator);
-  if (link.operator) selectFirst(isFailure);
-  else select(placeOf(cases, link.case), placeOf(cells, link.cell));
+/** Brings into view the release that ends the selected failure. A long window gets its last failure selected. */
+function showFix() {
+  const [y, x] = view.at;
+  const { end } = view.groups.find((group) => x < group.end);
+  const fix = between(x, end).find((later) => markAt(y, later)?.tone === "good");
+  if (fix === undefined) return;
+  const fits = (first) => view.lefts[fix + 1] - view.lefts[first] <= grid.clientWidth - view.lefts[0];
+  const last = between(x, fix).findLast((earlier) => markAt(y, earlier) === markAt(y, x));
+  if (!fits(last)) return;
+  if (!fits(x)) select(y, last);
+  scrollToColumn(fix);
+  draw();
+}
+
+function selectMostUrgent() {
+  for (const tone of FAILURE_TONES) {
+    if (selectFirst((mark) => mark?.tone === tone)) return showFix();
+  }
+}
+
+function followOperator({ target }) {
+  const operator = target.closest("[data-operator]")?.dataset.operator;
+  if (operator === undefined) return;
+  resetFilters(operator);
+  selectFirst(isFailure);
+  rememberSelection();
   byId("results").scrollIntoView();
   grid.focus({ preventScroll: true });
 }
 
-function markButtons() {
+/** The legend: one button for each sign, which keeps the cases that have it. */
+function signButtons() {
   const counts = run.marks.map(() => 0);
   for (const entry of run.grid.flat()) {
     if (entry >= 0) counts[run.entries[entry][0]]++;
   }
-  return run.marks.map((mark, number) => {
-    const button = html("button", {}, badge(mark), html("b", {}, grouped(counts[number])), mark.label);
+  return [...new Set(run.marks.map(({ sign }) => sign))].map((sign) => {
+    const marks = run.marks.filter((mark) => mark.sign === sign);
+    const count = marks.reduce((total, mark) => total + counts[run.marks.indexOf(mark)], 0);
+    const labels = [...new Set(marks.map((mark) => mark.label))].join(" or ");
+    const button = html("button", { value: sign }, badge(marks[0]), html("b", {}, grouped(count)), labels);
     button.addEventListener("click", () => {
-      if (!view.marks.delete(number)) view.marks.add(number);
+      if (!view.signs.delete(sign)) view.signs.add(sign);
       applyFilters();
-      if (view.marks.has(number)) selectFirst((other) => other === mark);
+      if (view.signs.has(sign)) selectFirst((mark) => mark?.sign === sign);
+      rememberSelection();
     });
     return button;
   });
 }
 
-function start() {
-  byId("marks").append(...markButtons());
+function startGrid() {
+  byId("marks").append(...signButtons());
   byId("cell-filter").addEventListener("input", applyFilters);
   byId("case-filter").addEventListener("input", () => {
     view.operator = null;
@@ -233,11 +277,16 @@ function start() {
   });
   grid.addEventListener("scroll", draw, { passive: true });
   grid.addEventListener("keydown", onGridKey);
+  // Not as a key goes down: browsers limit how often the address may change, and a held key repeats.
+  byId("results").addEventListener("keyup", rememberSelection);
   grid.addEventListener("click", ({ target }) => {
     const square = target.closest("[role=gridcell]");
-    if (square) select(...square.id.split("-").slice(1).map(Number));
+    if (!square) return;
+    select(...square.id.split("-").slice(1).map(Number));
+    rememberSelection();
+    revealDetail();
   });
-  addEventListener("click", follow);
+  addEventListener("click", followOperator);
   addEventListener("resize", () => {
     measure();
     draw();
@@ -250,7 +299,5 @@ function start() {
     }
   });
   applyFilters();
-  for (const tone of FAILURE_TONES) {
-    if (selectFirst((mark) => mark?.tone === tone)) break;
-  }
+  selectMostUrgent();
 }

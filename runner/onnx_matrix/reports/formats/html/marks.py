@@ -16,7 +16,13 @@ _SIGNS = {
     "unavailable": "\N{EN DASH}",
     "inconclusive": "?",
 }
-_CHANGES = {"regressed": "\N{DOWNWARDS ARROW}", "fixed": "\N{UPWARDS ARROW}", "unsettled": "!"}
+_CHANGES = {
+    "regressed": "\N{DOWNWARDS ARROW}",
+    "fixed": "\N{UPWARDS ARROW}",
+    "still-failing": "\N{RIGHTWARDS ARROW}",
+    "unsettled": "!",
+}
+_EMULATED = "\N{MODIFIER LETTER SMALL E}"
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,11 @@ def mark_of(result: Result, view: ResultView) -> Mark:
     elif result.status == "pass" and not result.verdict.identical:
         sign = "\N{ALMOST EQUAL TO}"
         label = label.replace("pass", "pass within tolerance", 1)
-    if view.is_qualification:
-        sign += _CHANGES.get(view.change_kind(result), "")
+    if result.status == "pass" and result.outcome.emulated:
+        sign += _EMULATED
+        label += ", emulated"
+    if change := view.change_kind(result):
+        sign += _CHANGES.get(change, "")
     elif view.expects_failure(result) or result.excused:
         sign += "*" if result.expected else "!"
     return Mark(sign, label, view.tone(result))

@@ -4,10 +4,18 @@ const run = JSON.parse(document.getElementById("data").textContent);
 const text = (number) => run.texts[number];
 
 const cases = run.cases.map(([name, digest, dataSets, ...texts]) => {
-  const [operator, golden, notes, command] = texts.map(text);
-  return { name, digest, dataSets: dataSets.map(text), operator, golden, notes, command };
+  const [operator, golden, notes, runCommand, explainCommand] = texts.map(text);
+  return { name, digest, dataSets: dataSets.map(text), operator, golden, notes, runCommand, explainCommand };
 });
-const cells = run.cells.map(([name, series, version, emulated]) => ({ name, series, version, emulated }));
+const cells = run.cells.map((cell) => {
+  const remarks = [cell.isBaseline && "baseline", cell.isEmulated && "emulated"].filter(Boolean);
+  return {
+    ...cell,
+    remarks,
+    spoken: remarks.length ? `${cell.name} (${remarks.join(", ")})` : cell.name,
+    heading: cell.isBaseline ? `${cell.version} (baseline)` : cell.version,
+  };
+});
 
 /** The number of a result's mark, or -1 where the run has no such result. */
 const markNumber = (row, column) => run.entries[run.grid[row][column]]?.[0] ?? -1;
@@ -15,7 +23,7 @@ const markNumber = (row, column) => run.entries[run.grid[row][column]]?.[0] ?? -
 function resultAt(row, column) {
   const entry = run.entries[run.grid[row][column]];
   if (!entry) return null;
-  const [mark, provenance, differences, largest, ...texts] = entry;
+  const [mark, provenance, differences, largest, explainFlags, ...texts] = entry;
   const [reason, detail, remark, log] = texts.map(text);
   const [keys, values, packages] = run.provenance[provenance];
   const ran = keys.map((key, place) => [key, values[place]]);
@@ -23,6 +31,7 @@ function resultAt(row, column) {
     mark: run.marks[mark],
     differences: differences.map(differenceAt),
     largest,
+    explainFlags: explainFlags === null ? null : text(explainFlags),
     reason,
     detail,
     remark,
