@@ -84,7 +84,7 @@ class Reason(StrEnum):
 
     # A runtime that fails.
     UNSUPPORTED = "unsupported"
-    """The release says that it lacks an IR version, opset, operator or type that the model has."""
+    """The release says that it lacks an IR version, opset, operator, form of an operator or type."""
     RUNTIME_ERROR = "runtime-error"
     """The runtime raised an error."""
     TIMEOUT = "timeout"
@@ -131,6 +131,8 @@ class Reason(StrEnum):
     """No golden could be had."""
     BAD_INPUTS = "bad-inputs"
     """The golden itself cannot run these inputs."""
+    CONTRADICTORY_MODEL = "contradictory-model"
+    """The cell fails because the model contradicts itself or its inputs."""
     REPEATS_DISAGREE = "repeats-disagree"
     """The cell gives different verdicts from run to run."""
     NOTHING_COMPARED = "nothing-compared"

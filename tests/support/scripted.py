@@ -33,7 +33,9 @@ class RuledRunner:
 
 
 def ruled_checker(rule):
-    return Checker(RuledRunner(rule), None, Progress(), timeout=1)
+    checker = Checker(RuledRunner(rule), None, Progress(), timeout=1)
+    checker.contradictions.find = lambda case: None  # it would take real witnesses
+    return checker
 
 
 def scripted_checker(**states):

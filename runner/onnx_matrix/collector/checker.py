@@ -7,6 +7,7 @@ from dataclasses import replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Generation
 from onnx_matrix.cell import Cell
+from onnx_matrix.collector.contradiction_table import ContradictionTable
 from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
@@ -49,6 +50,7 @@ class Checker:
         self.evidence = EvidenceTable()
         self.restamper = Restamper(runner)
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
+        self.contradictions = ContradictionTable(self._evidence_runner)
         self._regions = RegionTable(self._evidence_runner)
         self._allow_pickle = allow_pickle
 
@@ -136,6 +138,8 @@ class Checker:
         results = [self._judge_case(spec, outcomes, golden) for spec, outcomes in cases]
         doubtful = {}
         for number, (spec, outcomes) in enumerate(cases):
+            if self.contradictions.gather(spec.case, results[number]):
+                results[number] = self._judge_case(spec, outcomes, golden)
             if self._gather_regions(spec, results[number], golden):
                 results[number] = self._judge_case(spec, outcomes, golden)
             is_doubtful = any(needs_noise(result.verdict) for result in results[number])
@@ -152,6 +156,8 @@ class Checker:
         evidence = self.evidence.get(spec)
         if regions := self._regions.get(spec):
             evidence = replace(evidence, regions=regions)
+        if contradictions := self.contradictions.get(spec.case):
+            evidence = replace(evidence, contradictions=contradictions)
         return evidence if golden is None else replace(evidence, golden=golden)
 
     def read_goldens(self, specs: Sequence[CaseSpec]) -> None:

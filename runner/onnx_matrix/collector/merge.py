@@ -94,7 +94,9 @@ def _evidence_by_run(spec: CaseSpec, stored: dict[StoredRun, Evidence | None]) -
     for run, own in stored.items():
         noise = own.noise if own else None
         regions = own.regions if own and run in with_outputs else spare_regions
-        evidence[run] = Evidence(with_outputs.get(run, spare_golden), noise or spare_noise, regions)
+        contradictions = own.contradictions if own else {}
+        golden = with_outputs.get(run, spare_golden)
+        evidence[run] = Evidence(golden, noise or spare_noise, regions, contradictions)
     return evidence
 
 

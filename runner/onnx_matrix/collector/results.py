@@ -8,7 +8,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import FAILING, Evidence, Status, Verdict
+from onnx_matrix.judging import FAILING, Evidence, Status, Verdict, blame
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
@@ -99,6 +99,8 @@ def judge_case(
     for cell, (first, *repeats) in runs.items():
         own_draws = drawn_by is not None and runtimes.same_cell(cell, drawn_by)
         verdict = judge.verdict(first, repeats, own_draws=own_draws)
+        if evidence.contradictions and (cause := evidence.contradictions.get(str(cell))):
+            verdict = blame.reconsider(verdict, cause)
         if verdict.status == "pass" and (remark := threads.remark_on_pass(cell, first.ran)):
             verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
         # A golden that does not agree with itself is worth reporting.

@@ -132,6 +132,8 @@ class Evidence:
     noise: Noise | None = None
     regions: dict[str, RegionCheck] = field(default_factory=dict)
     """By `regions.key` of the golden and the outcome."""
+    contradictions: dict[str, str] = field(default_factory=dict)
+    """For each cell that fails because the model contradicts itself or its inputs, how it does."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,8 @@ class Group:
 def message(result: Result) -> str:
     """Give a verdict's words. A runtime's own lose their source lines, which change with each release."""
     verdict = result.verdict
-    if result.status in ("error", "crash", "unsupported") or verdict.reason == Reason.BAD_INPUTS:
+    quotes_a_runtime = verdict.reason in (Reason.BAD_INPUTS, Reason.CONTRADICTORY_MODEL)
+    if result.status in ("error", "crash", "unsupported") or quotes_a_runtime:
         return _plain(shorten(verdict.detail, MAX_MESSAGE))
     return verdict.detail
 

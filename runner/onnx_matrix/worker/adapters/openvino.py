@@ -12,6 +12,7 @@ import numpy as np
 
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
+from . import refusals
 from .model_file import refuse_overrides
 from .packed_types import pack, unpack
 
@@ -30,11 +31,9 @@ _RAW_TYPES = {
     "u4": "uint4",
     "u2": "uint2",
 }
-# How releases word "I lack this operator, type or form of an operator".
+# Its own ways to say "I lack this operator, type or form of an operator".
 _REFUSAL = re.compile(
-    r"No conversion rule found|\bunsupported\b|\bnot (yet |currently )?(supported|implemented)"
-    r"|(does not|doesn't|do not|don't) support|\bsupports? only\b|\bonly support"
-    r"|\bonly\b[^.\n]*\b(is|are) (currently )?supported|must be (a )?constant|Cannot fallback on ngraph"
+    r"No conversion rule found|must be (a )?constant|Cannot fallback on ngraph"
     r"|has zero dimension which is not allowed",
     re.IGNORECASE,
 )
@@ -65,7 +64,7 @@ def _reword_errors(job: Job) -> Iterator[None]:
     except Exception as error:
         # An outcome is stored by content, so it must not name where the model happened to lie.
         message = _WHERE_IT_WAS_RAISED.sub("", str(error)).replace(job["model"], "the model").strip()
-        if _REFUSAL.search(message):
+        if _REFUSAL.search(message) or refusals.says_it_lacks(message):
             raise Unsupported(message) from None
         raise RuntimeError(message or str(error)) from None
 

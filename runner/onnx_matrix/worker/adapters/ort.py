@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import locales
+from .. import codec, locales
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..protocol import Answer
-from . import ort_cuda, ort_names, ort_optimizers, ort_options
+from . import ort_cuda, ort_names, ort_optimizers, ort_options, refusals
 from .packed_types import bit_width, pack, unpack
 
 ort: Any = None
@@ -33,6 +33,7 @@ _REFUSAL = re.compile(
     r"|is not a registered function/op|Type Error: Type '.*' of input parameter .* is invalid"
     r"|Invalid tensor data type|is not currently registered or supported|Unsupported type proto"
     r"|Op registered for .* is deprecated|ORT format model version \[.*\] is not supported"
+    r"|No corresponding Numpy type"
 )
 # The types that numpy lacks: ONNX's spelling, ours, and ONNX's number.
 _RAW_TYPES = {
@@ -86,7 +87,7 @@ def open_model(job: Job) -> Session:
     except (Unavailable, Unsupported):
         raise
     except Exception as error:
-        if _REFUSAL.search(str(error)) and (level == "disable" or not _loads_unoptimised(job)):
+        if _lacks_support(error, job):
             raise Unsupported(_without_paths(str(error), job)) from None
         raise RuntimeError(_without_paths(str(error), job)) from None
 
@@ -120,13 +121,25 @@ def _without_paths(message: str, job: Job) -> str:
     return message.replace(job["model"], "the model")
 
 
-def _loads_unoptimised(job: Job) -> bool:
-    """Whether the model loads with no optimisation. If so it is supported, and an optimizer broke it."""
-    try:
-        create_session(job, "disable")
-    except Exception:
+def _lacks_support(error: Exception, job: Job) -> bool:
+    """Whether the error is a refusal that no optimizer caused: one comes with optimisation off too."""
+    if not _is_refusal(error, job):
         return False
-    return True
+    if job["options"].get("opt") == "disable":
+        return True
+    unoptimised: Job = {**job, "options": {**job["options"], "opt": "disable"}}
+    try:
+        session = Session(create_session(unoptimised, "disable"), unoptimised, 0)
+        for inputs in job["data_sets"]:
+            session.run({name: codec.read(value, job["blobs"]) for name, value in inputs.items()})
+    except Exception as plain_error:
+        return isinstance(plain_error, Unsupported) or _is_refusal(plain_error, job)
+    return False
+
+
+def _is_refusal(error: Exception, job: Job) -> bool:
+    message = _without_paths(str(error), job)
+    return bool(_REFUSAL.search(message)) or refusals.says_it_lacks(message)
 
 
 def create_session(job: Job, level: str, **settings: Any) -> Any:
@@ -188,7 +201,7 @@ class Session:
             else:
                 outputs = self._session.run(None, feeds)
         except Exception as error:
-            if re.search("NOT_IMPLEMENTED|No corresponding Numpy type", str(error)):
+            if _lacks_support(error, self._job):
                 raise Unsupported(str(error)) from None
             raise
         if self._provider_unproven:

@@ -17,16 +17,16 @@ import numpy as np
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..onnx_files import load_model
+from . import refusals
 from .model_file import refuse_overrides
 
 tvm: Any = None
 onnx: Any = None
 from_onnx: Any = None
 
-# How the importer words "I lack this operator, type or form of an operator".
+# The importer's own ways to say "I lack this operator, type or form of an operator".
 _REFUSAL = re.compile(
-    r"\bunsupported\b|\bnot (yet |currently )?(supported|implemented)|(does not|doesn't) support"
-    r"|\bonly supports?\b|\bonly\b[^\n]*\bsupported|supported only|must be (a )?constant"
+    r"must be (a )?constant|only statically known"
     r"|requires a (statically known|compile-time)|Constant \w+ required|cannot handle ShapeExpr"
     r"|for Relax frontend|is deprecated in ONNX|unknown dtype|datatype should be one of"
     r"|cannot emit this Relax operator|requires the input new shape to be Shape|Missing outputs during",
@@ -80,8 +80,7 @@ def _refusals_as_unsupported() -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:
-        # TypeError is Python's own "unsupported operand", a fault in the importer.
-        is_refusal = _REFUSAL.search(str(error)) and "unsupported operand" not in str(error)
+        is_refusal = _REFUSAL.search(str(error)) or refusals.says_it_lacks(str(error))
         if is_refusal or isinstance(error, NotImplementedError):
             raise Unsupported(str(error)) from None
         raise
@@ -113,7 +112,8 @@ class Session:
         # Builds from before 0.22 have only tvm.nd.
         to_tensor = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array
         tensors = [to_tensor(array, self._device) for array in arrays.values()]
-        result = self._programs[shapes]["main"](*tensors)
+        with _refusals_as_unsupported():
+            result = self._programs[shapes]["main"](*tensors)
         declared = self._model.graph.output
         results = [result] if len(declared) == 1 else list(result)
         return {entry.name: _fetch(value, entry.type) for entry, value in zip(declared, results)}
