@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from onnx_matrix.api.assertions import assert_matches
     from onnx_matrix.api.bisect import bisect
     from onnx_matrix.api.collect import collect
     from onnx_matrix.api.compare import compare
@@ -31,6 +32,7 @@ __all__ = [
     "Run",
     "Verdict",
     "add_sessions",
+    "assert_matches",
     "bisect",
     "collect",
     "compare",
@@ -41,6 +43,7 @@ __all__ = [
 
 # Each name is imported when first used, so that the command starts quickly.
 _HOMES = {
+    "api.assertions": ("assert_matches",),
     "api.bisect": ("bisect",),
     "api.collect": ("collect",),
     "api.compare": ("compare",),

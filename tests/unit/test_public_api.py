@@ -9,6 +9,7 @@ import onnx_matrix
 
 FUNCTIONS = {
     "add_sessions": "path",
+    "assert_matches": "model inputs on options",
     "bisect": "case on options good bad",
     "collect": "folders options",
     "compare": "got golden options",
@@ -20,9 +21,10 @@ RECORDS = {
     "Bisection": "case series releases windows probes flaky exit_code",
     "Explanation": "case cell status bisection platforms optimisation reduction workarounds bundle exit_code",
     "Options": "case suite op inputs allow_pickle seed samples shape dim range library golden atol rtol "
-    "cosine top_k ignore mask build timeout memory jobs fresh repeat results scheduler progress",
+    "cosine top_k ignore mask build timeout memory jobs fresh repeat results scheduler progress "
+    "html junit markdown",
     "Qualification": "baseline candidates newest exit_code",
-    "Result": "case cell outcome verdict status expected",
+    "Result": "case cell outcome verdict status expected outputs",
     "Run": "results folder exit_code",
     "Verdict": "status reason detail identical differences",
 }

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import scope, storage, versions
-from onnx_matrix.api import selection
+from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
@@ -21,7 +21,7 @@ from onnx_matrix.matrix import Catalogue
 
 
 def bisect(
-    case: Paths,
+    case: Targets,
     on: Texts = (),
     options: Options | None = None,
     *,
@@ -29,12 +29,17 @@ def bisect(
     bad: str | None = None,
 ) -> Bisection:
     """Find the windows of releases on which one case fails. `good` and `bad` are versions or builds."""
-    return bisect_with_run(case, on, options or Options(), good, bad)[0]
+    from onnx_matrix.reports.answers.bisection import document
+
+    options = options or Options()
+    answer, run = bisect_with_run(case, on, options, good, bad)
+    report_files.write(options, lambda: document(answer, run))
+    return answer
 
 
 @scope.opened()
 def bisect_with_run(
-    case: Paths, on: Texts, options: Options, good: str | None, bad: str | None
+    case: Targets, on: Texts, options: Options, good: str | None, bad: str | None
 ) -> tuple[Bisection, Run]:
     """Do as `bisect` does, and also return the probes as a run, for the reports."""
     matrix = selection.select(case, on, options)

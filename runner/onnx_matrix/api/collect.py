@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnx_matrix import scope
-from onnx_matrix.api import selection
+from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.api.selection import Paths
 from onnx_matrix.api.specs import check_names
 from onnx_matrix.collector import CaseSpec, Run, merge, stored_runs
+
+if TYPE_CHECKING:
+    from onnx_matrix.reports.document import Document
 
 _LIMIT_FLAGS = ("--atol", "--rtol", "--cosine", "--top-k")
 
@@ -24,7 +28,15 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     check_names(specs, options.tolerance())
     merged = merge.collect(stored, options.tolerance())
     updated = tuple(_with_new_flags(spec, options) for spec in merged.plan.subjects)
-    return replace(merged, plan=replace(merged.plan, subjects=updated))
+    collected = replace(merged, plan=replace(merged.plan, subjects=updated))
+    report_files.write(options, lambda: _document(collected))
+    return collected
+
+
+def _document(collected: Run) -> "Document":
+    from onnx_matrix.reports.answers import stored
+
+    return stored.document(collected)
 
 
 def _with_new_flags(spec: CaseSpec, options: Options) -> CaseSpec:

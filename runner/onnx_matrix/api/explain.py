@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes, scope
-from onnx_matrix.api import selection
+from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.bisect import cell_at_version
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.selection import Paths
+from onnx_matrix.api.selection import Targets
 from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Plan, Run, releases
@@ -23,7 +23,7 @@ from onnx_matrix.matrix import Catalogue, GoldenChoice
 
 
 def explain(
-    case: Paths,
+    case: Targets,
     on: str | None = None,
     options: Options | None = None,
     *,
@@ -32,12 +32,17 @@ def explain(
     budget: float = DEFAULT_BUDGET,
 ) -> Explanation:
     """Explain why one case fails on one cell, within about `budget` seconds, and write a bundle."""
-    return explain_with_run(case, on, options or Options(), good, steps, budget)[0]
+    from onnx_matrix.reports.answers.explanation import document
+
+    options = options or Options()
+    explanation, run = explain_with_run(case, on, options, good, steps, budget)
+    report_files.write(options, lambda: document(explanation, run))
+    return explanation
 
 
 @scope.opened()
 def explain_with_run(
-    case: Paths, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
+    case: Targets, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
 ) -> tuple[Explanation, Run]:
     """Do as `explain` does, and also return the first run, for the reports."""
     for step in steps:

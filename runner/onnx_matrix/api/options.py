@@ -1,16 +1,24 @@
 """The options of every command that runs cases. Each field but `progress` is a flag."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from onnx_matrix.api import in_memory
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.storage import without_passwords
 from onnx_matrix.tolerance import Rule, Tolerance
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from onnx import ModelProto
+
+Inputs: TypeAlias = "str | Path | Mapping[str, Any] | NDArray[Any] | Sequence[Any]"
 _MAX_VALUES = {"repeat": 1_000, "samples": 10_000, "jobs": 1_024}
 _MIN_MEMORY = 64 << 20
 
@@ -22,7 +30,8 @@ class Options:
     suite: Sequence[str] = ()
     op: Sequence[str] = ()
     """Keep only the suite's cases for these operators."""
-    inputs: Sequence[str | Path] = ()
+    inputs: Inputs = ()
+    """Files; or a mapping of names to arrays, or one for each sample; or arrays in the model's order."""
     allow_pickle: bool = False
     seed: int | None = None
     samples: int | None = None
@@ -30,7 +39,7 @@ class Options:
     dim: Mapping[str, int] = field(default_factory=dict)
     range: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     library: Sequence[str | Path] = ()
-    golden: str | Path | None = None
+    golden: "str | Path | ModelProto | None" = None
     atol: float | None = None
     rtol: float | None = None
     cosine: float | None = None
@@ -46,6 +55,9 @@ class Options:
     fresh: bool = False
     repeat: int = 1
     results: str | Path = "results"
+    html: str | Path | None = None
+    junit: str | Path | None = None
+    markdown: str | Path | None = None
     plan: str | Path | None = None
     """A file from `plan --json`. Releases newer than it knew are passed over."""
     scheduler: str | None = None
@@ -57,10 +69,28 @@ class Options:
 
     def __post_init__(self) -> None:
         # One name stands for a list of one, and not for its letters.
-        for name in ("case", "suite", "op", "inputs", "library", "ignore", "build"):
+        for name in ("case", "suite", "op", "library", "ignore", "build"):
             value = getattr(self, name)
             if isinstance(value, str | Path):
                 object.__setattr__(self, name, (value,))
+        object.__setattr__(self, "inputs", _as_tuple(self.inputs))
+
+    def input_files(self) -> tuple[str, ...]:
+        return tuple(
+            os.fspath(item) for item in _as_tuple(self.inputs) if isinstance(item, str | os.PathLike)
+        )
+
+    def inputs_in_memory(self) -> tuple[object, ...]:
+        given = tuple(item for item in _as_tuple(self.inputs) if not isinstance(item, str | os.PathLike))
+        if given and self.input_files():
+            raise UsageError("The inputs are partly files and partly in memory.", "Give one kind.")
+        return given
+
+    def golden_word(self) -> str | None:
+        """Return the golden as --golden takes it. A model in memory is saved for that."""
+        if in_memory.is_model(self.golden):
+            return str(in_memory.save_model(self.golden, Path(self.results)))
+        return str(self.golden) if self.golden else None
 
     def tolerance(self) -> Tolerance:
         default = Rule(self.atol, self.rtol, self.cosine, self.top_k, mask=self.mask)
@@ -69,7 +99,7 @@ class Options:
     def words(self) -> tuple[str, ...]:
         """Return the flags that decide what a case is and how it is judged, to repeat a result with."""
         values_by_flag: dict[str, Sequence[object]] = {
-            "--inputs": self.inputs,
+            "--inputs": self.input_files(),
             "--shape": [f"{name}={'x'.join(map(str, shape))}" for name, shape in self.shape.items()],
             "--dim": [f"{name}={size}" for name, size in self.dim.items()],
             "--range": [f"{name}={low}..{high}" for name, (low, high) in self.range.items()],
@@ -78,7 +108,7 @@ class Options:
             "--build": [without_passwords(build) for build in self.build],
             "--seed": [self.seed],
             "--samples": [self.samples],
-            "--golden": [self.golden],
+            "--golden": [self.golden_word()],
             "--atol": [self.atol],
             "--rtol": [self.rtol],
             "--cosine": [self.cosine],
@@ -95,6 +125,15 @@ class Options:
         if self.allow_pickle:
             words.append("--allow-pickle")
         return tuple(words)
+
+
+def _as_tuple(inputs: object) -> tuple[object, ...]:
+    """Return several inputs as they are, and one path, mapping or array as a tuple of one."""
+    if inputs is None:
+        return ()
+    if isinstance(inputs, list | tuple | Iterator | Set):
+        return tuple(inputs)
+    return (inputs,)
 
 
 def check_numbers(options: Options) -> None:

@@ -13,7 +13,8 @@ from onnx_matrix.tolerance import Tolerance
 
 
 def apply(cases: tuple[CaseEntry, ...], options: Options, catalogue: Catalogue) -> tuple[CaseEntry, ...]:
-    golden = choices.golden(str(options.golden), Path(), catalogue) if options.golden else None
+    word = options.golden_word()
+    golden = choices.golden(word, Path(), catalogue) if word else None
     stated = options.tolerance()
     entries = []
     for entry in cases:
@@ -37,8 +38,8 @@ def _generates(options: Options) -> bool:
 
 
 def _override_source(source: CaseSource, options: Options) -> CaseSource:
-    inputs = tuple(os.fspath(file) for file in options.inputs) or source.inputs
-    generation = None if inputs else source.generation
+    inputs = options.input_files() if options.inputs else source.inputs
+    generation = None if inputs or options.inputs else source.generation
     if _generates(options):
         if options.inputs:
             raise UsageError(

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import scope, storage
-from onnx_matrix.api import selection
+from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.run import write_results_json
-from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import make_plan, settle_plan
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
@@ -22,15 +22,20 @@ from onnx_matrix.qualification.upgrades import Upgrade, plan_upgrades
 
 
 def qualify(
-    targets: Paths, from_: str, to: Texts, options: Options | None = None, *, explain: bool = False
+    targets: Targets, from_: str, to: Texts, options: Options | None = None, *, explain: bool = False
 ) -> Qualification:
     """Decide, for each candidate in `to`, whether the cases allow a move to it from the cell `from_`."""
-    return qualify_with_run(targets, from_, to, options or Options(), explain=explain)[0]
+    from onnx_matrix.reports.answers.qualification import document
+
+    options = options or Options()
+    qualification, run = qualify_with_run(targets, from_, to, options, explain=explain)
+    report_files.write(options, lambda: document(qualification, run))
+    return qualification
 
 
 @scope.opened()
 def qualify_with_run(
-    targets: Paths, from_: str, to: Texts, options: Options, *, explain: bool = False
+    targets: Targets, from_: str, to: Texts, options: Options, *, explain: bool = False
 ) -> tuple[Qualification, Run]:
     """Do as `qualify` does, and also return the run, for the reports."""
     matrix = selection.select(targets, (), options)

@@ -1,22 +1,26 @@
 """`run`: check cases on cells."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnx_matrix import runtimes, scope, storage
-from onnx_matrix.api import selection
+from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.selection import Paths, Texts
+from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.collector import Part, Run, releases, shards
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import Matrix
+
+if TYPE_CHECKING:
+    from onnx_matrix.reports.document import Document
 
 RESULTS = "results.json"
 
 
 @scope.opened()
 def run(
-    targets: Paths = (),
+    targets: Targets = (),
     on: Texts = (),
     options: Options | None = None,
     *,
@@ -45,7 +49,14 @@ def run(
         plan = settle_plan(make_plan(matrix, options), matrix, checker)
         finished = run_plan(plan, checker, Path(options.results), part)
     write_results_json(finished)
+    report_files.write(options, lambda: document_of(finished))
     return finished
+
+
+def document_of(finished: Run) -> "Document":
+    from onnx_matrix.reports.answers.run import document  # `--json` alone does without it
+
+    return document(finished)
 
 
 def write_results_json(finished: Run) -> None:

@@ -1,11 +1,12 @@
 """Turns the targets and flags that the user gave into a matrix."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from onnx_matrix.api import overrides
+from onnx_matrix.api import in_memory, overrides
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.cases import CaseSource, discovery
 from onnx_matrix.cases.files import file_kinds
@@ -14,6 +15,10 @@ from onnx_matrix.collector import releases
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import CaseEntry, Matrix, choices, patterns
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Targets: TypeAlias = "str | os.PathLike[str] | ModelProto | Sequence[str | os.PathLike[str] | ModelProto]"
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Texts = str | Sequence[str]
 DEFAULT_FILES = ("matrix.yaml", "matrix.yml")
@@ -26,12 +31,33 @@ def as_strings(items: Paths) -> list[str]:
     return [os.fspath(item) for item in items]
 
 
-def select(targets: Paths, on: Texts, options: Options) -> Matrix:
+def as_list(targets: Targets) -> list[Any]:
+    """Return one target, or several, as a list of paths and ModelProtos."""
+    is_many = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
+    listed: list[Any] = list(targets) if is_many else [targets]  # type: ignore[arg-type]
+    for target in listed:
+        if not isinstance(target, str | os.PathLike) and not in_memory.is_model(target):
+            raise UsageError(f"A {type(target).__name__} is no model.", "Pass a path or an onnx.ModelProto.")
+    return listed
+
+
+def is_matrix(target: object) -> bool:
+    return isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith((".yaml", ".yml"))
+
+
+def _as_word(target: Any, options: Options) -> str:
+    """Return the target's path. A model in memory is saved for that."""
+    if in_memory.is_model(target):
+        return str(in_memory.save_model(target, Path(options.results)))
+    return str(os.fspath(target))
+
+
+def select(targets: Targets, on: Texts, options: Options) -> Matrix:
     """Return the matrix to run, without opening a model. With no target and no suite, it is matrix.yaml."""
     check_numbers(options)
     for text in (*as_strings(on), *options.words(), os.fspath(options.results), os.getcwd()):
         file_kinds.require_text(text)
-    words = as_strings(targets)
+    words = [_as_word(target, options) for target in as_list(targets)]
     if not words and not options.suite:
         words = [_default_file()]
     file = _matrix_file(words)
@@ -71,7 +97,7 @@ def _default_file() -> str:
 
 def _matrix_file(words: list[str]) -> str | None:
     """Return the one target that is a matrix file, if there is one."""
-    files = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    files = list(filter(is_matrix, words))
     if len(files) > 1:  # a shell can hand over the ._matrix.yaml that macOS leaves
         files = [word for word in files if not Path(word).name.startswith("._")]
     if len(files) > 1:

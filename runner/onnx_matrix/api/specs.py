@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
+from onnx_matrix.api import in_memory
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import require_cells
 from onnx_matrix.collector import CaseSpec, Plan
@@ -29,12 +30,15 @@ def load_specs(matrix: Matrix, options: Options) -> tuple[CaseSpec, ...]:
     storage.mark_cache_in_use()
     blobs = storage.cached_blobs()
     flags = options.words()
+    given = options.inputs_in_memory()
     if len(matrix.cases) > _MANY_CASES:
         options.progress.say(f"Reading {len(matrix.cases):,} cases")
     specs = []
     for entry in matrix.cases:
         words = (*_arguments_for(entry, matrix), *flags)
-        case = load(entry.source, blobs)
+        case = load(entry.source, blobs, given)
+        if given:
+            words += ("--inputs", str(in_memory.save_inputs(case, Path(options.results))))
         tolerance = entry.tolerance_for(case.model.output_names)
         specs.append(CaseSpec(case, tolerance, entry.golden, words))
     check_names(specs, elsewhere=_names_for_other_cases(matrix, specs))

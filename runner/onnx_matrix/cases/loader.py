@@ -1,6 +1,7 @@
 """From a source to a case whose values are in the blob store."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,17 +17,20 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
 
 
-def load(source: CaseSource, blobs: Blobs) -> Case:
-    """Read a case's model and data. Inputs that it lacks are generated."""
+def load(source: CaseSource, blobs: Blobs, given: Sequence[object] = ()) -> Case:
+    """Read a case's model and data. Inputs `given` in memory replace its own.
+
+    Inputs that it lacks are generated.
+    """
     try:
-        return _load(source, blobs)
+        return _load(source, blobs, given)
     except PermissionError as error:
         if not Path(error.filename or "").is_relative_to(source.path):
             raise
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check its owner.") from None
 
 
-def _load(source: CaseSource, blobs: Blobs) -> Case:
+def _load(source: CaseSource, blobs: Blobs, given: Sequence[object]) -> Case:
     path = Path(source.path)
     is_folder = path.is_dir()
     model_path = model_in(path) if is_folder else path
@@ -36,7 +40,11 @@ def _load(source: CaseSource, blobs: Blobs) -> Case:
     libraries = tuple(map(_library_path, source.libraries))
     notes: list[str] = []
     tolerance = layout.read_tolerance(path, notes) if is_folder else None
-    if source.inputs:
+    if given:
+        from onnx_matrix.cases import given_inputs  # it needs numpy
+
+        data_sets = given_inputs.data_sets(given, model, blobs, notes)
+    elif source.inputs:
         data_sets = reader.read_inputs(source.inputs, model, blobs, source.allow_pickle, notes)
     elif is_folder:
         data_sets = layout.read_data_sets(path, model, blobs, notes)

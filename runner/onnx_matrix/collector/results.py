@@ -1,8 +1,9 @@
 """A judged run, and the exit code that it earns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
@@ -13,7 +14,7 @@ from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
 from onnx_matrix.runtimes import threads
-from onnx_matrix.storage import Blobs
+from onnx_matrix.storage import Blobs, cached_blobs
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,19 @@ class Result:
     """An optional cell whose hardware is absent."""
     repeats: tuple[Outcome, ...] = ()
     """Further runs of the cell."""
+    blobs: Blobs | None = field(default=None, compare=False, repr=False)
+    """Holds the outcome's tensors."""
+
+    @property
+    def outputs(self) -> list[dict[str, Any]]:
+        """For each data set that the cell finished, its arrays by name. They are read on each access."""
+        from onnx_matrix import arrays
+
+        blobs = self.blobs or cached_blobs()
+        loaded = []
+        for values in self.outcome.outputs:
+            loaded.append({name: arrays.load(value, blobs) for name, value in values.items()})
+        return loaded
 
     @property
     def status(self) -> Status:
@@ -106,7 +120,9 @@ def judge_case(
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == Reason.NOTHING_COMPARED
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)
-        results.append(Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats)))
+        results.append(
+            Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats), blobs=blobs)
+        )
     return results
 
 

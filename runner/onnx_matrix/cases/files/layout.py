@@ -166,11 +166,7 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
     for name in case.model.external:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source.parent / name, folder / name)
-    for number, data_set in enumerate(case.data_sets):
-        place = folder / f"{DATA_SET}{number}"
-        place.mkdir(exist_ok=True)
-        _write_side(place, "input", case.model.inputs, data_set.inputs, blobs)
-        _write_side(place, "output", case.model.outputs, data_set.expected or {}, blobs)
+    write_data_sets(case, folder, blobs)
     settings: dict[str, float | str] = {}
     if case.tolerance:
         settings["atol"], settings["rtol"] = case.tolerance
@@ -178,6 +174,14 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
         settings["generator"] = case.generator
     if settings:
         storage.write_atomically(folder / "data.json", json.dumps(settings).encode())
+
+
+def write_data_sets(case: Case, folder: Path, blobs: Blobs) -> None:
+    for number, data_set in enumerate(case.data_sets):
+        place = folder / f"{DATA_SET}{number}"
+        place.mkdir(parents=True, exist_ok=True)
+        _write_side(place, "input", case.model.inputs, data_set.inputs, blobs)
+        _write_side(place, "output", case.model.outputs, data_set.expected or {}, blobs)
 
 
 def _write_side(folder: Path, side: str, ports: Sequence[Port], values: Values, blobs: Blobs) -> None:

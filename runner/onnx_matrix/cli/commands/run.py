@@ -10,7 +10,6 @@ from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_pr
 
 if TYPE_CHECKING:
     from onnx_matrix.collector import Run
-    from onnx_matrix.reports.document import Document
 
 _GIT_SKIP = 125
 
@@ -37,11 +36,12 @@ def run(
 
     A case is a model file or a folder in ONNX's test layout. With no argument, matrix.yaml is run.
     """
+    from onnx_matrix.api.run import document_of
     from onnx_matrix.api.run import run as run_cases
 
     finished = run_cases(targets, on, flags.options(rest), cell=cell, shard=shard)
     write_and_print(
-        lambda: _document(finished),
+        lambda: document_of(finished),
         lambda: _json(finished),
         finished.exit_code,
         reports,
@@ -62,9 +62,3 @@ def _json(finished: "Run") -> Json:
     from onnx_matrix.reports.formats import as_json
 
     return as_json.of_run(finished)
-
-
-def _document(finished: "Run") -> "Document":
-    from onnx_matrix.reports.answers.run import document  # `--json` alone does without it
-
-    return document(finished)
