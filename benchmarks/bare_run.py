@@ -1,5 +1,7 @@
 """The least that running a model takes: one process that imports the runtime and runs each set of inputs.
 
+An only set is run twice.
+
 Usage: python bare_run.py SITE MODEL INPUTS.npz...
 """
 
@@ -15,5 +17,8 @@ import onnxruntime as ort
 options = ort.SessionOptions()
 options.intra_op_num_threads = 1
 session = ort.InferenceSession(sys.argv[2], options, providers=["CPUExecutionProvider"])
-for inputs in sys.argv[3:]:
+files = sys.argv[3:]
+if len(files) == 1:
+    files *= 2
+for inputs in files:
     session.run(None, dict(np.load(inputs)))

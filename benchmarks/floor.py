@@ -1,4 +1,4 @@
-"""The least that checking cases takes: one process that imports the runtime, runs each and compares.
+"""The least that checking cases takes: one process that imports the runtime, runs each twice and compares.
 
 Usage: python floor.py SITE CASE...
 """
@@ -16,6 +16,9 @@ options = ort.SessionOptions()
 options.intra_op_num_threads = 1
 for case in sys.argv[2:]:
     session = ort.InferenceSession(f"{case}/model.onnx", options, providers=["CPUExecutionProvider"])
-    (got,) = session.run(None, {"x": np.load(f"{case}/x.npy")})
-    if not np.allclose(got, np.load(f"{case}/y.npy"), rtol=1e-4, atol=1e-5):
-        sys.exit(f"{case} differs")
+    x = np.load(f"{case}/x.npy")
+    y = np.load(f"{case}/y.npy")
+    for _ in range(2):
+        (got,) = session.run(None, {"x": x})
+        if not np.allclose(got, y, rtol=1e-4, atol=1e-5):
+            sys.exit(f"{case} differs")

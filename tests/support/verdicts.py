@@ -36,6 +36,11 @@ def ran(side, **facts):
     return Outcome("ok", stored(side), ran=facts)
 
 
+def ran_twice(first, second):
+    """Return the outcome of a session that ran its one data set again."""
+    return Outcome("ok", stored(first), second_run=stored(second)[0])
+
+
 def judge_of(
     want, *, outputs=None, ports=(), inputs=None, noise=None, rival=None, golden=None, generator="", **rule
 ):

@@ -201,7 +201,7 @@ class Checker:
         for attempt in range(repeat):
             for number, (spec, cells) in enumerate(wanted):
                 for cell in dict.fromkeys(cells):
-                    requests.append(Request(cell, spec.case, fresh or attempt > 0))
+                    requests.append(Request(cell, spec.case, fresh or attempt > 0, twice=True))
                     case_numbers.append(number)
         outcomes = self.run_requests(requests, on_outcome)
         by_case: list[OutcomesByCell] = [{} for _ in wanted]

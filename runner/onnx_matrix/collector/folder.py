@@ -94,7 +94,7 @@ class Recorder:
     def add_outcome(self, request: Request, outcome: Outcome) -> None:
         data = storage.encode(Line(request.case.name, str(request.cell), outcome)) + b"\n"
         with writing_to(self.folder):
-            self._add_tensors(*outcome.outputs)
+            self._add_tensors(*outcome.runs)
             while data:
                 written = self._lines.write(data)
                 data = data[written:]
@@ -104,7 +104,7 @@ class Recorder:
             for entry in evidence.values():
                 for witness in (entry.golden.witness, entry.golden.rival):
                     if witness:
-                        self._add_tensors(*witness.outputs)
+                        self._add_tensors(*witness.runs)
             self._save(EVIDENCE, dict(evidence))
 
     def close(self) -> None:

@@ -38,6 +38,6 @@ def _how_alike(runs: Sequence[Result]) -> str:
     if any(result.outcome.state != first.state for result in runs):
         statuses = dict.fromkeys(result.status for result in runs)
         return f"It fails in changing ways ({', '.join(statuses)})"
-    if any(result.outcome.outputs != first.outputs for result in runs):
+    if any(result.outcome.runs != first.runs for result in runs):
         return "The same status, with other values,"
     return "The same"

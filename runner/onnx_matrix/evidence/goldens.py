@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model, Port
 from onnx_matrix.errors import InputError
-from onnx_matrix.evidence import recorded, witnesses
+from onnx_matrix.evidence import first_runs, recorded, witnesses
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
@@ -130,7 +130,11 @@ def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], evidence_runner: Ev
     automatic_goldens = iter(witnesses.checked_goldens(automatic, evidence_runner))
     goldens = []
     for source, (case, choice) in zip(sources, wanted, strict=True):
-        golden = _from_cell(case, choice, next(on_chosen_cells)) if choice.cell else next(automatic_goldens)
+        if choice.cell:
+            outcome = first_runs.without_history(choice.cell, source, next(on_chosen_cells), evidence_runner)
+            golden = _from_cell(case, choice, outcome)
+        else:
+            golden = next(automatic_goldens)
         if _is_alone_on_products(golden, source):
             from onnx_matrix.evidence.exact_goldens import exact_if_far  # it needs numpy and protobuf
 
@@ -193,7 +197,8 @@ def _in_types_of(case: Case, witness: Witness | None) -> Witness | None:
         return None
     types = {port.name: port.dtype for port in case.model.outputs}
     outputs = tuple(_cast(values, types, may_overflow=False) for values in witness.outputs)
-    return replace(witness, outputs=outputs)
+    second_run = witness.second_run and _cast(witness.second_run, types, may_overflow=False)
+    return replace(witness, outputs=outputs, second_run=second_run)
 
 
 def _warnings(golden: Golden, case: Case) -> tuple[str, ...]:

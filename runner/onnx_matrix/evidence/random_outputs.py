@@ -40,4 +40,10 @@ def _with_outputs_of(source: Witness, side: Witness | None, names: list[str]) ->
     data_sets = []
     for own, taken in zip(side.outputs, source.outputs, strict=True):
         data_sets.append(own | {name: taken[name] for name in names})
-    return replace(side, outputs=tuple(data_sets), generator=source.generator)
+    return replace(
+        side,
+        outputs=tuple(data_sets),
+        generator=source.generator,
+        second_run=source.second_run,
+        second_generator=source.second_generator,
+    )

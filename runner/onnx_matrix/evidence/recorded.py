@@ -112,7 +112,7 @@ def _held_inputs(case: Case, draft: Case) -> HeldInputs:
 def _blob_names(golden: Golden) -> set[str]:
     names = set()
     for side in golden.sides:
-        names |= blob_names(*side.outputs)
+        names |= blob_names(*side.runs)
     return names
 
 

@@ -97,8 +97,10 @@ class RegionChecker:
     def _make_check(self, cell: Cell, outcome: Outcome) -> RegionCheck | None:
         if not self._have_the_same_cuts():
             return None
-        self._runner.log(f"Checking {self._case.name} region by region on {cell}")
         data_sets = self._data_sets_that_differ(outcome)
+        if not data_sets:
+            return None  # only the session's second run differs
+        self._runner.log(f"Checking {self._case.name} region by region on {cell}")
         check = self._check_run(self._tested, cell, outcome, data_sets)
         if check is None or not self._is_a_chosen_cell():
             return check

@@ -1,7 +1,7 @@
 """The runs of witnesses and of noise draws, and the notes in the cache that save repeating them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -46,11 +46,18 @@ class EvidenceRunner:
 
     def run(self, jobs: Sequence[CellAndCase], timeout: float | None = None) -> list[Outcome]:
         """Return an outcome for each job. One with no cell is unavailable."""
-        requests = [
-            Request(cell, case, self._must_rerun(cell, case), timeout=timeout) for cell, case in jobs if cell
-        ]
-        outcomes = iter(self.runner.run_many(requests))
+        requests = []
+        for cell, case in jobs:
+            if cell:
+                fresh = self._must_rerun(cell, case)
+                requests.append(Request(cell, case, fresh, timeout=timeout, twice=_draws_anew(cell, case)))
+        outcomes = map(self._without_failed_second_run, requests, self.runner.run_many(requests))
         return [next(outcomes) if cell else _UNLISTED for cell, _ in jobs]
+
+    def _without_failed_second_run(self, request: Request, outcome: Outcome) -> Outcome:
+        if request.twice and outcome.failed_in_second_run(request.case):
+            return self.runner.run_many([replace(request, twice=False)])[0]
+        return outcome
 
     def run_once(self, jobs: Sequence[CellAndCase]) -> list[Outcome]:
         """Do as `run` does, for trials. Even with `fresh`, the golden then reuses their outcomes."""
@@ -98,6 +105,13 @@ class EvidenceRunner:
 def note_path(*key: object) -> Path:
     """Return the place in the cache for the note with this key."""
     return storage.cache_root() / "noise" / f"{storage.digest(*key)}.json"
+
+
+def _draws_anew(cell: Cell, case: Case) -> bool:
+    """Whether a second run would give random outputs that other cells' second runs can be held to."""
+    if not case.model.random_nodes or cell.runtime == "reference":
+        return False
+    return any(port.random for port in case.model.outputs)
 
 
 def _job_key(cell: Cell | None, case: Case) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.evidence import float_forms, noise, random_outputs
+from onnx_matrix.evidence import first_runs, float_forms, noise, random_outputs
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.host import host_arch
-from onnx_matrix.judging import Difference, Golden, Witness, regions
+from onnx_matrix.judging import Difference, Golden, Witness, regions, second_runs
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.tolerance import Tolerance
@@ -37,6 +37,8 @@ def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> l
     goldens = []
     for case, reference_outcome, ort_outcome in zip(cases, on_reference, on_ort, strict=True):
         reference = witness_of(reference_cell, reference_outcome)
+        if reference is None:
+            ort_outcome = first_runs.without_history(ort_cell, case, ort_outcome, evidence_runner)
         ort = witness_of(ort_cell, ort_outcome)
         if reference and ort:
             golden = _cross_check(case, reference, ort, evidence_runner)
@@ -50,7 +52,7 @@ def witness_of(cell: Cell | None, outcome: Outcome) -> Witness | None:
     """Return the outcome as a witness, or None if it is a failure."""
     if outcome.state != "ok":
         return None
-    return Witness(str(cell), outcome.outputs, cell, outcome.ran, outcome.generator)
+    return second_runs.as_witness(cell, outcome)
 
 
 def bad_inputs(case: Case, label: str, outcome: Outcome) -> Golden:

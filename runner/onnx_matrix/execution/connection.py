@@ -80,6 +80,8 @@ class WorkerConnection:
         outcome = msgspec.convert(reply, Outcome) if reply else self._outcome_of_death()
         for name in blob_names(*outcome.outputs):
             storage.cached_blobs().trust(name)
+        if request.has_second_run and len(outcome.outputs) == 2:
+            outcome = replace(outcome, outputs=outcome.outputs[:1], second_run=outcome.outputs[1])
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
 
     def forget_sent_files(self) -> None:
@@ -106,6 +108,9 @@ class WorkerConnection:
     def _job(self, request: Request, seconds: float) -> JobMessage:
         """Return the job for a worker that sees this machine's files."""
         case = request.case
+        runs = [data_set.inputs for data_set in case.data_sets]
+        if request.has_second_run:
+            runs.append(runs[0])
         return {
             "kind": request.kind,
             "model": case.model.path,
@@ -114,7 +119,7 @@ class WorkerConnection:
             "inputs": [port.name for port in case.model.inputs],
             "outputs": [port.name for port in case.model.outputs],
             "blobs": self._blobs,
-            "data_sets": msgspec.to_builtins([data_set.inputs for data_set in case.data_sets]),
+            "data_sets": msgspec.to_builtins(runs),
             "options": runtimes.job_options(request.cell),
             "cuda": request.cell.cuda,
             "arguments": list(request.arguments),

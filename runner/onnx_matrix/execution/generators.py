@@ -11,7 +11,7 @@ from onnx_matrix import scope, storage
 from onnx_matrix.cases import Case, DataSet
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.graph.ports import RandomNode
-from onnx_matrix.values import Value
+from onnx_matrix.values import Value, Values
 
 _DRAWS = 64
 # Draws are told apart in steps of one over this, since one generator rounds differently on another CPU.
@@ -29,23 +29,31 @@ def probe_request(request: Request) -> Request | None:
     return replace(request, case=_probe_case(case.model.random_nodes, draws_again))
 
 
-def fingerprint(nodes: tuple[RandomNode, ...], probed: Outcome) -> str:
-    """Return a text that two runs share only if they draw alike. It is empty if the probe failed."""
+def with_fingerprints(outcome: Outcome, nodes: tuple[RandomNode, ...], probed: Outcome) -> Outcome:
+    """Return the outcome with the fingerprints of its draws, unless the probe failed."""
     if probed.state != "ok":
-        return ""
+        return outcome
+    outcome = replace(outcome, generator=_fingerprint(nodes, probed.outputs, probed.ran))
+    if outcome.second_run is None:
+        return outcome
+    return replace(outcome, second_generator=_fingerprint(nodes, probed.runs, probed.ran))
+
+
+def _fingerprint(nodes: tuple[RandomNode, ...], runs: tuple[Values, ...], ran: dict[str, str]) -> str:
+    """Return a text that two cells share only if they draw alike in these runs of the probe."""
     import numpy as np
 
     from onnx_matrix import arrays
 
     steps = []
-    for outputs in probed.outputs:
+    for outputs in runs:
         for name in sorted(outputs):
             draws = arrays.load_tensor(outputs[name], storage.cached_blobs())
             steps.append(np.floor(draws.astype(np.float64) * _STEPS + 0.5).tolist())
     # Between two model files, a node must also be the same node, and draw the same type.
     roles = [(node.kind, node.name, node.may_be_double) for node in nodes]
     # How a GPU shares out a large tensor among its threads, and so what it draws, depends on the device.
-    return storage.digest(steps, roles, probed.ran.get("gpu", ""))[:16]
+    return storage.digest(steps, roles, ran.get("gpu", ""))[:16]
 
 
 @scope.cached

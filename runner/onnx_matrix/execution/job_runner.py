@@ -32,6 +32,8 @@ class JobRunner:
         if request.fresh or not _is_cacheable(prepared, request):
             return None
         stored = store.load_cached(self._store_path(prepared, request))
+        if stored is None and not request.twice and len(request.case.data_sets) == 1:
+            stored = self._stored_first_run(prepared, request)
         if stored and stored.seconds <= allowed_seconds(prepared.environment, self._timeout(request)):
             return stored
         return None
@@ -50,6 +52,13 @@ class JobRunner:
         if is_complete and request.store and _is_cacheable(prepared, request):
             store.save(self._store_path(prepared, request), request, outcome)
         return outcome
+
+    def _stored_first_run(self, prepared: Prepared, request: Request) -> Outcome | None:
+        """Return the first run of a stored session that ran the request's one data set twice."""
+        stored = store.load_cached(self._store_path(prepared, replace(request, twice=True)))
+        if stored is None or stored.failed_in_second_run(request.case):
+            return None
+        return replace(stored, second_run=None, second_generator="")
 
     def _run_on_intact_files(self, worker: WorkerConnection, request: Request) -> Outcome:
         """Run the job, and make sure that it read the very files that its outcome will stand for."""
@@ -81,8 +90,8 @@ class JobRunner:
         if probe is None:
             return outcome, True
         probed = worker.run(probe, self._timeout(request))
-        generator = generators.fingerprint(request.case.model.random_nodes, probed)
-        return replace(outcome, generator=generator), probed.state not in ("unavailable", "timeout")
+        outcome = generators.with_fingerprints(outcome, request.case.model.random_nodes, probed)
+        return outcome, probed.state not in ("unavailable", "timeout")
 
     def _store_path(self, prepared: Prepared, request: Request) -> Path:
         limit = self._limits.memory

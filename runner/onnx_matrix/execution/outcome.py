@@ -42,6 +42,12 @@ class Request:
     arguments: tuple[str, ...] = ()
     """For a script: its file, which lies beside the model, and then its own arguments."""
     timeout: float | None = None
+    twice: bool = False
+    """If the case has only one data set, run that again in the same session."""
+
+    @property
+    def has_second_run(self) -> bool:
+        return self.twice and len(self.case.data_sets) == 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +68,25 @@ class Outcome:
     """The name of the signal that the job died of, where that is its reason."""
     generator: str = ""
     """For a model with random nodes, a fingerprint that two runs share only if they drew alike."""
+    second_run: Values | None = None
+    """The outputs of a case's only data set when the session ran it again."""
+    second_generator: str = ""
+    """As `generator`, for the draws up to and including those of `second_run`."""
 
     @property
     def emulated(self) -> bool:
         return "emulated" in self.ran
+
+    @property
+    def runs(self) -> tuple[Values, ...]:
+        """The outputs of every run that finished, in order."""
+        return self.outputs if self.second_run is None else (*self.outputs, self.second_run)
+
+    def failed_in_second_run(self, case: Case) -> bool:
+        """Whether the session ran the case's only data set, and failed when it ran that again."""
+        if self.state in ("ok", "unavailable") or self.second_run is not None:
+            return False
+        return len(self.outputs) == len(case.data_sets) == 1
 
 
 def unavailable(error: Unavailable | OSError) -> Outcome:
@@ -91,10 +112,13 @@ class Interner:
     def intern(self, outcome: Outcome) -> Outcome:
         """Return an equal outcome, made of earlier outcomes' objects where they are equal."""
         outputs_digest = hashlib.sha256(msgspec.json.encode(outcome.outputs)).digest()
+        outputs = self._first(("outputs", outputs_digest), outcome.outputs)
+        is_repeated = outputs == (outcome.second_run,)
         return replace(
             outcome,
             state=self._first(outcome.state, outcome.state),
-            outputs=self._first(("outputs", outputs_digest), outcome.outputs),
+            outputs=outputs,
+            second_run=outputs[0] if is_repeated else outcome.second_run,
             detail=self._first(outcome.detail, outcome.detail),
             log=self._first(outcome.log, outcome.log),
             ran=self._first(("ran", *outcome.ran.items()), outcome.ran),

@@ -44,6 +44,7 @@ def path_for(setup_key: str, request: Request, libraries: tuple[str, ...]) -> Pa
         libraries,
         request.kind,
         request.arguments,
+        request.has_second_run,
     )
     return storage.cache_root() / f"outcomes/{key[:2]}/{key[2:]}.json"
 
@@ -54,7 +55,7 @@ def load_cached(path: Path) -> Outcome | None:
     if outcome is None:
         return None
     blobs = storage.cached_blobs()
-    if not all(blobs.has(name) for name in blob_names(*outcome.outputs)):
+    if not all(blobs.has(name) for name in blob_names(*outcome.runs)):
         return None
     return replace(outcome, cached=True)
 
@@ -69,7 +70,7 @@ def save(path: Path, request: Request, outcome: Outcome) -> None:
         if earlier is None:
             if not varies_mark.exists():
                 storage.save(path, outcome)
-        elif (earlier.state, earlier.outputs) != (outcome.state, outcome.outputs):
+        elif (earlier.state, earlier.runs) != (outcome.state, outcome.runs):
             varies_mark.touch()
             path.unlink()
 

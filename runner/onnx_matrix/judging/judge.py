@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import advice, blanks, float16_sums, regions, sentences
+from onnx_matrix.judging import advice, blanks, float16_sums, regions, second_runs, sentences
 from onnx_matrix.judging.comparison import RANDOM, Comparison, compare
 from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import (
@@ -68,6 +69,7 @@ class Judge:
         self._evidence = evidence
         self._settings = settings_for(case, tolerance, blobs, evidence.golden)
         self._by_outputs: dict[object, Verdict] = {}
+        self._tolerance = tolerance
 
     def verdict(
         self, outcome: Outcome, repeats: Sequence[Outcome] = (), *, own_draws: bool = False
@@ -87,12 +89,38 @@ class Judge:
         """Return what ought to be the same in every run, which the values of unshared draws need not be."""
         random = {each.output for each in verdict.unchecked if each.why == RANDOM}
         data_sets = []
-        for outputs in outcome.outputs:
+        for outputs in outcome.runs:
             names = [name for name in outputs if not self._settings.tolerance.rule(name).ignore]
             data_sets.append({name: None if name in random else outputs[name] for name in names})
         return outcome.state, verdict.status, data_sets
 
     def _judge_run(self, outcome: Outcome, own_draws: bool) -> Verdict:
+        """Judge all that one session did."""
+        if outcome.state != "ok" and outcome.failed_in_second_run(self._case):
+            detail = f"In the session's second run, on inputs that its first had run: {outcome.detail}"
+            return Verdict(outcome.state, outcome.reason, detail, in_second_run=True)
+        first = self._judge_data_sets(outcome, own_draws)
+        if outcome.state != "ok" or first.status in FAILING or self._evidence.golden.witness is None:
+            return first
+        if not second_runs.is_distinct(self._case, outcome):
+            return first
+        judge = self._judge_of_second_runs
+        if first.regions:
+            # The regions have shown what the first run is worth, and its roundings are not the golden's.
+            judge = self._judge_by(second_runs.own_first_run(outcome, self._evidence.golden))
+        second = judge._judge_data_sets(second_runs.second_alone(self._case, outcome), own_draws)
+        return second_runs.combine(self._case, outcome, first, second)
+
+    @cached_property
+    def _judge_of_second_runs(self) -> "Judge":
+        return self._judge_by(second_runs.golden_for(self._case, self._evidence.golden))
+
+    def _judge_by(self, golden: Golden) -> "Judge":
+        return Judge(
+            self._case, Evidence(golden, self._evidence.noise), self._tolerance, self._settings.blobs
+        )
+
+    def _judge_data_sets(self, outcome: Outcome, own_draws: bool) -> Verdict:
         golden = self._evidence.golden
         if outcome.state in ("error", "crash") and golden.origin == "bad-inputs":
             return Verdict("inconclusive", Reason.BAD_INPUTS, golden.description)
@@ -127,6 +155,11 @@ class Judge:
                 verdict = replace(
                     verdict, detail=f"{coverage_note(unchecked, seeded)} {verdict.detail}".strip()
                 )
+            elif verdict.status == "mismatch":
+                remark = sentences.on_order_of_runs(
+                    self._case, with_witness.differences or verdict.differences
+                )
+                verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
             return replace(verdict, unchecked=unchecked, seeded=seeded)
         note = unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()

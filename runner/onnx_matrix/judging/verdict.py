@@ -22,6 +22,14 @@ class Witness:
     ran: dict[str, str] = field(default_factory=dict)
     generator: str = ""
     """The fingerprint of the generator that drew its random outputs, if that is known."""
+    second_run: Values | None = None
+    """For a random model with one data set, the outputs of the session's second run."""
+    second_generator: str = ""
+
+    @property
+    def runs(self) -> tuple[Values, ...]:
+        """The outputs of every run, in order."""
+        return self.outputs if self.second_run is None else (*self.outputs, self.second_run)
 
 
 @dataclass(frozen=True)
@@ -162,3 +170,5 @@ class Verdict:
     wrong_regions: tuple[Region, ...] = ()
     seeded: tuple[str, ...] = ()
     """The random outputs that were compared by value, since both sides drew alike."""
+    in_second_run: bool = False
+    """It is about the session's second run of the case's only data set, and so are its differences."""

@@ -1,9 +1,13 @@
 """The comparison of a candidate's result with the baseline's, for one case on one platform."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from onnx_matrix.cases import Case
 from onnx_matrix.collector import CaseSpec, Result
-from onnx_matrix.judging import Evidence, Golden, Witness
+from onnx_matrix.collector.results import judge_case
+from onnx_matrix.execution import Outcome
+from onnx_matrix.judging import FAILING, Evidence, Golden, second_runs
 from onnx_matrix.judging.comparison import RANDOM
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.qualification.changes import ResultPair
@@ -16,7 +20,50 @@ from onnx_matrix.storage import Blobs
 def compare_results(
     spec: CaseSpec, evidence: Evidence, before: Result, after: Result, blobs: Blobs
 ) -> ResultPair:
-    """Return the two results with all that comparing their outputs shows, ready for `classify`."""
+    """Return the two results with all that comparing their outputs shows, ready for `classify`.
+
+    Where a session's second run is not as its first, the first runs and the second runs are compared apart,
+    so that a fault in one hides none in the other.
+    """
+    results = (before, after)
+    if not any(second_runs.is_distinct(spec.case, result.outcome) for result in results):
+        return _compare_runs(spec, evidence, before, after, blobs)
+    first_before, first_after = (
+        _part(spec, evidence, each, second_runs.first_alone, blobs) for each in results
+    )
+    pair = _compare_runs(spec, evidence, first_before, first_after, blobs)
+    if not _needs_second_pair(spec, after, pair):
+        return replace(pair, second_run_is_fixed=before.verdict.in_second_run and before.status in FAILING)
+    again = Evidence(second_runs.golden_for(spec.case, evidence.golden), evidence.noise)
+    second_before, second_after = (
+        _part(spec, again, each, second_runs.second_alone, blobs) for each in results
+    )
+    return replace(pair, second=_compare_runs(spec, again, second_before, second_after, blobs))
+
+
+def _part(
+    spec: CaseSpec, evidence: Evidence, result: Result, take: Callable[[Case, Outcome], Outcome], blobs: Blobs
+) -> Result:
+    """Return the result of one of the session's two runs, which `take` picks from an outcome."""
+    outcomes = [take(spec.case, outcome) for outcome in (result.outcome, *result.repeats)]
+    return judge_case(spec, evidence, {result.cell: outcomes}, blobs)[0]
+
+
+def _needs_second_pair(spec: CaseSpec, after: Result, first: ResultPair) -> bool:
+    """Whether the candidate's second run may hold something against it that its first does not."""
+    if not any(second_runs.is_distinct(spec.case, outcome) for outcome in (after.outcome, *after.repeats)):
+        return False
+    if after.status != "pass":
+        return True
+    # Where regions settled the first runs, roundings that flip would count against the second.
+    verdicts = (first.before.verdict, first.after.verdict, first.drift)
+    has_regions = any(verdict and verdict.regions for verdict in verdicts)
+    return bool(after.outcome.second_generator) and not has_regions
+
+
+def _compare_runs(
+    spec: CaseSpec, evidence: Evidence, before: Result, after: Result, blobs: Blobs
+) -> ResultPair:
     unnamed = has_no_named_golden(spec)
     can_decide = _golden_can_decide(spec, evidence.golden, after)
     pair = ResultPair(before, after, golden_can_decide=can_decide, golden_is_named=can_decide and not unnamed)
@@ -115,6 +162,5 @@ def as_golden(spec: CaseSpec, result: Result) -> Golden:
     """Return a golden made of the baseline's outputs."""
     precision = result.outcome.ran.get("precision", "float32")
     precisions = {port.name: precision for port in spec.case.model.outputs if precision != "float32"}
-    outcome = result.outcome
-    witness = Witness(str(result.cell), outcome.outputs, result.cell, outcome.ran, outcome.generator)
+    witness = second_runs.as_witness(result.cell, result.outcome)
     return Golden("cell", f"{result.cell}, the baseline.", witness, precisions=precisions)

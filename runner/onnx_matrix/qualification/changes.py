@@ -10,6 +10,15 @@ from onnx_matrix.values import Values
 
 # A miss counts as a new fault when it has grown more than this many times.
 FURTHER = 2
+_GRAVEST_FIRST: tuple[Kind, ...] = (
+    "regressed",
+    "unsettled",
+    "still-failing",
+    "fixed",
+    "within-tolerance",
+    "identical",
+    "not-compared",
+)
 _VERBS = {"error": "raises an error", "crash": "crashes", "timeout": "times out", "unsupported": "refuses it"}
 
 
@@ -29,10 +38,26 @@ class ResultPair:
     """Where the baseline does not pass: an output that the candidate gets more wrong, or in a new way."""
     doubt: str = ""
     """Something that is not shown to be worse, and still rules out a `go`."""
+    second: "ResultPair | None" = None
+    """The sessions' second runs, where the candidate's needs a comparison of its own."""
+    second_run_is_fixed: bool = False
+    """The baseline fails only in its second run, and the candidate's is as good as its first."""
 
 
 def classify(pair: ResultPair) -> tuple[Kind, str]:
     """Return the kind of change, and a sentence on it."""
+    kind, detail = _classify_alone(pair)
+    if pair.second_run_is_fixed and kind in ("identical", "within-tolerance"):
+        return "fixed", "The baseline fails in a session's second run."
+    if pair.second is None:
+        return kind, detail
+    second_kind, second_detail = _classify_alone(pair.second)
+    if _GRAVEST_FIRST.index(second_kind) < _GRAVEST_FIRST.index(kind):
+        return second_kind, f"In a session's second run: {second_detail}"
+    return kind, detail
+
+
+def _classify_alone(pair: ResultPair) -> tuple[Kind, str]:
     kind, detail = _by_verdicts(pair)
     if pair.doubt and kind not in ("regressed", "unsettled"):
         return "unsettled", pair.doubt

@@ -111,7 +111,7 @@ def _distinct_runs(spec: CaseSpec, result: Result, checker: Checker) -> list[Res
     """Judge each of a result's distinct runs alone, the first one first."""
     outcomes = [result.outcome]
     for repeat in result.repeats:
-        if not any((repeat.state, repeat.outputs) == (known.state, known.outputs) for known in outcomes):
+        if not any((repeat.state, repeat.runs) == (known.state, known.runs) for known in outcomes):
             outcomes.append(repeat)
     evidence = checker.evidence_for(spec)
     return [judge_case(spec, evidence, {result.cell: [outcome]}, checker.blobs)[0] for outcome in outcomes]

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import StoredFileError
-from onnx_matrix.judging import Difference
+from onnx_matrix.judging import Difference, second_runs
 from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.settings import CompareSettings
@@ -69,7 +69,8 @@ class Gallery:
 
     def add(self, result: Result, difference: Difference) -> int | str | None:
         """Draw a difference. Return its picture's number, a sentence on why there is none, or None."""
-        got = _tensor_at(result.outcome.outputs, difference)
+        runs = result.outcome.runs[1:] if result.verdict.in_second_run else result.outcome.outputs
+        got = _tensor_at(runs, difference)
         key = result.case, got, difference, result.outcome.ran.get("precision")
         if key not in self._known:
             try:
@@ -83,6 +84,8 @@ class Gallery:
             return _NO_ROOM
         spec = self._specs[result.case]
         golden = self._run.evidence[result.case].golden
+        if result.verdict.in_second_run:
+            golden = second_runs.golden_for(spec.case, golden)
         settings = settings_for(spec.case, spec.tolerance, self._run.blobs, golden)
         settings = replace(settings, precision=result.outcome.ran.get("precision", ""))
         # Where the golden is disputed, the difference may be from either side.

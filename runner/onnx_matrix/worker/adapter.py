@@ -31,7 +31,11 @@ class Unavailable(Exception):
 
 class Session(Protocol):
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        """Return the outputs by name: arrays, `codec.Raw`, lists, dicts or None."""
+        """Return the outputs by name: arrays, `codec.Raw`, lists, dicts or None.
+
+        The feeds are overwritten before the outputs are read. Hand over what the runtime returns, and
+        copy it only where the runtime's interface says that it may lie in an input.
+        """
 
     def facts(self) -> dict[str, str]:
         """Return what really ran, such as `provider` and `precision`. Called after the last run."""

@@ -48,28 +48,31 @@ def _read_tensor(path: str, dtype: str, shape: list[int]) -> Any:
     return Raw(dtype, bits.reshape(shape))
 
 
-def write(item: Any, folder: str) -> Value:
-    """Store the tensors of an output as blobs in `folder`, and return its description."""
+def write(item: Any, folder: str, stored: set[str]) -> Value:
+    """Store the tensors of an output as blobs in `folder`, and return its description.
+
+    `stored` gathers their names. A blob that is in it already is not looked at again.
+    """
     if item is None:
         return {"kind": "none"}
     if isinstance(item, Raw):
-        return _write_tensor(item.dtype, item.bits.shape, _bytes(item.bits), folder)
+        return _write_tensor(item.dtype, item.bits.shape, _bytes(item.bits), folder, stored)
     if isinstance(item, (list, tuple)):
-        return {"kind": "sequence", "items": [write(member, folder) for member in item]}
+        return {"kind": "sequence", "items": [write(member, folder, stored) for member in item]}
     if isinstance(item, dict):
         keys = sorted(item)
         has_text_keys = bool(keys) and isinstance(keys[0], (str, bytes))
         key_array = np.array(keys, dtype=object if has_text_keys else np.int64)
         members = [key_array, *(item[key] for key in keys)]
-        return {"kind": "map", "items": [write(member, folder) for member in members]}
+        return {"kind": "map", "items": [write(member, folder, stored) for member in members]}
     array = np.asarray(item)
     # A map's float32 values come back as Python floats, which have lost their type.
     if type(item) is float and (math.isnan(item) or float(np.float32(item)) == item):
         array = array.astype(np.float32)
     if array.dtype.kind in "OUST":
         texts = [_text(element) for element in array.ravel().tolist()]
-        return _write_tensor("string", array.shape, json.dumps(texts).encode(), folder)
-    return _write_tensor(array.dtype.name, array.shape, _bytes(array), folder)
+        return _write_tensor("string", array.shape, json.dumps(texts).encode(), folder, stored)
+    return _write_tensor(array.dtype.name, array.shape, _bytes(array), folder, stored)
 
 
 def _text(element: Any) -> str:
@@ -84,14 +87,14 @@ def _bytes(array: Any) -> Any:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-def _write_tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str) -> Value:
-    return {"kind": "tensor", "dtype": dtype, "shape": list(shape), "blob": _put_blob(data, folder)}
+def _write_tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str, stored: set[str]) -> Value:
+    return {"kind": "tensor", "dtype": dtype, "shape": list(shape), "blob": _put_blob(data, folder, stored)}
 
 
-def _put_blob(data: Any, folder: str) -> str:
+def _put_blob(data: Any, folder: str, stored: set[str]) -> str:
     name = hashlib.sha256(data).hexdigest()
     path = os.path.join(folder, name)
-    if not _holds(path, data):
+    if name not in stored and not _holds(path, data):
         draft = os.path.join(folder, f".{os.urandom(8).hex()}.part")
         try:
             with open(draft, "wb") as file:
@@ -100,6 +103,7 @@ def _put_blob(data: Any, folder: str) -> str:
         finally:
             if os.path.exists(draft):
                 os.unlink(draft)
+    stored.add(name)
     return name
 
 

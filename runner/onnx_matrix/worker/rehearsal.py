@@ -18,7 +18,7 @@ import numpy as np
 
 from . import codec
 from .adapter import Adapter, Job
-from .job import run_model
+from .runs import run_model
 
 _ROUNDS = 2
 
@@ -54,7 +54,7 @@ def _job(model: bytes, folder: str) -> Job:
         "inputs": ["x"],
         "outputs": ["y"],
         "blobs": folder,
-        "data_sets": [{"x": codec.write(np.ones(1, np.float32), folder)}],
+        "data_sets": [{"x": codec.write(np.ones(1, np.float32), folder, set())}],
         "options": {},
         "cuda": False,
         "arguments": [],

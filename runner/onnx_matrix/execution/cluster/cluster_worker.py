@@ -141,7 +141,7 @@ def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
         outcomes = []
     sizes = {}
     for outcome in outcomes:
-        for name in blob_names(*outcome.outputs):
+        for name in blob_names(*outcome.runs):
             sizes[name] = os.path.getsize(storage.cached_blobs().path(name))
     return msgspec.json.encode(outcomes), sizes
 

@@ -88,6 +88,7 @@ class Session:
         try:
             with _reword_errors(job):
                 self._compiled = self._core.compile_model(self._core.read_model(job["model"]), "CPU")
+                self._request = self._compiled.create_infer_request()
         except (RuntimeError, Unsupported) as error:
             if "Wrong value for property key INFERENCE_PRECISION_HINT" in str(error):  # 2023.0 lacks f16
                 raise _no_precision(job, "This release of OpenVINO") from None
@@ -105,7 +106,7 @@ class Session:
         if len(set(inputs.values())) < len(self._compiled.inputs):
             raise RuntimeError("OpenVINO's copy of the model has an input that the model lacks.")
         with _reword_errors(self._job):
-            request = self._compiled.create_infer_request()
+            request = self._request
             # On one thread, `infer` in 2025.2 and later swallows a node's error and returns unwritten memory.
             request.start_async({index: _to_tensor(feeds[name]) for name, index in inputs.items()})
             request.wait()
@@ -125,6 +126,7 @@ class Session:
             return self._core.get_property("CPU", name)
 
     def close(self) -> None:
+        del self._request
         del self._compiled
 
 

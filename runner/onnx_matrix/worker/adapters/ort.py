@@ -261,7 +261,7 @@ def _feed(item: Any) -> Any:
 
 def _fetch(value: Any, dtype: str | None) -> Any:
     if dtype is None:
-        return value.numpy()
+        return value.numpy().copy()  # a view of the OrtValue, which may be an input's
     shape = tuple(value.shape())
     size = (int(np.prod(shape)) * bit_width(dtype) + 7) // 8
     data = ctypes.string_at(value.data_ptr(), size) if size else b""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Session:
         self._types = {output.name: output.type for output in model.graph.output}
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        feeds = copy.deepcopy(feeds)  # numpy's operations return views, so an output may lie in an input
         try:
             with np.errstate(all="ignore"):
                 return self._outputs({name: _feed(item) for name, item in feeds.items()})

@@ -1,0 +1,81 @@
+"""The runs of one session, made as a program makes them: it reuses or frees its arrays after each call."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+
+from . import codec
+from .adapter import Adapter, Job, Session
+from .file_errors import own_file_errors
+from .protocol import Ending, Value
+
+OnOutputs = Callable[["dict[str, Value]"], None]
+
+
+def run_model(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
+    """Open the job's model once, run each data set in order, and hand over the stored outputs of each."""
+    session = adapter.open_model(job)
+    stored_blobs: set[str] = set()
+    try:
+        for inputs in job["data_sets"]:
+            outputs = run_once(session, inputs, job["blobs"])
+            on_outputs(store(outputs, job["blobs"], stored_blobs))
+            del outputs  # or the next run would need room for both
+        return {"state": "ok", "ran": session.facts()}
+    finally:
+        session.close()
+
+
+def run_once(session: Session, inputs: dict[str, Value], blobs: str) -> dict[str, Any]:
+    """Run the session on new arrays, and return its outputs once those arrays are overwritten and freed."""
+    with own_file_errors("read the inputs"):
+        feeds = {name: codec.read(value, blobs) for name, value in inputs.items()}
+    arrays = _arrays_in(feeds)
+    outputs = session.run(feeds)
+    for array in arrays:
+        _overwrite(array)
+    return {name: _detached(item, arrays) for name, item in outputs.items()}
+
+
+def store(outputs: dict[str, Any], blobs: str, stored_blobs: set[str]) -> dict[str, Value]:
+    """Store the outputs in the folder `blobs`. `stored_blobs` gathers what this job has put there."""
+    with own_file_errors("store the outputs"):
+        return {name: codec.write(item, blobs, stored_blobs) for name, item in outputs.items()}
+
+
+def _arrays_in(item: Any) -> list[Any]:
+    """Return every array in something that `codec.read` made."""
+    if item is None:
+        return []
+    if isinstance(item, np.ndarray):
+        return [item]
+    if isinstance(item, codec.Raw):
+        return [item.bits]
+    members = item.values() if isinstance(item, dict) else item
+    arrays = []
+    for member in members:
+        arrays += _arrays_in(member)
+    return arrays
+
+
+def _overwrite(array: Any) -> None:
+    """Give each element another value."""
+    if array.dtype.kind == "O":
+        array += "?"
+    elif array.dtype.kind == "b":
+        np.logical_not(array, out=array)
+    else:
+        octets = array.reshape(-1).view(np.uint8)
+        np.invert(octets, out=octets)
+
+
+def _detached(output: Any, inputs: list[Any]) -> Any:
+    """Return the output, or a copy if it lies in an input.
+
+    Once the input is freed, reading such an output would give other bytes each time, or a crash.
+    """
+    if isinstance(output, np.ndarray) and any(np.may_share_memory(output, array) for array in inputs):
+        return output.copy()
+    return output

@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import pytest
+
+from support.qualifications import qualified
+from support.verdicts import f32, ran, ran_twice
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+Y = f32(1, 2, 3, 4)
+
+
+def session(word):
+    """Return the outcome of a session whose two runs are as the word says."""
+    right = {"y": Y, "z": Y}
+    wrong_y = {"y": Y + 1, "z": Y}
+    sessions = {
+        "right": ran_twice(right, right),
+        "second-wrong": ran_twice(right, wrong_y),
+        "second-crashes": replace(ran(right), state="crash"),
+        "y-wrong": ran_twice(wrong_y, wrong_y),
+        "y-wrong-then-z": ran_twice(wrong_y, {"y": Y + 1, "z": Y + 1}),
+    }
+    return sessions[word]
+
+
+@pytest.mark.parametrize("origin", ["expected", "single"])
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        ("right", "second-wrong", "regressed"),
+        ("right", "second-crashes", "regressed"),
+        ("y-wrong", "y-wrong-then-z", "regressed"),
+        ("second-wrong", "second-crashes", "regressed"),
+        ("second-wrong", "right", "fixed"),
+        ("second-crashes", "right", "fixed"),
+        ("second-crashes", "second-crashes", "still-failing"),
+    ],
+)
+def test_second_runs_are_compared_apart_from_first_ones(before, after, change, origin):
+    qualification, _ = qualified({"y": Y, "z": Y}, session(before), session(after), origin=origin)
+    assert qualification.candidates[0].counts == {change: 1}
+
+
+def test_a_fault_of_both_second_runs_is_no_regression():
+    qualification, _ = qualified({"y": Y, "z": Y}, session("second-wrong"), session("second-wrong"))
+    assert qualification.candidates[0].counts == {"still-failing": 1}
