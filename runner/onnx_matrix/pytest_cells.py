@@ -47,7 +47,8 @@ class CellTest(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        # Where a test's id ends in this title, -v prints each dot of it as `::`.
+        return self.path, 0, f"cell {self.name}"
 
 
 class _Unexpected(Exception):
