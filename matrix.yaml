@@ -3,6 +3,7 @@ cases:
   - cases/fp16-conv-bias
   - cases/pad-avgpool
   - cases/reshape-allowzero
+  - cases/second-run-layernorm
   - cases/transpose-cast-matmul
 
 runtimes:
@@ -35,6 +36,10 @@ expect:
     cells: ort@1.21.0..1.26.0/opt=all
     status: mismatch
     why: fusing two Reshapes drops allowzero (onnxruntime issue 28348)
+  - case: second-run-layernorm
+    cells: ort@1.14.1..1.18.1
+    status: mismatch
+    why: a float16 LayerNormalization is wrong from a session's second run on (onnxruntime issue 27768)
   - case: transpose-cast-matmul
     cells: ort@1.19.0..1.32.0/x86_64/opt=all
     status: crash

@@ -90,7 +90,7 @@ class Generation:
     """How to make the inputs that the user does not bring."""
 
     seed: int = 0
-    samples: int = 1
+    samples: int = 2
     dims: dict[str, int] = field(default_factory=dict)
     """Sizes of named dimensions."""
     inputs: dict[str, InputRule] = field(default_factory=dict)

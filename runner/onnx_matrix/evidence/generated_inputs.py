@@ -1,9 +1,10 @@
 """Settles generated inputs by trial runs, before a plan is recorded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from onnx_matrix import storage
 from onnx_matrix.cases import Case, Generation
 from onnx_matrix.evidence import recorded
 from onnx_matrix.evidence.trials import Trials, empty_outputs
@@ -47,16 +48,37 @@ def _has_open_sizes(case: Case) -> bool:
     return False
 
 
+def _lacks_a_second_sample(case: Case, generation: Generation, trials: Trials) -> bool:
+    """Whether the golden runs the first sample, and refuses a second that the user did not ask for."""
+    if generation.is_count_given or len(case.data_sets) == 1:
+        return False
+    (outcome,) = trials.evidence_runner.run_once([trials.job(case)])
+    return outcome.state == "error" and len(outcome.outputs) == 1
+
+
+def _settle_first_sample(draft: Draft) -> Case:
+    """Settle the draft without its second sample."""
+    from onnx_matrix.cases.loader import with_data_sets
+
+    case = with_data_sets(draft.case, draft.case.data_sets[:1], storage.cached_blobs())
+    note = f"The second generated sample was left out, as {draft.trials.cell} refuses it."
+    case = replace(case, notes=(*case.notes, note))
+    (outcome,) = draft.trials.evidence_runner.run_once([draft.trials.job(case)])
+    return _settle(replace(draft, case=case), outcome)
+
+
 def _settle(draft: Draft, outcome: Outcome | None) -> Case:
     golden = draft.trials.golden
     if golden.kind == "recorded":
-        return recorded.with_held_inputs(Path(golden.path), draft.case, is_asked=draft.generation is not None)
+        return recorded.with_held_inputs(Path(golden.path), draft.case, draft.generation)
     case = draft.case
     generation = draft.generation or Generation()
     if outcome and _has_open_sizes(case) and (outcome.state == "error" or empty_outputs(outcome)):
         from onnx_matrix.evidence.input_sizes import Sizer
 
         case = Sizer(case, generation, draft.trials).fit_case(outcome)
+    if outcome and outcome.state == "error" and _lacks_a_second_sample(case, generation, draft.trials):
+        return _settle_first_sample(draft)
     if case.may_hide_parts or golden.kind == "model":
         from onnx_matrix.evidence import reach
 

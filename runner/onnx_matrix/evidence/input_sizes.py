@@ -83,7 +83,7 @@ class Sizer:
         rules = {}
         for name, shape in shapes.items():
             rules[name] = replace(self._generation.inputs.get(name, InputRule()), shape=shape)
-        generation = replace(self._generation, samples=count, inputs=rules)
+        generation = replace(self._generation, samples=count, inputs=rules, is_count_given=True)
         return generate(self._case.model, self._proto, generation, storage.cached_blobs())
 
     def resized(self, sample: DataSet, shapes: Shapes, number: int = 0) -> DataSet:

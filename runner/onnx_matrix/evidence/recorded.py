@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
-from onnx_matrix.cases import Case, DataSet
+from onnx_matrix.cases import Case, DataSet, Generation
 from onnx_matrix.errors import StoredFileError, nearest
 from onnx_matrix.judging import Golden
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
@@ -116,10 +116,10 @@ def _blob_names(golden: Golden) -> set[str]:
     return names
 
 
-def with_held_inputs(root: Path, draft: Case, is_asked: bool) -> Case:
+def with_held_inputs(root: Path, draft: Case, asked: Generation | None) -> Case:
     """Return a case with generated inputs on those that its golden holds.
 
-    It is left as it is where the golden holds none, or where the user asked for others (`is_asked`).
+    It is left as it is where the golden holds none, or where the user `asked` for others.
     `read` then accepts it only if its inputs are the recorded ones.
     """
     from onnx_matrix.cases.loader import with_data_sets
@@ -127,9 +127,12 @@ def with_held_inputs(root: Path, draft: Case, is_asked: bool) -> Case:
 
     folder, record = _load(root, draft)
     held = record.held
+    drafted = held.drafted if held else record.inputs
+    if len(drafted) == 1 and not (asked and asked.is_count_given):
+        draft = with_data_sets(draft, draft.data_sets[:1], storage.cached_blobs())
     if held is None:
         return replace(draft, not_reached=hiding_places.unmeasured(draft.model))
-    if is_asked and held.drafted != _inputs_of(draft):
+    if asked and held.drafted != _inputs_of(draft):
         return draft
     if not record.inputs or len(held.names) != len(record.inputs):
         raise StoredFileError(f"{folder / RECORDED_GOLDEN} lacks inputs.", _RECORD_AGAIN)

@@ -31,10 +31,10 @@ def generate(
     ports = [port for port in model.inputs if not port.has_default or port.name in generation.inputs]
     flow = Flow(proto)
     flow.input_shapes = sizes.shapes_for(ports, flow, generation)
-    _check_size(ports, flow.input_shapes, generation.samples)
+    count = _count_that_fits(ports, flow.input_shapes, generation)
     recipes = [_recipe(port, flow, generation) for port in ports]
     data_sets = []
-    for sample in range(generation.samples):
+    for sample in range(count):
         inputs = {}
         for port, recipe in zip(ports, recipes, strict=True):
             draws = Draws(generation.seed, sample, port.name)
@@ -70,7 +70,8 @@ def _check_rules(model: Model, generation: Generation) -> None:
             raise InputError(f"The dimension '{name}' cannot be {size}.", "Give a size of 0 or more.")
 
 
-def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> None:
+def _count_that_fits(ports: list[Port], shapes: dict[str, Shape], generation: Generation) -> int:
+    """Return how many samples to make: one, where there is no room for two that nobody asked for."""
     byte_sizes = {}
     for port in ports:
         if port.kind == "sparse_tensor" or not port.dtype or len(shapes[port.name]) > MAX_RANK:
@@ -82,7 +83,11 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
         elements = _MEMBERS**depth * math.prod(max(size, 1) for size in shapes[port.name])
         element_bytes = _STRING_BYTES if port.dtype == "string" else item_size(port.dtype)
         byte_sizes[port.name] = elements * element_bytes
-    total = samples * sum(byte_sizes.values())
+    samples = generation.samples
+    sample_bytes = sum(byte_sizes.values())
+    if samples == 2 and not generation.is_count_given and samples * sample_bytes > MAX_BYTES:
+        samples = 1
+    total = samples * sample_bytes
     if total > MAX_BYTES:
         largest = max(byte_sizes, key=lambda name: byte_sizes[name])
         gibibytes = (total + _GIB - 1) // _GIB
@@ -91,6 +96,7 @@ def _check_size(ports: list[Port], shapes: dict[str, Shape], samples: int) -> No
             f" the largest is '{largest}', {list(shapes[largest])}.",
             "Ask for smaller shapes or fewer samples, or give the inputs as a file.",
         )
+    return samples
 
 
 def _recipe(port: Port, flow: Flow, generation: Generation) -> Recipe:
