@@ -12,19 +12,24 @@ function histogram({ bars, measure, rule }) {
   const longest = 180;
   const step = 16;
   const most = Math.max(...bars.flatMap((bar) => [bar.within, bar.beyond]));
+  const barAt = (y, kind, count) => {
+    const width = (longest * Math.log1p(count)) / Math.log1p(most);
+    const title = svg("title", {}, `${grouped(count)} ${kind} the tolerance`);
+    return [
+      svg("rect", { class: kind, x: left, y: y + 2, width, height: step - 4, rx: 2 }, title),
+      label(left + width + 4, y + 12, compact.format(count), "start"),
+    ];
+  };
   const marks = [];
   let y = 0;
   for (const bar of bars.toReversed()) {
     const kinds = ["beyond", "within"].filter((kind) => bar[kind]);
-    marks.push(label(left - 6, y + 12, bar.label, "end"));
-    for (const kind of kinds) {
-      const width = (longest * Math.log1p(bar[kind])) / Math.log1p(most);
-      const title = svg("title", {}, `${grouped(bar[kind])} ${kind} the tolerance`);
-      marks.push(svg("rect", { class: kind, x: left, y: y + 2, width, height: step - 4, rx: 2 }, title));
-      marks.push(label(left + width + 4, y + 12, compact.format(bar[kind]), "start"));
+    // A power of ten that the limit falls in has a row for each side of it. An empty one keeps its row.
+    for (const kind of kinds.length ? kinds : [null]) {
+      marks.push(label(left - 6, y + 12, bar.label, "end"));
+      if (kind) marks.push(...barAt(y, kind, bar[kind]));
       y += step;
     }
-    if (!kinds.length) y += step;
   }
   const spoken = bars.map((bar) => `${bar.label}: ${bar.within} within, ${bar.beyond} beyond`).join("; ");
   const axis = svg("path", { class: "axis", d: `M${left - 0.5} 0V${y}` });
