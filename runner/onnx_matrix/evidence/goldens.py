@@ -202,11 +202,16 @@ def _in_types_of(case: Case, witness: Witness | None) -> Witness | None:
 
 
 def _warnings(golden: Golden, case: Case) -> tuple[str, ...]:
-    """Return a warning for each output that would look the same whatever the runtime did."""
+    """Warn of a conversion that is its own golden, and of outputs that no runtime could get wrong."""
     if golden.witness is None:
         return ()
     advice = " Try real inputs with --inputs." if case.generated else ""
     warnings = []
+    if case.model.is_ort_file and not golden.model:
+        warnings.append(
+            "The golden is a run of this same .ort file, so a fault of its conversion cannot show. "
+            "Name the model that it was converted from with --golden."
+        )
     for name in golden.witness.outputs[0]:
         tensors = [tensor for outputs in golden.witness.outputs for tensor in outputs[name].tensors()]
         if sameness := _describe_sameness(tensors):

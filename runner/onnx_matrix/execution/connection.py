@@ -132,7 +132,7 @@ class WorkerConnection:
         """Send the files that the job needs, and return the job with the paths that they have there."""
         model = Path(case.model.path)
         model_folder = f"models/{case.model.digest}"
-        model_name = f"{model_folder}/model.onnx"
+        model_name = f"{model_folder}/{case.model.file_name}"
         libraries = {}
         for library in map(Path, case.libraries):
             libraries[f"libraries/{storage.file_digest(library)}/{library.name}"] = library

@@ -4,13 +4,14 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage
+from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import generators, integrity, store
 from onnx_matrix.execution.connection import WorkerConnection, allowed_seconds
 from onnx_matrix.execution.outcome import Limits, Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared
+from onnx_matrix.reasons import Reason
 from onnx_matrix.runtimes import threads
 
 # A job whose files were touched while it ran is run again, this many times in all.
@@ -40,6 +41,9 @@ class JobRunner:
 
     def run(self, worker: WorkerConnection, prepared: Prepared, request: Request) -> Outcome:
         """Run the request and store its outcome. A failure of the machine is an outcome too."""
+        if request.case.model.is_ort_file and not runtimes.RUNTIMES[request.cell.runtime].reads_ort_files:
+            detail = "Only ONNX Runtime reads a .ort file."
+            return Outcome("unsupported", reason=Reason.UNSUPPORTED, detail=detail)
         gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
         try:
             with gpu:
