@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from onnx_matrix import Options, collect, qualify, run
-from support import text_model, write_case
+from onnx_matrix import Options, collect, explain, qualify, run
+from support import CASES, command, text_model, write_case
 
 CELL = "ort@1.20.1"
 X = np.arange(8, dtype=np.float32).reshape(2, 4)
@@ -91,3 +91,35 @@ def test_a_form_that_a_release_lacks_is_unsupported_at_load_and_at_run(tmp_path)
     ]
     done = run(cases, [CELL, f"{CELL}/opt=disable"], Options(results=tmp_path / "results"))
     assert [each.status for each in done.results] == ["unsupported"] * 4
+
+
+def explained(case, tmp_path, cell=CELL, good=None, **options):
+    return explain(case, cell, Options(results=tmp_path / "results", **options), good=good, steps=["reduce"])
+
+
+def test_a_contradiction_gets_no_bug_report(tmp_path):
+    found = explained(write_case(tmp_path / "case", text_model(ONE_NAME), [X, FIVE_ROWS]), tmp_path)
+    assert (found.exit_code, found.bundle) == (3, "")
+
+
+def test_an_error_is_reduced_where_no_cell_runs_the_model(tmp_path):
+    graph = """g (float[2,4] x) => (float[2,4] y) <float[3] b = {1, 2, 3}> {
+        p = Abs(x)  q = Neg(p)  r = com.microsoft.BiasGelu(q, b)  s = Sin(r)  y = Cos(s) }"""
+    case = write_case(tmp_path / "case", text_model(graph, domains=', "com.microsoft" : 1'), [X], [X])
+    found = explained(case, tmp_path)
+    assert ([node.op for node in found.reduction.nodes], found.reproduces) == (["BiasGelu"], True)
+    assert "No cell that was tried runs the model" in found.doubts[-1]
+
+
+def test_a_wrong_value_from_an_untrue_declaration_is_not_ready_to_file(tmp_path):
+    graph = "g (float[n,4] x) => (int64[2] y) <float[1,4] p> { p = Abs(x)  y = Shape(p) }"
+    case = write_case(tmp_path / "case", text_model(graph), [X], [np.int64([2, 4])])
+    done = command("explain", case, "--on", CELL, "--steps", "reduce", cwd=tmp_path)
+    words = " ".join(done.stdout.split())
+    assert "issue.md is a draft" in words and "'p' is declared float32[1, 4]" in words
+
+
+def test_a_chosen_golden_that_is_wrong_is_doubted(tmp_path):
+    model = shutil.copy(CASES / "pad-avgpool/model.onnx", tmp_path)
+    assert "yours may be the one at fault" in explained(model, tmp_path, "ort@1.21.0", good=CELL).doubts[0]
+    assert explained(model, tmp_path, CELL, good="ort@1.21.0").doubts == ()

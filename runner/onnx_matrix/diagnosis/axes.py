@@ -23,14 +23,17 @@ def compare_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) 
     ]
     bad = [_platform_name(cell)]
     good = []
+    not_judged = []
     for sighting in sightings:
         if sighting.answer == "bad":
             bad.append(sighting.place)
         elif sighting.answer == "good":
             good.append(sighting.place)
-        else:
+        elif sighting.status == "unavailable":
             not_tried.append(f"{sighting.place} ({sighting.status})")
-    return Platforms(_summary(cell, bad, good, not_tried), tuple(sightings), tuple(not_tried))
+        else:
+            not_judged.append(f"{sighting.place} ({sighting.status})")
+    return Platforms(_summary(cell, bad, good, not_judged, not_tried), tuple(sightings), tuple(not_tried))
 
 
 def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
@@ -86,7 +89,7 @@ def _platform_name(cell: Cell) -> str:
     return name
 
 
-def _summary(cell: Cell, bad: list[str], good: list[str], not_tried: list[str]) -> str:
+def _summary(cell: Cell, bad: list[str], good: list[str], not_judged: list[str], not_tried: list[str]) -> str:
     sentences = []
     if all("/cuda" in name for name in bad) and any("/cuda" not in name for name in good):
         sentences.append("CUDA only.")
@@ -96,6 +99,8 @@ def _summary(cell: Cell, bad: list[str], good: list[str], not_tried: list[str]) 
         sentences.append(f"Fails on {', '.join(bad)}.")
     if good:
         sentences.append(f"Not affected: {', '.join(good)}.")
+    if not_judged:
+        sentences.append(f"Could not be judged: {', '.join(not_judged)}.")
     if not_tried:
         sentences.append(f"Not tried: {', '.join(not_tried)}.")
     return " ".join(sentences)

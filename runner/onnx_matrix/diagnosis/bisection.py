@@ -7,6 +7,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.diagnosis.failure import kind_of
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, Window
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
@@ -36,7 +37,7 @@ def bisect(
         search.notes.append("The time budget ended before the edges were found.")
     else:
         flaky = search.flaky_releases()
-    return search.report(flaky)
+    return search.report(flaky, bad)
 
 
 class _Search:
@@ -65,6 +66,7 @@ class _Search:
         ends[self.check_claim(bad, "bad")] = self._cells.index(bad)
         if "good" in ends and "bad" in ends:
             histories.close_in(self._probe, ends["good"], ends["bad"])
+            histories.look_between(self._probe, self._kind, self._answers())
             self.notes.append(
                 "Only the edge between these two was searched for; --bad alone finds both edges."
             )
@@ -75,6 +77,7 @@ class _Search:
         """Find both edges of the window that holds this release."""
         if self.check_claim(bad, "bad") == "bad":
             histories.spread_from(self._probe, self._cells.index(bad), len(self._cells))
+            histories.look_between(self._probe, self._kind, self._answers())
 
     def flaky_releases(self) -> list[str]:
         """Run each edge again, and return the versions whose runs disagree."""
@@ -93,7 +96,7 @@ class _Search:
                 flaky.add(result.cell)
         return [cell.version for cell in self._cells if cell in flaky]
 
-    def report(self, flaky: list[str]) -> Bisection:
+    def report(self, flaky: list[str], bad: Cell | None) -> Bisection:
         answers = self._answers()
         windows = histories.windows(answers)
         # Two good ends prove nothing of what lies between them.
@@ -101,7 +104,7 @@ class _Search:
         spec = self._prober.spec
         next_command = ""
         if windows:
-            next_command = spec.command("explain", "--on", self._cells[windows[-1].last_bad])
+            next_command = spec.command("explain", "--on", self._cell_to_explain(windows, bad))
         else:
             self._note_doubts(releases)
         return Bisection(
@@ -117,8 +120,18 @@ class _Search:
             restamped=self._prober.restamping(),
         )
 
+    def _cell_to_explain(self, windows: list[histories.Edges], bad: Cell | None) -> Cell:
+        """Return the last release of the window that holds `bad`, or else of the newest window."""
+        for edges in windows:
+            if bad in self._cells[edges.first_bad : edges.last_bad + 1]:
+                return self._cells[edges.last_bad]
+        return self._cells[windows[-1].last_bad]
+
     def _probe(self, position: int) -> Answer:
         return self._prober.ask(self._cells[position])
+
+    def _kind(self, position: int) -> tuple[str, ...]:
+        return kind_of(self._prober.seen[self._cells[position]])
 
     def _results(self) -> dict[int, Result]:
         """Return the result of each release that has been run, by position."""
@@ -180,7 +193,8 @@ class _Search:
             first_bad=releases[edges.first_bad].version,
             last_bad=releases[edges.last_bad].version,
             first_fixed=None if edges.first_fixed is None else releases[edges.first_fixed].version,
-            skipped=tuple(release.version for release in (*before, *after)),
+            skipped=tuple(release.version for release in (*before, *after) if release.ran),
+            not_run=tuple(release.version for release in (*before, *after) if not release.ran),
             stretches=self._stretches(edges),
             broken_by=self._compare_url(edges.last_good, edges.first_bad),
             fixed_by=self._compare_url(edges.last_bad, edges.first_fixed),

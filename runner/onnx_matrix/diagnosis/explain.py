@@ -12,7 +12,7 @@ from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, repeats, session_axes, workarounds
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
-from onnx_matrix.diagnosis.bundle import contents, issue
+from onnx_matrix.diagnosis.bundle import contents, doubts, issue
 from onnx_matrix.diagnosis.criterion import Criterion
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, Explanation, Reduction
@@ -81,6 +81,8 @@ def explain(
     explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
     if is_steady:
         explanation = explainer.search(good, others, steps)
+    elif first.verdict.reason == Reason.CONTRADICTORY_MODEL and not explanation.flaky:
+        notes.append("The runtime is not at fault, so nothing was searched and there is no bug report.")
     elif explanation.flaky:
         explanation = explainer.try_session_options(steps)
     explanation = replace(explanation, notes=(*notes, *explanation.notes))
@@ -213,10 +215,16 @@ class _Explainer:
         return cells if self._cell in cells else versions.oldest_first([*cells, self._cell])
 
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
+        """Return a cell that lacks the fault. If the failing one gives no outputs, any that does will do."""
+        running = None
         for candidate in self._good_candidates(others):
             if self._prober.is_clear(candidate, self._cell):
                 return candidate
-        return None
+            if self._prober.seen[candidate].outcome.state == "ok":
+                running = (
+                    candidate  # the witnesses come last, and their outputs are the likeliest to be right
+                )
+        return running if self._first.outcome.state != "ok" else None
 
     def _good_candidates(self, others: Sequence[Cell]) -> Iterator[Cell]:
         """Yield the most similar cells first: the less differs, the fewer other faults a submodel meets."""
@@ -226,7 +234,7 @@ class _Explainer:
             history = self._history()
             yield from self._nearest_prepared(history)
             bisection = bisect(self._prober, history, bad=self._cell)
-        for window in bisection.windows:
+        if window := bisection.window_of(self._cell.version):
             for version in (window.first_fixed, window.last_good):
                 if version:
                     yield self._cell.at(version)
@@ -250,22 +258,26 @@ class _Explainer:
         return [history[position] for position in positions[:_MAX_PREPARED_RELEASES]]
 
     def _reduce(self, good: Cell | None) -> None:
-        if good is None:
+        if good:
+            self._explanation = replace(self._explanation, good=str(good))
+            verdict = self._prober.seen[good].verdict
+            if verdict.status != "pass":
+                self._note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
+        elif self._first.status not in ("error", "crash"):
             self._note(
                 "No cell that was tried passes, so nothing was reduced. Check the golden, or use --good."
             )
             return
-        self._explanation = replace(self._explanation, good=str(good))
-        verdict = self._prober.seen[good].verdict
-        if verdict.status != "pass":
-            self._note(f"{good} does not have this fault, but is {verdict.status}. {verdict.detail}")
         optimisation = self._explanation.optimisation
         cured = None
         if optimisation and optimisation.optimizers:
             cured = optimizers.without(self._cell, optimisation.optimizers)
         self._write_bundle(reduction.reduce(self._prober, self._cell, good, cured), good)
 
-    def _write_bundle(self, reduced: Reduced | None, good: Cell) -> None:
+    def _write_bundle(self, reduced: Reduced | None, good: Cell | None) -> None:
+        if reduced is None and good is None:
+            self._note("The failure does not show on its data set alone, so nothing was reduced.")
+            return
         if reduced is None:
             against = self._explanation.good
             self._note(f"No difference shows against {against} itself, so nothing was reduced.")
@@ -273,9 +285,13 @@ class _Explainer:
         folder = self._bundle
         case = contents.write_case(reduced, folder, self._checker.blobs)
         (result,) = self._checker.check([CaseSpec(case)], [self._cell])
-        if self._first.status in FAILING and result.status != self._first.status:
-            self._note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
         is_pair = reduced.golden is not None
+        if not is_pair:
+            self._explanation = replace(
+                self._explanation, doubts=doubts.about(case, result, self._prober, good)
+            )
+        elif self._first.status in FAILING and result.status != self._first.status:
+            self._note(f"On its own the reduced case is {result.status}. {result.verdict.detail}")
         contents.write_requirements(result, folder)
         doubt = contents.write_and_check_script(case, result, good, is_pair, folder, self._checker)
         if doubt:

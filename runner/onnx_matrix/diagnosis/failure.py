@@ -23,6 +23,8 @@ _FAR_SMALLER = 10
 # A submodel's error may be this many times smaller than the whole model's, and still be the same fault.
 _MAX_SHRINKAGE = 100
 _PLAINLY_WRONG = 1e-3
+# A message ends with its cause. The C++ signature before that changes from release to release.
+_WORDS_OF_A_CAUSE = 5
 # What ONNX Runtime puts before an inner node's error for each node around it, once names are taken out.
 _FAILED_INSIDE = re.compile(
     r"Non-zero status code returned while running (If|Loop|Scan) node\. Name: Status Message: "
@@ -148,6 +150,15 @@ def _are_far_smaller(differences: Sequence[Difference], faults: Sequence[Differe
         if (difference.error or 0.0) * _FAR_SMALLER >= fault_error:
             return False
     return True
+
+
+def kind_of(result: Result) -> tuple[str, ...]:
+    """Return how a result fails, in a form that stays the same from release to release."""
+    words = []
+    if result.status == "error":
+        *_, message = _signature(result.outcome)
+        words = re.findall("[a-z]+", message.lower())
+    return result.status, result.verdict.reason, *words[-_WORDS_OF_A_CAUSE:]
 
 
 def _signature(outcome: Outcome) -> tuple[str, str, str]:

@@ -44,6 +44,8 @@ class Window:
     broken_by: str = ""
     """Upstream's comparison of the last good and the first bad tag."""
     fixed_by: str = ""
+    not_run: tuple[str, ...] = ()
+    """Releases beside the edges that the search did not run. The true edge may be among these too."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,14 @@ class Bisection:
     not_reached: tuple[str, ...] = ()
     """The parts of the model that generated inputs did not reach."""
     restamped: Restamping | None = None
+
+    def window_of(self, version: str) -> Window | None:
+        """Return the window that holds this release, if one does."""
+        places = {release.version: place for place, release in enumerate(self.releases)}
+        for window in self.windows:
+            if places[window.first_bad] <= places.get(version, -1) <= places[window.last_bad]:
+                return window
+        return None
 
     @property
     def exit_code(self) -> int:
@@ -184,7 +194,7 @@ class Explanation:
     workarounds: tuple[Workaround, ...] = ()
     bundle: str = ""
     reproduces: bool = False
-    """repro.py was run: it failed on the cell, and passed on the good one."""
+    """repro.py was run: it failed on the cell, and passed on the good one if there is one."""
     notes: tuple[str, ...] = field(default_factory=tuple)
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
@@ -193,6 +203,8 @@ class Explanation:
     restamped: Restamping | None = None
     session: str = ""
     """Sentences on whether the threads or the memory pattern decide the fault."""
+    doubts: tuple[str, ...] = ()
+    """Why the bundle may show something other than a fault of the runtime."""
 
     @property
     def exit_code(self) -> int:

@@ -125,7 +125,8 @@ class Reducer:
     def on(self, model: "pb.ModelProto", inputs: Values) -> "Reducer | None":
         """Search a model that was made from the best submodel. Returns None if it lacks the fault."""
         sides = self._sides
-        runner = SubmodelRunner(sides.prober.checker, self.runner.as_case(model, inputs), 0, sides.good)
+        case = self.runner.as_case(model, inputs)
+        runner = SubmodelRunner(sides.prober.checker, case, 0, sides.good, self.runner.is_alone)
         runner.missed_a_run = self.runner.missed_a_run
         reducer = Reducer(sides, runner, self._wrong_among([entry.name for entry in model.graph.output]))
         if reducer.search():

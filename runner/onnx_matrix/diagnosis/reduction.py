@@ -9,21 +9,30 @@ from onnx_matrix.graph import checks
 from onnx_matrix.graph.proto import bodies_of
 
 
-def reduce(prober: Prober, bad: Cell, good: Cell, cured: Cell | None) -> Reduced | None:
+def reduce(prober: Prober, bad: Cell, good: Cell | None, cured: Cell | None) -> Reduced | None:
     """Return the smallest submodel with the fault, or None if not even the whole model shows it.
 
     `cured` is the bad cell with the guilty optimizers off: a submodel that it fails has some other fault.
+    With no `good` cell, the bad one computes the tensors that lead up to its failure.
     """
     fault = prober.seen[bad]
+    is_alone = good is None
+    good = good or bad
     # One release takes a submodel alike at every level, so both sides can run it at once. Other runtimes
     # may need the output types that the good side's run gives, and a hang needs that run's time.
     beside = None
-    if bad.with_options(opt=None) == good.with_options(opt=None) and fault.status != "timeout":
+    if (
+        not is_alone
+        and bad.with_options(opt=None) == good.with_options(opt=None)
+        and fault.status != "timeout"
+    ):
         beside = bad
         prober.checker.runner.warm([bad])
     case = prober.case_for(bad, good)
-    runner = SubmodelRunner(prober.checker, case, failing_data_set(fault, case), good)
-    sides = Sides(prober, bad, good, cured, beside, must_be_valid=checks.is_valid(runner.graph.model))
+    runner = SubmodelRunner(prober.checker, case, failing_data_set(fault, case), good, is_alone)
+    # Without a run, an output may be left with no type, which the checker refuses.
+    must_be_valid = not is_alone and checks.is_valid(runner.graph.model)
+    sides = Sides(prober, bad, good, cured, beside, must_be_valid)
     reducer = Reducer(sides, runner, wrong=[each.output for each in fault.verdict.differences[:1]])
     if not reducer.search(region_starts.node_sets(runner.graph, fault.verdict)):
         return None

@@ -31,9 +31,15 @@ class Submodel:
 
 
 class SubmodelRunner:
-    """Runs submodels of one model on one data set. The tensors of the cell `trusted` are taken as right."""
+    """Runs submodels of one model on one data set. The tensors of the cell `trusted` are taken as right.
 
-    def __init__(self, checker: Checker, case: Case, data_set: int, trusted: Cell) -> None:
+    With `is_alone`, that is the failing cell itself, and a submodel that it fails has no outputs.
+    """
+
+    def __init__(
+        self, checker: Checker, case: Case, data_set: int, trusted: Cell, is_alone: bool = False
+    ) -> None:
+        self.is_alone = is_alone
         self.case = case
         self.graph = Graph(models.parse(Path(case.model.path)))
         self.known: Values = dict(case.data_sets[data_set].inputs)
@@ -82,6 +88,9 @@ class SubmodelRunner:
         """Do as `submodel` does, with a model that has been made of these nodes already."""
         cells = [self._trusted, beside] if beside else [self._trusted]
         outcome, *others = self._run_model(cells, model, inputs, timeout)
+        if outcome.state != "ok" and self.is_alone:
+            subgraphs.declare_by_inference(model)
+            return Submodel(frozenset(nodes), model, inputs, {}, outcome.seconds, outcome)
         if outcome.state != "ok":
             return None
         subgraphs.declare(model, outcome.outputs[0])
@@ -115,9 +124,9 @@ class SubmodelRunner:
                 if graph.producer.get(name) in nodes:
                     wanted.append(name)
         submodel = self.submodel(nodes, list(dict.fromkeys(wanted)), ShapeMode())
-        if submodel is None:
+        if submodel is None or not submodel.outputs:
             submodel = self.submodel(nodes, missing, ShapeMode())
-        if submodel is None:
+        if submodel is None or not submodel.outputs:
             return False
         self.known |= submodel.outputs
         return True

@@ -14,8 +14,9 @@ def proven(prober: Prober, cell: Cell, explanation: Explanation) -> tuple[Workar
     """Return the workarounds whose very code has passed, mostly in the runs of the other steps."""
     culprits = explanation.optimisation.optimizers if explanation.optimisation else ()
     offers = [_switch_off(prober, cell, culprits) or _lower_the_level(prober, cell)]
-    if explanation.bisection:
-        offers += [_change_release(prober, cell, window) for window in explanation.bisection.windows]
+    # The end of an earlier window is a fix too, but no upgrade from this release.
+    if explanation.bisection and (window := explanation.bisection.window_of(cell.version)):
+        offers.append(_change_release(prober, cell, window))
     return tuple(offer for offer in offers if offer)
 
 
@@ -48,6 +49,8 @@ def _change_release(prober: Prober, cell: Cell, window: Window) -> Workaround | 
     if not version or not _has_passed(prober, cell.at(version)):
         return None
     verb = "Upgrade" if window.first_fixed else "Go back"
+    if cell.build or cell.at(version).build:
+        verb = "Switch"  # a build is searched as the newest release, whatever it was built from
     title = with_stamp(f"{verb} to {version}", prober, cell.at(version))
     return Workaround(title, runtimes.install_line(cell.at(version)))
 

@@ -55,6 +55,11 @@ def find(case: Case, evidence_runner: EvidenceRunner) -> Contradiction | None:
     return survey.mend([outcome for outcome in (on_ort, on_reference) if outcome.state == "ok"])
 
 
+def find_by_inference(case: Case) -> Contradiction | None:
+    """Return the untrue declarations that show without a run, if any do."""
+    return _Survey(case).mend([])
+
+
 def is_cause(
     contradiction: Contradiction, failures: Sequence[tuple[Cell, Outcome]], evidence_runner: EvidenceRunner
 ) -> list[bool]:

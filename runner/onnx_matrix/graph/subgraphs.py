@@ -7,6 +7,7 @@ An If, a Loop or a Scan is one node here: the outer tensors that its bodies use 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from onnx_matrix.graph import checks
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.proto import nested_nodes, pb
 from onnx_matrix.graph.tensors import to_tensor
@@ -152,6 +153,15 @@ def declare(submodel: "pb.ModelProto", outputs: Values) -> None:
     for entry in submodel.graph.output:
         if not entry.HasField("type"):
             _set_type(entry.type, outputs[entry.name], None)
+
+
+def declare_by_inference(submodel: "pb.ModelProto") -> None:
+    """Give the outputs the types that shape inference finds, for a submodel that nothing runs."""
+    inferred = checks.with_inferred_types(checks.without_large_weights(submodel)).graph
+    types = {entry.name: entry.type for entry in (*inferred.output, *inferred.value_info)}
+    for entry in submodel.graph.output:
+        if not entry.HasField("type") and types[entry.name].WhichOneof("value"):
+            entry.type.CopyFrom(types[entry.name])
 
 
 def add_input(submodel: "pb.ModelProto", name: str, value: Value) -> None:

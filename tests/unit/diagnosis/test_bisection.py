@@ -6,9 +6,12 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Plan, Run
+from onnx_matrix.diagnosis import workarounds
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.failure import Failure
+from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.diagnosis.prober import Prober
+from onnx_matrix.execution import Outcome
 from onnx_matrix.reports.answers import bisection
 from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
@@ -108,3 +111,35 @@ def test_good_alone_is_checked(spec):
         Prober(ruled_checker(lambda request: request.cell.version), spec, Failure()), cells, good=cells[0]
     )
     assert found.notes == ("crash was given as good, and its status is crash.",)
+
+
+def around(spec, states, start):
+    """Search from one release of a history. Returns the prober, the failing cell and the bisection."""
+    cells = [Cell("ort", f"1.{minor}.0") for minor in range(len(states))]
+    prober = Prober(ruled_checker(lambda request: states[cells.index(request.cell)]), spec, Failure())
+    return prober, cells[start], bisect(prober, cells, bad=cells[start])
+
+
+def test_the_end_of_an_earlier_window_is_no_upgrade(spec):
+    prober, cell, found = around(spec, ["error"] * 5 + ["ok"] + ["crash"] * 6, 11)
+    assert [(each.first_bad, each.last_bad) for each in found.windows] == [
+        ("1.0.0", "1.4.0"),
+        ("1.6.0", "1.11.0"),
+    ]
+    offers = workarounds.proven(prober, cell, Explanation("", str(cell), "crash", "", bisection=found))
+    assert [offer.title for offer in offers] == ["Go back to 1.5.0"]
+
+
+def test_another_message_is_another_kind_of_failure(spec):
+    older, newer = (Outcome("error", detail=text) for text in ("No such axis.", "The buffer is too small."))
+    *_, found = around(spec, [older] * 5 + ["ok"] + [newer] * 6, 11)
+    assert found.windows[-1].last_good == "1.5.0"
+
+
+def test_a_release_that_was_not_run_is_not_called_unjudged(spec):
+    *_, found = around(spec, ["unsupported"] * 10 + ["crash"] * 2, 11)
+    (window,) = found.windows
+    ran = {release.version for release in found.releases if release.ran}
+    assert set(window.skipped) <= ran and window.not_run and ran.isdisjoint(window.not_run)
+    assert f"Not run: {len(window.not_run)} releases" in bisection.in_brief(found)
+    assert f"{len(window.skipped)} could not be judged, {len(window.not_run)} not run" in on_screen(found)

@@ -114,9 +114,9 @@ def _variables(result: Result) -> dict[str, str]:
 
 
 def write_and_check_script(
-    case: Case, result: Result, good: Cell, is_pair: bool, folder: Path, checker: Checker
+    case: Case, result: Result, good: Cell | None, is_pair: bool, folder: Path, checker: Checker
 ) -> str:
-    """Write repro.py and run it on both cells. Return why it does not count as reproducing, or nothing."""
+    """Write repro.py and run it on each cell. Return why it does not count as reproducing, or nothing."""
     if not repro.can_express(case):
         return (
             "There is no repro.py: numpy alone cannot hold this case. `onnx-matrix run` replays the bundle."
@@ -125,24 +125,24 @@ def write_and_check_script(
     if result.outcome.generator != case.generator:
         case = replace(case, generator="")
     # The script states the runtime and its options, so a good cell that differs in those needs its own copy.
-    repro.write(case, good, folder, checker.blobs, _CONTROL)
+    repro.write(case, good or bad, folder, checker.blobs, _CONTROL)
     repro.write(case, bad, folder, checker.blobs)
     golden_files = [GOLDEN_MODEL] if is_pair else []
     packed = _with_files(case, [repro.SCRIPT, _CONTROL, repro.DATA, *golden_files])
-    requests = [
-        _script_request(bad, packed, [repro.SCRIPT]),
-        _script_request(good, packed, [_CONTROL, *golden_files]),
-    ]
+    requests = [_script_request(bad, packed, [repro.SCRIPT])]
+    if good:
+        requests.append(_script_request(good, packed, [_CONTROL, *golden_files]))
     try:
-        on_bad, on_good = checker.run_requests(requests)
+        on_bad, *controls = checker.run_requests(requests)
     finally:
         (folder / _CONTROL).unlink()
     fault = result.outcome.state if result.outcome.state in FAILING else "exit 1"
     if _how_it_ended(on_bad) != fault:
         return f"repro.py does not show the fault on {bad} ({_how_it_ended(on_bad)}). {on_bad.detail}".strip()
-    if _how_it_ended(on_good) != "exit 0":
-        doubt = f"repro.py fails on {bad}, but on {good} too ({_how_it_ended(on_good)})."
-        return f"{doubt} {on_good.detail}".strip()
+    for on_good in controls:
+        if _how_it_ended(on_good) != "exit 0":
+            doubt = f"repro.py fails on {bad}, but on {good} too ({_how_it_ended(on_good)})."
+            return f"{doubt} {on_good.detail}".strip()
     return ""
 
 

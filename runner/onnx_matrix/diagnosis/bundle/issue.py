@@ -58,16 +58,21 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
     points = "\n".join(f"- {_one_line(point)}" for point in _points(explanation, result, reason))
     description = "\n\n".join([opening, _fenced(result.verdict.detail), points])
     source = contents.GOLDEN_MODEL if is_pair else explanation.good
+    expected = "The outputs equal those in `test_data_set_0`."
+    others = f"The expected outputs come from {source}."
+    if not source:
+        expected = "The model runs."
+        others = "No other release or runtime that was tried runs it."
     facts = BugFacts(
         result.cell,
         description.strip(),
         _steps(result, folder),
-        expected="The outputs equal those in `test_data_set_0`.",
+        expected=expected,
         actual=f"It {symptom}.",
         ran=result.outcome.ran,
         packages=result.outcome.packages,
         latest=_latest(explanation, result),
-        others=f"The expected outputs come from {source}.",
+        others=others,
     )
     title = headline
     if explanation.optimisation and explanation.optimisation.optimizers:
@@ -88,10 +93,9 @@ def _name_nodes(nodes: tuple[Node, ...]) -> str:
 
 
 def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[str]:
-    """Yield what the searches explanation, and what a maintainer should doubt."""
-    if explanation.bisection:
-        for window in explanation.bisection.windows:
-            yield f"Affected releases: {_describe_window(window)}. {window.broken_by}"
+    """Yield what the searches found, and what a maintainer should doubt."""
+    if window := _own_window(explanation, result):
+        yield f"Affected releases: {_describe_window(window)}. {window.broken_by}"
     if explanation.platforms:
         yield f"Platforms: {explanation.platforms.summary}"
     if explanation.optimisation:
@@ -103,25 +107,33 @@ def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[s
     for cause, doubt in _DOUBTS.items():
         if cause in (reason, result.verdict.reason):
             yield doubt
+    yield from explanation.doubts
+
+
+def _own_window(explanation: Explanation, result: Result) -> Window | None:
+    """Return the failing cell's window. Any other may be that of another fault."""
+    return explanation.bisection.window_of(result.cell.version) if explanation.bisection else None
 
 
 def _latest(explanation: Explanation, result: Result) -> str:
     """Say whether the newest release still has the fault."""
-    if not explanation.bisection or not explanation.bisection.windows:
+    window = _own_window(explanation, result)
+    if not explanation.bisection or not window:
         return "Other releases were not tried."
-    window = explanation.bisection.windows[-1]
     newest = explanation.bisection.releases[-1].version
     if window.first_fixed:
         return f"{window.first_fixed} does not have the fault."
     if result.cell.build:
         return f"The build '{newest}' has the fault."
+    if newest in window.not_run:
+        return f"The newest release, {newest}, was not run."
     verdict = "has the fault" if window.last_bad == newest else "could not be judged"
     return f"The newest release, {newest}, {verdict}."
 
 
 def _steps(result: Result, folder: Path) -> str:
     steps = [
-        "The attached folder holds the model, its inputs and the expected outputs in ONNX's test layout."
+        "The attached folder holds the model, its inputs and any expected outputs in ONNX's test layout."
     ]
     if (folder / repro.SCRIPT).exists():
         steps += ["In that folder:", _fenced("\n".join(contents.commands(result)), "sh")]

@@ -1,8 +1,8 @@
 """Searches a line of releases. Pure: releases are positions, and a probe is a function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from onnx_matrix.diagnosis.findings import Answer
 
@@ -68,6 +68,39 @@ def _find_first_unjudged(probe: Probe, bad: int, end: int) -> None:
             between = between[middle + 1 :]
         else:
             between = between[:middle]
+
+
+def look_between(probe: Probe, kind: Callable[[int], Hashable], known: Mapping[int, Answer]) -> None:
+    """Find each place inside a window where the kind of failure changes, since good releases may lie there.
+
+    `kind` tells how a bad release fails. A release that cannot be judged counts as a change too.
+    """
+    answers = dict(known)
+
+    def ask(position: int) -> Answer:
+        if position not in answers:
+            answers[position] = probe(position)
+        return answers[position]
+
+    while change := _unsearched_change(answers, kind):
+        ask(sum(change) // 2)
+        for edges in windows(answers):
+            if edges.last_good is not None:
+                close_in(ask, edges.last_good, edges.first_bad)
+            if edges.first_fixed is not None:
+                close_in(ask, edges.first_fixed, edges.last_bad)
+
+
+def _unsearched_change(
+    answers: Mapping[int, Answer], kind: Callable[[int], Hashable]
+) -> tuple[int, int] | None:
+    """Return two releases with only unprobed ones between, one of them bad and the other unlike it."""
+    for older, newer in pairwise(sorted(answers)):
+        if newer - older == 1 or "bad" not in (answers[older], answers[newer]):
+            continue
+        if answers[older] != answers[newer] or kind(older) != kind(newer):
+            return older, newer
+    return None
 
 
 def _positions_between(start: int, end: int) -> list[int]:

@@ -91,6 +91,8 @@ def in_brief(bisection: Bisection) -> str:
         sentences.append(f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {_fix(window)}.")
         if window.skipped:
             sentences.append(f"{counted(len(window.skipped), 'release')} beside them could not be judged.")
+        if window.not_run:
+            sentences.append(f"Not run: {counted(len(window.not_run), 'release')} beside them.")
         if len({stretch.status for stretch in window.stretches}) > 1:
             changes = ", ".join(f"{stretch.status} from {stretch.first}" for stretch in window.stretches)
             sentences.append(f"The failure changes: {changes}.")
@@ -260,20 +262,27 @@ def _window_table(bisection: Bisection) -> Table:
 def _edges(window: Window, bisection: Bisection) -> dict[str, str]:
     versions = [release.version for release in bisection.releases]
     older = versions[: versions.index(window.first_bad)]
+    newer = versions[versions.index(window.last_bad) :]
     return {
         "last good": window.last_good or _NO_EDGE,
-        "first bad": _edge(window.first_bad, [version for version in window.skipped if version in older]),
-        "last bad": _edge(window.last_bad, [version for version in window.skipped if version not in older]),
+        "first bad": _edge(window.first_bad, older, window),
+        "last bad": _edge(window.last_bad, newer, window),
         "first fixed": window.first_fixed or _NO_EDGE,
     }
 
 
-def _edge(version: str, unjudged: list[str]) -> str:
-    """Name an edge, and the releases beside it among which the true one may be."""
-    if not unjudged:
+def _edge(version: str, side: list[str], window: Window) -> str:
+    """Name an edge, and the releases on that side of it among which the true one may be."""
+    unknown = [other for other in side if other in window.skipped or other in window.not_run]
+    if not unknown:
         return version
-    others = unjudged[0] if len(unjudged) == 1 else f"one of {unjudged[0]}..{unjudged[-1]}"
-    return f"{version}, or {others}, which could not be judged"
+    others = unknown[0] if len(unknown) == 1 else f"one of {unknown[0]}..{unknown[-1]}"
+    not_run = sum(other in window.not_run for other in unknown)
+    if not not_run:
+        return f"{version}, or {others}, which could not be judged"
+    if not_run == len(unknown):
+        return f"{version}, or {others}, which the search did not run"
+    return f"{version}, or {others}: {len(unknown) - not_run} could not be judged, {not_run} not run"
 
 
 def _upstream_links(window: Window) -> list[Link]:

@@ -222,15 +222,18 @@ def _advice(explanation: Explanation) -> list[Step]:
 def _about_the_bundle(explanation: Explanation) -> str:
     is_pair = explanation.reduction is not None and bool(explanation.reduction.golden_nodes)
     sentences = []
-    if explanation.reproduces:
-        good = "the golden model" if is_pair else explanation.good
+    good = "the golden model" if is_pair else explanation.good
+    if explanation.reproduces and good:
         sentences.append(f"Its repro.py was run: it fails on {explanation.cell} and passes on {good}.")
+    elif explanation.reproduces:
+        sentences.append(f"Its repro.py was run: it fails on {explanation.cell}.")
     if is_pair:
         sentences.append("The difference is in the files, so issue.md is for whoever made the copy.")
-    elif explanation.reproduces and explanation.exit_code == 1:
+    elif explanation.reproduces and explanation.exit_code == 1 and not explanation.doubts:
         sentences.append("issue.md is ready to file.")
     else:
         sentences.append("issue.md is a draft: check it before you file it.")
+        sentences += [shorten(doubt, 400) for doubt in explanation.doubts]
     sentences.append("The bundle holds weights and activations from your model.")
     return " ".join(sentences)
 

@@ -1,6 +1,7 @@
 """The release searches, against simulated histories."""
 
 import math
+from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +63,46 @@ def test_every_reported_edge_is_true_whatever_the_history(history, data):
         assert set(history[window.last_good + 1 : window.first_bad]) <= {"skipped"}
     if window.first_fixed is not None:
         assert set(history[window.last_bad + 1 : window.first_fixed]) <= {"skipped"}
+
+
+def searched(kinds, start):
+    """Search a history in which each release is good, skipped, or else fails in the way that it names."""
+    history = [kind if kind in ("good", "skipped") else "bad" for kind in kinds]
+    probe, asked = recording(history, start)
+    histories.spread_from(probe, start, len(history))
+    before = len(asked)
+    histories.look_between(probe, kinds.__getitem__, asked)
+    return history, asked, len(asked) - before
+
+
+@given(st.lists(st.integers(1, 20), min_size=5, max_size=5), st.sampled_from(["error", "skipped"]), st.data())
+def test_good_releases_between_two_kinds_of_failure_are_found(lengths, older, data):
+    kinds = []
+    for kind, length in zip(["crash", older, "good", "mismatch", "timeout"], lengths, strict=True):
+        kinds += [kind] * length
+    first_bad = sum(lengths[:3])
+    _, asked, more = searched(kinds, data.draw(st.integers(first_bad, len(kinds) - 1)))
+    assert histories.windows(asked)[-1] == Edges(first_bad - 1, first_bad, len(kinds) - 1, None)
+    assert more <= 4 * math.log2(len(kinds)) + lengths[1]
+
+
+@given(st.lists(st.sampled_from(["good", "skipped", "error", "crash"]), min_size=1, max_size=40), st.data())
+def test_no_change_of_kind_is_left_unsearched_and_every_edge_is_true(kinds, data):
+    start = data.draw(st.integers(0, len(kinds) - 1))
+    kinds[start] = "error"
+    history, asked, _ = searched(kinds, start)
+    for older, newer in pairwise(sorted(asked)):
+        if "bad" in (history[older], history[newer]) and kinds[older] != kinds[newer]:
+            assert newer == older + 1
+    for window in histories.windows(asked):
+        if window.last_good is not None:
+            assert set(history[window.last_good + 1 : window.first_bad]) <= {"skipped"}
+        if window.first_fixed is not None:
+            assert set(history[window.last_bad + 1 : window.first_fixed]) <= {"skipped"}
+
+
+def test_one_kind_of_failure_takes_no_further_probe():
+    assert searched(["skipped"] * 9 + ["error"] * 30 + ["good"] * 9, 20)[2] == 0
 
 
 def test_a_fault_that_comes_and_goes_has_a_window_each_time():
