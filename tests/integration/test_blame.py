@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_matrix import Options, collect, explain, qualify, run
+from onnx_matrix.matrix import Catalogue
 from support import CASES, command, text_model, write_case
 
 CELL = "ort@1.20.1"
@@ -102,7 +103,8 @@ def test_a_contradiction_gets_no_bug_report(tmp_path):
     assert (found.exit_code, found.bundle) == (3, "")
 
 
-def test_an_error_is_reduced_where_no_cell_runs_the_model(tmp_path):
+def test_an_error_is_reduced_where_no_cell_runs_the_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(Catalogue, "history", lambda self, cell: [cell])  # or many releases are installed
     graph = """g (float[2,4] x) => (float[2,4] y) <float[3] b = {1, 2, 3}> {
         p = Abs(x)  q = Neg(p)  r = com.microsoft.BiasGelu(q, b)  s = Sin(r)  y = Cos(s) }"""
     case = write_case(tmp_path / "case", text_model(graph, domains=', "com.microsoft" : 1'), [X], [X])
