@@ -48,6 +48,26 @@ def _has_open_sizes(case: Case) -> bool:
     return False
 
 
+def _second_sample_is_refused(case: Case, draft: Draft, outcome: Outcome) -> bool:
+    """Whether the golden runs the case's first sample and not its second. `outcome` is that of the draft."""
+    if outcome.state != "error" or len(draft.case.data_sets) == 1:
+        return False
+    if case.data_sets != draft.case.data_sets:
+        (outcome,) = draft.trials.evidence_runner.run_once([draft.trials.job(case)])
+    return outcome.state == "error" and len(outcome.outputs) == 1
+
+
+def _settle_first_sample(draft: Draft) -> Case:
+    """Settle the draft without its second sample."""
+    from onnx_matrix.cases.loader import with_data_sets
+
+    case = with_data_sets(draft.case, draft.case.data_sets[:1], storage.cached_blobs())
+    note = f"The second generated sample was left out, as {draft.trials.cell} refuses it."
+    case = replace(case, notes=(*case.notes, note))
+    (outcome,) = draft.trials.evidence_runner.run_once([draft.trials.job(case)])
+    return _settle(replace(draft, case=case), outcome)
+
+
 def _lacks_a_second_sample(case: Case, generation: Generation, trials: Trials) -> bool:
     """Whether the golden runs the first sample, and refuses a second that the user did not ask for."""
     if generation.is_count_given or len(case.data_sets) == 1:
@@ -78,6 +98,8 @@ def _settle(draft: Draft, outcome: Outcome | None) -> Case:
 
         case = Sizer(case, generation, draft.trials).fit_case(outcome)
     if outcome and outcome.state == "error" and _lacks_a_second_sample(case, generation, draft.trials):
+        return _settle_first_sample(draft)
+    if outcome and not generation.is_count_given and _second_sample_is_refused(case, draft, outcome):
         return _settle_first_sample(draft)
     if case.may_hide_parts or golden.kind == "model":
         from onnx_matrix.evidence import reach

@@ -47,6 +47,22 @@ def settle(tmp_path, empty_cache):
     return under
 
 
+def test_a_second_sample_that_the_golden_refuses_is_left_out(tmp_path, empty_cache):
+    class RefusingRunner:
+        def run_many(self, requests, on_done=None):
+            return [self._run(request.case.data_sets) for request in requests]
+
+        def _run(self, data_sets):
+            taken = [{"y": each.inputs["x"]} for each in data_sets if each.name == "generated_0"]
+            return Outcome("ok" if len(taken) == len(data_sets) else "error", tuple(taken), detail="No.")
+
+    (tmp_path / "m.onnx").write_bytes(text_model(OPAQUE).SerializeToString())
+    draft = read_case(tmp_path / "m.onnx")
+    case = settled(draft, replace(scripted_cells(), runner=RefusingRunner()))
+    assert case.data_sets == draft.data_sets[:1]
+    assert "second generated sample was left out" in case.notes[-1]
+
+
 def shape_of(case, sample=0):
     return case.data_sets[sample].inputs["x"].shape
 

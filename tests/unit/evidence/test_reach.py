@@ -111,9 +111,9 @@ CONDITIONS = {
 
 
 @pytest.mark.parametrize(("inputs", "condition"), CONDITIONS.values(), ids=CONDITIONS)
-def test_both_branches_are_taken_with_one_more_sample(reach, inputs, condition):
+def test_both_branches_are_taken_with_at_most_one_more_sample(reach, inputs, condition):
     case = reach(choice(inputs, condition))
-    assert (len(case.data_sets), case.not_reached) == (2, ())
+    assert len(case.data_sets) <= 3 and case.not_reached == ()
     assert tells_apart(case, choice(inputs, condition), choice(inputs, condition, bias=0.0))
 
 
@@ -142,7 +142,7 @@ def test_ifs_are_followed_into_branches_loops_and_functions(reach):
 
 def test_a_branch_that_no_input_takes_is_named(reach):
     case = reach(choice("float p", "k = Constant<value_float=2.0>() s = Sin(p) c = Greater(s, k)"))
-    assert (len(case.data_sets), case.not_reached) == (1, (THEN,))
+    assert (len(case.data_sets), case.not_reached) == (2, (THEN,))
 
 
 def test_a_constant_condition_is_no_gap(reach):
@@ -156,7 +156,7 @@ def test_a_constant_condition_is_no_gap(reach):
 )
 def test_what_the_user_asked_for_stands_and_the_gap_is_named(reach, asked):
     case = reach(by_rate(), **asked)
-    assert (len(case.data_sets), case.not_reached) == (1, (THEN,))
+    assert (len(case.data_sets), case.not_reached) == (asked.get("samples", 2), (THEN,))
 
 
 def test_a_sample_that_the_golden_refuses_is_dropped(reach):
@@ -164,7 +164,7 @@ def test_a_sample_that_the_golden_refuses_is_dropped(reach):
     adding = model.graph.node[-1].attribute[0].g
     adding.node[0].CopyFrom(helper.make_node("Constant", [], ["b"], value_floats=[1.0, 2.0, 3.0]))
     case = reach(model)
-    assert (len(case.data_sets), case.not_reached) == (1, (THEN,))
+    assert (len(case.data_sets), case.not_reached) == (2, (THEN,))
     assert 22050 in all_of("rate", reach(model, golden=by_rate()))
 
 
@@ -176,7 +176,7 @@ def test_a_branch_that_only_the_golden_has_counts(reach):
 
 def test_a_model_with_nothing_to_hide_costs_no_run(reach, cells):
     case = reach(parsed("g (float[2, 4] x) => (float[2, 4] y) { r = Relu(x) y = Add(r, x) }"))
-    assert (len(case.data_sets), cells.runner.runs) == (1, 0)
+    assert (len(case.data_sets), cells.runner.runs) == (2, 0)
 
 
 def test_a_trial_that_cannot_run_is_not_taken_for_full_reach(tmp_path):
@@ -276,7 +276,7 @@ def test_every_key_is_fed_and_an_unknown_one(reach):
 
 def test_a_picture_moves_a_detector_off_zero(reach):
     case = reach(patch_detector())
-    noise, picture = (outputs[0].max() for outputs in evaluate(patch_detector(), case))
+    noise, _, picture = (outputs[0].max() for outputs in evaluate(patch_detector(), case))
     assert noise < 1e-3 < 0.1 < picture
 
 

@@ -71,7 +71,7 @@ def test_a_case_runs_on_the_generated_inputs_that_its_golden_holds(holding, tmp_
     cells = scripted_cells()
     again = settled(read_case(model, generation=generation), cells, choice, generation)
     assert (again.data_sets, again.notes, cells.runner.asked) == (case.data_sets, case.notes, [])
-    assert np.array_equal(arrays.load(again.data_sets[1].inputs["x"], storage.cached_blobs()), PAIR)
+    assert np.array_equal(arrays.load(again.data_sets[-1].inputs["x"], storage.cached_blobs()), PAIR)
     assert recorded.read(tmp_path / "golden", again).origin == "recorded"
 
 
@@ -81,6 +81,21 @@ def test_held_inputs_do_not_stand_in_for_others_that_were_asked_for(holding, tmp
     case = settled(read_case(model, generation=other), scripted_cells(), choice, other)
     with pytest.raises(StoredFileError, match="inputs are not those"):
         recorded.read(tmp_path / "golden", case)
+
+
+@pytest.mark.parametrize("holds_inputs", [True, False])
+@pytest.mark.parametrize("generation", [None, Generation(seed=0)])
+def test_a_golden_of_one_sample_keeps_the_case_to_that_one(tmp_path, empty_cache, holds_inputs, generation):
+    model = write_case(tmp_path / "case", MODEL, [PAIR]) / "model.onnx"
+    one = read_case(model, generation=Generation(samples=1))
+    golden = golden_of(one, scripted_cells(reference=right, ort=right))
+    recorded.write(tmp_path / "golden", replace(one, generated=holds_inputs), golden)
+    draft = read_case(model, generation=generation)
+    case = settled(
+        draft, scripted_cells(), GoldenChoice("recorded", path=str(tmp_path / "golden")), generation
+    )
+    assert (len(draft.data_sets), case.data_sets) == (2, one.data_sets)
+    assert recorded.read(tmp_path / "golden", case).origin == "recorded"
 
 
 def test_a_golden_does_not_hold_the_users_own_inputs(case, tmp_path):
