@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/onnx-matrix.yml in a project that has a matrix.yaml.
 # `plan` lists the cells, each runs in a job of its own, and `collect` judges them together.
+# `qualify` says whether the cases allow a move to another release.
 name: onnx-matrix
 
 on:
@@ -14,6 +15,9 @@ permissions:
 env:
   # Replace OWNER with the repository's owner and REVISION with a tag or a commit.
   ONNX_MATRIX_SOURCE: git+https://github.com/OWNER/onnx-matrix@REVISION
+  # The release that you ship, and the one that you mean to move to.
+  SHIPPED: ort@1.18.1
+  CANDIDATE: ort@latest
   ONNX_MATRIX_CACHE: ~/.cache/onnx-matrix
 
 defaults:
@@ -109,4 +113,29 @@ jobs:
           path: |
             report.html
             junit.xml
+          overwrite: true
+
+  # The gate for an upgrade. It passes only on a go, and under --strict whatever was not compared blocks.
+  qualify:
+    runs-on: ${{ vars.GPU_RUNNER || 'ubuntu-24.04' }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install "$ONNX_MATRIX_SOURCE"
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ${{ env.ONNX_MATRIX_CACHE }}/environments
+            ${{ env.ONNX_MATRIX_CACHE }}/tools
+          key: onnx-matrix-qualify-${{ hashFiles('matrix.yaml', '.github/workflows/onnx-matrix.yml') }}
+          restore-keys: onnx-matrix-qualify-
+      - name: Decide on the move
+        run: onnx-matrix qualify matrix.yaml --from "$SHIPPED" --to "$CANDIDATE" --strict --html qualification.html
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: qualification
+          path: qualification.html
           overwrite: true

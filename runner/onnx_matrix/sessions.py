@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_sessions(path: str | os.PathLike[str] = "matrix.yaml") -> None:
-    """Give the noxfile that calls this the sessions `matrix`, `cell(...)` and `collect`."""
+    """Give the noxfile that calls this the sessions `matrix`, `cell(...)`, `collect` and `qualify`."""
     import nox
 
     file = os.fspath(path)
@@ -21,8 +21,7 @@ def add_sessions(path: str | os.PathLike[str] = "matrix.yaml") -> None:
     @nox.session(python=False)
     def matrix(session: nox.Session) -> None:
         """Install, run and judge every cell, in parallel. Arguments after -- go to `onnx-matrix run`."""
-        named = any(word.lower().endswith((".yaml", ".yml")) for word in session.posargs)
-        _command(session, "run", *([] if named else [file]), *session.posargs)
+        _command(session, "run", *_with_matrix(file, session.posargs))
 
     @nox.session(python=False, default=False)
     @nox.parametrize("name", [nox.param(name, id=name) for name in _cell_names(file)])
@@ -34,6 +33,18 @@ def add_sessions(path: str | os.PathLike[str] = "matrix.yaml") -> None:
     def collect(session: nox.Session) -> None:
         """Judge what the cell sessions stored."""
         _command(session, "collect", *session.posargs)
+
+    @nox.session(python=False, default=False)
+    def qualify(session: nox.Session) -> None:
+        """Decide on a move to another release, as in `nox -s qualify -- --from CELL --to CELLS`."""
+        _command(session, "qualify", *_with_matrix(file, session.posargs))
+
+
+def _with_matrix(file: str, words: list[str]) -> list[str]:
+    """Put the noxfile's matrix before the user's arguments, unless they name another."""
+    if any(word.lower().endswith((".yaml", ".yml")) for word in words):
+        return words
+    return [file, *words]
 
 
 def _cell_names(file: str) -> list[str]:

@@ -86,3 +86,12 @@ def test_collect_fails_on_a_missing_job_and_on_a_finding(shell, project, tmp_pat
     for report in (summary, elsewhere / "report.html", elsewhere / "junit.xml"):
         assert "1.20.1" in report.read_text()
     assert shell(script_of("cell"), project, CELL="ort@1.19.2").returncode == 2
+
+
+def test_the_gate_blocks_on_a_case_that_neither_release_runs(shell, project):
+    shutil.copytree(CASES / "relu-clip-double", project / "clip")
+    shutil.copytree(CASES / "lppool", project / "lppool")
+    (project / "matrix.yaml").write_text("cases: [lppool, clip]")
+    done = shell(script_of("qualify"), project, SHIPPED="ort@1.18.1", CANDIDATE="ort@1.20.1")
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "Under strict" in (project / "qualification.html").read_text()

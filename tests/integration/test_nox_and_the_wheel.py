@@ -56,6 +56,12 @@ def test_each_cell_session_and_then_collect_give_the_verdicts_of_the_matrix_sess
     assert parts == once and [row[2] for row in once] == ["mismatch", "pass", "pass"]
 
 
+def test_the_qualify_session_decides_on_the_noxfiles_matrix(project):
+    done = nox(project, "-s", "qualify", "--", "--from", "ort@1.21.0", "--to", "ort@1.20.1", "--json")
+    (candidate,) = json.loads(done.stdout)["candidates"]
+    assert (done.returncode, candidate["counts"]) == (1, {"regressed": 1, "identical": 1})
+
+
 def test_a_mistake_in_the_matrix_leaves_nox_working_and_shows_when_a_cell_is_run(project):
     (project / "matrix.yaml").write_text(MATRIX.replace("versions", "version"))
     assert nox(project, "-l").returncode == 0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from onnx_matrix import storage
+from onnx_matrix import Options, qualify, storage
 from onnx_matrix.qualification import FILE, Qualification
 from support import CASES, ask, command, statuses
 
@@ -34,6 +34,24 @@ def test_only_what_got_worse_blocks(tmp_path):
         == {"regressed": 2, "still-failing": 1, "identical": 1}
     )
     assert statuses(ask("collect", cwd=tmp_path)[1])["pad-avgpool", "ort@1.19.2"] == "mismatch"
+
+
+def test_a_pasted_waiver_accepts_a_regression_and_strict_still_blocks_on_what_did_not_run(tmp_path):
+    shutil.copytree(PAD, tmp_path / "pad, #1: 'é'")
+    shutil.copytree(CASES / "relu-clip-double", tmp_path / "clip")
+    matrix = tmp_path / "matrix.yaml"
+    matrix.write_text("cases: [pad*, clip]\nqualify:\n  strict: true\n")
+    move = ("qualify", "--from", "ort@1.18.1", "--to", "ort@1.19.2")
+    printed = command(*move, cwd=tmp_path).stdout.partition("reason:\n")[2].partition("\n\n")[0]
+    matrix.write_text(matrix.read_text() + printed, encoding="utf-8")
+    assert ask(*move, cwd=tmp_path)[0] == 3
+    code, answer = ask(*move, "--no-strict", cwd=tmp_path)
+    assert (code, [each["outputs"] for each in answer["candidates"][0]["waived"]]) == (0, [["y"]])
+    command("collect", "--html", "again.html", cwd=tmp_path)
+    assert "your reason" in (tmp_path / "again.html").read_text("utf-8")
+    waive = [{"case": "clip", "why": "not shipped"}]
+    found = qualify(matrix, "ort@1.18.1", "ort@1.19.2", Options(results=tmp_path / "api"), waive=waive)
+    assert (found.exit_code, found.strict, len(found.candidates[0].waived)) == (0, True, 2)
 
 
 def test_a_checked_golden_tells_a_bare_models_fix_from_its_regression(tmp_path):

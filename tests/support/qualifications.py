@@ -1,5 +1,8 @@
 """A qualification or a bisection of made-up outcomes."""
 
+from datetime import date
+from types import SimpleNamespace
+
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
@@ -9,13 +12,23 @@ from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import make_run
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
+from onnx_matrix.matrix import Catalogue
+from onnx_matrix.matrix.waivers import Policy
 from onnx_matrix.qualification import FILE
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
+from onnx_matrix.qualification.waiver_list import WaiverList
 from onnx_matrix.tolerance import Rule, Tolerance
 from support.verdicts import f32, ran, stored
 
 OLD, NEW = Cell("ort", "1.0"), Cell("ort", "2.0")
+RELEASES = [SimpleNamespace(version=f"{major}.0", is_regular=lambda system: True) for major in (1, 2, 3)]
+TODAY = date(2030, 6, 15)
+CATALOGUE = Catalogue(lambda cell, again: RELEASES)
+
+
+def waiver_list(*waivers, cases=("case",), cells=(NEW,), listed=()):
+    return WaiverList(Policy(waivers=waivers, listed_cases=listed), cases, cells, CATALOGUE, TODAY)
 
 
 def outcome(side):
@@ -62,7 +75,9 @@ def spec_in(checker, golden, *, origin="expected", generated=False, random=(), o
     return spec
 
 
-def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **settings):
+def qualified(
+    golden, before, after, *, repeats=(), noise=0.0, folder=None, waive=(), strict=False, **settings
+):
     """Return the qualification and its run. `repeats` are the candidate's further runs."""
     checker = MadeUpChecker(
         {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}, noise
@@ -72,7 +87,9 @@ def qualified(golden, before, after, *, repeats=(), noise=0.0, folder=None, **se
     run = make_run(
         Plan((spec,), (OLD, NEW)), results, {"case": checker.evidence_for(spec)}, checker.blobs, folder
     )
-    found = decide([Upgrade(OLD, NEW, (CellPair(OLD, NEW),))], run, checker)
+    found = decide(
+        [Upgrade(OLD, NEW, (CellPair(OLD, NEW),))], run, checker, waiver_list(*waive), strict=strict
+    )
     if folder:
         storage.save(folder / FILE, found)
     return found, run

@@ -1,7 +1,8 @@
 """`qualify`: decide whether the cases allow a move to another release."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from onnx_matrix import scope, storage
@@ -16,39 +17,69 @@ from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.folder import writing_to
 from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.matrix import Matrix
+from onnx_matrix.matrix.waivers import Policy
 from onnx_matrix.qualification import FILE, Qualification
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import Upgrade, plan_upgrades
+from onnx_matrix.qualification.waiver_list import WaiverList
+
+# Each has the keys of a waiver in matrix.yaml.
+Waivers = Sequence[Mapping[str, object]]
 
 
 def qualify(
-    targets: Targets, from_: str, to: Texts, options: Options | None = None, *, explain: bool = False
+    targets: Targets,
+    from_: str,
+    to: Texts,
+    options: Options | None = None,
+    *,
+    explain: bool = False,
+    strict: bool | None = None,
+    waive: Waivers = (),
 ) -> Qualification:
-    """Decide, for each candidate in `to`, whether the cases allow a move to it from the cell `from_`."""
+    """Decide, for each candidate in `to`, whether the cases allow a move to it from the cell `from_`.
+
+    `strict` takes the place of the matrix's, and `waive` adds to its waivers.
+    """
     from onnx_matrix.reports.answers.qualification import document
 
     options = options or Options()
-    qualification, run = qualify_with_run(targets, from_, to, options, explain=explain)
+    qualification, run = qualify_with_run(
+        targets, from_, to, options, explain=explain, strict=strict, waive=waive
+    )
     report_files.write(options, lambda: document(qualification, run))
     return qualification
 
 
 @scope.opened()
 def qualify_with_run(
-    targets: Targets, from_: str, to: Texts, options: Options, *, explain: bool = False
+    targets: Targets,
+    from_: str,
+    to: Texts,
+    options: Options,
+    *,
+    explain: bool = False,
+    strict: bool | None = None,
+    waive: Waivers = (),
 ) -> tuple[Qualification, Run]:
     """Do as `qualify` does, and also return the run, for the reports."""
     matrix = selection.select(targets, (), options)
-    upgrades = plan_upgrades(matrix, from_, selection.as_strings(to), releases.catalogue_of(matrix))
+    policy = _policy(matrix, strict, waive)
+    catalogue = releases.catalogue_of(matrix)
+    upgrades = plan_upgrades(matrix, from_, selection.as_strings(to), catalogue)
     matrix = _with_cells_of(upgrades, matrix)
     plan = make_plan(matrix, options)
+    names = [spec.case.name for spec in plan.subjects]
+    waivers = WaiverList(policy, names, _candidate_cells(upgrades), catalogue, datetime.now(UTC).date())
     with open_checker(matrix, options) as checker:
         plan = settle_plan(plan, matrix, checker)
         run = run_plan(plan, checker, Path(options.results))
         write_results_json(run)
         cases = [spec.case for spec in plan.subjects]
         qualification = replace(
-            decide(upgrades, run, checker),
+            decide(upgrades, run, checker, waivers, strict=policy.strict),
+            matrix=matrix.path,
+            keys_to_add=policy.keys_to_add,
             notes_by_case={case.name: case.notes for case in cases if case.notes},
             not_reached={case.name: case.not_reached for case in cases if case.not_reached},
         )
@@ -61,6 +92,23 @@ def qualify_with_run(
             )
             _save(qualification)
     return qualification, run
+
+
+def _policy(matrix: Matrix, strict: bool | None, waive: Waivers) -> Policy:
+    """Return the matrix's policy with what the caller says."""
+    policy = matrix.policy
+    if strict is not None:
+        policy = replace(policy, strict=strict)
+    if waive:
+        from onnx_matrix.matrix.policy_entries import read_waivers
+
+        policy = replace(policy, waivers=(*policy.waivers, *read_waivers(waive)))
+    return policy
+
+
+def _candidate_cells(upgrades: Sequence[Upgrade]) -> list[Cell]:
+    """Return each candidate's cell on each platform, whether or not it exists."""
+    return [pair.after for upgrade in upgrades for pair in upgrade.cell_pairs]
 
 
 def _with_cells_of(upgrades: Sequence[Upgrade], matrix: Matrix) -> Matrix:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Why a random output's values were not compared.
 RANDOM = "random"
+# Why those of an output that the user left out were not.
+IGNORED = "ignored"
 
 
 @dataclass
@@ -82,7 +84,7 @@ def _compare(
         result.errors.append({})
         for name in {**want_outputs, **got_outputs}:
             if settings.tolerance.rule(name).ignore:
-                result.unchecked[name] = "ignored"
+                result.unchecked[name] = IGNORED
                 continue
             if name not in got_outputs:
                 differences = [Difference(Reason.MISSING, "is missing")]

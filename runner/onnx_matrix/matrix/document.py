@@ -54,7 +54,11 @@ class Document:
         return _plain(self._root)
 
     def error(self, place: Place, message: str, remedy: str) -> MatrixFileError:
-        """Return an error that names the line of `place`, or of as much of it as the file has."""
+        """Return an error that names the line of `place`."""
+        return self._error_at(self.line_of(place), message, remedy)
+
+    def line_of(self, place: Place) -> int:
+        """Return the line of `place`, or of as much of it as the file has."""
         node = self._root
         for step in place:
             if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
@@ -62,7 +66,7 @@ class Document:
             elif isinstance(node.value, dict) and isinstance(step, str):
                 by_field = {field_name(key): child for key, child in node.value.items()}
                 node = node.value.get(step) or by_field.get(field_name(step), node)
-        return self._error_at(node.line, message, remedy)
+        return node.line
 
     @contextlib.contextmanager
     def at(self, *place: str | int) -> Iterator[None]:

@@ -7,6 +7,7 @@ from typing import Literal
 from onnx_matrix.cases import CaseSource
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.matrix.waivers import Policy
 from onnx_matrix.tolerance import Tolerance
 
 
@@ -78,3 +79,4 @@ class Matrix:
     own_limits: tuple[OwnLimits, ...] = ()
     passed_over: tuple[str, ...] = ()
     """Paths that the user gave, or that a folder or a glob covered, and that are no cases."""
+    policy: Policy = field(default_factory=Policy)

@@ -1,4 +1,4 @@
-"""Patterns of cells and of case names, for `exclude` and `expect`."""
+"""Patterns of cells and of case names, for `exclude`, `expect` and waivers."""
 
 import fnmatch
 from collections.abc import Sequence
@@ -96,11 +96,16 @@ def parse(text: str, catalogue: Catalogue, among: Sequence[Cell] = ()) -> Patter
     return Pattern(named, versions_by_cuda.get(False, ()), versions_by_cuda.get(True, ()))
 
 
-def select_cases(glob: str, names: list[str]) -> tuple[str, ...]:
+def matching_cases(glob: str, names: list[str]) -> tuple[str, ...]:
     """Return the case of exactly that name, or else those that the glob matches in any letter case."""
     if glob in names:
         return (glob,)
-    matches = tuple(name for name in names if fnmatch.fnmatchcase(name.lower(), glob.lower()))
+    return tuple(name for name in names if fnmatch.fnmatchcase(name.lower(), glob.lower()))
+
+
+def select_cases(glob: str, names: list[str]) -> tuple[str, ...]:
+    """Return the `matching_cases`, of which there must be one."""
+    matches = matching_cases(glob, names)
     if not matches:
         raise UsageError(f"'{glob}' matches no case.", nearest(glob, names))
     return matches

@@ -14,6 +14,7 @@ from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.document import Document
 from onnx_matrix.matrix.model import Expectation, Matrix
 from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.matrix.policy_entries import read_policy
 
 MAX_CELLS = 10_000
 # Words that leave a platform or an option as it is.
@@ -45,6 +46,7 @@ class _Reader:
             expect=self._expectations(case_names, all_cells),
             builds=dict(self._catalogue.builds),
             path=str(self._document.path),
+            policy=read_policy(self._document, self._file, case_names),
         )
 
     def _builds(self, catalogue: Catalogue) -> dict[str, Build]:

@@ -1,6 +1,7 @@
 """The shape of matrix.yaml. These models validate a file and give its JSON Schema."""
 
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
@@ -192,17 +193,70 @@ OPTION_AXES = tuple(sorted(_OPTIONS))
 RuntimeSection: Any = create_model("RuntimeSection", __base__=RuntimeBase, **_OPTIONS)
 
 
+WrittenStatus = Annotated[Status, _accepting(Status, lambda value: str(value).lower())]
+
+
 class ExpectSection(_Section):
     case: Selection = Field(default_factory=lambda: ["*"])
     """Names of cases; * and ? are wildcards."""
     cells: Selection = Field(default_factory=list)
     """Patterns of cells; every cell without this key."""
-    status: Annotated[Status, _accepting(Status, lambda value: str(value).lower())]
+    status: WrittenStatus
     why: str = ""
 
     @classmethod
     def is_selection(cls, key: str) -> bool:
         return key in ("case", "cells")
+
+
+def _as_day(value: Any) -> Any:
+    """Read a day strictly, since pydantic would take a number for seconds since 1970."""
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise _mistake("until", f"'{value}' is not a day.", "Write it as 2027-03-01.") from None
+
+
+class WaiverSection(_Section):
+    case: Selection = Field(default_factory=list)
+    """Names of cases; * and ? are wildcards. Every case without this key."""
+    cells: Selection = Field(default_factory=list)
+    """Patterns of the candidate's cells; every cell without this key."""
+    output: Selection = Field(default_factory=list)
+    """Names of outputs; * and ? are wildcards. With this key, nothing but these outputs is waived."""
+    status: Annotated[list[WrittenStatus], Field(min_length=1), _one_or_many(Status)] = Field(
+        default_factory=list
+    )
+    """How the candidate may fail. Without this key, a crash or a timeout is not waived."""
+    why: str
+    """The reason, which every report shows."""
+    until: Annotated[date, _accepting(date, _as_day)] | None = None
+    """The last day on which it holds, in UTC."""
+
+    @classmethod
+    def is_selection(cls, key: str) -> bool:
+        return key not in ("why", "until")
+
+    @model_validator(mode="after")
+    def _says_what_and_why(self) -> "WaiverSection":
+        if not self.why.strip():
+            raise _mistake("why", "A waiver needs a reason.", "Say why the change is acceptable.")
+        if not (self.case or self.cells or self.output):
+            raise _mistake("why", "This waiver names nothing to waive.", "Add case, cells or output.")
+        if {"pass", "inconclusive"}.intersection(self.status):
+            remedy = "Write mismatch for any change in the outputs."
+            raise _mistake("status", "A waiver's status is a way of failing.", remedy)
+        if self.output and set(self.status) - {"mismatch"}:
+            remedy = "Remove output, or give that status a waiver of its own."
+            raise _mistake("status", "A waiver for an output accepts only a mismatch.", remedy)
+        return self
+
+
+class QualifySection(_Section):
+    strict: bool = False
+    """Whatever was not compared makes the decision incomplete, unless it is ignored, waived or optional."""
+    waive: Annotated[list[WaiverSection], _Bounded, _one_or_many(WaiverSection)] = Field(default_factory=list)
+    """Changes that you accept."""
 
 
 class MatrixFile(_Section):
@@ -226,6 +280,8 @@ class MatrixFile(_Section):
         default_factory=list
     )
     """Known faults. Any other status there is a finding."""
+    qualify: QualifySection = Field(default_factory=QualifySection)
+    """What `qualify` blocks on."""
 
 
 def json_schema() -> dict[str, Any]:

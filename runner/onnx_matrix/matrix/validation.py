@@ -1,11 +1,12 @@
 """The check of a matrix file against its schema, with pydantic's errors put in the user's words."""
 
+from collections.abc import Mapping
 from typing import get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from onnx_matrix.errors import nearest
+from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import schema
 from onnx_matrix.matrix.document import Document
 
@@ -22,6 +23,18 @@ def validate(document: Document) -> schema.MatrixFile:
         mistake = error["ctx"]
         raise document.error([*error["loc"], mistake["key"]], mistake["message"], mistake["remedy"])
     raise document.error(error["loc"], *_message_and_remedy(error))
+
+
+def validate_waiver(entry: Mapping[str, object], source: str) -> schema.WaiverSection:
+    """Return a waiver that no file holds, or raise its first mistake."""
+    try:
+        return schema.WaiverSection.model_validate(entry)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    if error["type"] == "mistake":
+        raise UsageError(f"{source}: {error['ctx']['message']}", error["ctx"]["remedy"])
+    message, remedy = _message_and_remedy(error)
+    raise UsageError(f"{source}: {message}", remedy)
 
 
 def _message_and_remedy(error: ErrorDetails) -> tuple[str, str]:

@@ -1,5 +1,25 @@
 """May we move from this release to that one?"""
 
-from onnx_matrix.qualification.candidates import FILE, Candidate, Change, Decision, Gap, Kind, Qualification
+from onnx_matrix.qualification.candidates import (
+    FILE,
+    Candidate,
+    Change,
+    Decision,
+    Gap,
+    Kind,
+    Qualification,
+    UnusedWaiver,
+    Waived,
+)
 
-__all__ = ["FILE", "Candidate", "Change", "Decision", "Gap", "Kind", "Qualification"]
+__all__ = [
+    "FILE",
+    "Candidate",
+    "Change",
+    "Decision",
+    "Gap",
+    "Kind",
+    "Qualification",
+    "UnusedWaiver",
+    "Waived",
+]

@@ -5,13 +5,22 @@ from typing import Literal
 
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.judging import Status, Unchecked
+from onnx_matrix.matrix.waivers import Waiver
 
 FILE = "qualification.json"
 
 Decision = Literal["go", "no-go", "incomplete"]
 Kind = Literal[
-    "regressed", "unsettled", "fixed", "still-failing", "within-tolerance", "identical", "not-compared"
+    "regressed",
+    "unsettled",
+    "waived",
+    "fixed",
+    "still-failing",
+    "within-tolerance",
+    "identical",
+    "not-compared",
 ]
+BLOCKING: tuple[Kind, ...] = ("regressed", "unsettled")
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,33 @@ class Change:
         return "unavailable" not in (self.before, self.after)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Waived(Change):
+    """A change that a waiver accepts, as it would have counted without one."""
+
+    why: str
+    until: str | None = None
+    outputs: tuple[str, ...] = ()
+    """Empty where the whole case is waived."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The keys of a waiver that would accept one regression."""
+
+    case: str
+    cells: str
+    output: tuple[str, ...] = ()
+    status: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class UnusedWaiver:
+    waiver: Waiver
+    expired: bool
+    detail: str
+
+
 @dataclass(frozen=True)
 class Gap:
     """Something that a decision does not cover."""
@@ -49,6 +85,7 @@ class Gap:
     """Empty where it is the whole platform."""
     outputs: tuple[str, ...] = ()
     """The outputs of those cases whose values were not compared, where that is the gap."""
+    waived: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +104,8 @@ class Candidate:
     """The candidate's cell on each platform, and the baseline's there."""
     operators: dict[str, dict[Kind, int]] = field(default_factory=dict)
     """For a suite, the counts for each operator."""
+    waived: tuple[Waived, ...] = ()
+    waivers_needed: tuple[Proposal, ...] = ()
 
     def only(self, kind: Kind) -> list[Change]:
         return [change for change in (*self.changes, *self.within_tolerance) if change.change == kind]
@@ -84,6 +123,12 @@ class Qualification:
     """What was adjusted or left unused when the cases were read."""
     not_reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By case, the parts of its model that generated inputs did not reach."""
+    strict: bool = False
+    unused_waivers: tuple[UnusedWaiver, ...] = ()
+    matrix: str = ""
+    """The file that a new waiver would go in, if there is one."""
+    keys_to_add: tuple[str, ...] = ("qualify", "waive")
+    """The keys above a waiver that it does not have yet."""
 
     def distinct(self, kind: Kind) -> list[list[Change]]:
         """Group the changes that are likely to share a cause: one case or operator, runtime and status."""

@@ -5,19 +5,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.collector.results import judge_case
 from onnx_matrix.judging.judge import settings_for
-from onnx_matrix.qualification.baseline import as_golden, compare_results, has_no_named_golden, needs_regions
-from onnx_matrix.qualification.candidates import Candidate, Change, Decision, Gap, Kind, Qualification
-from onnx_matrix.qualification.changes import classify
-from onnx_matrix.qualification.gaps import Results, excused_gap, gaps_on_platform, is_compared
+from onnx_matrix.qualification.baseline import as_golden, has_no_named_golden, needs_regions
+from onnx_matrix.qualification.candidates import (
+    BLOCKING,
+    Candidate,
+    Change,
+    Decision,
+    Gap,
+    Kind,
+    Qualification,
+    Waived,
+)
+from onnx_matrix.qualification.case_change import CaseChange, Trial
+from onnx_matrix.qualification.gaps import Results, Terms, excused_gap, gaps_on_platform, is_compared
+from onnx_matrix.qualification.rulings import Ruling, rule_on, waive_absent
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
+from onnx_matrix.qualification.waiver_list import WaiverList
 
 # For each pair of cells that was compared, by the name of the case.
-Changes = dict[CellPair, dict[str, Change]]
+Changes = dict[CellPair, dict[str, CaseChange]]
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _LISTED = ("regressed", "unsettled", "fixed", "still-failing")
 _WORDS = {
@@ -25,10 +34,11 @@ _WORDS = {
     "within-tolerance": "changed within tolerance",
     "not-compared": "not compared",
 }
-_BLOCKING: tuple[Kind, ...] = ("regressed", "unsettled")
 
 
-def decide(upgrades: Sequence[Upgrade], run: Run, checker: Checker) -> Qualification:
+def decide(
+    upgrades: Sequence[Upgrade], run: Run, checker: Checker, waivers: WaiverList, *, strict: bool = False
+) -> Qualification:
     """Decide on each candidate, from a run of every cell of the upgrades that exists.
 
     `checker` runs each regression once more.
@@ -46,8 +56,10 @@ def decide(upgrades: Sequence[Upgrade], run: Run, checker: Checker) -> Qualifica
     for cell_pair in compared:
         changes[cell_pair] = {spec.case.name: _change(spec, cell_pair, results, checker) for spec in specs}
     _confirm_regressions(changes, specs, checker)
-    candidates = tuple(_candidate(upgrade, changes, names, results) for upgrade in upgrades)
-    return Qualification(str(upgrades[0].baseline), candidates, str(run.folder or ""))
+    candidates = tuple(_candidate(upgrade, changes, names, results, waivers, strict) for upgrade in upgrades)
+    baseline = str(upgrades[0].baseline)
+    folder = str(run.folder or "")
+    return Qualification(baseline, candidates, folder, strict=strict, unused_waivers=waivers.unused())
 
 
 def _by_case_and_cell(results: Sequence[Result]) -> Results:
@@ -69,52 +81,14 @@ def _needs_noise(spec: CaseSpec, cell_pairs: Sequence[CellPair], results: Result
     return False
 
 
-def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Checker) -> Change:
+def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Checker) -> CaseChange:
     """Return what became of one case on one platform."""
     before = results[spec.case.name, cell_pair.before]
     after = results[spec.case.name, cell_pair.after]
     if needs_regions(spec, checker.evidence_for(spec).golden, before, after):
         checker.judge([(spec, {after.cell: (after.outcome,)})], as_golden(spec, before))  # to gather them
-    pair = compare_results(spec, checker.evidence_for(spec), before, after, checker.blobs)
-    kind, detail = classify(pair)
-    if kind not in _BLOCKING and (in_repeat := _worse_repeat(spec, before, after, checker)):
-        kind, detail = in_repeat
-    return Change(
-        case=spec.case.name,
-        cell=str(cell_pair.after),
-        baseline=str(cell_pair.before),
-        change=kind,
-        before=before.status,
-        after=after.status,
-        detail=detail,
-        operator=operator_of(spec.case.source) or "",
-        not_compared=pair.drift.unchecked if pair.drift else after.verdict.unchecked,
-    )
-
-
-def _worse_repeat(spec: CaseSpec, before: Result, after: Result, checker: Checker) -> tuple[Kind, str] | None:
-    """Return the change in a repeat of the candidate that blocks beside every run of the baseline."""
-    if not after.repeats:
-        return None
-    evidence = checker.evidence_for(spec)
-    baselines = _distinct_runs(spec, before, checker)
-    for repeat in _distinct_runs(spec, after, checker)[1:]:
-        pairs = [compare_results(spec, evidence, baseline, repeat, checker.blobs) for baseline in baselines]
-        changes = [classify(pair) for pair in pairs]
-        if all(kind in _BLOCKING for kind, _ in changes):
-            kind, detail = changes[0]
-            return kind, f"In a repeat: {detail}"
-    return None
-
-
-def _distinct_runs(spec: CaseSpec, result: Result, checker: Checker) -> list[Result]:
-    """Judge each of a result's distinct runs alone, the first one first."""
-    outcomes = [result.outcome]
-    for repeat in result.repeats:
-        if not any((repeat.state, repeat.runs) == (known.state, known.runs) for known in outcomes):
-            outcomes.append(repeat)
-    evidence = checker.evidence_for(spec)
-    return [judge_case(spec, evidence, {result.cell: [outcome]}, checker.blobs)[0] for outcome in outcomes]
+    trial = Trial(spec, checker.evidence_for(spec), before, after, checker.blobs)
+    return CaseChange(trial.change(), (trial,))
 
 
 def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: Checker) -> None:
@@ -127,7 +101,7 @@ def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: C
     for spec in specs:
         cells = []
         for cell_pair, by_case in changes.items():
-            if by_case[spec.case.name].change == "regressed":
+            if by_case[spec.case.name].change.change == "regressed":
                 regressions.append((spec, cell_pair))
                 cells += cell_pair.cells
         if cells:
@@ -137,24 +111,47 @@ def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: C
     checker.progress.say("Confirming each regression with a fresh run")
     fresh_results = _by_case_and_cell(checker.check_each(to_run, fresh=True))
     for spec, cell_pair in regressions:
-        first = changes[cell_pair][spec.case.name]
         second = _change(spec, cell_pair, fresh_results, checker)
-        if second.change != "regressed":
-            detail = (
-                f"A fresh run did not confirm the regression (baseline: {second.before}, "
-                f"candidate: {second.after}). At first: {first.detail}"
-            )
-            changes[cell_pair][first.case] = replace(first, change="unsettled", detail=detail)
+        changes[cell_pair][spec.case.name] = _with_fresh_run(changes[cell_pair][spec.case.name], second)
 
 
-def _candidate(upgrade: Upgrade, all_changes: Changes, names: Sequence[str], results: Results) -> Candidate:
-    """Sum up one candidate's changes and gaps on all its platforms."""
-    changes: list[Change] = []
+def _with_fresh_run(first: CaseChange, second: CaseChange) -> CaseChange:
+    """Return a regression as its fresh run leaves it. A waiver must accept what either of them shows."""
+    fresh = second.change
+    if fresh.change in BLOCKING:
+        first = replace(first, trials=(*first.trials, *second.trials))
+    if fresh.change == "regressed":
+        return first
+    detail = (
+        f"A fresh run did not confirm the regression (baseline: {fresh.before}, "
+        f"candidate: {fresh.after}). At first: {first.change.detail}"
+    )
+    return replace(first, change=replace(first.change, change="unsettled", detail=detail))
+
+
+def _candidate(
+    upgrade: Upgrade,
+    all_changes: Changes,
+    names: Sequence[str],
+    results: Results,
+    waivers: WaiverList,
+    strict: bool,
+) -> Candidate:
+    """Sum up one candidate's changes and gaps on all its platforms, as the waivers leave them."""
+    rulings: list[Ruling] = []
+    waived: list[Waived] = []
     gaps: list[Gap] = []
     for cell_pair in upgrade.cell_pairs:
-        on_platform = list(all_changes.get(cell_pair, {}).values())
-        changes += on_platform
-        gaps += gaps_on_platform(cell_pair, on_platform, names, results)
+        found = all_changes.get(cell_pair, {}).values()
+        rulings_here = [rule_on(each, cell_pair.after, waivers) for each in found]
+        waived_here = waive_absent(cell_pair, names, waivers) if cell_pair.absent else []
+        for ruling in rulings_here:
+            waived_here += ruling.waived
+        changes_here = [ruling.change for ruling in rulings_here]
+        gaps += gaps_on_platform(cell_pair, changes_here, names, results, Terms(strict, waived_here))
+        rulings += rulings_here
+        waived += waived_here
+    changes = [ruling.change for ruling in rulings]
     changes.sort(key=lambda change: _KINDS.index(change.change))
     counts = Counter(change.change for change in changes)
     any_compared = any(map(is_compared, changes))
@@ -168,6 +165,8 @@ def _candidate(upgrade: Upgrade, all_changes: Changes, names: Sequence[str], res
         not_covered=tuple(gaps),
         platforms={str(cell_pair.after): str(cell_pair.before) for cell_pair in upgrade.cell_pairs},
         operators=_counts_by_operator(changes),
+        waived=tuple(waived),
+        waivers_needed=tuple(ruling.proposal for ruling in rulings if ruling.proposal),
     )
 
 
@@ -185,6 +184,8 @@ def _summary(counts: Counter[Kind], any_compared: bool, gaps: Sequence[Gap]) -> 
         phrases.append("nothing compared")
     elif any(gap.blocking and not gap.cases for gap in gaps):
         phrases.append("not every platform covered")
+    elif any(gap.blocking for gap in gaps):
+        phrases.append("not all compared")
     return ", ".join(phrases)
 
 

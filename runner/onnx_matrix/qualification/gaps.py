@@ -1,25 +1,58 @@
 """What a decision does not cover: platforms that could not be had, and outputs that were not compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
+from onnx_matrix.judging.comparison import IGNORED
 from onnx_matrix.judging.judge import lacks_real_inputs, unchecked_note
-from onnx_matrix.qualification.candidates import Change, Gap
+from onnx_matrix.qualification.candidates import Change, Gap, Waived
 from onnx_matrix.qualification.upgrades import CellPair
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
 
 # By the name of the case, and the cell.
 Results = Mapping[tuple[str, Cell], Result]
+_WITH_OUTPUTS = frozenset({"pass", "mismatch", "inconclusive"})
+_STRICTLY = "Under strict, that rules out a go unless it is waived."
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What decides whether a gap on one platform blocks."""
+
+    strict: bool
+    waived: Sequence[Waived]
+
+    def waive_cases(self, cases: Sequence[str]) -> bool:
+        """Whether each of these cases is waived as a whole."""
+        return {each.case for each in self.waived if not each.outputs}.issuperset(cases)
+
+    def waive_outputs(self, case: str, outputs: Sequence[str]) -> bool:
+        """Whether there are such outputs, and each is waived by name."""
+        named: set[str] = set()
+        for each in self.waived:
+            if each.case == case:
+                named.update(each.outputs)
+        return bool(outputs) and named.issuperset(outputs)
 
 
 def gaps_on_platform(
-    cell_pair: CellPair, changes: Sequence[Change], case_names: Sequence[str], results: Results
+    cell_pair: CellPair, changes: Sequence[Change], case_names: Sequence[str], results: Results, terms: Terms
 ) -> list[Gap]:
     """Return all that was not covered on one platform, whose changes these are."""
     if gap := excused_gap(cell_pair, case_names, results):
         return [gap]
+    gaps = []
+    for gap in _gaps_of_platform(cell_pair, changes, case_names, results):
+        gaps.append(_as_waived(gap) if terms.waive_cases(gap.cases or case_names) else gap)
+    return [*gaps, *_gaps_in_cases(changes, terms)]
+
+
+def _gaps_of_platform(
+    cell_pair: CellPair, changes: Sequence[Change], case_names: Sequence[str], results: Results
+) -> list[Gap]:
+    """Return the gaps where a release or a cell could not be had, or where nothing at all was compared."""
     cell = str(cell_pair.after)
     if cell_pair.absent:
         detail = " ".join(why for _, why in cell_pair.absent)
@@ -28,7 +61,11 @@ def gaps_on_platform(
     if not gaps and not any(map(is_compared, changes)):
         detail = "No case gave outputs that could be compared."
         gaps.append(Gap(cell, Reason.NOTHING_COMPARED, detail, blocking=True))
-    return [*gaps, *_gaps_in_cases(changes)]
+    return gaps
+
+
+def _as_waived(gap: Gap) -> Gap:
+    return replace(gap, blocking=False, waived=True)
 
 
 def excused_gap(cell_pair: CellPair, case_names: Sequence[str], results: Results) -> Gap | None:
@@ -50,6 +87,8 @@ def is_compared(change: Change) -> bool:
     """Whether values were compared. A case that neither side runs blocks nothing, and supports no `go`."""
     if change.change == "still-failing":
         return change.after == "mismatch"
+    if change.change == "waived":
+        return change.ran and not _WITH_OUTPUTS.isdisjoint([change.before, change.after])
     return change.change != "not-compared" and change.ran
 
 
@@ -73,16 +112,40 @@ def _where_unavailable(cell_pair: CellPair, case_names: Sequence[str], results: 
     return gaps
 
 
-def _gaps_in_cases(changes: Sequence[Change]) -> list[Gap]:
+def _gaps_in_cases(changes: Sequence[Change], terms: Terms) -> list[Gap]:
     """Return the gaps that these changes leave, those that are alike in several cases as one."""
     cases: dict[Gap, list[str]] = {}
     for change in changes:
-        if gap := _gap_in(change):
-            cases.setdefault(gap, []).append(change.case)
+        if gap := gap_in(change):
+            cases.setdefault(_on_terms(gap, change, terms), []).append(change.case)
     return [replace(gap, cases=tuple(names)) for gap, names in cases.items()]
 
 
-def _gap_in(change: Change) -> Gap | None:
+def _on_terms(gap: Gap, change: Change, terms: Terms) -> Gap:
+    """Return a change's gap as the waivers and strictness leave it."""
+    if not leaves_case_open(change):
+        return gap
+    if terms.waive_cases([change.case]) or terms.waive_outputs(change.case, open_outputs(change)):
+        return _as_waived(gap)
+    if terms.strict and not gap.blocking:
+        return replace(gap, detail=f"{gap.detail} {_STRICTLY}", blocking=True)
+    return gap
+
+
+def open_outputs(change: Change) -> list[str]:
+    """Return the outputs that were not compared, though the user did not ignore them."""
+    return [each.output for each in change.not_compared if each.why != IGNORED]
+
+
+def leaves_case_open(change: Change) -> bool:
+    """Whether the case has a gap other than outputs that the user ignored."""
+    if change.not_compared:
+        return bool(open_outputs(change))
+    return gap_in(change) is not None
+
+
+def gap_in(change: Change) -> Gap | None:
+    """Return what was not compared in a case that both cells tried, as it counts without strict."""
     if change.change == "still-failing" and not is_compared(change):
         detail = "Neither the baseline nor the candidate gives outputs."
         return Gap(change.cell, Reason.NEITHER_RUNS, detail, blocking=False)

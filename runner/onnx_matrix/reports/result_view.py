@@ -45,6 +45,8 @@ class ResultView:
     def tone(self, result: Result) -> Tone:
         if tone := _DECIDING_CHANGES.get(self.change_kind(result)):
             return tone
+        if self.change_kind(result) == "waived":
+            return "known"
         if result.is_golden or result.excused:
             return "quiet"
         if self.is_qualification:

@@ -52,6 +52,10 @@ def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequ
         "    platforms: [x86_64]   # also arm64 and cuda",
         "    opt: [all]            # add disable to tell an optimizer's fault from a kernel's",
         "    threads: [1, 0]       # 0 is the runtime's own choice, as in a program that sets none",
+        "",
+        "# For `onnx-matrix qualify --from ort@1.20.1 --to ort@latest`, which prints waivers to add here.",
+        "qualify:",
+        "  strict: true   # whatever was not compared blocks, unless it is ignored, waived or optional",
     ]
     return "\n".join(lines) + "\n"
 

@@ -19,7 +19,7 @@ from onnx_matrix.qualification.upgrades import plan_upgrades
 from onnx_matrix.reports.answers import qualification
 from onnx_matrix.reports.formats import terminal
 from onnx_matrix.reports.text import Screen
-from support.qualifications import decision, qualified
+from support.qualifications import decision, qualified, waiver_list
 from support.upgrades import CATALOGUE, matrix
 from support.verdicts import Sets, f32, ran
 
@@ -113,7 +113,7 @@ def scripted(empty_cache, tmp_path):
         )
         checker = Checker(Scripted(), CATALOGUE, Progress(), 1)
         done = run_plan(Plan(specs, tuple(cells)), checker, tmp_path / "results")
-        answer = decide(upgrades, done, checker)
+        answer = decide(upgrades, done, checker, waiver_list())
         storage.save(tmp_path / "saved.json", answer)
         assert storage.load(tmp_path / "saved.json", Qualification) == answer
         screen = terminal.render(qualification.document(answer, done).summary, Screen())

@@ -15,6 +15,11 @@ from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_pr
     "--to", required=True, multiple=True, metavar="CELLS", help="Candidates, such as ort@1.19..latest."
 )
 @click.option("--explain", is_flag=True, help="Explain each distinct regression.")
+@click.option(
+    "--strict/--no-strict",
+    default=None,
+    help="Make it incomplete if anything was not compared, unless you ignored or waived it.",
+)
 @flags.common
 @report_flags
 def qualify(
@@ -22,6 +27,7 @@ def qualify(
     from_: str,
     to: tuple[str, ...],
     explain: bool,
+    strict: bool | None,
     json_wanted: bool,
     reports: ReportPaths,
     **rest: Any,
@@ -34,7 +40,9 @@ def qualify(
     from onnx_matrix.api.qualify import qualify_with_run
     from onnx_matrix.reports.answers import qualification as answer
 
-    qualification, run = qualify_with_run(targets, from_, to, flags.options(rest), explain=explain)
+    qualification, run = qualify_with_run(
+        targets, from_, to, flags.options(rest), explain=explain, strict=strict
+    )
     write_and_print(
         lambda: answer.document(qualification, run),
         lambda: answer.as_json(qualification),

@@ -1,9 +1,10 @@
 """The words for what changed between a qualification's baseline and its candidates."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from onnx_matrix.collector import Run
-from onnx_matrix.qualification import Change, Kind, Qualification
+from onnx_matrix.qualification import Change, Kind, Qualification, Waived
 from onnx_matrix.reports.document import Block, ScreenBlock, Summary, Table, Text, Tone
 from onnx_matrix.reports.messages import brief, plain_message
 from onnx_matrix.reports.result_view import change_word
@@ -15,6 +16,7 @@ UNDECIDING: tuple[Kind, ...] = ("fixed", "still-failing", "within-tolerance")
 _TONES: dict[Kind, Tone] = {
     "regressed": "bad",
     "unsettled": "unknown",
+    "waived": "known",
     "fixed": "good",
     "still-failing": "known",
     "within-tolerance": "quiet",
@@ -41,6 +43,23 @@ def baselines(qualification: Qualification) -> dict[str, str]:
     for candidate in qualification.candidates:
         by_cell |= candidate.platforms
     return by_cell
+
+
+def shown_changes(qualification: Qualification) -> list[Change]:
+    """Return the change to show on each result: one that decides, or else its waiver, or else any other."""
+    shown = {(change.case, change.cell): change for change in all_changes(qualification)}
+    for candidate in qualification.candidates:
+        for waived in candidate.waived:
+            other = shown.get((waived.case, waived.cell))
+            if other is None or other.change not in DECIDING:
+                detail = f"Waived ({waiver_terms(waived)}). {waived.detail}"
+                shown[waived.case, waived.cell] = replace(waived, change="waived", detail=detail)
+    return list(shown.values())
+
+
+def waiver_terms(waived: Waived) -> str:
+    """Return a waiver's reason, and its last day if it has one."""
+    return f"{waived.why}; until {waived.until}" if waived.until else waived.why
 
 
 def name_cells(names: Iterable[str], run: Run, most: int = 4) -> str:
@@ -130,7 +149,7 @@ def _newest_by_operator(qualification: Qualification) -> list[ScreenBlock]:
     operators = candidate.operators
     if not operators:
         return []
-    news: list[Kind] = ["regressed", "unsettled", "fixed", "within-tolerance"]
+    news: list[Kind] = ["regressed", "unsettled", "waived", "fixed", "within-tolerance"]
     names = list(operators)
     if len(names) > _MAX_OPERATORS:
         names = [name for name in names if operators[name].keys() & news]
@@ -195,7 +214,7 @@ def operator_table(qualification: Qualification) -> Table | None:
     entries = []
     for candidate in reversed(candidates):
         for operator, counts in candidate.operators.items():
-            if candidate is candidates[-1] or counts.keys() & {"regressed", "unsettled", "fixed"}:
+            if candidate is candidates[-1] or counts.keys() & {"regressed", "unsettled", "waived", "fixed"}:
                 entries.append((operator, candidate.cell, counts))
     if not entries:
         return None

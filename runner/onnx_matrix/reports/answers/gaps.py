@@ -60,12 +60,14 @@ def paragraph(qualification: Qualification, run: Run) -> list[ScreenBlock]:
     """Give every candidate's gaps, with one entry for those that differ only in their cell."""
     alike: dict[object, list[Gap]] = {}
     for gap in _gaps_of(qualification.candidates):
-        alike.setdefault((gap.detail, gap.blocking, gap.cases), []).append(gap)
+        alike.setdefault((gap.detail, gap.blocking, gap.waived, gap.cases), []).append(gap)
     blocks: list[ScreenBlock] = []
     for group in list(alike.values())[:_MAX_GAPS]:
         gap = group[0]
         cells = name_cells([each.cell for each in group], run)
-        if gap.cases:
+        if gap.waived:
+            title = f"not covered (waived): {fold_names(gap.cases) or 'every case'} on {cells}"
+        elif gap.cases:
             title = f"not covered: {fold_names(gap.cases)} on {cells}"
         elif gap.blocking:
             title = f"not covered: {cells}"
@@ -82,10 +84,7 @@ def table(qualification: Qualification) -> tuple[Block, ...]:
     gaps = _gaps_of(qualification.candidates)
     if not gaps:
         return ()
-    rows = tuple(
-        (gap.cell, fold_names(gap.cases) or "all", "yes" if gap.blocking else "no", brief(gap.detail))
-        for gap in gaps
-    )
+    rows = tuple((gap.cell, fold_names(gap.cases) or "all", _blocks(gap), brief(gap.detail)) for gap in gaps)
     return (Table(("Cell", "Cases", "Blocks", "Why"), rows, tuple(map(_tone, gaps))),)
 
 
@@ -103,6 +102,12 @@ def _has_gap_like(candidate: Candidate, gap: Gap) -> bool:
     return any(
         own.reason == gap.reason and platform_of(own.cell) == platform for own in candidate.not_covered
     )
+
+
+def _blocks(gap: Gap) -> str:
+    if gap.waived:
+        return "no, waived"
+    return "yes" if gap.blocking else "no"
 
 
 def _tone(gap: Gap) -> Tone:

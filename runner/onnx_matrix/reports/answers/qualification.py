@@ -2,7 +2,7 @@
 
 from onnx_matrix.collector import Run
 from onnx_matrix.qualification import Qualification
-from onnx_matrix.reports.answers import case_notes, changes, common, explanation, gaps
+from onnx_matrix.reports.answers import case_notes, changes, common, explanation, gaps, waivers
 from onnx_matrix.reports.document import (
     TONE_OF_EXIT_CODE,
     Block,
@@ -32,6 +32,10 @@ def as_json(qualification: Qualification) -> Json:
         "newest": qualification.newest.cell if qualification.newest else None,
         "conclusion": conclusion(qualification),
         "candidates": qualification.candidates,
+        "strict": qualification.strict,
+        "unused_waivers": qualification.unused_waivers,
+        "matrix": qualification.matrix,
+        "keys_to_add": qualification.keys_to_add,
         "notes_by_case": qualification.notes_by_case,
         "not_reached": qualification.not_reached,
         "explanations": [explanation.as_json(each) for each in qualification.explanations],
@@ -42,11 +46,12 @@ def document(qualification: Qualification, run: Run) -> Document:
     lines = (
         conclusion(qualification, is_listed=True),
         *changes.in_banner(qualification, run),
+        *waivers.sentences(qualification, run),
         *gaps.sentences(qualification),
     )
     return common.make_document(
         "qualify",
-        ResultView(run, changes.all_changes(qualification), changes.baselines(qualification)),
+        ResultView(run, changes.shown_changes(qualification), changes.baselines(qualification)),
         _summary(qualification, run),
         Decision(TONE_OF_EXIT_CODE[qualification.exit_code], _headline(qualification), lines),
         sections=_sections(qualification, run),
@@ -69,6 +74,7 @@ def conclusion(qualification: Qualification, is_listed: bool = False) -> str:
         sentences.append(f"Not covered: {fold_names(places, 4)}.")
     if not unsettled and not places:
         sentences.append("Every case was checked on every platform.")
+    sentences += waivers.conclusion(qualification)
     if cases := list(qualification.not_reached):
         sentences.append(f"Generated inputs did not reach all of {fold_names(cases)}.")
     return " ".join(sentences)
@@ -92,6 +98,7 @@ def _summary(qualification: Qualification, run: Run) -> Summary:
         *changes.summary(qualification, run),
         gaps.paragraph(qualification, run),
         case_notes.of_qualification(run),
+        *waivers.summary(qualification, run),
     ]
     for each in qualification.explanations:
         paragraphs += explanation.summary(each)
@@ -111,7 +118,7 @@ def _scope(qualification: Qualification, run: Run) -> str:
     scope = f"From {qualification.baseline}, {counted(len(run.plan.subjects), 'case')}"
     if any("/" in platform for platform in platforms):
         scope += f" on {', '.join(distinct(platforms))}"
-    return f"{scope}:"
+    return f"{scope}, strict:" if qualification.strict else f"{scope}:"
 
 
 def _next_command(qualification: Qualification, run: Run) -> str:
@@ -138,6 +145,7 @@ def _sections(qualification: Qualification, run: Run) -> list[Section]:
     sections = [
         Section("Candidates", (candidates,)),
         Section("Regressed or unsettled", changes.table(qualification, changes.DECIDING, run)),
+        *waivers.sections(qualification, run),
         Section("Not covered", gaps.table(qualification)),
         Section("Other changes", changes.table(qualification, changes.UNDECIDING, run)),
     ]

@@ -1,0 +1,50 @@
+"""The `qualify` section of matrix.yaml, and the waivers that a caller of the API gives in the same form."""
+
+from collections.abc import Mapping, Sequence
+
+from onnx_matrix.matrix import schema, syntax, validation
+from onnx_matrix.matrix.document import Document, field_name
+from onnx_matrix.matrix.waivers import Policy, Waiver
+
+
+def read_policy(document: Document, file: schema.MatrixFile, case_names: Sequence[str]) -> Policy:
+    """Return the file's policy. Versions stay as typed, since a waiver may be for releases to come."""
+    waivers = []
+    for number, section in enumerate(file.qualify.waive):
+        place = ("qualify", "waive", number)
+        with document.at(*place, "cells"):
+            waivers.append(_waiver(section, f"{document.path}:{document.line_of(place)}"))
+    return Policy(file.qualify.strict, tuple(waivers), tuple(case_names), _keys_to_add(document))
+
+
+def read_waivers(entries: Sequence[Mapping[str, object]]) -> tuple[Waiver, ...]:
+    """Return the waivers that these mappings describe, with the keys that matrix.yaml has for one."""
+    waivers = []
+    for number, entry in enumerate(entries):
+        source = f"waive[{number}]"
+        waivers.append(_waiver(validation.validate_waiver(entry, source), source))
+    return tuple(waivers)
+
+
+def _waiver(section: schema.WaiverSection, source: str) -> Waiver:
+    for text in section.cells:
+        syntax.parse_parts(text)  # to refuse what is no cell
+    return Waiver(
+        why=section.why,
+        case=tuple(section.case),
+        cells=tuple(section.cells),
+        output=tuple(section.output),
+        status=tuple(section.status),
+        until=section.until.isoformat() if section.until else None,
+        source=source,
+    )
+
+
+def _keys_to_add(document: Document) -> tuple[str, ...]:
+    """Return which of `qualify` and `waive` the file lacks. It may have one with no value."""
+    sections = {field_name(key): value for key, value in document.data().items()}
+    if "qualify" not in sections:
+        return ("qualify", "waive")
+    if "waive" not in map(field_name, sections["qualify"] or {}):
+        return ("waive",)
+    return ()

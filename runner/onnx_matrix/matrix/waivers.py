@@ -1,0 +1,31 @@
+"""What `qualify:` in a matrix asks of a qualification."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """A change that the user accepts, as it was written. A part that is left empty restricts nothing."""
+
+    why: str
+    case: tuple[str, ...] = ()
+    cells: tuple[str, ...] = ()
+    """Patterns of the candidate's cells."""
+    output: tuple[str, ...] = ()
+    status: tuple[str, ...] = ()
+    """How the candidate may fail. Without it, a crash and a timeout are not accepted."""
+    until: str | None = None
+    """Its last day, as YYYY-MM-DD."""
+    source: str = ""
+    """Where it was written, such as `matrix.yaml:12`."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    strict: bool = False
+    """Whatever was not compared rules out a `go`."""
+    waivers: tuple[Waiver, ...] = ()
+    listed_cases: tuple[str, ...] = ()
+    """All the file's cases. A waiver that has the exact name of one is for that case alone."""
+    keys_to_add: tuple[str, ...] = ("qualify", "waive")
+    """The keys above a waiver that the file does not have yet."""
