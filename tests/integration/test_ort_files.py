@@ -57,6 +57,7 @@ def test_conversions_are_judged_against_their_original_on_generated_inputs(home)
 def test_a_file_that_is_its_own_golden_says_so(home):
     _, answer = ask("run", "fused.ort", "--on", NEW, cwd=home)
     assert "a fault of its conversion cannot show" in str(answer["cases"])
+    assert "alone: no other runtime reads a .ort file" in str(answer["cases"])
 
 
 def test_a_case_folder_holds_one_with_expected_outputs(tmp_path):

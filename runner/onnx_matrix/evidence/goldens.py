@@ -8,7 +8,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model, Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import first_runs, recorded, witnesses
-from onnx_matrix.evidence.runner import EvidenceRunner
+from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice
@@ -127,7 +127,7 @@ def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], evidence_runner: Ev
         evidence_runner.run([(choice.cell, case) for case, choice in wanted if choice.cell])
     )
     automatic = [source for source, (_, choice) in zip(sources, wanted, strict=True) if not choice.cell]
-    automatic_goldens = iter(witnesses.checked_goldens(automatic, evidence_runner))
+    automatic_goldens = iter(_automatic_goldens(automatic, evidence_runner))
     goldens = []
     for source, (case, choice) in zip(sources, wanted, strict=True):
         if choice.cell:
@@ -143,6 +143,25 @@ def run_goldens(wanted: Sequence[tuple[Case, GoldenChoice]], evidence_runner: Ev
             golden = _from_model(golden, source, case, choice.path)
         goldens.append(replace(golden, warnings=_warnings(golden, case)))
     return goldens
+
+
+def _automatic_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> list[Golden]:
+    onnx_cases = [case for case in cases if not case.model.is_ort_file]
+    checked = iter(witnesses.checked_goldens(onnx_cases, evidence_runner))
+    goldens = []
+    for case in cases:
+        goldens.append(_of_ort_file(case, evidence_runner) if case.model.is_ort_file else next(checked))
+    return goldens
+
+
+def _of_ort_file(case: Case, evidence_runner: EvidenceRunner) -> Golden:
+    """Return ONNX Runtime's outputs alone. A witness of its graph would confirm a wrong conversion."""
+    cell = evidence_runner.cell(UNOPTIMISED)
+    (outcome,) = evidence_runner.run([(cell, case)])
+    if witness := witnesses.witness_of(cell, outcome):
+        return Golden("single", f"{cell} alone: no other runtime reads a .ort file.", witness, itself=cell)
+    description = f"There is no golden: the newest ONNX Runtime gave no outputs ({outcome.state})."
+    return Golden("missing", f"{description} {outcome.detail} Name one with --golden.")
 
 
 def _is_alone_on_products(golden: Golden, case: Case) -> bool:
