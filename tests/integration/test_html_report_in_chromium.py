@@ -243,10 +243,8 @@ def test_fifty_thousand_results_make_a_small_file_and_few_elements(page, tmp_pat
 def test_a_go_tells_the_baseline_and_the_emulator_apart(page, pages):
     page.open(pages["go"], address=f"#case=mended&cell={NEW}")
     assert page.text("h1") == f"Go: from {OLD} to {NEW}"
-    assert page.each("#detail > p") == [
-        "Identical to the golden, bit for bit.",
-        f"On the baseline, {OLD}: mismatch.",
-    ]
+    assert "Identical to the golden" in page.text("#detail") and "differ" not in page.text("#detail")
+    assert page.text("#detail .baseline") == f"On the baseline, {OLD}: mismatch."
     assert page.each("#detail .command") == [f"onnx-matrix run cases/mended --on {NEW} --fresh"]
     page.click("#detail .baseline a")
     assert selected(page) == ("mended", OLD)
@@ -367,13 +365,16 @@ def test_a_click_shows_the_detail_and_gives_it_an_address(page, pages):
     assert page.each("#no-such-result", IS_ABOVE_THE_FOLD + " && !e.hidden") == [True]
 
 
-def test_the_offered_command_gives_the_same_result(page, tmp_path):
+@pytest.mark.parametrize("first", [["run", "--golden"], ["explain", "--steps", "optimizer", "--good"]])
+def test_the_offered_command_gives_the_same_result(page, tmp_path, first):
     name = "it's a $MODEL.onnx"
     shutil.copy(CASES / "pad-avgpool/model.onnx", tmp_path / name)
-    flags = ["--seed", "7", "--atol", "0.01", "--golden", OLD, "--html", "report.html"]
-    _, run = ask("run", name, "--on", NEW, *flags, cwd=tmp_path)
+    flags = ["--seed", "7", "--atol", "0.01", "--html", "report.html"]
+    _, answer = ask(*first, OLD, name, "--on", NEW, *flags, cwd=tmp_path)
+    (result,) = answer.get("results", [answer])
     page.open(tmp_path / "report.html")
     _, *words = shlex.split(page.each("#detail .command")[0])
+    assert words[words.index("--golden") + 1] == OLD
     code, explained = ask(*words, "--steps", "optimizer", cwd=tmp_path)
     assert (code, explained["status"]) == (1, "mismatch")
-    assert explained["detail"] == run["results"][0]["detail"]
+    assert explained["detail"] == result["detail"]

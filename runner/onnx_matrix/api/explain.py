@@ -64,7 +64,8 @@ def explain_with_run(
         spec = load_one_spec(matrix, options)
         (spec,) = settle_specs([spec], matrix, checker)
         if good_cell and spec.golden.kind == "auto" and not spec.case.has_expected:
-            spec = replace(spec, golden=GoldenChoice("cell", good_cell))
+            words = (*spec.words, "--golden", str(good_cell))
+            spec = replace(spec, golden=GoldenChoice("cell", good_cell), words=words)
             _take_golden_from_copy(checker, spec, good_cell)
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
