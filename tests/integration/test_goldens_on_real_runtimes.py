@@ -72,7 +72,7 @@ def test_each_workaround_is_for_a_real_fault():
 
 def test_a_contrib_operator_has_ort_alone_which_is_then_no_result():
     model = text_model(
-        "g (float[8,16] x) => (float[8,16] y) { y = com.microsoft.FastGelu(x) }",
+        "g (float[8,16] x) => (float[8,16] y) { y = com.microsoft.Trilu(x) }",
         domains=', "com.microsoft" : 1',
     )
     done = run(write_case("contrib", model, [X]), [OLDER, "ort@latest/opt=disable"])

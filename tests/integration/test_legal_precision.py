@@ -66,6 +66,12 @@ def test_a_four_bit_model_passes_whether_its_products_round_or_not():
     assert exact.regions and exact.largest > 1e-3
 
 
+def test_the_reference_vouches_for_a_golden_whose_products_round():
+    done = onnx_matrix.run(four_bit("sound.onnx"), NEWEST, Options(atol=1e-4))
+    (evidence,) = done.evidence.values()
+    assert (done.results[0].status, evidence.golden.origin) == ("pass", "checked")
+
+
 @pytest.mark.parametrize("cell", [EXACT, NEWEST])
 def test_a_bias_that_is_off_in_a_four_bit_model_is_a_mismatch_at_its_node(cell):
     (verdict,) = verdicts(four_bit("off.onnx", bias=0.9), cell, golden=four_bit("sound.onnx"))

@@ -96,8 +96,8 @@ def test_qualify_lets_roundings_flip(tmp_path):
 def with_a_lone_witness(model):
     """Save the model behind an operator that onnx.reference lacks."""
     for node in model.graph.node:
-        node.input[:] = ["gelu" if name == "x" else name for name in node.input]
-    model.graph.node.insert(0, onnx.helper.make_node("Gelu", ["x"], ["gelu"], domain="com.microsoft"))
+        node.input[:] = ["upper" if name == "x" else name for name in node.input]
+    model.graph.node.insert(0, onnx.helper.make_node("Trilu", ["x"], ["upper"], domain="com.microsoft"))
     model.opset_import.add(domain="com.microsoft", version=1)
     onnx.save(model, "lone.onnx")
     return "lone.onnx"

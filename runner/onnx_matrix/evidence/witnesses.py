@@ -41,7 +41,7 @@ def checked_goldens(cases: Sequence[Case], evidence_runner: EvidenceRunner) -> l
             ort_outcome = first_runs.without_history(ort_cell, case, ort_outcome, evidence_runner)
         ort = witness_of(ort_cell, ort_outcome)
         if reference and ort:
-            golden = _cross_check(case, reference, ort, evidence_runner)
+            golden = _with_both(case, reference, ort, evidence_runner)
             goldens.append(random_outputs.with_draws_of(ort, golden, case))
         else:
             goldens.append(_without_both(case, reference_cell, reference_outcome, ort_cell, ort_outcome))
@@ -99,6 +99,19 @@ def _why_not(name: str, outcome: Outcome) -> str:
     if outcome.state == "timeout":
         return f"{name} is too slow for this model"
     return f"{name} cannot run it ({outcome.detail[:300].rstrip('.')})"
+
+
+def _with_both(case: Case, reference: Witness, ort: Witness, evidence_runner: EvidenceRunner) -> Golden:
+    """Cross-check the two. Where ONNX Runtime's products round, its exact ones are checked first."""
+    if "MatMulNBits" not in case.model.ops or not _differences(case, ort, reference):
+        return _cross_check(case, reference, ort, evidence_runner)
+    from onnx_matrix.evidence import exact_goldens  # it needs numpy and protobuf
+
+    exact = exact_goldens.with_exact_products(case, ort, evidence_runner)
+    golden = _cross_check(case, reference, exact or ort, evidence_runner)
+    if exact and golden.origin == "checked":
+        return exact_goldens.rounded_unless_wrong(case, golden, ort, evidence_runner)
+    return golden
 
 
 def _cross_check(case: Case, reference: Witness, ort: Witness, evidence_runner: EvidenceRunner) -> Golden:

@@ -26,13 +26,22 @@ _OWN_FLOORS = {
 }
 # These are exact near zero. Their error shows only once their limit of 1 is taken away.
 _SIGNED = {"Erf", "Tanh"}
-SATURATING = {*_OWN_FLOORS, *_SIGNED}
+# These name in an attribute the function that they end in.
+_CONFIGURABLE = {"FusedConv", "FusedGemm", "LinearClassifier", "LinearRegressor", "SVMClassifier"}
+_CONFIGURABLE |= {"SVMRegressor", "TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
+# TreeEnsemble numbers its transforms.
+_FLOORS_BY_SETTING: dict[bytes | int, Floor] = {
+    **dict.fromkeys((b"LOGISTIC", b"Sigmoid", b"Softplus", 2), _OF_SIGMOID),
+    **dict.fromkeys((b"SOFTMAX", b"SOFTMAX_ZERO", 1, 3), _OF_UNDERFLOW),
+}
+SATURATING = {*_OWN_FLOORS, *_SIGNED, *_CONFIGURABLE}
 
 # These move, pick or average the values of their first operand.
 _KEEPING_FIRST = {"AveragePool", "Cast", "Clip", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather"}
 _KEEPING_FIRST |= {"GatherElements", "GatherND", "GlobalAveragePool", "GlobalMaxPool", "Identity", "MaxPool"}
 _KEEPING_FIRST |= {"Pad", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Relu", "Reshape", "Resize"}
 _KEEPING_FIRST |= {"Slice", "Split", "Squeeze", "Tile", "TopK", "Transpose", "Unsqueeze", "Upsample"}
+_KEEPING_FIRST |= {"ArrayFeatureExtractor", "Normalizer", "ZipMap"}
 _KEEPING_ANY = {"Concat", "Max", "Mean", "Min", "Where"}
 _MAX_DEPTH = 10
 
@@ -70,6 +79,8 @@ class _Scope:
         op = node.op_type
         if op in _OWN_FLOORS:
             return _OWN_FLOORS[op]
+        if op in _CONFIGURABLE:
+            return _of_last_function(node)
         if op == "If":
             return self._of_branches(node, list(node.output).index(name), depth)
         if op in _KEEPING_FIRST:
@@ -147,6 +158,16 @@ class _Scope:
             tensor = constant_of(self.producers[name].attribute[0])
         numbers = set(few_numbers(tensor) or ()) if tensor else set()
         return numbers.pop() if len(numbers) == 1 else None
+
+
+def _of_last_function(node: "pb.NodeProto") -> Floor:
+    """Return the floor of the function that a node's attributes have it apply last."""
+    for entry in node.attribute:
+        if entry.name in ("activation", "post_transform") and (entry.s or entry.i) in _FLOORS_BY_SETTING:
+            return _FLOORS_BY_SETTING[entry.s or entry.i]
+        if entry.name == "prob_a" and entry.floats:
+            return _OF_SIGMOID  # an SVM's probabilities come from sigmoids
+    return NO_FLOOR
 
 
 def _largest(floors: Iterable[Floor]) -> Floor:

@@ -26,6 +26,9 @@ def floor_of(nodes):
         ("t = Tanh(x) y = Sub(one, t)", 4.8e-7),
         ("e = Erf(x) s = Add(e, one) y = Mul(s, half)", 2.4e-7),
         ("y = Softmax(x)", 1.2e-38),
+        ('l, p = LinearClassifier<post_transform = "LOGISTIC">(x) n = Normalizer(p) y = ZipMap(n)', 2.4e-7),
+        ("y = TreeEnsemble<post_transform = 1>(x)", 1.2e-38),
+        ("l, y = SVMClassifier<prob_a = [1.0]>(x)", 2.4e-7),
         (f"y = If(yes) <{THEN}, {ELSE}>", 2.4e-7),
     ],
 )
@@ -45,6 +48,8 @@ def test_a_gate_has_a_floor_only_below_zero(nodes):
     [
         "y = Tanh(x)",
         "y = Erf(x)",
+        'y = LinearRegressor<post_transform = "NONE", targets = 2>(x)',
+        "p = Sigmoid(x) l = Log(p) y = ZipMap(l)",
         "t = Tanh(x) y = Add(t, tiny)",
         "p = Sigmoid(x) y = MatMul(p, x)",
         "p = Softmax(x) y = Mul(p, x)",

@@ -36,7 +36,10 @@ def open_model(job: Job) -> Session:
     try:
         if fix and model.functions:
             model = reference_fixes.inline_functions(model)
-        evaluator = ReferenceEvaluator(model, new_ops=reference_fixes.operators(opset) if fix else None)
+        domains = [entry.domain for entry in model.opset_import]
+        evaluator = ReferenceEvaluator(
+            model, new_ops=reference_fixes.operators(opset, domains) if fix else None
+        )
     except NotImplementedError as error:
         raise Unsupported(str(error).partition(", known")[0][:300]) from None
     except RuntimeError as error:

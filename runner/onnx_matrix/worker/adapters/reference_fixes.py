@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops.op_loop import Loop as ReferenceLoop
 
 from .. import locales
+from . import reference_ops
 
 
 def inline_functions(model: Any) -> Any:
@@ -22,8 +23,8 @@ def inline_functions(model: Any) -> Any:
         return model
 
 
-def operators(opset: int) -> list[Any]:
-    """Return the operators that replace the reference's own at this opset."""
+def operators(opset: int, domains: Iterable[str]) -> list[Any]:
+    """Return the operators that replace or add to the reference's own, at this opset and in these domains."""
     fixed = [_operator("Erf", _erf), _operator("StringNormalizer", _normalize_strings), Loop]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
@@ -33,6 +34,8 @@ def operators(opset: int) -> list[Any]:
         fixed.append(_operator("BatchNormalization", _batch_normalization))
     if opset < 19:
         fixed.append(_operator("DequantizeLinear", _dequantize))
+    for domain in domains:
+        fixed += reference_ops.operators(domain)
     return fixed
 
 

@@ -28,7 +28,7 @@ class Widening:
         self.throughout = not _TYPE_BOUND & {node.onnx_node.op_type for node in nodes}
         self.widened = False
         for node in nodes:
-            if node.onnx_node.domain in ("", "ai.onnx"):
+            if node.onnx_node.domain in ("", "ai.onnx", "com.microsoft"):
                 node.run = self._widen(node.run, node.onnx_node)
 
     def _widen(self, run: Callable[..., Any], node: Any) -> Callable[..., Any]:

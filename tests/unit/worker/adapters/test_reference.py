@@ -40,12 +40,20 @@ def test_float16_in_a_sequence_comes_out_as_declared(tmp_path):
     ]
 
 
-def test_a_contrib_operator_is_unsupported(tmp_path):
+def test_an_operator_that_is_not_supplied_is_unsupported(tmp_path):
     model = text_model(
-        "g (float[1] x) => (float[1] y) { y = com.microsoft.FastGelu(x) }", domains=', "com.microsoft" : 1'
+        "g (float[1] x) => (float[1] y) { y = com.microsoft.Inverse(x) }", domains=', "com.microsoft" : 1'
     )
     with pytest.raises(Unsupported):
         run(tmp_path, model, np.float32([1]))
+
+
+def test_a_supplied_operator_runs_and_keeps_float16_wide_unless_fixes_are_off(tmp_path):
+    nodes = "g = com.microsoft.BiasGelu(x, one) y = Sub(g, x)"
+    graph = f"g (float16[1] x) => (float16[1] y) <float16[1] one = {{15360}}> {{ {nodes} }}"
+    assert run(tmp_path, text_model(graph, domains=', "com.microsoft" : 1'), np.float16([2048])) == 1
+    with pytest.raises(Unsupported):
+        reference.open_model({"model": str(tmp_path / "model.onnx"), "options": {"fixes": "off"}})
 
 
 def test_a_string_normalizer_keeps_accents_and_drops_only_whole_stop_words(tmp_path):
