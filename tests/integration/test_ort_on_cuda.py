@@ -55,7 +55,7 @@ def test_the_same_wheel_runs_a_cpu_cell_and_refuses_it_a_gpus_options(worker):
 
 
 def test_the_reproducing_script_refuses_to_fall_back_too(without_cuda):
-    source = f"{runtimes.RUNTIMES['ort'].script(CELL)}\nrun({str(CASES / 'pad-avgpool/model.onnx')!r}, {{}})"
+    source = f"{runtimes.RUNTIMES['ort'].script(CELL)}\nopen_model({str(CASES / 'pad-avgpool/model.onnx')!r})"
     env = {**os.environ, **dict(without_cuda.requirements.env), "PYTHONPATH": without_cuda.site}
     done = subprocess.run(
         [without_cuda.interpreter, "-S", "-c", source], env=env, capture_output=True, text=True

@@ -86,10 +86,11 @@ def assert_exact(outcome, case):
 
 
 def run_script(python, cell, case, folder, env=None):
-    """The first data set's outputs, from the runtime's repro script."""
+    """The first data set's outputs, from the second run of the runtime's repro script."""
     blobs = storage.cached_blobs()
     np.savez(folder / "in.npz", **{n: arrays.load(v, blobs) for n, v in case.data_sets[0].inputs.items()})
-    call = f"import numpy as np\nnp.savez('out.npz', **run({case.model.path!r}, dict(np.load('in.npz'))))\n"
+    call = f"import numpy as np\nrun = open_model({case.model.path!r})\n"
+    call += "run(dict(np.load('in.npz')))\nnp.savez('out.npz', **run(dict(np.load('in.npz'))))\n"
     (folder / "repro.py").write_text(runtimes.RUNTIMES[cell.runtime].script(cell) + call)
     done = subprocess.run(
         [*python, "repro.py"], cwd=folder, env=env, capture_output=True, text=True, check=False

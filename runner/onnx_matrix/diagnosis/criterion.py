@@ -34,7 +34,7 @@ class SubmodelTest(Protocol):
         """The atol and rtol that a submodel's case is given, or None for the default rule."""
 
     def rules_out(self, outcome: Outcome, expected: Values) -> bool:
-        """Whether the outcome alone shows that there is no fault, which saves preparing a trial."""
+        """Whether the last run's outputs alone show that there is no fault, which saves a trial."""
 
     def shows_fault(self, trial: Trial) -> bool:
         """Whether the trial has this very fault."""

@@ -276,7 +276,7 @@ class _Explainer:
 
     def _write_bundle(self, reduced: Reduced | None, good: Cell | None) -> None:
         if reduced is None and good is None:
-            self._note("The failure does not show on its data set alone, so nothing was reduced.")
+            self._note("The failure does not show in a submodel of all the nodes, so nothing was reduced.")
             return
         if reduced is None:
             against = self._explanation.good
@@ -285,6 +285,8 @@ class _Explainer:
         folder = self._bundle
         case = contents.write_case(reduced, folder, self._checker.blobs)
         (result,) = self._checker.check([CaseSpec(case)], [self._cell])
+        if len(case.data_sets) > 1:
+            self._note(issue.order_of_runs(len(case.data_sets)))
         is_pair = reduced.golden is not None
         if not is_pair:
             self._explanation = replace(
@@ -299,8 +301,8 @@ class _Explainer:
         summary = Reduction(
             case=str(folder),
             nodes=reduced.nodes,
-            inputs=_describe(case.data_sets[0].inputs),
-            outputs=_describe(case.data_sets[0].expected or {}),
+            inputs=_describe(case.data_sets[-1].inputs),
+            outputs=_describe(case.data_sets[-1].expected or {}),
             original_nodes=reduced.original_nodes or self._prober.spec.case.model.nodes,
             probes=reduced.probes,
             minimal=reduced.minimal,

@@ -87,7 +87,7 @@ class _SameFailure:
     min_error: float = 0.0
 
     def rules_out(self, outcome: Outcome, expected: Values) -> bool:
-        return outcome.state == "ok" and outcome.outputs == (expected,)
+        return outcome.state == "ok" and outcome.outputs[-1] == expected
 
     def shows_fault(self, trial: Trial) -> bool:
         if self.whole.state != "ok" or trial.outcome.state != "ok":
@@ -106,7 +106,7 @@ class _SameFailure:
 
 
 def differences_from_expected(case: Case, outcome: Outcome, blobs: Blobs) -> list[Difference]:
-    """Compare an outcome with a submodel's expected outputs, by that case's own tolerance."""
+    """Compare an outcome's last run with a submodel's expected outputs, by that case's own tolerance."""
     settings = settings_for(case, Tolerance(), blobs)
     settings = replace(
         settings,
@@ -115,7 +115,9 @@ def differences_from_expected(case: Case, outcome: Outcome, blobs: Blobs) -> lis
         generator=outcome.generator,
         golden_generator=case.generator,
     )
-    return compare(outcome.outputs, [case.data_sets[0].expected or {}], settings).differences
+    expected = [data_set.expected or {} for data_set in case.data_sets]
+    differences = compare(outcome.outputs, expected, settings).differences
+    return [difference for difference in differences if difference.data_set == len(expected) - 1]
 
 
 def any_beyond(differences: Sequence[Difference], floor: float) -> bool:

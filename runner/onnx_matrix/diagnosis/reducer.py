@@ -66,6 +66,15 @@ def failing_data_set(result: Result, case: Case) -> int:
     return min(len(result.outcome.outputs), len(case.data_sets) - 1)
 
 
+def earlier_runs_to_try(result: Result, data_set: int) -> list[tuple[int, ...]]:
+    """Return what a session may have to run before the failing data set, the simplest first."""
+    if result.verdict.in_second_run:
+        return [(data_set,)]
+    if data_set == 0:
+        return [()]
+    return list(dict.fromkeys([(), (data_set,), (0,), (data_set - 1,), tuple(range(data_set))]))
+
+
 class Reducer:
     """`wrong` names the outputs that show the fault, if it is one of values."""
 
@@ -76,6 +85,9 @@ class Reducer:
         self._fault = sides.prober.seen[sides.bad]
         self._graph = runner.graph
         self._shape_modes = runner.shape_modes()
+        # No node makes a wrong output that is also an input.
+        inputs = {port.name for port in runner.case.model.inputs}
+        self._passed_through = [name for name in wrong if name in inputs]
         self._upstream = self._upstream_tensors()
         prober = sides.prober
         self._tests = prober.criterion.submodel_tests(
@@ -101,6 +113,9 @@ class Reducer:
         `starts` are sets of nodes to try before the whole. The search stays within the first that fails.
         """
         whole = frozenset(range(len(self._graph.nodes)))
+        if self._passed_through and self._start_fails(frozenset()):
+            self._minimal = True
+            return True
         start = next(filter(self._start_fails, [*starts, whole]), None)
         if start is None:
             return False
@@ -126,7 +141,10 @@ class Reducer:
         """Search a model that was made from the best submodel. Returns None if it lacks the fault."""
         sides = self._sides
         case = self.runner.as_case(model, inputs)
-        runner = SubmodelRunner(sides.prober.checker, case, 0, sides.good, self.runner.is_alone)
+        last = len(case.data_sets) - 1
+        runner = SubmodelRunner(
+            sides.prober.checker, case, last, sides.good, self.runner.is_alone, range(last)
+        )
         runner.missed_a_run = self.runner.missed_a_run
         reducer = Reducer(sides, runner, self._wrong_among([entry.name for entry in model.graph.output]))
         if reducer.search():
@@ -159,10 +177,14 @@ class Reducer:
 
     def _upstream_tensors(self) -> set[str]:
         """Return the tensors from which the wrong outputs are computed, those included."""
-        tensors: set[str] = set()
+        tensors = set(self._passed_through)
         for number in self._graph.ancestors(self._wrong):
             tensors.update(self._graph.nodes[number].output)
         return tensors
+
+    def _ends(self, nodes: frozenset[int], every: bool = False) -> list[str]:
+        """Return the outputs of a submodel of these nodes."""
+        return [*self._graph.ends(nodes, every), *self._passed_through]
 
     def _wrong_among(self, outputs: list[str]) -> Sequence[str]:
         """Return the outputs that may show the fault, of a model that was made from the best submodel."""
@@ -175,7 +197,7 @@ class Reducer:
         self._sides.probes += 1
         shape_modes = self._shape_modes if self._graph.cuts(nodes) else self._shape_modes[:1]
         for shape_mode in shape_modes:
-            submodel = self.runner.submodel(nodes, self._graph.ends(nodes), shape_mode, self._sides.beside)
+            submodel = self.runner.submodel(nodes, self._ends(nodes), shape_mode, self._sides.beside)
             if submodel and self._shows_fault(submodel, test):
                 if self._best is None or len(nodes) <= len(self._best[0].nodes):
                     self._best = submodel, shape_mode
@@ -185,7 +207,7 @@ class Reducer:
     def _shows_fault(self, submodel: Submodel, test: SubmodelTest) -> bool:
         if submodel.beside and test.rules_out(submodel.beside, submodel.outputs):
             return False
-        case = self.runner.as_runnable_case(submodel.model, submodel.inputs, submodel.outputs)
+        case = self.runner.as_runnable_case(submodel.model, submodel.inputs, *submodel.runs)
         try:
             outcome = submodel.beside or self.runner.run_case(self._sides.bad, case, self._timeout(submodel))
             if test.rules_out(outcome, submodel.outputs):
@@ -206,7 +228,7 @@ class Reducer:
 
     def _is_hidden_by_exposing(self, submodel: Submodel, shape_mode: ShapeMode, test: SubmodelTest) -> bool:
         """Whether the fault vanishes when every tensor of the submodel is an output."""
-        tensors = self._graph.ends(submodel.nodes, every=True)
+        tensors = self._ends(submodel.nodes, every=True)
         if len(tensors) <= len(submodel.outputs):
             return False
         exposed = self.runner.submodel(submodel.nodes, tensors, shape_mode)
@@ -220,7 +242,7 @@ class Reducer:
             discard(case)
 
     def _as_case(self, submodel: Submodel, test: SubmodelTest) -> Case:
-        case = self.runner.as_case(submodel.model, submodel.inputs, submodel.outputs)
+        case = self.runner.as_case(submodel.model, submodel.inputs, *submodel.runs)
         return replace(case, tolerance=test.tolerance)
 
     def _timeout(self, submodel: Submodel) -> float | None:

@@ -3,7 +3,7 @@
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis import region_starts
 from onnx_matrix.diagnosis.prober import Prober
-from onnx_matrix.diagnosis.reducer import Reduced, Reducer, Sides, failing_data_set
+from onnx_matrix.diagnosis.reducer import Reduced, Reducer, Sides, earlier_runs_to_try, failing_data_set
 from onnx_matrix.diagnosis.submodels import SubmodelRunner
 from onnx_matrix.graph import checks
 from onnx_matrix.graph.proto import bodies_of
@@ -29,12 +29,16 @@ def reduce(prober: Prober, bad: Cell, good: Cell | None, cured: Cell | None) -> 
         beside = bad
         prober.checker.runner.warm([bad])
     case = prober.case_for(bad, good)
-    runner = SubmodelRunner(prober.checker, case, failing_data_set(fault, case), good, is_alone)
-    # Without a run, an output may be left with no type, which the checker refuses.
-    must_be_valid = not is_alone and checks.is_valid(runner.graph.model)
-    sides = Sides(prober, bad, good, cured, beside, must_be_valid)
-    reducer = Reducer(sides, runner, wrong=[each.output for each in fault.verdict.differences[:1]])
-    if not reducer.search(region_starts.node_sets(runner.graph, fault.verdict)):
+    data_set = failing_data_set(fault, case)
+    for earlier in earlier_runs_to_try(fault, data_set):
+        runner = SubmodelRunner(prober.checker, case, data_set, good, is_alone, earlier)
+        # Without a run, an output may be left with no type, which the checker refuses.
+        must_be_valid = not is_alone and checks.is_valid(runner.graph.model)
+        sides = Sides(prober, bad, good, cured, beside, must_be_valid)
+        reducer = Reducer(sides, runner, wrong=[each.output for each in fault.verdict.differences[:1]])
+        if reducer.search(region_starts.node_sets(runner.graph, fault.verdict)):
+            break
+    else:
         return None
     model = reducer.best.model
     if model.functions or any(list(bodies_of(node)) for node in model.graph.node):

@@ -1,7 +1,7 @@
 """Runs some nodes of a model on the real tensors that flowed there."""
 
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,21 +28,36 @@ class Submodel:
     seconds: float
     beside: Outcome | None = None
     """What a second cell gave, where one ran at the same time."""
+    earlier_outputs: tuple[Values, ...] = ()
+    """What the trusted cell gave in the runs that the session made before this one."""
+
+    @property
+    def runs(self) -> tuple[Values, ...]:
+        """The outputs of each run, in order."""
+        return (*self.earlier_outputs, self.outputs)
 
 
 class SubmodelRunner:
     """Runs submodels of one model on one data set. The tensors of the cell `trusted` are taken as right.
 
     With `is_alone`, that is the failing cell itself, and a submodel that it fails has no outputs.
+    Each session first runs the data sets in `earlier`, for a fault that only a later run shows.
     """
 
     def __init__(
-        self, checker: Checker, case: Case, data_set: int, trusted: Cell, is_alone: bool = False
+        self,
+        checker: Checker,
+        case: Case,
+        data_set: int,
+        trusted: Cell,
+        is_alone: bool = False,
+        earlier: Sequence[int] = (),
     ) -> None:
         self.is_alone = is_alone
         self.case = case
         self.graph = Graph(models.parse(Path(case.model.path)))
         self.known: Values = dict(case.data_sets[data_set].inputs)
+        self._known_earlier = [dict(case.data_sets[number].inputs) for number in earlier]
         # Every submodel links to this copy of the external data.
         self._home = models.write(self.graph.model, case.model) if case.model.external else case.model
         integrity.require_unchanged(case.model)
@@ -90,11 +105,14 @@ class SubmodelRunner:
         outcome, *others = self._run_model(cells, model, inputs, timeout)
         if outcome.state != "ok" and self.is_alone:
             subgraphs.declare_by_inference(model)
-            return Submodel(frozenset(nodes), model, inputs, {}, outcome.seconds, outcome)
+            unknown: tuple[Values, ...] = tuple({} for _ in self._known_earlier)
+            return Submodel(frozenset(nodes), model, inputs, {}, outcome.seconds, outcome, unknown)
         if outcome.state != "ok":
             return None
-        subgraphs.declare(model, outcome.outputs[0])
-        return Submodel(frozenset(nodes), model, inputs, outcome.outputs[0], outcome.seconds, *others)
+        outputs = outcome.outputs[-1]
+        subgraphs.declare(model, outputs)
+        submodel = Submodel(frozenset(nodes), model, inputs, outputs, outcome.seconds)
+        return replace(submodel, beside=next(iter(others), None), earlier_outputs=outcome.outputs[:-1])
 
     def value_of(self, name: str) -> Value | None:
         """Return an input, a weight or what the trusted cell computes. None if it cannot be had."""
@@ -129,6 +147,8 @@ class SubmodelRunner:
         if submodel is None or not submodel.outputs:
             return False
         self.known |= submodel.outputs
+        for known, outputs in zip(self._known_earlier, submodel.earlier_outputs, strict=True):
+            known |= outputs
         return True
 
     def describe(self, nodes: Collection[int]) -> tuple[Node, ...]:
@@ -142,17 +162,33 @@ class SubmodelRunner:
             records.append(Node(node.name, node.op_type, position, inputs, outputs))
         return tuple(records)
 
-    def as_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
+    def as_case(self, model: "pb.ModelProto", inputs: Values, *outputs: Values) -> Case:
         """Write the model as a case that can be run and judged. `discard` removes its files."""
-        return with_traits(self.as_runnable_case(model, inputs, outputs), model)
+        return with_traits(self.as_runnable_case(model, inputs, *outputs), model)
 
-    def as_runnable_case(self, model: "pb.ModelProto", inputs: Values, outputs: Values | None = None) -> Case:
-        """Write the model as a case that can be run but not yet judged, which is quicker than `as_case`."""
+    def as_runnable_case(self, model: "pb.ModelProto", inputs: Values, *outputs: Values) -> Case:
+        """Write the model as a case that can be run but not yet judged, which is quicker than `as_case`.
+
+        `inputs` are those of its last data set. `outputs`, if given, are what each data set expects.
+        """
         written = models.write_runnable(model, self._home)
-        data_set = DataSet("test_data_set_0", inputs, outputs)
+        runs = [self._as_in_earlier_run(inputs, known) for known in self._known_earlier]
+        data_sets = []
+        for number, fed in enumerate([*runs, inputs]):
+            data_sets.append(DataSet(f"test_data_set_{number}", fed, outputs[number] if outputs else None))
         generator = self._generators.get(_seeds(written), "")
         # These inputs are the submodel's own, so an output that they leave empty is compared by its shape.
-        return replace(self.case, model=written, data_sets=(data_set,), generated=False, generator=generator)
+        return replace(
+            self.case, model=written, data_sets=tuple(data_sets), generated=False, generator=generator
+        )
+
+    def _as_in_earlier_run(self, inputs: Values, known: Values) -> Values:
+        """Return the inputs with the values that an earlier run had. One that a search has set stays."""
+        earlier = dict(inputs)
+        for name in inputs.keys() & known.keys():
+            if inputs[name] == self.known[name]:
+                earlier[name] = known[name]
+        return earlier
 
     def run_trusted(self, model: "pb.ModelProto", inputs: Values) -> Outcome:
         return self._run_model([self._trusted], model, inputs)[0]

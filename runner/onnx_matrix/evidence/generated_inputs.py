@@ -68,25 +68,6 @@ def _settle_first_sample(draft: Draft) -> Case:
     return _settle(replace(draft, case=case), outcome)
 
 
-def _lacks_a_second_sample(case: Case, generation: Generation, trials: Trials) -> bool:
-    """Whether the golden runs the first sample, and refuses a second that the user did not ask for."""
-    if generation.is_count_given or len(case.data_sets) == 1:
-        return False
-    (outcome,) = trials.evidence_runner.run_once([trials.job(case)])
-    return outcome.state == "error" and len(outcome.outputs) == 1
-
-
-def _settle_first_sample(draft: Draft) -> Case:
-    """Settle the draft without its second sample."""
-    from onnx_matrix.cases.loader import with_data_sets
-
-    case = with_data_sets(draft.case, draft.case.data_sets[:1], storage.cached_blobs())
-    note = f"The second generated sample was left out, as {draft.trials.cell} refuses it."
-    case = replace(case, notes=(*case.notes, note))
-    (outcome,) = draft.trials.evidence_runner.run_once([draft.trials.job(case)])
-    return _settle(replace(draft, case=case), outcome)
-
-
 def _settle(draft: Draft, outcome: Outcome | None) -> Case:
     golden = draft.trials.golden
     if golden.kind == "recorded":
@@ -97,8 +78,6 @@ def _settle(draft: Draft, outcome: Outcome | None) -> Case:
         from onnx_matrix.evidence.input_sizes import Sizer
 
         case = Sizer(case, generation, draft.trials).fit_case(outcome)
-    if outcome and outcome.state == "error" and _lacks_a_second_sample(case, generation, draft.trials):
-        return _settle_first_sample(draft)
     if outcome and not generation.is_count_given and _second_sample_is_refused(case, draft, outcome):
         return _settle_first_sample(draft)
     if case.may_hide_parts or golden.kind == "model":

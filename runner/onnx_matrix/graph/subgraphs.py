@@ -87,7 +87,10 @@ class Graph(NodeIndex):
         graph.name = self.model.graph.name or "reduced"
         graph.node.extend(self.nodes[number] for number in sorted(nodes))
         submodel.functions.extend(self._functions_called_by(graph.node))
-        feeds = self._add_inputs(graph, self._read_from_outside(nodes), known, shape_mode, blobs)
+        outputs = list(outputs)
+        passed_through = [name for name in outputs if name not in self.producer]
+        needed = list(dict.fromkeys([*self._read_from_outside(nodes), *passed_through]))
+        feeds = self._add_inputs(graph, needed, known, shape_mode, blobs)
         for name in outputs:
             graph.output.append(self._outputs.get(name) or pb.ValueInfoProto(name=name))
         inner = {name for node in graph.node for name in node.output}

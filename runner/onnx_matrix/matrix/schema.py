@@ -119,8 +119,8 @@ class Inputs(_Section):
     files: Words = Field(default_factory=list)
     """Files, folders or globs of inputs, each perhaps after NAME=. Without them, inputs are generated."""
     seed: Size = 0
-    samples: Annotated[int, Field(ge=1, le=10_000)] = 1
-    """How many data sets to generate. Without it there is one, and more where the model needs them."""
+    samples: Annotated[int, Field(ge=1, le=10_000)] = 2
+    """How many data sets to generate. Without it there are two, and more where the model needs them."""
     dims: dict[str, Size] = Field(default_factory=dict)
     """Sizes of named dimensions."""
     shapes: dict[str, Annotated[list[Size], _one_or_many(int)]] = Field(default_factory=dict)

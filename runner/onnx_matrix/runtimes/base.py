@@ -50,7 +50,10 @@ class Runtime:
     tag: Callable[[str], str]
     """A version's tag in the repository."""
     script: Callable[[Cell], str]
-    """Source that defines `run(model_path, feeds) -> {name: array}` with only this runtime and numpy."""
+    """Source that defines `open_model(model_path)` with only this runtime and numpy.
+
+    That returns `run(feeds) -> {name: array}`, which is called once for each run of the session.
+    """
     issue: Callable[[BugFacts], list[tuple[str, str]]]
     """The headings of the project's bug template, each with its text."""
     source: str = "pypi"

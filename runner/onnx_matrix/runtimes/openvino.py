@@ -9,7 +9,7 @@ _NO_TELEMETRY = (("CI", "true"), ("OPENVINO_TELEMETRY_OPTOUT", "1"))
 _HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
 
 _SCRIPT = """\
-def run(model_path, feeds):
+def open_model(model_path):
     import sys
 
     sys.modules["openvino_telemetry"] = None  # or the import sends usage data
@@ -22,13 +22,18 @@ def run(model_path, feeds):
     config = {config!r}
     core = Core()
     compiled = core.compile_model(core.read_model(str(model_path)), "CPU", config)
-    inputs = {{port: feeds[name] for port in compiled.inputs for name in port.get_names() if name in feeds}}
     request = compiled.create_infer_request()
-    request.start_async(inputs)  # on one thread, infer() can swallow an error
-    request.wait()
-    results = request.results
-    # A tensor can have several names.
-    return {{name: results[port] for port in compiled.outputs for name in port.get_names()}}
+    ports = {{name: port for port in compiled.inputs for name in port.get_names()}}
+
+    def run(feeds):
+        inputs = {{ports[name]: array for name, array in feeds.items() if name in ports}}
+        request.start_async(inputs)  # on one thread, infer() can swallow an error
+        request.wait()
+        results = request.results
+        # A tensor can have several names.
+        return {{name: results[port] for port in compiled.outputs for name in port.get_names()}}
+
+    return run
 """
 
 

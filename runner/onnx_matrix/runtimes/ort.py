@@ -179,11 +179,12 @@ def _script(cell: Cell) -> str:
             f"if session.get_providers()[0] != {providers[0]!r}:",
             "    raise SystemExit(f'ONNX Runtime fell back to {session.get_providers()[0]}.')",
         ]
-    lines.append(
-        "return dict(zip([output.name for output in session.get_outputs()], session.run(None, feeds)))"
-    )
+    lines += [
+        "names = [output.name for output in session.get_outputs()]",
+        "return lambda feeds: dict(zip(names, session.run(None, feeds)))",
+    ]
     body = "\n".join(["import os", "", *lines])
-    return f"def run(model_path, feeds):\n{textwrap.indent(body, '    ')}\n"
+    return f"def open_model(model_path):\n{textwrap.indent(body, '    ')}\n"
 
 
 def _issue(facts: BugFacts) -> list[tuple[str, str]]:

@@ -4,13 +4,16 @@ from onnx_matrix.requirements import Requirements
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 _SCRIPT = """\
-def run(model_path, feeds):
+def open_model(model_path):
+    import copy
+
     import onnx
     from onnx.reference import ReferenceEvaluator
 
     print("onnx", onnx.__version__)
     evaluator = ReferenceEvaluator(onnx.load(model_path))
-    return dict(zip(evaluator.output_names, evaluator.run(None, feeds)))
+    # An output may be a view of an input.
+    return lambda feeds: dict(zip(evaluator.output_names, evaluator.run(None, copy.deepcopy(feeds))))
 """
 
 

@@ -3,7 +3,7 @@
 from onnx_matrix.cell import Cell
 
 _SCRIPT = """\
-def run(model_path, feeds):
+def open_model(model_path):
     import numpy as np
     from cuda.bindings import runtime as cudart
 
@@ -46,79 +46,94 @@ def run(model_path, feeds):
         network, parser, parsed = parse(1 << int(kinds.STRONGLY_TYPED))
     need(parsed, "parse the model")
 
-    config = builder.create_builder_config()
-{settings}
-    if weakly_typed and quantised:
-        config.set_flag(trt.BuilderFlag.INT8)
-    profile = builder.create_optimization_profile()
-    inputs = {{}}
-    for tensor in map(network.get_input, range(network.num_inputs)):
-        array = feeds[tensor.name if tensor.name in feeds else tensor.name[2:]]
-        inputs[tensor.name] = array = np.array(array, trt.nptype(tensor.dtype), order="C")
-        if tensor.is_shape_tensor:
-            profile.set_shape_input(tensor.name, *[array.ravel().tolist()] * 3)
-        if -1 in tuple(tensor.shape):
-            profile.set_shape(tensor.name, *[array.shape] * 3)
-    config.add_optimization_profile(profile)
     runtime = trt.Runtime(logger)
-    plan = need(builder.build_serialized_network(network, config), "build an engine")
-    engine = need(runtime.deserialize_cuda_engine(plan), "load the engine")
-    context = need(engine.create_execution_context(), "make a context")
+    tensors = list(map(network.get_input, range(network.num_inputs)))
+    engines = {{}}
 
-    held, addresses, shapes, outputs = [], {{}}, {{}}, {{}}
+    def build(inputs):
+        config = builder.create_builder_config()
+{settings}
+        if weakly_typed and quantised:
+            config.set_flag(trt.BuilderFlag.INT8)
+        profile = builder.create_optimization_profile()
+        for tensor in tensors:
+            array = inputs[tensor.name]
+            if tensor.is_shape_tensor:
+                profile.set_shape_input(tensor.name, *[array.ravel().tolist()] * 3)
+            if -1 in tuple(tensor.shape):
+                profile.set_shape(tensor.name, *[array.shape] * 3)
+        config.add_optimization_profile(profile)
+        plan = need(builder.build_serialized_network(network, config), "build an engine")
+        return need(runtime.deserialize_cuda_engine(plan), "load the engine")
 
-    def allocate(size):
-        held.append(check(cudart.cudaMalloc(max(size, 1))))
-        return int(held[-1])
+    def run(feeds):
+        inputs, sizes = {{}}, ()
+        for tensor in tensors:
+            array = feeds[tensor.name if tensor.name in feeds else tensor.name[2:]]
+            inputs[tensor.name] = array = np.array(array, trt.nptype(tensor.dtype), order="C")
+            sizes += (array.tobytes() if tensor.is_shape_tensor else array.shape,)
+        if sizes not in engines:
+            engines[sizes] = build(inputs)
+        engine = engines[sizes]
+        context = need(engine.create_execution_context(), "make a context")
 
-    class Allocator(trt.IOutputAllocator):
-        def reallocate_output(self, name, memory, size, alignment):
-            addresses[name] = allocate(size)
-            return addresses[name]
+        held, addresses, shapes, outputs = [], {{}}, {{}}, {{}}
 
-        def notify_shape(self, name, shape):
-            shapes[name] = tuple(shape)
+        def allocate(size):
+            held.append(check(cudart.cudaMalloc(max(size, 1))))
+            return int(held[-1])
 
-    allocator = Allocator()
-    up, down = cudart.cudaMemcpyKind.cudaMemcpyHostToDevice, cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost
-    stream = check(cudart.cudaStreamCreate())
-    try:
-        for name, array in inputs.items():
-            need(context.set_input_shape(name, array.shape), f"take the shape of {{name}}")
-            address = array.ctypes.data
-            if not engine.is_shape_inference_io(name):
-                address = allocate(array.nbytes)
-                check(cudart.cudaMemcpy(address, array.ctypes.data, array.nbytes, up))
-            context.set_tensor_address(name, address)
-        names = set(map(engine.get_tensor_name, range(engine.num_io_tensors))) - set(inputs)
+        class Allocator(trt.IOutputAllocator):
+            def reallocate_output(self, name, memory, size, alignment):
+                addresses[name] = allocate(size)
+                return addresses[name]
 
-        def empty(name):
-            shape = shapes.get(name, tuple(context.get_tensor_shape(name)))
-            return np.zeros(shape, trt.nptype(engine.get_tensor_dtype(name)))
+            def notify_shape(self, name, shape):
+                shapes[name] = tuple(shape)
 
-        for name in names:
-            if engine.get_tensor_location(name) == trt.TensorLocation.HOST:
-                outputs[name] = empty(name)
-                context.set_tensor_address(name, outputs[name].ctypes.data)
-            else:
-                context.set_output_allocator(name, allocator)
-        need(context.execute_async_v3(int(stream)), "run the engine")
-        check(cudart.cudaStreamSynchronize(stream))
-        for name in names - set(outputs):
-            outputs[name] = out = empty(name)
-            if out.size:
-                check(cudart.cudaMemcpy(out.ctypes.data, addresses[name], out.nbytes, down))
-    finally:
-        for address in held:
-            cudart.cudaFree(address)
-        cudart.cudaStreamDestroy(stream)
-    if not hasattr(trt.DataType, "INT64"):  # 8.6 gives int32 where the model says int64
-        import onnx
+        allocator = Allocator()
+        up = cudart.cudaMemcpyKind.cudaMemcpyHostToDevice
+        down = cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost
+        stream = check(cudart.cudaStreamCreate())
+        try:
+            for name, array in inputs.items():
+                need(context.set_input_shape(name, array.shape), f"take the shape of {{name}}")
+                address = array.ctypes.data
+                if not engine.is_shape_inference_io(name):
+                    address = allocate(array.nbytes)
+                    check(cudart.cudaMemcpy(address, array.ctypes.data, array.nbytes, up))
+                context.set_tensor_address(name, address)
+            names = set(map(engine.get_tensor_name, range(engine.num_io_tensors))) - set(inputs)
 
-        for entry in onnx.load(model_path, load_external_data=False).graph.output:
-            if entry.type.tensor_type.elem_type == onnx.TensorProto.INT64:
-                outputs[entry.name] = outputs[entry.name].astype(np.int64)
-    return outputs
+            def empty(name):
+                shape = shapes.get(name, tuple(context.get_tensor_shape(name)))
+                return np.zeros(shape, trt.nptype(engine.get_tensor_dtype(name)))
+
+            for name in names:
+                if engine.get_tensor_location(name) == trt.TensorLocation.HOST:
+                    outputs[name] = empty(name)
+                    context.set_tensor_address(name, outputs[name].ctypes.data)
+                else:
+                    context.set_output_allocator(name, allocator)
+            need(context.execute_async_v3(int(stream)), "run the engine")
+            check(cudart.cudaStreamSynchronize(stream))
+            for name in names - set(outputs):
+                outputs[name] = out = empty(name)
+                if out.size:
+                    check(cudart.cudaMemcpy(out.ctypes.data, addresses[name], out.nbytes, down))
+        finally:
+            for address in held:
+                cudart.cudaFree(address)
+            cudart.cudaStreamDestroy(stream)
+        if not hasattr(trt.DataType, "INT64"):  # 8.6 gives int32 where the model says int64
+            import onnx
+
+            for entry in onnx.load(model_path, load_external_data=False).graph.output:
+                if entry.type.tensor_type.elem_type == onnx.TensorProto.INT64:
+                    outputs[entry.name] = outputs[entry.name].astype(np.int64)
+        return outputs
+
+    return run
 """
 
 
@@ -131,4 +146,4 @@ def script(cell: Cell) -> str:
         settings.append(f"config.set_flag(trt.BuilderFlag.{precision.upper()})")
     if workspace := cell.option("workspace"):
         settings.append(f"config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, {workspace} << 20)")
-    return _SCRIPT.format(settings="\n".join(f"    {line}" for line in settings))
+    return _SCRIPT.format(settings="\n".join(f"        {line}" for line in settings))

@@ -22,7 +22,8 @@ FFI = {
 _CUDA = ("cuda-bindings>=13,<14", "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13,<14")
 
 _SCRIPT = """\
-def run(model_path, feeds):
+def open_model(model_path):
+    import functools
     import os
 
     {threads}
@@ -36,12 +37,14 @@ def run(model_path, feeds):
     model = onnx.load(model_path)
     weights = {{tensor.name for tensor in model.graph.initializer}}
     names = [entry.name for entry in model.graph.input if entry.name not in weights]
-    module = from_onnx(model, shape_dict={{name: list(feeds[name].shape) for name in names}})
-    module = relax.transform.DecomposeOpsForInference()(module)
-    module = relax.transform.LegalizeOps()(module)
     device = {device}
-    machine = relax.VirtualMachine(tvm.compile(module, target={target}), device)
-    result = machine["main"](*[tvm.runtime.tensor(feeds[name], device) for name in names])
+
+    @functools.lru_cache(None)
+    def compiled_for(*shapes):
+        module = from_onnx(model, shape_dict=dict(zip(names, map(list, shapes))))
+        module = relax.transform.DecomposeOpsForInference()(module)
+        module = relax.transform.LegalizeOps()(module)
+        return relax.VirtualMachine(tvm.compile(module, target={target}), device)
 
     def fetch(value):
         if hasattr(value, "numpy"):
@@ -50,8 +53,13 @@ def run(model_path, feeds):
             return np.array(value)
         return [fetch(member) for member in value]
 
-    outputs = [entry.name for entry in model.graph.output]
-    return dict(zip(outputs, fetch(result) if len(outputs) > 1 else [fetch(result)]))
+    def run(feeds):
+        machine = compiled_for(*[feeds[name].shape for name in names])
+        result = machine["main"](*[tvm.runtime.tensor(feeds[name], device) for name in names])
+        outputs = [entry.name for entry in model.graph.output]
+        return dict(zip(outputs, fetch(result) if len(outputs) > 1 else [fetch(result)]))
+
+    return run
 """
 
 

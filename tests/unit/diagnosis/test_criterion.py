@@ -46,7 +46,7 @@ def test_a_reduction_finds_the_node_that_the_criterion_blames(empty_cache, tmp_p
     model = text_model("g (float[2] x) => (float[2] y) { a = Neg(x)  b = Exp(a)  y = Abs(b) }")
     onnx.save(model, tmp_path / "model.onnx")
     case = read_case(tmp_path / "model.onnx")
-    (data_set,) = case.data_sets
+    data_set = case.data_sets[0]
     value = data_set.inputs["x"]
     spec = CaseSpec(replace(case, data_sets=(replace(data_set, expected={"y": value}),)))
     good, bad = Cell("ort", "1.0"), Cell("ort", "2.0")

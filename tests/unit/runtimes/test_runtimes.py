@@ -31,13 +31,13 @@ def test_a_bug_report_has_the_facts_under_its_projects_headings(cell):
 
 
 @pytest.mark.parametrize("cell", CELLS, ids=str)
-def test_every_choice_gives_a_script_that_defines_run(cell):
+def test_every_choice_gives_a_script_that_defines_open_model(cell):
     runtime = RUNTIMES[cell.runtime]
     variants = [{option.name: choice} for option in runtime.options for choice in option.choices]
     for options in [{}, *variants]:
         names = {}
         exec(runtime.script(cell.with_options(**options)), names)
-        assert names["run"].__code__.co_varnames[:2] == ("model_path", "feeds")
+        assert names["open_model"].__code__.co_varnames[0] == "model_path"
 
 
 @pytest.mark.parametrize("cell", [trt("8.6.1"), trt("10.8.0.43", via="docker"), CELLS[1]], ids=str)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from onnx_matrix import runtimes, storage
+from onnx_matrix.cases.discovery import DATA_SET
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.bundle import contents, repro
 from onnx_matrix.diagnosis.findings import Explanation, Node, Window
@@ -58,7 +59,7 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
     points = "\n".join(f"- {_one_line(point)}" for point in _points(explanation, result, reason))
     description = "\n\n".join([opening, _fenced(result.verdict.detail), points])
     source = contents.GOLDEN_MODEL if is_pair else explanation.good
-    expected = "The outputs equal those in `test_data_set_0`."
+    expected = f"The outputs equal those in `{DATA_SET}{_count_data_sets(folder) - 1}`."
     others = f"The expected outputs come from {source}."
     if not source:
         expected = "The model runs."
@@ -84,7 +85,18 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
     storage.write_atomically(folder / "issue.md", f"{legible(page)}\n".encode())
 
 
+def order_of_runs(count: int) -> str:
+    """Return the sentence on a reduced case that needs this many runs."""
+    return f"The fault shows only in run {count} of one session: run the {count} data sets in their order."
+
+
+def _count_data_sets(folder: Path) -> int:
+    return len(list(folder.glob(f"{DATA_SET}*")))
+
+
 def _name_nodes(nodes: tuple[Node, ...]) -> str:
+    if not nodes:
+        return "An input that is also an output"
     ops = [re.sub(r"\W", "_", node.op) for node in nodes]
     if len(ops) <= _MAX_OPS_IN_FULL:
         return " + ".join(ops)
@@ -135,6 +147,8 @@ def _steps(result: Result, folder: Path) -> str:
     steps = [
         "The attached folder holds the model, its inputs and any expected outputs in ONNX's test layout."
     ]
+    if (count := _count_data_sets(folder)) > 1:
+        steps.append(order_of_runs(count))
     if (folder / repro.SCRIPT).exists():
         steps += ["In that folder:", _fenced("\n".join(contents.commands(result)), "sh")]
     text = (folder / contents.TEXT).read_text(encoding="utf-8")

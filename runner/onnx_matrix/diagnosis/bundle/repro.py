@@ -29,7 +29,8 @@ import sys
 import numpy as np
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-# Each name's array in data.npz; a list is a sequence, and None an empty optional.
+# For each run of the one session, each name's array in data.npz.
+# A list in its place is a sequence, and None an empty optional.
 INPUTS = {inputs}
 EXPECTED = {expected}
 # Each float array's atol and rtol. An atol that differs from value to value is an array in data.npz.
@@ -66,12 +67,32 @@ def same(got, key):
     return np.all(close | (got == expected) | (np.isnan(got) & np.isnan(expected)))
 
 
+def overwrite(item):
+    if isinstance(item, list):
+        for member in item:
+            overwrite(member)
+    elif item is not None:
+        item[...] = "?" if item.dtype == object else item == 0
+
+
+def wrong_outputs(run, inputs, expected):
+    feeds = {{name: load(key) for name, key in inputs.items()}}
+    outputs = run(feeds)
+    # A program reuses its arrays after the call, which must not change the outputs.
+    overwrite(list(feeds.values()))
+    wrong = [name for name, key in expected.items() if name not in outputs or not same(outputs[name], key)]
+    for name in wrong:
+        print("%r is wrong\\ngot:\\n%r\\nexpected:\\n%r" % (name, outputs.get(name), load(expected[name])))
+    return wrong
+
+
 def main():
     model = sys.argv[1] if len(sys.argv) > 1 else "model.onnx"
-    outputs = run(os.path.join(HERE, model), {{name: load(key) for name, key in INPUTS.items()}})
-    wrong = [name for name, key in EXPECTED.items() if name not in outputs or not same(outputs[name], key)]
-    for name in wrong:
-        print("%r is wrong\\ngot:\\n%r\\nexpected:\\n%r" % (name, outputs.get(name), load(EXPECTED[name])))
+    run = open_model(os.path.join(HERE, model))
+    wrong = []
+    for number, (inputs, expected) in enumerate(zip(INPUTS, EXPECTED), 1):
+        print("Run %d" % number)
+        wrong += wrong_outputs(run, inputs, expected)
     print("FAIL" if wrong else "PASS")
     return 1 if wrong else 0
 
@@ -91,8 +112,9 @@ _OTHER_DRAWS = """\
 
 def can_express(case: Case) -> bool:
     """Whether a script can hold the case, with numpy's types alone and no library of custom operators."""
-    data_set = case.data_sets[0]
-    values = [*data_set.inputs.values(), *(data_set.expected or {}).values()]
+    values: list[Value] = []
+    for data_set in case.data_sets:
+        values += [*data_set.inputs.values(), *(data_set.expected or {}).values()]
     return not case.libraries and all(map(_is_plain, values))
 
 
@@ -103,14 +125,14 @@ def _is_plain(value: Value) -> bool:
 
 def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT) -> None:
     """Write the script for this cell, and its data, into the folder that holds the case's model."""
-    data_set = case.data_sets[0]
     data = _ScriptData(case, blobs)
-    inputs = {port: data.add(value) for port, value in data_set.inputs.items()}
     names = {port.name for port in case.model.outputs}
-    expected = {}
-    for output, value in (data_set.expected or {}).items():
-        if output in names:
-            expected[output] = data.add(value, output)
+    inputs = []
+    expected = []
+    for data_set in case.data_sets:
+        inputs.append({port: data.add(value) for port, value in data_set.inputs.items()})
+        outputs = (data_set.expected or {}).items()
+        expected.append({output: data.add(value, output) for output, value in outputs if output in names})
     text = _TEMPLATE.format(
         locales=locales.script_lines(case.model),
         run=runtimes.RUNTIMES[cell.runtime].script(cell),

@@ -88,7 +88,7 @@ class Iterations:
         outcome = self._runner.run_trusted(model, inputs)
         if outcome.state != "ok":
             return None
-        return [outcome.outputs[0][name] for name in outputs[: len(initial)]]
+        return [outcome.outputs[-1][name] for name in outputs[: len(initial)]]
 
     def _copy(self, outputs: Iterable[str]) -> "pb.ModelProto":
         """Return a copy with these outputs, and without the shapes that hold only for every iteration."""
