@@ -69,7 +69,7 @@ def summary(explanation: Explanation) -> Summary:
     tone = TONE_OF_EXIT_CODE[explanation.exit_code]
     opening: list[ScreenBlock] = [Text(_headline(explanation, status), tone=tone)]
     if explanation.detail:
-        opening.append(Text(shorten(explanation.detail, 400), "detail"))
+        opening.append(Text(brief(explanation.detail), "detail"))
     if explanation.repeats:
         return [opening, [Step("Repeats", Text(explanation.repeats)), *_steps(explanation)]]
     return [[*opening, *_steps(explanation)]]
