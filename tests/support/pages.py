@@ -9,6 +9,7 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
 from onnx_matrix.reports.answers import bisection, qualification
+from support.qualifications import waiver_list
 from support.reported import RIGHT, WRONG, run_of
 from support.scripted import ruled_checker
 
@@ -35,7 +36,8 @@ def qualification_of(folder, sides, platforms=("",)):
     run = make_run(run.plan, results, run.evidence, run.blobs, None)
     cells = run.plan.cells
     pairs = tuple(map(CellPair, cells[::2], cells[1::2]))
-    return qualification.document(decide([Upgrade(cells[0], cells[1], pairs)], run, checker), run)
+    found = decide([Upgrade(cells[0], cells[1], pairs)], run, checker, waiver_list())
+    return qualification.document(found, run)
 
 
 def _where_it_ran(result):

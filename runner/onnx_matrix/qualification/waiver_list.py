@@ -26,6 +26,8 @@ class WaiverList:
         self._cases = {waiver: _cases_of(waiver, cases, policy.listed_cases) for waiver in self._waivers}
         self._cells = {waiver: _cells_of(waiver, cells, catalogue) for waiver in self._waivers}
         self._used: set[Waiver] = set()
+        # Each waiver that met a way of failing that it does not accept, with those statuses.
+        self._too_narrow: dict[Waiver, set[str]] = {}
 
     def in_force(self, case: str, cell: Cell) -> list[Waiver]:
         """Return the waivers that name this case and this cell and have not expired."""
@@ -41,7 +43,10 @@ class WaiverList:
         # A waiver for a release's fault must not hide that a platform never ran.
         if not waiver.status and any(map(_names_a_platform, self._cells[waiver][cell])):
             accepted.add("unavailable")
-        return accepted.issuperset(failures)
+        refused = set(failures) - accepted
+        if refused:
+            self._too_narrow.setdefault(waiver, set()).update(refused)
+        return not refused
 
     def mark_used(self, waiver: Waiver) -> None:
         self._used.add(waiver)
@@ -57,7 +62,12 @@ class WaiverList:
             return UnusedWaiver(waiver, False, "It matches no case of this run.")
         if not self._cells[waiver]:
             return UnusedWaiver(waiver, False, "It matches no candidate's cell.")
-        return UnusedWaiver(waiver, False, "It matches no change that needs a waiver and that it accepts.")
+        if waiver in self._too_narrow:
+            status = " or ".join(sorted(self._too_narrow[waiver]))
+            return UnusedWaiver(
+                waiver, False, f"It matches no change: it does not accept the status {status}."
+            )
+        return UnusedWaiver(waiver, False, "It matches no change that needs a waiver.")
 
     def _has_expired(self, waiver: Waiver) -> bool:
         return waiver.until is not None and date.fromisoformat(waiver.until) < self._today

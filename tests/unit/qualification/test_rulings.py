@@ -38,6 +38,11 @@ def test_a_crash_or_a_hang_is_waived_only_by_name(failure, expected):
     assert candidate(RIGHT, WRONG_Y, waive=[replace(WHOLE, status=(failure,))]).decision == "no-go"
 
 
+def test_a_waiver_that_meets_a_crash_says_what_it_lacks():
+    (unused,) = qualified(RIGHT, RIGHT, "crash", waive=[WHOLE])[0].unused_waivers
+    assert "does not accept the status crash" in unused.detail
+
+
 def test_a_crash_in_a_repeat_is_not_waived_with_the_mismatch():
     assert candidate(RIGHT, WRONG_Y, repeats=["crash"], waive=[WHOLE]).decision != "go"
     of_crash = replace(WHOLE, status=("crash",))

@@ -130,9 +130,9 @@ def _where_to_paste(qualification: Qualification) -> str:
     elif "qualify" in qualification.keys_to_add:
         place = f"add this to {qualification.matrix}"
     elif qualification.keys_to_add:
-        place = f"add this under `qualify:` in {qualification.matrix}"
+        place = f"add this under the key 'qualify' in {qualification.matrix}"
     else:
-        place = f"add this under `waive:` in {qualification.matrix}"
+        place = f"add this under the key 'waive' in {qualification.matrix}"
     return f"If you can live with what regressed, {place}, and give the reason:"
 
 

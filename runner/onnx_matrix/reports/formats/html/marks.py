@@ -18,6 +18,7 @@ _SIGNS = {
 }
 _CHANGES = {
     "regressed": "\N{DOWNWARDS ARROW}",
+    "waived": "~",
     "fixed": "\N{UPWARDS ARROW}",
     "still-failing": "\N{RIGHTWARDS ARROW}",
     "unsettled": "!",
