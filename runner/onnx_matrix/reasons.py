@@ -139,6 +139,8 @@ class Reason(StrEnum):
     """Every output is ignored, masked or of other random draws, or generated inputs left it blank."""
     VARIES = "varies"
     """The outputs vary from run to run, within the tolerance."""
+    RUNTIME_ALONE = "runtime-alone"
+    """The cell passes, but all or part of the golden comes from its own runtime alone."""
 
     # What a qualification did not cover.
     NO_RELEASE = "no-release"

@@ -9,7 +9,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import FAILING, Evidence, Status, Verdict, blame
+from onnx_matrix.judging import FAILING, Evidence, Status, Verdict, blame, independence
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
@@ -115,6 +115,9 @@ def judge_case(
         verdict = judge.verdict(first, repeats, own_draws=own_draws)
         if evidence.contradictions and (cause := evidence.contradictions.get(str(cell))):
             verdict = blame.reconsider(verdict, cause)
+        if _may_settle_dispute(cell, verdict, evidence):
+            verdict = _as_third_witness(spec, evidence, runs[cell], blobs) or verdict
+        verdict = independence.marked(verdict, evidence.golden, cell.runtime)
         if verdict.status == "pass" and (remark := threads.remark_on_pass(cell, first.ran)):
             verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
         # A golden that does not agree with itself is worth reporting.
@@ -124,6 +127,27 @@ def judge_case(
             Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats), blobs=blobs)
         )
     return results
+
+
+def _may_settle_dispute(cell: Cell, verdict: Verdict, evidence: Evidence) -> bool:
+    """Whether the cell would be a second, unrelated source for what a specification says."""
+    if verdict.reason != Reason.GOLDEN_DISPUTED:
+        return False
+    return evidence.golden.follows_specification and cell.runtime != "reference"
+
+
+def _as_third_witness(
+    spec: CaseSpec, evidence: Evidence, runs: Sequence[Outcome], blobs: Blobs
+) -> Verdict | None:
+    """Return a pass if the runs agree with the side of a dispute that follows the specification."""
+    golden = evidence.golden
+    assert golden.rival
+    judge = Judge(spec.case, replace(evidence, golden=replace(golden, rival=None)), spec.tolerance, blobs)
+    verdict = judge.verdict(runs[0], runs[1:])
+    if verdict.status != "pass":
+        return None
+    remark = f"It gives what the specification does, and {golden.rival.label} does not."
+    return replace(verdict, detail=f"{verdict.detail} {remark}".strip())
 
 
 def make_run(

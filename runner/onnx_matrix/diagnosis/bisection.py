@@ -11,7 +11,7 @@ from onnx_matrix.diagnosis.failure import kind_of
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, Window
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
-from onnx_matrix.judging import Unchecked
+from onnx_matrix.judging import Unchecked, independence
 from onnx_matrix.reasons import Reason
 
 
@@ -107,6 +107,7 @@ class _Search:
             next_command = spec.command("explain", "--on", self._cell_to_explain(windows, bad))
         else:
             self._note_doubts(releases)
+        self._note_unwitnessed()
         return Bisection(
             case=spec.case.name,
             series=self._cells[0].series,
@@ -164,6 +165,13 @@ class _Search:
         for result in self._results().values():
             unchecked += result.verdict.unchecked
         return tuple(dict.fromkeys(unchecked))
+
+    def _note_unwitnessed(self) -> None:
+        """Add a note if the passes rest, wholly or in part, on the runtime alone."""
+        for result in self._results().values():
+            if result.verdict.unwitnessed and not result.is_golden:
+                self.notes.append(independence.note(result.verdict.unwitnessed))
+                return
 
     def _note_doubts(self, releases: list[Release]) -> None:
         """Add a note for each reason why a range in which nothing fails is not shown to be sound."""

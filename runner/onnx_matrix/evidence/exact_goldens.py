@@ -7,7 +7,8 @@ import numpy as np
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, models
-from onnx_matrix.evidence import inner_tensors, witnesses
+from onnx_matrix.evidence import inner_tensors
+from onnx_matrix.evidence.panel import witness_of
 from onnx_matrix.evidence.regions import RegionChecker
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome, integrity
@@ -45,7 +46,7 @@ def with_exact_products(case: Case, witness: Witness, evidence_runner: EvidenceR
         products.forbid_rounding(node)
     with inner_tensors.written(proto, case.model) as model:
         (outcome,) = evidence_runner.run([(witness.cell, replace(case, model=model))])
-    exact = witnesses.witness_of(witness.cell, outcome)
+    exact = witness_of(witness.cell, outcome)
     return replace(exact, label=f"{exact.label} with exact products") if exact else None
 
 

@@ -8,6 +8,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model, Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import first_runs, recorded, witnesses
+from onnx_matrix.evidence.panel import witness_of
 from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Golden, Witness
@@ -158,7 +159,7 @@ def _of_ort_file(case: Case, evidence_runner: EvidenceRunner) -> Golden:
     """Return ONNX Runtime's outputs alone. A witness of its graph would confirm a wrong conversion."""
     cell = evidence_runner.cell(UNOPTIMISED)
     (outcome,) = evidence_runner.run([(cell, case)])
-    if witness := witnesses.witness_of(cell, outcome):
+    if witness := witness_of(cell, outcome):
         return Golden("single", f"{cell} alone: no other runtime reads a .ort file.", witness, itself=cell)
     description = f"There is no golden: the newest ONNX Runtime gave no outputs ({outcome.state})."
     return Golden("missing", f"{description} {outcome.detail} Name one with --golden.")
@@ -176,7 +177,7 @@ def _case_to_run(case: Case, choice: GoldenChoice) -> Case:
 
 
 def _from_cell(case: Case, choice: GoldenChoice, outcome: Outcome) -> Golden:
-    if witness := witnesses.witness_of(choice.cell, outcome):
+    if witness := witness_of(choice.cell, outcome):
         precision = outcome.ran.get("precision", "float32")
         precisions = {port.name: precision for port in case.model.outputs if precision != "float32"}
         description = f"{choice.cell}, as you chose."

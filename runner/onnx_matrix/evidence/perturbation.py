@@ -28,9 +28,9 @@ _STRUCTURAL = {
     "Upsample": (1,),
 }
 # These decide without rounding, so data that reaches them untouched has one right answer.
-_DECIDING = {"ArgMax", "ArgMin", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Hardmax", "Less"}
-_DECIDING |= {"LessOrEqual", "NonZero", "Round", "Sign", "TopK", "Unique", "BitCast"}
-_DECIDING |= {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
+DECIDING = {"ArgMax", "ArgMin", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Hardmax", "Less"}
+DECIDING |= {"LessOrEqual", "NonZero", "Round", "Sign", "TopK", "Unique", "BitCast"}
+DECIDING |= {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 # These pass values on as they are.
 _PASSING = {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze"}
 _PASSING |= {"Tile", "Transpose", "Unsqueeze"}
@@ -140,7 +140,7 @@ def _fixed_inputs(node: "pb.NodeProto") -> list[str]:
     """Return the node's inputs that must not move."""
     target = _cast_target(node)
     leaves_floats = bool(target) and not is_float(target)
-    if node.op_type in _DECIDING or leaves_floats:
+    if node.op_type in DECIDING or leaves_floats:
         return list(node.input)
     return [node.input[place] for place in _STRUCTURAL.get(node.op_type, ()) if place < len(node.input)]
 

@@ -7,6 +7,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.verdict import Unwitnessed
 from onnx_matrix.tolerance import Tolerance
 
 
@@ -24,12 +25,14 @@ def with_draws_of(ort: Witness, golden: Golden, case: Case) -> Golden:
     if len(names) == len(case.model.outputs):
         description = f"{ort.label} alone: {others[0].label} draws other random numbers."
         return Golden("single", description, ort, itself=ort.cell)
+    unwitnessed = golden.unwitnessed or Unwitnessed("ort")
     return replace(
         golden,
         description=f"{golden.description} Random outputs come from {ort.label} alone.",
         witness=_with_outputs_of(ort, golden.witness, names),
         rival=_with_outputs_of(ort, golden.rival, names),
         drawn_by=ort.cell,
+        unwitnessed=replace(unwitnessed, random_outputs=tuple(names)),
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from onnx_matrix import __version__, storage
 from onnx_matrix.cases import Case, DataSet, Generation
 from onnx_matrix.errors import StoredFileError, nearest
-from onnx_matrix.judging import Golden
+from onnx_matrix.judging import Golden, independence
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
@@ -178,6 +178,7 @@ def read(root: Path, case: Case) -> Golden:
         description=description,
         itself=None,
         drawn_by=None,
+        unwitnessed=independence.unwitnessed_part(record.golden),
         warnings=warnings,
     )
 

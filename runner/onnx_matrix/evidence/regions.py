@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case, DataSet, models
 from onnx_matrix.cell import Cell
-from onnx_matrix.evidence import goldens, inner_tensors
+from onnx_matrix.evidence import goldens, inner_tensors, panel
 from onnx_matrix.evidence.inner_tensors import InnerTensors
 from onnx_matrix.evidence.products import ProductChecks
 from onnx_matrix.evidence.runner import UNOPTIMISED, EvidenceRunner, note_path
@@ -218,7 +218,7 @@ class RegionChecker:
             severed = replace(
                 whole, model=models.with_traits(model, proto), data_sets=tuple(fed), tolerance=None
             )
-            outcomes = self._runner.run([(_unoptimised(cell), severed) for cell in self._golden_cells()])
+            outcomes = self._run_on_each_side(severed)
         if any(outcome.state != "ok" for outcome in outcomes):
             return None
         if _is_random(self._case) and not _draw_alike(judged, outcomes):
@@ -242,9 +242,16 @@ class RegionChecker:
             by_side.append(misses)
         return by_side
 
+    def _run_on_each_side(self, severed: Case) -> list[Outcome]:
+        cells = [_unoptimised(cell) for cell in self._golden_cells()]
+        part = self._golden.unwitnessed
+        if part and part.operators:
+            return [panel.run_around(cell, severed, part.operators, self._runner) for cell in cells]
+        return self._runner.run([(cell, severed) for cell in cells])
+
     def _golden_cells(self) -> list[Cell | None]:
         """Return the cell of each side. Where two witnesses agree, the one that drew serves for both."""
-        if self._golden.origin == "checked" and _is_random(self._case):
+        if self._golden.origin in ("checked", "partial") and _is_random(self._case):
             return [self._runner.cell(UNOPTIMISED)]
         return [side.cell for side in self._golden.sides]
 

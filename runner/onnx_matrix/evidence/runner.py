@@ -15,7 +15,7 @@ from onnx_matrix.reasons import Reason
 
 REFERENCE = "reference@latest"
 UNOPTIMISED = "ort@latest/opt=disable"
-_WITNESS_SECONDS = 60.0
+WITNESS_SECONDS = 60.0
 # The reference holds the weights several times over.
 _MAX_REFERENCE_BYTES = 1 << 30
 _TOO_SLOW = Outcome("timeout", reason=Reason.TIMEOUT)
@@ -76,7 +76,7 @@ class EvidenceRunner:
 
         One that was once too slow is not waited for again.
         """
-        limit = min(_WITNESS_SECONDS, self.timeout)
+        limit = min(WITNESS_SECONDS, self.timeout)
         slow_notes = [_slow_note(cell, case, limit) for cell, case in jobs]
         to_run = {}
         for number, job in enumerate(jobs):

@@ -233,9 +233,16 @@ def _combine_runs(verdicts: list[Verdict]) -> Verdict:
     first = verdicts[0]
     counts = Counter(verdict.status for verdict in verdicts)
     if counts.keys() == {"pass"}:
-        detail = f"{first.detail} Varies within tolerance over {len(verdicts)} runs.".strip()
+        detail = f"{first.detail} {varying_note(len(verdicts))}".strip()
         largest = max(verdict.largest for verdict in verdicts)
-        return replace(first, reason=Reason.VARIES, detail=detail, identical=False, largest=largest)
+        return replace(
+            first,
+            reason=Reason.VARIES,
+            detail=detail,
+            identical=False,
+            largest=largest,
+            varying_runs=len(verdicts),
+        )
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     if counts.keys() <= FAILING:
         detail = f"Varies from run to run: {tally}. In the first: {first.detail}"
@@ -274,6 +281,10 @@ def _seeded(
 def coverage_note(unchecked: Sequence[Unchecked], seeded: Sequence[str]) -> str:
     """Return the sentences on how much a pass covers, or nothing if it covers all."""
     return f"{unchecked_note(unchecked)} {seeded_note(seeded)}".strip()
+
+
+def varying_note(runs: int) -> str:
+    return f"Varies within tolerance over {runs} runs."
 
 
 def seeded_note(seeded: Sequence[str]) -> str:

@@ -33,9 +33,29 @@ class Witness:
 
 
 @dataclass(frozen=True)
+class Unwitnessed:
+    """What of a golden comes from one runtime alone. If no part is named, all of it does."""
+
+    runtime: str
+    operators: tuple[str, ...] = ()
+    wrapped: tuple[str, ...] = ()
+    """The other operators of each If, Loop or Scan that holds one of those."""
+    random_outputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Golden:
     origin: Literal[
-        "expected", "checked", "settled", "disputed", "single", "cell", "recorded", "missing", "bad-inputs"
+        "expected",
+        "checked",
+        "partial",
+        "settled",
+        "disputed",
+        "single",
+        "cell",
+        "recorded",
+        "missing",
+        "bad-inputs",
     ]
     description: str
     witness: Witness | None = None
@@ -54,6 +74,10 @@ class Golden:
     """The cell that the random outputs alone came from, and that cannot be judged by them."""
     not_random: tuple[str, ...] = ()
     """The outputs that the other model file computes with no random operator."""
+    unwitnessed: Unwitnessed | None = None
+    """Read it through `independence.unwitnessed_part`, since the origin `single` implies it."""
+    follows_specification: bool = False
+    """The dispute is over operators that the witness computes by their specifications."""
 
     @property
     def sides(self) -> list[Witness]:
@@ -170,5 +194,9 @@ class Verdict:
     wrong_regions: tuple[Region, ...] = ()
     seeded: tuple[str, ...] = ()
     """The random outputs that were compared by value, since both sides drew alike."""
+    unwitnessed: Unwitnessed | None = None
+    """For a pass, what it rests on that comes from the cell's own runtime alone."""
+    varying_runs: int = 0
+    """For a pass whose repeats were not all identical, how many runs there were."""
     in_second_run: bool = False
     """It is about the session's second run of the case's only data set, and so are its differences."""

@@ -146,7 +146,8 @@ def _golden_can_decide(spec: CaseSpec, golden: Golden, after: Result) -> bool:
     """Whether the golden can say which of the baseline and the candidate is right."""
     if golden.witness is None:
         return False
-    if golden.origin == "single" and has_no_named_golden(spec):
+    lacks_operators = golden.unwitnessed is not None and bool(golden.unwitnessed.operators)
+    if (golden.origin == "single" or lacks_operators) and has_no_named_golden(spec):
         return False  # a lone witness may share the candidate's faults
     if after.is_golden:
         return golden.origin in ("checked", "settled")  # a candidate cannot vouch for itself

@@ -98,6 +98,8 @@ class ResultView:
 
 
 def status_word(result: Result) -> str:
+    if result.verdict.unwitnessed:
+        return "pass (runtime alone)"
     return "not run" if result.status == "unavailable" else result.status
 
 

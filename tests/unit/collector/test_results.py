@@ -5,16 +5,17 @@ from dataclasses import replace
 import onnx
 import pytest
 
-from onnx_matrix import arrays
+from onnx_matrix import arrays, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import judge_case
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import Evidence
+from onnx_matrix.judging import Evidence, Golden, Witness
 from support import CASES, read_case
 from support.reported import CRASH, NO_GPU, WRONG, run_of
 from support.screens import screen_of
+from support.verdicts import f32, ran, stored
 
 
 def test_an_expected_mismatch_does_not_excuse_a_crash_in_a_repeat(tmp_path):
@@ -45,4 +46,24 @@ def test_the_prelu_output_reported_against_tvm_is_a_mismatch(blobs, file, status
     outcome = Outcome("ok", ({spec.case.model.outputs[0].name: output},))
     evidence = Evidence(goldens.golden_without_run(spec.case, spec.golden))
     (result,) = judge_case(spec, evidence, {Cell("tvm", "0.22.0"): [outcome]}, blobs)
+    assert result.status == status
+
+
+@pytest.mark.parametrize(
+    ("follows_specification", "runtime", "value", "status"),
+    [
+        (True, "ort", 1, "pass"),
+        (True, "ort", 2, "inconclusive"),
+        (True, "reference", 1, "inconclusive"),
+        (False, "ort", 1, "inconclusive"),
+    ],
+)
+def test_a_cell_that_sides_with_a_specification_is_the_third_witness(
+    tmp_path, follows_specification, runtime, value, status
+):
+    run = run_of(tmp_path, {"a": {"ort@1.20.1": WRONG}})
+    sides = Witness("the reference", stored(f32(1))), Witness("the newest", stored(f32(2)))
+    golden = Golden("disputed", "", *sides, follows_specification=follows_specification)
+    runs = {Cell(runtime, "1.20.1"): [ran(f32(value))]}
+    (result,) = judge_case(run.subject("a"), Evidence(golden), runs, storage.cached_blobs())
     assert result.status == status

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable
 
 from onnx_matrix.collector import CaseSpec, Run
 from onnx_matrix.judging import Golden
-from onnx_matrix.judging.judge import coverage_note, seeded_note
-from onnx_matrix.reasons import Reason
+from onnx_matrix.judging.judge import seeded_note, varying_note
 from onnx_matrix.reports.document import ScreenBlock, Text
 from onnx_matrix.reports.messages import plain_message
 from onnx_matrix.reports.text import counted, distinct, fold_names, shorten
-from onnx_matrix.runtimes.threads import ONE_THREAD
 
 _MAX_NOTES = 6
 _WARNING = "Warning: "
@@ -22,10 +20,8 @@ def of_run(run: Run) -> list[ScreenBlock]:
         verdict = result.verdict
         if verdict.seeded:
             cases_by_note.setdefault(seeded_note(verdict.seeded), []).append(result.case)
-        if verdict.reason == Reason.VARIES:
-            note = verdict.detail.removeprefix(coverage_note(verdict.unchecked, verdict.seeded))
-            note = note.replace(ONE_THREAD, "").strip()
-            cases_by_note.setdefault(note, []).append(result.case)
+        if verdict.varying_runs:
+            cases_by_note.setdefault(varying_note(verdict.varying_runs), []).append(result.case)
     notes = list(cases_by_note)
     if len(notes) > _MAX_NOTES:
         notes = _warnings_first(notes)

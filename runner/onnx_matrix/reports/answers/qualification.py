@@ -3,6 +3,7 @@
 from onnx_matrix.collector import Run
 from onnx_matrix.qualification import Qualification
 from onnx_matrix.reports.answers import case_notes, changes, common, explanation, gaps, waivers
+from onnx_matrix.reports.answers.independence import passed_on_runtime_alone
 from onnx_matrix.reports.document import (
     TONE_OF_EXIT_CODE,
     Block,
@@ -48,6 +49,7 @@ def document(qualification: Qualification, run: Run) -> Document:
         *changes.in_banner(qualification, run),
         *waivers.sentences(qualification, run),
         *gaps.sentences(qualification),
+        *passed_on_runtime_alone(run),
     )
     return common.make_document(
         "qualify",
@@ -98,6 +100,7 @@ def _summary(qualification: Qualification, run: Run) -> Summary:
         *changes.summary(qualification, run),
         gaps.paragraph(qualification, run),
         case_notes.of_qualification(run),
+        [Text(sentence, "note") for sentence in passed_on_runtime_alone(run)],
         *waivers.summary(qualification, run),
     ]
     for each in qualification.explanations:

@@ -8,6 +8,7 @@ from onnx_matrix.judging import FAILING
 from onnx_matrix.reasons import SELF_EXPLAINING
 from onnx_matrix.reports.answers import case_notes, common, failures
 from onnx_matrix.reports.answers.coverage import not_compared
+from onnx_matrix.reports.answers.independence import passed_on_runtime_alone
 from onnx_matrix.reports.answers.regions import passed_by_regions
 from onnx_matrix.reports.document import Decision, Document, Grid, ScreenBlock, Summary, Table, Text
 from onnx_matrix.reports.failure_groups import Group, distinct_failures
@@ -21,7 +22,7 @@ def document(run: Run) -> Document:
     view = ResultView(run)
     groups = distinct_failures(run.results)
     decision = _decide(view)
-    gaps = [*not_compared(run), *passed_by_regions(run)]
+    gaps = [*not_compared(run), *passed_by_regions(run), *passed_on_runtime_alone(run)]
     summary: Summary = [
         [Grid(run)],
         *failures.summary(groups, run),

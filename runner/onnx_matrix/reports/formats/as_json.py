@@ -12,7 +12,7 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import MatrixError
 from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
-from onnx_matrix.judging.verdict import Noise, Region
+from onnx_matrix.judging.verdict import Noise, Region, Unwitnessed
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports.run_notes import run_notes
 from onnx_matrix.storage import FORMAT
@@ -62,6 +62,7 @@ class ResultEntry(Place):
     detail: str
     differences: tuple[Difference, ...]
     not_compared: tuple[Unchecked, ...]
+    unwitnessed: Unwitnessed | None
     largest_error: float
     noise: float | None
     regions: int
@@ -189,6 +190,7 @@ def of_result(result: Result) -> ResultEntry:
         "detail": verdict.detail,
         "differences": verdict.differences,
         "not_compared": verdict.unchecked,
+        "unwitnessed": verdict.unwitnessed,
         "largest_error": verdict.largest,
         "noise": verdict.noise,
         "regions": verdict.regions,

@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
+from onnx_matrix.judging import independence
 from onnx_matrix.judging.judge import unchecked_note
 from onnx_matrix.printable import legible
 from onnx_matrix.reports.document import Decision, Document
@@ -64,8 +65,11 @@ def _add_verdict(test: Element, result: Result, view: ResultView) -> None:
     verdict = result.verdict
     tone = view.tone(result)
     if tone == "good":
-        if verdict.unchecked:
-            SubElement(test, "system-out").text = legible(unchecked_note(verdict.unchecked))
+        notes = unchecked_note(verdict.unchecked)
+        if verdict.unwitnessed:
+            notes += f" {verdict.reason}: {independence.note(verdict.unwitnessed)}"
+        if notes:
+            SubElement(test, "system-out").text = legible(notes.strip())
         return
     detail = " ".join(part for part in (view.remark(result), verdict.detail) if part)
     message = legible(shorten(f"{view.label(result)}: {detail}", 600))

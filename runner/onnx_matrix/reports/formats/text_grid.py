@@ -34,6 +34,7 @@ class Mark:
 
 
 _PASS = Mark("pass", ".", "green")
+_PASS_ALONE = Mark("pass~", "~", "green", "a pass that rests on the runtime alone")
 _BLANK = Mark("", _SPACE, "dim")
 _GOLDEN = Mark("golden", "g", "dim", "the golden itself, not counted")
 _MARKS = {
@@ -104,7 +105,7 @@ def _sections_by_runtime(run: Run) -> dict[str, list[_Section]]:
 def _mark(result: Result) -> Mark:
     if result.is_golden:
         return _GOLDEN
-    mark = _MARKS[result.status]
+    mark = _PASS_ALONE if result.verdict.unwitnessed else _MARKS[result.status]
     if result.excused:
         return replace(mark, colour="dim")
     if result.expectation and result.expectation.status != "pass":

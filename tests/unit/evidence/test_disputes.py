@@ -1,0 +1,39 @@
+"""Votes that float32 may have swayed, with cells that do as they are told."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from support import read_case, text_model, write_case
+from support.witnesses import ScriptedRunner, X, golden_of, right, scripted_cells, wrong
+
+
+def infinite(x):
+    return x * np.float32(np.inf)
+
+
+class WideningRunner(ScriptedRunner):
+    """TVM is right in float64, and does not run the copy that shows which node is wrong."""
+
+    def _run(self, request):
+        outputs = request.case.model.output_names
+        if request.cell.runtime == "tvm" and "Cast" in request.case.model.ops:
+            return ScriptedRunner({"tvm": right if len(outputs) == 1 else "error"})._run(request)
+        return super()._run(request)
+
+
+def softmax_case(tmp_path):
+    model = text_model("g (float[50] x) => (float[50] y) { y = Softmax(x) }")
+    return read_case(write_case(tmp_path / "softmax", model, [X]))
+
+
+def test_runtimes_cannot_outvote_a_number_with_an_infinity(tmp_path, empty_cache):
+    case = softmax_case(tmp_path)
+    assert golden_of(case, scripted_cells(reference=right, ort=wrong, openvino=wrong)).origin == "settled"
+    overflowing = scripted_cells(reference=right, ort=infinite, openvino=infinite)
+    assert golden_of(case, overflowing).origin == "disputed"
+
+
+def test_a_vote_that_changes_in_float64_does_not_count(tmp_path, empty_cache):
+    runner = WideningRunner({"reference": right, "ort": wrong, "openvino": wrong, "tvm": wrong})
+    assert golden_of(softmax_case(tmp_path), replace(scripted_cells(), runner=runner)).origin == "disputed"
