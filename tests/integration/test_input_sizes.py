@@ -88,7 +88,7 @@ def test_unnamed_axes_that_meet_inside_an_if_get_one_size(tmp_path, shape, batch
 def test_each_branch_gets_the_length_that_it_needs(tmp_path):
     finished = run(tmp_path, RATES, {"wide": (512,), "narrow": (256,)})
     assert (finished.exit_code, finished.plan.subjects[0].case.not_reached) == (0, ())
-    assert (shapes(finished, 0)["x"], shapes(finished, 1)["x"]) == ((2, 256), (2, 512))
+    assert (shapes(finished, 0)["x"], shapes(finished, -1)["x"]) == ((2, 256), (2, 512))
 
 
 def test_an_input_gets_longer_than_its_reflected_padding(tmp_path):
@@ -98,7 +98,8 @@ def test_an_input_gets_longer_than_its_reflected_padding(tmp_path):
 
 def test_a_longer_sample_follows_one_that_leaves_the_output_empty(tmp_path):
     finished = run(tmp_path, TAIL)
-    assert (finished.exit_code, shapes(finished), shapes(finished, 1)) == (0, {"x": (2, 13)}, {"x": (2, 512)})
+    assert finished.exit_code == 0
+    assert (shapes(finished), shapes(finished, -1)) == ({"x": (2, 13)}, {"x": (2, 512)})
 
 
 def test_a_golden_holds_the_sizes_that_were_found(tmp_path):

@@ -108,7 +108,7 @@ def test_a_recorded_golden_keeps_its_draws_and_one_without_them_is_no_fault():
     assert ask("golden", case, "--into", "kept", cwd=".")[0] == 0
     assert [each.status for each in verdicts(case, [OLDER, NEWEST], golden="kept")] == ["mismatch", "pass"]
     (path,) = Path("kept").glob("*/golden.json")
-    path.write_text(path.read_text().replace('"generator"', '"unknown"'))
+    path.write_text(path.read_text().replace('generator"', 'unknown"'))
     run = onnx_matrix.run(case, OLDER, Options(golden="kept"))
     judged = run.results[0].verdict
     (evidence,) = run.evidence.values()

@@ -15,7 +15,7 @@ from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, models
 from onnx_matrix.cell import Cell
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
-from onnx_matrix.execution import Outcome, integrity
+from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, declarations, gauges
 from onnx_matrix.graph.declarations import MAIN_GRAPH, Facts
 from onnx_matrix.graph.ports import Port
@@ -66,7 +66,11 @@ def is_cause(
     """Return, for each cell's failure, whether the contradiction accounts for it."""
     if contradiction.mended is None:
         return [len(outcome.outputs) >= contradiction.data_set for _, outcome in failures]
-    outcomes = evidence_runner.run([(cell, contradiction.mended) for cell, _ in failures])
+    # In the same order of runs, or a fault of a second run would seem to be mended.
+    requests = [
+        Request(cell, contradiction.mended, evidence_runner.fresh, twice=True) for cell, _ in failures
+    ]
+    outcomes = evidence_runner.runner.run_many(requests)
     return [outcome.state in ("ok", "unsupported") for outcome in outcomes]
 
 

@@ -146,6 +146,8 @@ def _nodes(reduction: Reduction, good: str) -> Step:
         sentence += f" against {good}"
     if not reduction.minimal:
         sentence += "; it may not be the smallest"
+    if not count:
+        return Step("Nodes", Text(f"{sentence}. The fault needs only an input that is also an output."))
     blocks: list[Text | Graph] = [_graph(reduction.nodes, reduction)]
     blocks += _places(reduction.nodes, "In")
     blocks += _places(reduction.inner_nodes, "Kept inside")
