@@ -100,7 +100,7 @@ def test_the_cell_that_drew_for_the_golden_is_not_passed_on_its_own_draws():
     )
     drawer, other = verdicts(case, [f"{NEWEST}/opt=disable", OLDER], repeat=2)
     assert (drawer.status, drawer.seeded, drawer.unchecked[0].output) == ("pass", (), "r")
-    assert (other.status, other.seeded, other.reason) == ("pass", ("r",), "")
+    assert (other.status, other.seeded, other.reason) == ("pass", ("r",), "runtime-alone")
 
 
 def test_a_recorded_golden_keeps_its_draws_and_one_without_them_is_no_fault():

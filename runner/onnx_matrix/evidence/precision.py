@@ -62,9 +62,8 @@ class HigherPrecision:
         losers = " and ".join(witness.label for witness in weak)
         loss = f"In float32, {', '.join(faults)} overflows or loses precision on {losers}."
         if winner := panel.side_of(self.exact):
-            return Golden(
-                "settled", f"{winner.label}, backed by runs in float64. {loss}", winner, itself=winner.cell
-            )
+            # Its own cell is still a result, since other runs than its own have shown it to be right.
+            return Golden("settled", f"{winner.label}, backed by runs in float64. {loss}", winner)
         winner = replace(self.exact, label=f"{self.exact.label} in float64")
         return Golden("settled", f"{winner.label}. {loss}", winner)
 

@@ -1,5 +1,7 @@
 """What becomes of one case, from the outcomes of the baseline and the candidate."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from onnx_matrix.collector import CaseSpec
 from onnx_matrix.collector.results import judge_case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness
+from onnx_matrix.judging.verdict import Unwitnessed
 from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.qualification.baseline import compare_results
 from onnx_matrix.qualification.changes import classify
@@ -47,6 +50,8 @@ def change(tmp_path):
         spec = CaseSpec(Case("case", Model("", "", 0, (), ports), sets), golden=choice)
         witness = None if origin in ("missing", "bad-inputs") else Witness("golden", want)
         golden = Golden(origin, "", witness, rival and Witness("rival", outcome(rival).outputs), itself)
+        if origin == "partial":
+            golden = replace(golden, unwitnessed=Unwitnessed("ort", ("own.Gap",)))
         evidence = Evidence(golden, tuple(dict.fromkeys(each, 0.002) for each in want))
         runs = {OLD: [outcome(before)], NEW: [outcome(side) for side in (after, *repeats)]}
         results = judge_case(spec, evidence, runs, blobs)
@@ -89,7 +94,7 @@ def test_with_a_golden_that_can_be_trusted(change, origin, before, after, kind):
     assert change(before, after, origin) == kind
 
 
-@pytest.mark.parametrize("origin", ["missing", "single"])
+@pytest.mark.parametrize("origin", ["missing", "single", "partial"])
 @pytest.mark.parametrize(
     ("before", "after", "kind"),
     [
