@@ -42,5 +42,5 @@ def test_files_travel_both_ways_and_spare_ones_are_dropped(tmp_path, monkeypatch
             outcome = worker.run(Request(CELL, case), 60)
             assert_exact(outcome, case)
             assert storage.cached_blobs().path(outcome.outputs[0]["y"].blob).stat().st_size == 16
-            held = [model.parent.name for model in storage.scratch().rglob("model.onnx")]
+            held = [model.parent.name for model in storage.scratch().rglob("models/*/model.onnx")]
             assert held == [case.model.digest]
