@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import host_arch, host_system
 
 # These choose where a cell runs; every other option goes to the runtime.
 PLATFORM_OPTIONS = ("cpu", "python", "via")
@@ -14,6 +14,13 @@ CONFIG_PREFIX = "config."
 # The user names the rest of these keys. They keep their letter case, and their values have escapes.
 OPEN_PREFIXES = (VARIABLE_PREFIX, CONFIG_PREFIX)
 DEFAULT_ARM_CPU = "neoverse-n1"
+# The system that each value of `via=` runs. `native` runs this machine's.
+_SYSTEM_OF_VIA = {"docker": "linux", "qemu": "linux", "wine": "windows"}
+
+
+def system_via(via: str) -> str:
+    """Return the system that a platform's workers run on."""
+    return _SYSTEM_OF_VIA.get(via) or host_system()
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class Cell:
     cuda: bool = False
     options: tuple[tuple[str, str], ...] = ()
     build: Build | None = None
+    os: str | None = None
+    """`linux`, `macos` or `windows`."""
 
     def __str__(self) -> str:
         return "/".join([f"{self.runtime}@{self.version}", *self.qualifiers()])
@@ -46,6 +55,8 @@ class Cell:
     def qualifiers(self) -> list[str]:
         """The parts after the version."""
         parts = []
+        if self.os:
+            parts.append(self.os)
         if self.arch:
             parts.append(self.arch)
         if self.cuda:
@@ -56,6 +67,20 @@ class Cell:
     def series(self) -> str:
         """The cell's name without its version, which all its releases share."""
         return "/".join([self.runtime, *self.qualifiers()])
+
+    @property
+    def fixed_os(self) -> str | None:
+        """The system that the cell names, or that alone can run it as it asks. Otherwise None."""
+        if self.os:
+            return self.os
+        if system := _SYSTEM_OF_VIA.get(self.option("via") or ""):
+            return system
+        is_image = self.build is not None and self.build.image is not None
+        return "linux" if is_image or self.option("cpu") else None
+
+    @property
+    def real_os(self) -> str:
+        return self.fixed_os or host_system()
 
     @property
     def real_arch(self) -> str:

@@ -17,7 +17,8 @@ ARCHITECTURES = {
     "arm64": "arm64",
     "aarch64": "arm64",
 }
-_SYSTEMS = {"darwin": "macos", "win32": "windows"}
+SYSTEMS = ("linux", "macos", "windows")
+_SYSTEM_NAMES = {"darwin": "macos", "win32": "windows"}
 
 
 def arch_named(machine: str) -> str:
@@ -27,7 +28,7 @@ def arch_named(machine: str) -> str:
 
 def host_system() -> str:
     """Return `linux`, `macos` or `windows`; for any other system, Python's name."""
-    return _SYSTEMS.get(sys.platform, sys.platform)
+    return _SYSTEM_NAMES.get(sys.platform, sys.platform)
 
 
 @functools.cache

@@ -65,11 +65,10 @@ class Target:
     variables: tuple[tuple[str, str], ...] = ()
     """Environment variables that the cell sets for its worker."""
     os: str | None = None
-    """`linux`, `macos` or `windows`. None leaves it to the platform, which then sets it."""
+    """`linux`, `macos` or `windows`. None is this machine's."""
 
     @property
     def system(self) -> str:
-        """The system that was asked for or chosen, and otherwise this machine's."""
         return self.os or host_system()
 
     @property

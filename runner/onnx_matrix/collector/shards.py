@@ -18,13 +18,14 @@ def shard(cells: Sequence[Cell], which: str) -> Part:
         raise UsageError(f"'{which}' is not a shard.", "Write it like 2/4, counting from 1.")
     number = int(match[1])
     count = int(match[2])
-    environments: dict[tuple[str, str, str, str, str], list[Cell]] = {}
+    environments: dict[tuple[str, ...], list[Cell]] = {}
     for cell in cells:
-        key = (cell.arch or "x86_64", str(cell.cuda), cell.runtime, cell.version, cell.option("python") or "")
+        place = (cell.os or "linux", cell.arch or "x86_64", str(cell.cuda))
+        key = (*place, cell.runtime, cell.version, cell.option("python") or "")
         environments.setdefault(key, []).append(cell)
     loads = [0] * count
     chosen: set[Cell] = set()
-    # By architecture first, so that the emulated environments are spread evenly too.
+    # By platform first, so that the emulated environments are spread evenly too.
     for key in sorted(environments):
         lightest = loads.index(min(loads))
         loads[lightest] += _INSTALL_COST + len(environments[key])

@@ -37,7 +37,7 @@ def require_pass(worker: WorkerConnection, key: str, cell: Cell) -> None:
     if worker.environment.cacheable and mark.exists():
         return
     case = _doubling_case()
-    plain = Cell(cell.runtime, cell.version, cell.arch, cell.cuda, build=cell.build)
+    plain = Cell(cell.runtime, cell.version, cell.arch, cell.cuda, build=cell.build, os=cell.os)
     outcome = worker.run(Request(plain, case), DEFAULT_TIMEOUT)
     if outcome.state == "unavailable":
         raise Unavailable(outcome.reason, outcome.detail, outcome.log)

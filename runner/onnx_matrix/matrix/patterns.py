@@ -28,6 +28,8 @@ class Pattern:
             return True
         if named.runtime != cell.runtime:
             return False
+        if named.os not in (None, cell.real_os):
+            return False
         if named.arch not in (None, cell.real_arch):
             return False
         if named.cuda and not cell.cuda:
@@ -80,9 +82,9 @@ def parse(text: str, catalogue: Catalogue, among: Sequence[Cell] = ()) -> Patter
     any_version = Pattern(named)
     if not named.version:
         return any_version
-    # One cell on the CPU and one on cuda stand for all, as there are no more lists than these.
-    samples = {cell.cuda: cell for cell in among if any_version.matches(cell)}
-    versions_by_cuda = {}
+    # The device and the system decide which releases there are, so one cell of each pair stands for all.
+    samples = {(cell.cuda, cell.real_os): cell for cell in among if any_version.matches(cell)}
+    versions_by_cuda: dict[bool, tuple[str, ...]] = {}
     failures = []
     for sample in samples.values() or [syntax.parse(text)]:
         try:
@@ -90,7 +92,8 @@ def parse(text: str, catalogue: Catalogue, among: Sequence[Cell] = ()) -> Patter
         except NoSuchVersion as failure:
             failures.append(failure)
         else:
-            versions_by_cuda[sample.cuda] = tuple(cell.version for cell in cells)
+            found = [*versions_by_cuda.get(sample.cuda, ()), *(cell.version for cell in cells)]
+            versions_by_cuda[sample.cuda] = tuple(dict.fromkeys(found))
     if not versions_by_cuda:
         raise failures[0]
     return Pattern(named, versions_by_cuda.get(False, ()), versions_by_cuda.get(True, ()))

@@ -1,4 +1,4 @@
-"""Cell strings: RUNTIME@VERSION[/ARCH][/cuda][/key=value...]."""
+"""Cell strings: RUNTIME@VERSION[/OS][/ARCH][/cuda][/key=value...]."""
 
 import re
 from dataclasses import replace
@@ -7,9 +7,10 @@ from urllib.parse import unquote
 from onnx_matrix import runtimes
 from onnx_matrix.cell import CONFIG_PREFIX, OPEN_PREFIXES, VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
-from onnx_matrix.host import ARCHITECTURES
+from onnx_matrix.host import ARCHITECTURES, SYSTEMS
 
-_PLATFORM_WORDS = ("x86_64", "arm64", "cuda")
+_PLATFORM_WORDS = (*SYSTEMS, "x86_64", "arm64", "cuda")
+_SYSTEM_ALIASES = {"mac": "macos", "osx": "macos", "darwin": "macos", "win": "windows"}
 _CONFIG_WORDS = ("config", "session.", "optimization.", "mlas.", "ep.")
 _SWITCH_WORDS = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 # An adapter sets these itself, so a cell that named one would not get what it says.
@@ -87,10 +88,15 @@ def _with_option(cell: Cell, part: str) -> Cell:
 
 
 def _with_platform(cell: Cell, part: str) -> Cell:
-    """Add an architecture or a device to the cell."""
+    """Add a system, an architecture or a device to the cell."""
     word = part.lower()
     if word == "cuda":
         return replace(cell, cuda=True)
+    system = _SYSTEM_ALIASES.get(word, word)
+    if system in SYSTEMS:
+        if cell.os not in (None, system):
+            raise UsageError("One cell has two systems.", "List a cell for each.")
+        return replace(cell, os=system)
     if word.startswith(OPEN_PREFIXES):
         named = "variable" if word.startswith(VARIABLE_PREFIX) else "entry"
         raise UsageError(f"'{part}' gives the {named} no value.", f"Write it like {part}=1.")

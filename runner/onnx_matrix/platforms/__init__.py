@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import cast
 
 from onnx_matrix import storage
+from onnx_matrix.cell import system_via
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_system
 from onnx_matrix.log import Log
 from onnx_matrix.platforms import gpu, variables
 from onnx_matrix.platforms.base import Environment, ExitStatus, Platform, Transport
@@ -42,11 +44,12 @@ def _from_first_platform(requirements: Requirements, target: Target, log: Log) -
             return _from_platform("docker", requirements, target, log)
     storage.mark_cache_in_use()
     failures = []
-    choices = [target.via] if target.via else list(PLATFORMS)
-    for via in choices:
+    was_tried = False
+    for via in _choices(target):
         if obstacle := _obstacle(via, requirements, target):
             failures.append(obstacle)
             continue
+        was_tried = True
         try:
             return _from_platform(via, requirements, target, log)
         except Unavailable as failure:
@@ -54,16 +57,35 @@ def _from_first_platform(requirements: Requirements, target: Target, log: Log) -
                 raise
             failures.append(failure)
     detail = " ".join(dict.fromkeys(failure.detail for failure in failures))
+    if target.system != host_system() and not target.via and not was_tried:
+        raise _no_system(target, detail)
     raise Unavailable(failures[-1].reason, detail, "".join(failure.log for failure in failures))
 
 
+def _choices(target: Target) -> list[str]:
+    """List the platforms to try. No other system stands in for the target's."""
+    if target.via:
+        return [target.via]
+    if target.system == host_system() and target.system != "linux":
+        return ["native"]
+    return [via for via in PLATFORMS if system_via(via) == target.system]
+
+
 def _obstacle(via: str, requirements: Requirements, target: Target) -> Unavailable | None:
-    platform = platform_named(via)
-    if target.os not in (None, platform.SYSTEM):
-        return Unavailable(Reason.NO_EMULATOR, f"via={via} runs {platform.SYSTEM}, not {target.os}.")
-    return platform.obstacle(requirements, target)
+    if system_via(via) != target.system:
+        return _no_system(target, f"via={via} runs {system_via(via)}.")
+    obstacle = platform_named(via).obstacle(requirements, target)
+    if obstacle and obstacle.reason == Reason.WRONG_ARCHITECTURE and target.system != "linux":
+        remedy = f"For the Linux build, which can be emulated, write linux/{target.arch}."
+        return Unavailable(obstacle.reason, f"{obstacle.detail} {remedy}")
+    return obstacle
+
+
+def _no_system(target: Target, why: str) -> Unavailable:
+    remedy = f"Run the cell on a {target.system} host and `collect` both runs, or mark it `optional: true`."
+    sentences = [f"This machine cannot run this {target.system} cell.", why, remedy]
+    return Unavailable(Reason.NO_SYSTEM, " ".join(filter(None, sentences)))
 
 
 def _from_platform(via: str, requirements: Requirements, target: Target, log: Log) -> Environment:
-    platform = platform_named(via)
-    return platform.prepare(requirements, replace(target, os=platform.SYSTEM), log)
+    return platform_named(via).prepare(requirements, replace(target, os=target.system), log)

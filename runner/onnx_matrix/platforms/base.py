@@ -68,9 +68,6 @@ class Transport(Protocol):
 class Platform(Protocol):
     """Met by the modules listed in `PLATFORMS`."""
 
-    SYSTEM: str
-    """The system that its workers run on."""
-
     def obstacle(self, requirements: Requirements, target: Target) -> Unavailable | None:
         """Why this platform cannot serve, found quickly and without downloading anything."""
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from onnx_matrix import host, packages
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.host import host_arch, host_system
+from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.platforms import gpu
 from onnx_matrix.platforms.base import Environment, Transport
@@ -12,7 +12,6 @@ from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
-SYSTEM = host_system()
 
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:

@@ -17,7 +17,6 @@ from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
-SYSTEM = "linux"
 _GLIBC = "2.34"
 _LOADERS = {"arm64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 _COMPILED = "compiled.json"
@@ -29,10 +28,8 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if target.cuda or requirements.gpu:
         return Unavailable(Reason.NEEDS_NATIVE, "An emulated CPU cannot drive a GPU.")
     if not host.IS_LINUX:
-        remedy = "Start a container engine such as Docker Desktop, or run these cells on Linux."
-        return Unavailable(
-            Reason.NO_EMULATOR, f"Only Linux can emulate {target.arch} with no engine. {remedy}"
-        )
+        remedy = "Start a container engine such as Docker Desktop."
+        return Unavailable(Reason.NO_EMULATOR, f"Plain QEMU needs a Linux host. {remedy}")
     if requirements.interpreter and target.arch != host_arch():
         remedy = f"Give the build as a wheel for {target.arch}."
         return Unavailable(

@@ -89,11 +89,14 @@ def _on_platform(named: Cell, platform: Cell) -> Cell:
         common = {option.name for option in runtimes.COMMON_OPTIONS}
         common |= {VARIABLE_PREFIX + name for name in platform.variables()}
         options = {key: value for key, value in options.items() if key in common}
-    if named.arch and named.arch != platform.real_arch:
+    is_other_system = named.fixed_os not in (None, platform.real_os)
+    if is_other_system or named.arch not in (None, platform.real_arch):
         options.pop("cpu", None)
         options.pop("via", None)
     options.update(named.options)
     cell = replace(named, arch=named.arch or platform.arch, cuda=named.cuda or platform.cuda)
+    if not is_other_system:
+        cell = replace(cell, os=named.os or platform.os)
     return cell.with_options(**options)
 
 

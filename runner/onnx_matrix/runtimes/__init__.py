@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnx_matrix import packages
 from onnx_matrix.cell import CONFIG_PREFIX, DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
@@ -86,7 +86,7 @@ def same_cell(one: Cell, other: Cell) -> bool:
 
 
 def _identity(cell: Cell) -> tuple[object, ...]:
-    return cell.runtime, cell.version, cell.build, cell.real_arch, cell.cuda
+    return cell.runtime, cell.version, cell.build, cell.real_os, cell.real_arch, cell.cuda
 
 
 def requirements_of(cell: Cell) -> Requirements:
@@ -111,4 +111,5 @@ def requirements_of(cell: Cell) -> Requirements:
 
 def target_of(cell: Cell) -> Target:
     variables = tuple(cell.variables().items())
-    return Target(cell.real_arch, cell.option("cpu"), cell.option("via"), cell.cuda, variables)
+    system = None if cell.real_os == host_system() else cell.real_os
+    return Target(cell.real_arch, cell.option("cpu"), cell.option("via"), cell.cuda, variables, system)

@@ -57,24 +57,6 @@ def test_a_platform_that_brings_its_own_python_declines_another_source(other_sou
     assert obstacle.reason == "needs-native"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs another system than Windows")
-def test_only_a_platform_of_the_system_that_is_asked_for_serves(monkeypatch, empty_cache):
-    requirements = Requirements("ort", "onnxruntime", "1.20.1")
-    windows = Target(host_arch(), os="windows")
-    with pytest.raises(Unavailable, match="via=docker runs linux, not windows"):
-        platforms.prepare(requirements, windows, print)
-    platform = SimpleNamespace(
-        SYSTEM="windows",
-        obstacle=lambda requirements, target: None,
-        prepare=lambda requirements, target, log: platforms.Environment(
-            requirements, target, "other", "python.exe", None, (), {}
-        ),
-    )
-    monkeypatch.setitem(sys.modules, "other_platform", platform)
-    monkeypatch.setitem(platforms.PLATFORMS, "other", "other_platform")
-    assert platforms.prepare(requirements, windows, print).via == "other"
-
-
 def test_wheels_for_windows_install_on_any_host(tmp_path, empty_cache):
     wheel = write_wheel(tmp_path, "demo", "1.0", {"demo.py": "windows"}, tag="cp311-cp311-win_amd64")
     requirements = Requirements("", "demo", None, wheel=str(wheel))

@@ -1,13 +1,16 @@
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from onnx_matrix import host, platforms
+from onnx_matrix import host, platforms, runtimes
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
+from onnx_matrix.matrix import syntax
 from onnx_matrix.packages import debian
 from onnx_matrix.platforms import docker, gpu, native, qemu
+from onnx_matrix.reasons import ABSENT_HARDWARE
 from onnx_matrix.requirements import Requirements, Target
 
 REQUIREMENTS = Requirements("ort", "onnxruntime", "1.20.1")
@@ -87,6 +90,43 @@ def test_off_linux_a_foreign_architecture_asks_for_an_engine(monkeypatch):
     cause = refusal(Target(FOREIGN))
     assert cause.reason == "no-emulator"
     assert "Docker Desktop" in cause.detail
+
+
+def target_of(text):
+    return runtimes.target_of(syntax.parse(text))
+
+
+@pytest.fixture(params=["darwin", "win32"])
+def off_linux(request, monkeypatch):
+    monkeypatch.setattr(host, "sys", SimpleNamespace(platform=request.param))
+    monkeypatch.setattr(host, "IS_LINUX", False)
+
+
+def test_off_linux_a_linux_cell_goes_to_a_container_and_any_other_does_not(off_linux, engine):
+    assert chosen(target_of("ort")) == "native"
+    assert chosen(target_of("ort/linux")) == chosen(target_of("ort/cpu=max")) == "docker"
+    assert chosen(target_of("ort/via=docker")) == "docker"
+    assert refusal(target_of("ort/linux/via=native")).reason == "no-system"
+    assert f"write linux/{FOREIGN}" in refusal(target_of(f"ort/{FOREIGN}")).detail
+
+
+def test_off_linux_with_no_engine_linux_is_an_absent_system(off_linux):
+    cause = refusal(target_of("ort/linux"))
+    assert cause.reason == "no-system"
+    assert "Docker Desktop" in cause.detail
+
+
+def test_an_engine_that_fails_is_no_absent_system(off_linux, engine, monkeypatch):
+    monkeypatch.setattr(docker, "prepare", raising("no-image"))
+    assert refusal(target_of("ort/linux")).reason not in ABSENT_HARDWARE
+
+
+@linux_only
+@pytest.mark.parametrize("text", ["macos", "macos/via=docker", "windows/via=native", "windows/arm64"])
+def test_no_other_system_stands_in(engine, text):
+    cause = refusal(target_of(f"ort/{text}"))
+    assert cause.reason == "no-system"
+    assert "optional: true" in cause.detail
 
 
 @pytest.mark.parametrize("arch", [HOST, FOREIGN])

@@ -19,7 +19,6 @@ from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, external_data
 from onnx_matrix.judging import FAILING
 from onnx_matrix.packages.base import Replay
-from onnx_matrix.platforms import docker
 from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
 from onnx_matrix.platforms.emulators import QEMU_ARCH
 from onnx_matrix.requirements import Target
@@ -92,8 +91,7 @@ def _direct_commands(replay: Replay, target: Target, cpu: str | None, variables:
 
 
 def _container_command(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> str:
-    system = target.os or docker.SYSTEM
-    words = ["docker", "run", "--rm", "--platform", f"{system}/{DOCKER_ARCH[target.arch]}"]
+    words = ["docker", "run", "--rm", "--platform", f"linux/{DOCKER_ARCH[target.arch]}"]
     if cpu:
         words += ["-e", f"QEMU_CPU={cpu}"]
     for name, value in variables.items():

@@ -33,8 +33,8 @@ class _Packer:
 
     def pack(self, request: Request) -> Request:
         """Note the request's files, and return it with their relative paths."""
-        # No architecture means the client's, which need not be the worker's.
-        cell = replace(request.cell, arch=request.cell.real_arch)
+        # No system or architecture means the client's, which need not be the worker's.
+        cell = replace(request.cell, os=request.cell.real_os, arch=request.cell.real_arch)
         if cell.build and cell.build.wheel:
             wheel = self._add_by_content(Path(cell.build.wheel))
             cell = replace(cell, build=replace(cell.build, wheel=wheel))

@@ -101,7 +101,9 @@ def choose_python(requirements: Requirements, machine: Machine, release: Release
     minors = python_minors(release, machine)
     if not minors:
         offered = ", ".join(sorted({wheel.rpartition("-")[2] for wheel in release.wheels})) or "none"
-        detail = f"{requirements.label} has no wheel for this system on {machine.arch}."
+        detail = f"{requirements.label} has no wheel for {machine.system} on {machine.arch}."
+        if machine.system != "linux" and "linux" in offered:
+            detail += " Add /linux to the cell for its Linux build."
         remedy = requirements.no_wheel_remedy or f"It has wheels for: {offered}."
         raise Unavailable(Reason.NO_WHEEL, f"{detail} {remedy}")
     asked = requirements.python or machine.python

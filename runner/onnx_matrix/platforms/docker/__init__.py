@@ -25,7 +25,6 @@ from onnx_matrix.platforms.docker.survey import Survey, survey_image
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
-SYSTEM = "linux"
 # The worker holds each job to its limit, and says so; the container's limit is for what outruns it.
 WORKER_MEMORY = 128 << 20
 # The C libraries that uv can install for, as 2.N.
