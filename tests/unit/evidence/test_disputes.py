@@ -37,3 +37,15 @@ def test_runtimes_cannot_outvote_a_number_with_an_infinity(tmp_path, empty_cache
 def test_a_vote_that_changes_in_float64_does_not_count(tmp_path, empty_cache):
     runner = WideningRunner({"reference": right, "ort": wrong, "openvino": wrong, "tvm": wrong})
     assert golden_of(softmax_case(tmp_path), replace(scripted_cells(), runner=runner)).origin == "disputed"
+
+
+def test_a_dispute_over_a_specified_operator_is_left_to_the_cells(case, tmp_path):
+    model = text_model(
+        "g (float[50] x) => (float[50] y) { y = ai.onnx.ml.Binarizer(x) }", domains=', "ai.onnx.ml" : 1'
+    )
+    specified = read_case(write_case(tmp_path / "specified", model, [X]))
+    goldens = [golden_of(each, scripted_cells(reference=right, ort=wrong)) for each in (specified, case)]
+    assert [(each.origin, each.follows_specification) for each in goldens] == [
+        ("disputed", True),
+        ("disputed", False),
+    ]
