@@ -28,16 +28,14 @@ def compare_results(
     results = (before, after)
     if not any(second_runs.is_distinct(spec.case, result.outcome) for result in results):
         return _compare_runs(spec, evidence, before, after, blobs)
-    first_before, first_after = (
-        _part(spec, evidence, each, second_runs.first_alone, blobs) for each in results
-    )
+    first_before = _part(spec, evidence, before, second_runs.first_alone, blobs)
+    first_after = _part(spec, evidence, after, second_runs.first_alone, blobs)
     pair = _compare_runs(spec, evidence, first_before, first_after, blobs)
     if not _needs_second_pair(spec, after, pair):
         return replace(pair, second_run_is_fixed=before.verdict.in_second_run and before.status in FAILING)
     again = Evidence(second_runs.golden_for(spec.case, evidence.golden), evidence.noise)
-    second_before, second_after = (
-        _part(spec, again, each, second_runs.second_alone, blobs) for each in results
-    )
+    second_before = _part(spec, again, before, second_runs.second_alone, blobs)
+    second_after = _part(spec, again, after, second_runs.second_alone, blobs)
     return replace(pair, second=_compare_runs(spec, again, second_before, second_after, blobs))
 
 
