@@ -1,8 +1,14 @@
-"""What the user accepts as equal."""
+"""What the user accepts as equal, in values and in speed."""
 
 import fnmatch
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Literal
+
+SpeedMeasure = Literal["latency", "load", "memory"]
+SpeedChange = Literal["worse", "better", "same", "unsettled"]
+# The highest ratio of each measure that is not `worse`, unless the user states another.
+SPEED_LIMITS: dict[SpeedMeasure, float] = {"latency": 1.2, "load": 1.5, "memory": 1.2}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,16 @@ from onnx_matrix.platforms import Environment
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import blob_names
 from onnx_matrix.worker import protocol
-from onnx_matrix.worker.protocol import HostMessage, JobMessage, Ready, Reply, WorkerMessage
+from onnx_matrix.worker.protocol import (
+    HostMessage,
+    JobMessage,
+    Ready,
+    Reply,
+    Stop,
+    Times,
+    Turn,
+    WorkerMessage,
+)
 
 _EMULATION_SLOWDOWN = 20
 _START_SECONDS = 300
@@ -71,10 +80,7 @@ class WorkerConnection:
         seconds = allowed_seconds(self.environment, timeout)
         reply = None
         with contextlib.suppress(ConnectionError, ValueError):  # the worker has gone
-            job = self._job(request, seconds)
-            if not self._transport.shares_files:
-                job = self._send_files_of(job, request.case)
-            self._send(job)
+            self._send(self._job_with_files(request, seconds))
             with self._deadline(seconds + _GRACE_SECONDS):
                 reply = self._receive_reply()
         outcome = msgspec.convert(reply, Outcome) if reply else self._outcome_of_death()
@@ -83,6 +89,26 @@ class WorkerConnection:
         if request.has_second_run and len(outcome.outputs) == 2:
             outcome = replace(outcome, outputs=outcome.outputs[:1], second_run=outcome.outputs[1])
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
+
+    def start_timed(self, request: Request, timeout: float) -> Times | Outcome:
+        """Start a timed job. Return the times of opening the model, or the outcome if the job has ended."""
+        try:
+            job = self._job_with_files(request, timeout)
+        except (ConnectionError, ValueError):
+            return self._outcome_of_death()
+        return self.steer(job, timeout)
+
+    def steer(self, message: JobMessage | Turn | Stop, timeout: float) -> Times | Outcome:
+        """Send a message of a timed job. Return the times that answer it, or the outcome if it has ended."""
+        with contextlib.suppress(ConnectionError, ValueError):  # the worker has gone
+            self._send(message)
+            with self._deadline(timeout + _GRACE_SECONDS):
+                for answer in self._messages():
+                    if answer["kind"] == "times":
+                        return answer
+                    if answer["kind"] == "reply":
+                        return msgspec.convert(answer, Outcome)
+        return self._outcome_of_death()
 
     def forget_sent_files(self) -> None:
         """Send each file again when it is next needed, since a copy may have been made from a wrong one."""
@@ -104,6 +130,11 @@ class WorkerConnection:
             return Outcome("crash", reason=Reason.OUT_OF_MEMORY, detail=detail, log=status.log_tail)
         detail = f"The worker ({self.environment.via}) ended with code {status.code} during the job."
         return Outcome("unavailable", reason=Reason.WORKER_DIED, detail=detail, log=status.log_tail)
+
+    def _job_with_files(self, request: Request, seconds: float) -> JobMessage:
+        """Return the job, after sending its files if the worker cannot see them."""
+        job = self._job(request, seconds)
+        return job if self._transport.shares_files else self._send_files_of(job, request.case)
 
     def _job(self, request: Request, seconds: float) -> JobMessage:
         """Return the job for a worker that sees this machine's files."""
@@ -173,7 +204,7 @@ class WorkerConnection:
             raise OSError(f"{path} changed while it was being read")
         self._sent[name] = size
 
-    def _send(self, message: HostMessage) -> None:
+    def _send(self, message: HostMessage | Turn | Stop) -> None:
         self._write(msgspec.json.encode(message) + b"\n")
 
     def _write(self, data: bytes) -> None:

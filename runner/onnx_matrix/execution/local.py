@@ -1,6 +1,7 @@
 """A `Runner` for this machine: in parallel, with one import of the runtime for each environment."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from onnx_matrix import host, processes
 from onnx_matrix.cell import Cell
@@ -10,6 +11,9 @@ from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request
 from onnx_matrix.execution.pool import WorkerPool, setup_of, was_prepared
 from onnx_matrix.execution.scheduler import Scheduler
 from onnx_matrix.log import Log
+
+if TYPE_CHECKING:
+    from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 _STOP_SECONDS = 1.0
 
@@ -41,6 +45,11 @@ class LocalRunner:
             self._abort(scheduler)
             raise
         return [outcomes[index] for index in range(len(requests))]
+
+    def compare_speed(self, request: "SpeedRequest") -> "Comparison":
+        from onnx_matrix.execution.speed import sides
+
+        return sides.measure(request, self.workers, self.limits.timeout)
 
     def is_prepared(self, cell: Cell) -> bool:
         return was_prepared(cell)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
@@ -14,6 +14,9 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
 from onnx_matrix.worker.protocol import JobKind, State
+
+if TYPE_CHECKING:
+    from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT = 300.0
@@ -40,7 +43,8 @@ class Request:
     kind: JobKind = "run"
     """`optimizers` lists the runtime's optimizers, and `script` runs a script. Both give an `answer`."""
     arguments: tuple[str, ...] = ()
-    """For a script: its file, which lies beside the model, and then its own arguments."""
+    """For a script: its file, which lies beside the model, and then its own arguments.
+    For a timed job: the core to keep to, if any."""
     timeout: float | None = None
     twice: bool = False
     """If the case has only one data set, run that again in the same session."""
@@ -140,6 +144,9 @@ class Runner(Protocol):
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
         """Return the outcomes in order. `on_done` gets each, with its index, as it ends, on this thread."""
+
+    def compare_speed(self, request: "SpeedRequest") -> "Comparison":
+        """Measure the two sides in turns on one machine, with no other job running. Nothing is cached."""
 
     def is_prepared(self, cell: Cell) -> bool:
         """Whether the cell would run with nothing to install."""

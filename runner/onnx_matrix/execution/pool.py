@@ -132,6 +132,12 @@ class WorkerPool:
         self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
         self._warming[setup].start()
 
+    def finish_warming(self) -> None:
+        """Wait for the workers that are starting in the background."""
+        while self._warming:
+            _, thread = self._warming.popitem()
+            thread.join()
+
     def take(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
         """Return an idle or a new worker, whose environment passed the smoke test. Raises `Unavailable`."""
         worker = self._take_idle(prepared)
@@ -226,9 +232,7 @@ class WorkerPool:
     def close(self) -> None:
         if self._warming:
             self.kill()
-        while self._warming:
-            _, thread = self._warming.popitem()
-            thread.join()
+        self.finish_warming()
         with self._lock:
             idle = self._idle
             self._idle = []

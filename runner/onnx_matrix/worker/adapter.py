@@ -34,7 +34,8 @@ class Session(Protocol):
         """Return the outputs by name: arrays, `codec.Raw`, lists, dicts or None.
 
         The feeds are overwritten before the outputs are read. Hand over what the runtime returns, and
-        copy it only where the runtime's interface says that it may lie in an input.
+        copy it only where the runtime's interface says that it may lie in an input. Return only once
+        any device has finished, since a timed job stops its clock then.
         """
 
     def facts(self) -> dict[str, str]:
@@ -44,7 +45,11 @@ class Session(Protocol):
 
 
 class Adapter(Protocol):
-    """It may also define `rehearsal_model()`, which `rehearsal.py` describes."""
+    """It may also define `rehearsal_model()`, which `rehearsal.py` describes, and these for timed jobs.
+
+    `COMPILES_IN_FIRST_RUN = True` makes that run a part of the load time. `prepare_timing(job)` does what
+    a user would do before shipping the model, and returns the job to time; the same one if it did nothing.
+    """
 
     def load(self) -> str:
         """Import the runtime, touching no device and starting no thread, and return its version."""

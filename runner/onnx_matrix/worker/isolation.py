@@ -9,13 +9,16 @@ import select
 import signal
 import sys
 import time
-from typing import Callable
+from typing import IO, TYPE_CHECKING, Callable
 
 from . import deaths, log, machine_faults, protocol
 from .adapter import Adapter, Job
 from .deaths import Stop
 from .job import perform, read_report
 from .protocol import Config, Ending, Reply
+
+if TYPE_CHECKING:
+    from .relay import Relay
 
 _POLL_SECONDS = 0.05
 _IMPORT_SECONDS = 300
@@ -31,10 +34,20 @@ def forks(config: Config) -> bool:
     return sys.platform == "linux" and config["fork"]
 
 
-def run_isolated(adapter: Adapter, job: Job, config: Config, host: int) -> Reply:
+def run_timed(adapter: Adapter, job: Job, config: Config, reader: IO[bytes], writer: IO[bytes]) -> Reply:
+    """Run a timed job in a process of its own, with the turns that the host gives, and return the reply."""
+    from . import timing  # noqa: F401  # here, so that each forked job has it
+    from .relay import Relay
+
+    with contextlib.closing(Relay(reader, writer)) as relay:
+        return run_isolated(adapter, job, config, reader.fileno(), relay)
+
+
+def run_isolated(adapter: Adapter, job: Job, config: Config, host: int, relay: Relay | None = None) -> Reply:
     """Run the job in a process of its own, and return the reply. Raises `HostGone`.
 
     `host` is the descriptor that the host writes to; it is silent during a job unless it closes.
+    With a `relay`, that reads it instead.
     """
     report = os.path.join(job["scratch"], "job.jsonl")
     started = time.monotonic()
@@ -43,9 +56,9 @@ def run_isolated(adapter: Adapter, job: Job, config: Config, host: int) -> Reply
             os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
     with open(log.path(job), "wb") as log_file, open(report, "wb"):
         if forks(config):
-            code, stop = _run_forked(adapter, job, report, log_file.fileno(), host)
+            code, stop = _run_forked(adapter, job, report, log_file.fileno(), host, relay)
         else:
-            code, stop = _run_spawned(job, config, report, log_file.fileno(), host)
+            code, stop = _run_spawned(job, config, report, log_file.fileno(), host, relay)
     outputs, ending = read_report(report)
     printed = log.tail(job)
     seconds = time.monotonic() - started
@@ -68,7 +81,9 @@ def _death(code: int, printed: str, config: Config) -> Ending:
     return emulator_failure or deaths.from_exit_code(code)
 
 
-def _run_forked(adapter: Adapter, job: Job, report: str, log_file: int, host: int) -> tuple[int, Stop | None]:
+def _run_forked(
+    adapter: Adapter, job: Job, report: str, log_file: int, host: int, relay: Relay | None
+) -> tuple[int, Stop | None]:
     """Run the job in a fork of this process. Return its exit code, and why it was stopped if it was."""
     if sys.platform == "win32":
         raise NotImplementedError
@@ -80,14 +95,20 @@ def _run_forked(adapter: Adapter, job: Job, report: str, log_file: int, host: in
         try:
             os.dup2(log_file, 1)
             os.dup2(log_file, 2)
+            if relay:
+                os.dup2(relay.job_input, 0)
+                os.dup2(relay.job_output, 1)
             perform(adapter, job, report)
             code = 0
         finally:
             os._exit(code)
     os.close(writing_end)
+    watched = [reading_end] if relay else [reading_end, host]
+    if relay:
+        relay.start()
 
     def has_ended() -> bool:
-        ready = select.select([reading_end, host], [], [], _POLL_SECONDS)[0]
+        ready = select.select(watched, [], [], _POLL_SECONDS)[0]
         if host in ready:
             raise HostGone
         return bool(ready)
@@ -105,7 +126,9 @@ def _run_forked(adapter: Adapter, job: Job, report: str, log_file: int, host: in
     return code, stop
 
 
-def _run_spawned(job: Job, config: Config, report: str, log_file: int, host: int) -> tuple[int, Stop | None]:
+def _run_spawned(
+    job: Job, config: Config, report: str, log_file: int, host: int, relay: Relay | None
+) -> tuple[int, Stop | None]:
     """Run the job in a new Python. Return its exit code, and why it was stopped if it was."""
     import subprocess
 
@@ -114,10 +137,14 @@ def _run_spawned(job: Job, config: Config, report: str, log_file: int, host: int
         json.dump(job, file)
     flags = ["-I", "-S"] if sys.flags.no_site else []
     command = [sys.executable, *flags, sys.argv[0], json.dumps(config), job_file, report]
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log_file, stderr=log_file)
+    if relay:
+        child = subprocess.Popen(command, stdin=relay.job_input, stdout=relay.job_output, stderr=log_file)
+        relay.start()
+    else:
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log_file, stderr=log_file)
 
     def has_ended() -> bool:
-        if _is_closed(host):
+        if not relay and _is_closed(host):
             raise HostGone
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_POLL_SECONDS)

@@ -74,6 +74,10 @@ def _perform_kind(adapter: Adapter, job: Job, on_outputs: runs.OnOutputs) -> End
         files = cast(OptimizingAdapter, adapter).optimised_files(job)
         on_outputs(runs.store(files, job["blobs"], set()))
         return {"state": "ok"}
+    if job["kind"] == "timed":
+        from .timing import time_model
+
+        return time_model(adapter, job)
     return runs.run_model(adapter, job, on_outputs)
 
 

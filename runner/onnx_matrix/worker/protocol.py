@@ -12,7 +12,7 @@ VERSION = 1
 # Every message starts with this, which tells it from whatever else is printed on the same stream.
 MESSAGE_START = b'{"kind":'
 
-JobKind = Literal["run", "optimizers", "optimised", "script"]
+JobKind = Literal["run", "optimizers", "optimised", "script", "timed"]
 State = Literal["ok", "error", "crash", "timeout", "unsupported", "unavailable"]
 # The host's `Reason` defines each of these.
 ReasonCode = Literal[
@@ -98,6 +98,28 @@ class JobMessage(TypedDict):
     send_outputs: bool
 
 
+class Turn(TypedDict):
+    """From the host, during a timed job: run this data set for so long."""
+
+    kind: Literal["turn"]
+    data_set: int
+    seconds: float
+
+
+class Stop(TypedDict):
+    """From the host, during a timed job: end it, and reply."""
+
+    kind: Literal["stop"]
+
+
+class Times(TypedDict):
+    """From the worker, during a timed job: the model is open, or a turn is over."""
+
+    kind: Literal["times"]
+    seconds: list[float]
+    memory: int | None
+
+
 class Ending(TypedDict, total=False):
     """How a job ended. `state` is always there."""
 
@@ -119,7 +141,7 @@ class Reply(Ending):
 
 
 HostMessage = Union[File, Drop, JobMessage]
-WorkerMessage = Union[Ready, File, Reply]
+WorkerMessage = Union[Ready, File, Times, Reply]
 
 
 def failure(state: State, reason: ReasonCode, detail: str) -> Ending:

@@ -49,7 +49,7 @@ def _perform_one_job(config: Config, job_file: str, report: str) -> None:
 
 
 def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
-    from .isolation import HostGone, run_isolated
+    from .isolation import HostGone, run_isolated, run_timed
 
     adapter = _start(config, writer)
     scratch = config["scratch"]
@@ -65,7 +65,10 @@ def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
         job = _with_own_paths(message, scratch)
         input_blobs = set(os.listdir(job["blobs"])) if job["send_outputs"] else set()
         try:
-            reply = run_isolated(adapter, job, config, reader.fileno())
+            if job["kind"] == "timed":
+                reply = run_timed(adapter, job, config, reader, writer)
+            else:
+                reply = run_isolated(adapter, job, config, reader.fileno())
         except HostGone:
             return
         except OSError as error:

@@ -18,7 +18,9 @@ def test_every_code_of_the_worker_is_a_reason():
     assert set(get_args(protocol.ReasonCode)) <= set(Reason)
 
 
-@pytest.mark.parametrize("name", ["Config", "Ready", "JobMessage", "Reply", "File", "Drop", "Value"])
+@pytest.mark.parametrize(
+    "name", ["Config", "Ready", "JobMessage", "Reply", "File", "Drop", "Value", "Turn", "Times", "Stop"]
+)
 def test_the_page_has_the_keys_of_each_message(name):
     first_table = section(name).partition("|---|---|\n")[2].partition("\n\n")[0]
     keys = re.findall(r"^\| `(\w+)` \|", first_table, re.MULTILINE)

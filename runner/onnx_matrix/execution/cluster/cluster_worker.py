@@ -19,6 +19,7 @@ from onnx_matrix.execution.cluster.capabilities import Capabilities
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Limits, Outcome
 from onnx_matrix.log import Log
+from onnx_matrix.tolerance import SpeedMeasure
 from onnx_matrix.values import blob_names
 
 # Marks our workers among a cluster's others.
@@ -144,6 +145,17 @@ def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
         for name in blob_names(*outcome.runs):
             sizes[name] = os.path.getsize(storage.cached_blobs().path(name))
     return msgspec.json.encode(outcomes), sizes
+
+
+def compare_speed(packed: bytes, speed_limits: dict[SpeedMeasure, float], client: str) -> bytes:
+    """Measure the second request of a batch against its first, and return the comparison as JSON."""
+    from onnx_matrix.execution.speed import SpeedRequest
+
+    state = _served[0]
+    batch = msgspec.json.decode(packed, type=job_batches.JobBatch)
+    runner = _runner_for(state, client, replace(batch.limits, jobs=state.capabilities.jobs))
+    before, after = job_batches.unpack(batch, storage.scratch() / "batches")
+    return msgspec.json.encode(runner.compare_speed(SpeedRequest(before, after, speed_limits)))
 
 
 def _runner_for(state: _State, client: str, limits: Limits) -> LocalRunner:

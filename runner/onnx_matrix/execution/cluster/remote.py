@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,9 @@ from onnx_matrix import storage
 from onnx_matrix.execution.cluster import cluster_worker, job_batches
 from onnx_matrix.execution.cluster.cluster_worker import PIECE_BYTES, Piece
 from onnx_matrix.execution.outcome import Limits, Outcome, Request
+
+if TYPE_CHECKING:
+    from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.25
@@ -31,16 +34,28 @@ class RemoteWorker:
 
     def run(self, requests: Sequence[Request], limits: Limits) -> list[Outcome]:
         """Return the outcomes, with their outputs in this machine's cache. Raises `WorkerLost`."""
-        batch, sources = job_batches.pack(requests, limits)
-        missing = self._call(cluster_worker.missing_blobs, list(sources))
-        for pieces in _pieces({name: sources[name] for name in missing}):
-            self._call(cluster_worker.receive, pieces, self._token)
-        packed, sizes = self._call(cluster_worker.run, msgspec.json.encode(batch), self._token)
+        packed, sizes = self._call(cluster_worker.run, self._send_files(requests, limits), self._token)
         self._fetch({name: size for name, size in sizes.items() if not storage.cached_blobs().has(name)})
         outcomes = msgspec.json.decode(packed, type=list[Outcome])
         if len(outcomes) != len(requests):
             raise WorkerLost("it gave up the job")
         return outcomes
+
+    def compare_speed(self, request: "SpeedRequest", limits: Limits) -> "Comparison":
+        """Have this one worker measure both sides. Raises `WorkerLost`."""
+        from onnx_matrix.execution.speed import Comparison
+
+        batch = self._send_files([request.before, request.after], limits)
+        packed = self._call(cluster_worker.compare_speed, batch, request.limits, self._token)
+        return msgspec.json.decode(packed, type=Comparison)
+
+    def _send_files(self, requests: Sequence[Request], limits: Limits) -> bytes:
+        """Send what the worker lacks for these requests, and return their batch as JSON."""
+        batch, sources = job_batches.pack(requests, limits)
+        missing = self._call(cluster_worker.missing_blobs, list(sources))
+        for pieces in _pieces({name: sources[name] for name in missing}):
+            self._call(cluster_worker.receive, pieces, self._token)
+        return msgspec.json.encode(batch)
 
     def _fetch(self, sizes: dict[str, int]) -> None:
         """Fetch the blobs that have these sizes: a large one in pieces, and small ones in groups."""

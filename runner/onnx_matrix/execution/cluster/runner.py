@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -22,6 +22,9 @@ from onnx_matrix.execution.cluster.remote import RemoteWorker, WorkerLost
 from onnx_matrix.execution.outcome import Interner, Limits, OnDone, Outcome, Request, unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.reasons import Reason
+
+if TYPE_CHECKING:
+    from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 30
@@ -111,6 +114,48 @@ class ClusterRunner:
                 self._abandon([assignment.address for assignment in running.values()])
                 raise
         return [work.outcomes[index] for index in range(len(requests))]
+
+    def compare_speed(self, request: "SpeedRequest") -> "Comparison":
+        from onnx_matrix.execution.speed.records import nothing_measured
+
+        cells = [_environment_of(side.cell) for side in (request.before, request.after)]
+        for _ in range(_MAX_LOSSES):
+            self._take_census()
+            try:
+                address = self._worker_for_both(*cells)
+            except Unavailable as cause:
+                return nothing_measured(request, cause.detail, failed=True)
+            if address is None:
+                detail = "No one worker suits both sides, and times from two machines cannot be compared."
+                return nothing_measured(request, detail, failed=False)
+            try:
+                return self._compare_on(address, request)
+            except WorkerLost as cause:
+                self._lose(address, cause)
+        return nothing_measured(request, f"{_MAX_LOSSES} workers died on it.", failed=True)
+
+    def _worker_for_both(self, before: Cell, after: Cell) -> str | None:
+        """Return a worker that suits both environments, and has the least to install for them."""
+        suitable = sorted(fittest(before, self._workers) & fittest(after, self._workers))
+        if not suitable:
+            return None
+        installed = Counter([*self._homes[before], *self._homes[after]])
+        address = max(suitable, key=lambda each: installed[each])
+        self._homes[before].add(address)
+        self._homes[after].add(address)
+        return address
+
+    def _compare_on(self, address: str, request: "SpeedRequest") -> "Comparison":
+        """Wait for one worker's measurement, and meanwhile watch that it stays. Raises `WorkerLost`."""
+        with ThreadPoolExecutor(1) as threads:
+            future = threads.submit(scope.bound(self._remote(address).compare_speed), request, self._limits)
+            try:
+                while not wait([future], _CENSUS_SECONDS).done:
+                    self._take_census()
+            except BaseException:
+                self._abandon([address])
+                raise
+        return future.result()
 
     def _assign_to_idle_workers(
         self, work: _Requests, running: _Running, threads: ThreadPoolExecutor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -18,6 +19,8 @@ from . import tensorrt_cuda as cuda
 from . import tensorrt_types as types
 
 trt: Any = None
+
+COMPILES_IN_FIRST_RUN = True
 
 _PRECISIONS = {"fp32": "float32", "tf32": "tf32", "fp16": "float16", "bf16": "bfloat16"}
 _AMPERE = 8  # the first GPUs with TF32 and bfloat16
@@ -100,6 +103,9 @@ class Session:
         self._parse()
         self._engine: Any = None
         self._built_for: Any = None
+        self._context: Any = None
+        self._device: cuda.Device | None = None
+        self._held = contextlib.ExitStack()
 
     def _check_precision(self) -> None:
         if self._precision != "fp32" and not hasattr(trt.BuilderFlag, self._precision.upper()):
@@ -186,17 +192,28 @@ class Session:
             if tensor.is_shape_tensor:
                 values[tensor.name] = [int(value) for value in np.ravel(item)]
         if self._built_for != (shapes, values):
+            self._release()
             self._engine = None  # frees its device memory for the builder
             self._engine = self._build(shapes, values)
             self._built_for = (shapes, values)
         self._errors.clear()
-        with cuda.Device() as device:
-            outputs = self._execute(device, inputs, shapes)
+        if self._device is None:
+            self._device = self._held.enter_context(cuda.Device())
+        self._device.recycle()
+        outputs = self._execute(self._device, inputs, shapes)
+        # A timed job keeps them, as a program would: making them takes longer than many a run.
+        if self._job["kind"] != "timed":
+            self._release()
         if not self._has_int64:
             for name, array in outputs.items():
                 if self._declared.get(name) == types.ONNX_INT64 and array.dtype == "int32":
                     outputs[name] = array.astype(np.int64)
         return outputs
+
+    def _release(self) -> None:
+        """Give up the execution context, the stream and the buffers."""
+        self._held.close()
+        self._context = self._device = None
 
     def _build(self, shapes: dict[str, tuple[int, ...]], values: dict[str, list[int]]) -> Any:
         self._errors.clear()
@@ -235,7 +252,9 @@ class Session:
     def _execute(self, device: cuda.Device, inputs: dict[str, Any], shapes: dict[str, Any]) -> dict[str, Any]:
         engine = self._engine
         allocator = _allocator(device)
-        context = self._require(engine.create_execution_context(), "make an execution context")
+        if self._context is None:
+            self._context = self._require(engine.create_execution_context(), "make an execution context")
+        context = self._context
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         outputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT]
         for name in [name for name in names if name not in outputs]:
@@ -282,5 +301,6 @@ class Session:
 
     def close(self) -> None:
         # Each before the one that made it.
+        self._release()
         self._engine = self._parser = self._network = None
         self._runtime = self._builder = None

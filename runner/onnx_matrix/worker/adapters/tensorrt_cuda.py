@@ -95,14 +95,15 @@ class Device:
     """A stream and the memory of one run. Leaving the `with` block frees them, whatever has failed."""
 
     def __enter__(self) -> Device:
-        self._held: list[Any] = []
+        self._held: list[tuple[int, Any]] = []  # each block's size and address
+        self._spare: list[tuple[int, Any]] = []
         self._stream = _call("cudaStreamCreate")
         return self
 
     def __exit__(self, *failure: object) -> None:
         # Unchecked: after a fault every call fails, and would hide the first error.
         cudart.cudaStreamSynchronize(self._stream)
-        for address in self._held:
+        for _, address in [*self._held, *self._spare]:
             cudart.cudaFree(address)
         cudart.cudaStreamDestroy(self._stream)
 
@@ -110,10 +111,19 @@ class Device:
     def stream(self) -> int:
         return int(self._stream)
 
+    def recycle(self) -> None:
+        """Let a run that is like the last one use the same memory."""
+        self._spare = [*self._held, *self._spare]
+        self._held = []
+
     def allocate(self, size: int, alignment: int = 1) -> int:
         """Return an address on the device. It is never null: TensorRT wants one even for an empty tensor."""
-        address = _call("cudaMalloc", max(size, 1) + alignment - 1)
-        self._held.append(address)
+        room = max(size, 1) + alignment - 1
+        if self._spare and self._spare[0][0] >= room:
+            room, address = self._spare.pop(0)
+        else:
+            address = _call("cudaMalloc", room)
+        self._held.append((room, address))
         padding = -int(address) % alignment
         return int(address) + padding
 

@@ -24,6 +24,8 @@ tvm: Any = None
 onnx: Any = None
 from_onnx: Any = None
 
+COMPILES_IN_FIRST_RUN = True
+
 # The importer's own ways to say "I lack this operator, type or form of an operator".
 _REFUSAL = re.compile(
     r"must be (a )?constant|only statically known"

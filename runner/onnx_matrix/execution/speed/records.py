@@ -1,0 +1,68 @@
+"""What a measurement of speed is asked, and what it finds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell
+from onnx_matrix.execution.outcome import Request
+from onnx_matrix.tolerance import SPEED_LIMITS, SpeedChange, SpeedMeasure
+
+
+@dataclass(frozen=True)
+class SpeedRequest:
+    """Two sides whose cases have data sets of the same shapes."""
+
+    before: Request
+    after: Request
+    limits: dict[SpeedMeasure, float]
+    """The measures that are wanted, each with the highest ratio that is not `worse`."""
+
+    @classmethod
+    def of(
+        cls, case: Case, before: Cell, after: Cell, limits: Mapping[SpeedMeasure, float] = SPEED_LIMITS
+    ) -> "SpeedRequest":
+        return cls(Request(before, case), Request(after, case), dict(limits))
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One measure of the side `after`, over that of the side `before`."""
+
+    measure: SpeedMeasure
+    change: SpeedChange
+    ratio: float
+    low: float
+    high: float
+    limit: float
+    before: float
+    """The median, in seconds or bytes. It means nothing beside a figure from another measurement."""
+    after: float
+    rounds: int
+    is_slight: bool = False
+    """The interval passes the limit, and it is `same` only because the difference is too small to matter."""
+    data_set: str = ""
+    """For a latency, the data set that fared worst."""
+
+
+@dataclass(frozen=True)
+class Unmeasured:
+    measure: SpeedMeasure
+    detail: str
+    failed: bool = False
+    """A side failed or could not be had. Otherwise these cells can never give this measure."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each measure that was wanted is in one of the two."""
+
+    ratios: tuple[Ratio, ...] = ()
+    unmeasured: tuple[Unmeasured, ...] = ()
+
+    def ratio(self, measure: SpeedMeasure) -> Ratio | None:
+        return next((ratio for ratio in self.ratios if ratio.measure == measure), None)
+
+
+def nothing_measured(request: SpeedRequest, detail: str, *, failed: bool) -> Comparison:
+    return Comparison(unmeasured=tuple(Unmeasured(measure, detail, failed) for measure in request.limits))
