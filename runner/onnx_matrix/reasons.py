@@ -121,6 +121,8 @@ class Reason(StrEnum):
     """A row's cosine similarity is below the limit."""
     TOP_K = "top-k"
     """Too many rows have another top k."""
+    METRIC = "metric"
+    """The user's own metric is beyond its limit."""
 
     # A verdict that is not clear.
     WITHIN_NOISE = "within-noise"
@@ -137,6 +139,8 @@ class Reason(StrEnum):
     """The cell gives different verdicts from run to run."""
     NOTHING_COMPARED = "nothing-compared"
     """Every output is ignored, masked or of other random draws, or generated inputs left it blank."""
+    METRIC_FAILED = "metric-failed"
+    """The user's own metric raised or gave no number, or its value is not stored."""
     VARIES = "varies"
     """The outputs vary from run to run, within the tolerance."""
     RUNTIME_ALONE = "runtime-alone"

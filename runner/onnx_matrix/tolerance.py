@@ -1,9 +1,15 @@
 """What the user accepts as equal, in values and in speed."""
 
 import fnmatch
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
+
+# It is called with one output, the golden's, and a mapping of the inputs.
+MetricFunction = Callable[[Any, Any, dict[str, Any]], Any]
+# A function, or the file that defines it.
+MetricSource = MetricFunction | Path
 
 SpeedMeasure = Literal["latency", "load", "memory"]
 SpeedChange = Literal["worse", "better", "same", "unsettled"]
@@ -25,6 +31,10 @@ class Rule:
     ignore: bool = False
     mask: str | None = None
     """An input whose zeros mark the positions to leave out."""
+    metric: str | None = None
+    """The name of the user's own function. A rule is stored, so it never says where the code lies."""
+    min: float | None = None
+    max: float | None = None
 
     @property
     def has_bounds(self) -> bool:
@@ -36,7 +46,7 @@ class Rule:
 
     @property
     def is_stated(self) -> bool:
-        return self.has_bounds or self.has_measures
+        return self.has_bounds or self.has_measures or self.metric is not None
 
     def over(self, weaker: "Rule") -> "Rule":
         """Return this rule, with what it leaves open taken from `weaker`.
@@ -91,6 +101,9 @@ class Tolerance:
             else:
                 outputs[name] = replace(inherited, ignore=inherited.ignore or self.default.ignore)
         return Tolerance(self.default.over(weaker.default), outputs)
+
+    def metric_names(self) -> list[str]:
+        return [rule.metric for rule in (self.default, *self.outputs.values()) if rule.metric]
 
     def masks_only(self) -> "Tolerance":
         """Return the default rule for every output, with this tolerance's masks."""

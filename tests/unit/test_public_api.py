@@ -22,11 +22,11 @@ RECORDS = {
     "Explanation": "case cell status bisection platforms optimisation reduction workarounds bundle exit_code",
     "Options": "case suite op inputs allow_pickle seed samples shape dim range library golden atol rtol "
     "cosine top_k ignore mask build timeout memory jobs fresh repeat results scheduler progress "
-    "html junit markdown",
+    "html junit markdown tolerances",
     "Qualification": "baseline candidates newest exit_code",
     "Result": "case cell outcome verdict status expected outputs",
     "Run": "results folder exit_code",
-    "Verdict": "status reason detail identical differences",
+    "Verdict": "status reason detail identical differences metrics",
 }
 
 

@@ -36,7 +36,13 @@ def open_checker(matrix: Matrix, options: Options, warm: Sequence[Cell] = ()) ->
         from onnx_matrix.collector.checker import Checker
 
         yield Checker(
-            runner, catalogue, options.progress, options.timeout, options.fresh, options.allow_pickle
+            runner,
+            catalogue,
+            options.progress,
+            options.timeout,
+            options.fresh,
+            options.allow_pickle,
+            matrix.metrics,
         )
     finally:
         runner.close()

@@ -10,6 +10,7 @@ from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.api.selection import Paths
 from onnx_matrix.api.specs import check_names
 from onnx_matrix.collector import CaseSpec, Run, merge, stored_runs
+from onnx_matrix.errors import UsageError
 
 if TYPE_CHECKING:
     from onnx_matrix.reports.document import Document
@@ -22,6 +23,8 @@ def collect(folders: Paths = (), options: Options | None = None) -> Run:
     """Judge stored runs again, with the options' tolerance. With no folder, the newest run counts."""
     options = options or Options()
     check_numbers(options)
+    if options.metrics():
+        raise UsageError("`collect` calls no metric: it judges by the stored values.", "Pass it to `run`.")
     paths = [Path(folder) for folder in selection.as_strings(folders or options.results)]
     stored = stored_runs.find_runs(paths)
     specs = [spec for run in stored.runs for spec in run.header.plan.subjects]

@@ -7,6 +7,8 @@ from typing import Any
 
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.cases import Case, DataSet, Model
+from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.metric_table import MetricTable
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome
@@ -21,7 +23,8 @@ def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
     """Judge outputs against a golden. Each is a mapping of names to arrays, or one array."""
     options = options or Options()
     check_numbers(options)
-    if options.mask:
+    tolerance = options.tolerance()
+    if any(rule.mask for rule in (tolerance.default, *tolerance.outputs.values())):
         raise UsageError(
             "A mask is an input of a model, and `compare` has none.", "Index the arrays instead."
         )
@@ -32,12 +35,16 @@ def compare(got: Any, golden: Any, options: Options | None = None) -> Verdict:
         got_values = _store(got, blobs)
         golden_values = _store(golden, blobs)
         names = [*golden_values, *got_values]
-        for name in options.ignore:
+        for name in tolerance.outputs:
             if not matching_outputs(name, names):
-                raise UsageError(f"There is no output '{name}' to ignore.", nearest(name, names))
+                raise UsageError(f"There is no output '{name}' to ignore or to limit.", nearest(name, names))
         case = Case("", Model("", "", 0, (), ()), (DataSet("", {}, golden_values),))
-        judge = Judge(case, Evidence(own_golden(case)), options.tolerance().for_outputs(names), blobs)
-        return judge.verdict(Outcome("ok", (got_values,)))
+        spec = CaseSpec(case, tolerance.for_outputs(names))
+        outcome = Outcome("ok", (got_values,))
+        metrics = MetricTable(options.metrics(), blobs, options.progress)
+        metrics.gather(spec, own_golden(case), [outcome])
+        evidence = Evidence(own_golden(case), measurements=metrics.get(spec))
+        return Judge(case, evidence, spec.tolerance, blobs).verdict(outcome)
 
 
 def _store(outputs: Any, blobs: Blobs) -> Values:

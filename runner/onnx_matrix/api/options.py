@@ -1,4 +1,4 @@
-"""The options of every command that runs cases. Each field but `progress` is a flag."""
+"""The options of every command that runs cases. All but `tolerances` and `progress` are flags."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from onnx_matrix.collector.progress import Progress
 from onnx_matrix.errors import UsageError
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.storage import without_passwords
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.tolerance import MetricSource, Rule, Tolerance
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -46,6 +46,8 @@ class Options:
     top_k: int | None = None
     ignore: Sequence[str] = ()
     mask: str | None = None
+    tolerances: Mapping[str, Any] = field(default_factory=dict)
+    """As `tolerance` in matrix.yaml, where a metric may also be a function."""
     build: Sequence[str] = ()
     """Each `NAME=KIND:VALUE`."""
     timeout: float = DEFAULT_TIMEOUT
@@ -94,7 +96,20 @@ class Options:
 
     def tolerance(self) -> Tolerance:
         default = Rule(self.atol, self.rtol, self.cosine, self.top_k, mask=self.mask)
-        return Tolerance(default, {name: Rule(ignore=True) for name in self.ignore})
+        written, _ = self._read_tolerances()
+        ignored = {name: Rule(ignore=True) for name in self.ignore}
+        return Tolerance(default.over(written.default), written.outputs | ignored)
+
+    def metrics(self) -> dict[str, MetricSource]:
+        """Return the code behind each metric that `tolerance()` names."""
+        return self._read_tolerances()[1]
+
+    def _read_tolerances(self) -> tuple[Tolerance, dict[str, MetricSource]]:
+        if not self.tolerances:
+            return Tolerance(), {}
+        from onnx_matrix.matrix import tolerances  # it needs pydantic
+
+        return tolerances.from_mapping(self.tolerances)
 
     def words(self) -> tuple[str, ...]:
         """Return the flags that decide what a case is and how it is judged, to repeat a result with."""

@@ -81,6 +81,7 @@ def select(targets: Targets, on: Texts, options: Options) -> Matrix:
         passed_over=(*passed_over, *overrides.displaced_inputs(cases, options)),
         cells=tuple(dict.fromkeys(cells)) or matrix.cells,
         optional=() if cells else matrix.optional,
+        metrics=matrix.metrics | options.metrics(),
         narrowed=cases != matrix.cases,
     )
 

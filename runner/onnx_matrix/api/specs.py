@@ -112,6 +112,8 @@ def _note_leftovers(specs: Sequence[CaseSpec], matrix: Matrix, options: Options)
         if entry.golden.path:
             leftovers.use([Path(entry.golden.path)])
     general = [*leftovers.among([Path(path) for path in matrix.passed_over]), *_unused_tolerances(specs)]
+    if options.tolerances:
+        general.append("The tolerances were given in Python, so the commands in this report lack them.")
     noted = []
     for number, (entry, spec) in enumerate(pairs):
         notes = list(spec.case.notes)

@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, plain lines anywhere else."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -31,6 +32,9 @@ def for_stderr() -> Progress:
 class _Lines(Progress):
     def say(self, line: str) -> None:
         output.log(line)
+
+    def around_metric(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.redirect_stdout(sys.stderr)  # standard output holds only the answer
 
     def begin(self, requests: list[Request]) -> None:
         self._left: Counter[Cell] = Counter(request.cell for request in requests)

@@ -1,7 +1,7 @@
 """Runs cases on cells and judges them: the step that `run`, `bisect`, `explain` and `qualify` repeat."""
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from onnx_matrix import storage
@@ -9,6 +9,7 @@ from onnx_matrix.cases import Generation
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.contradiction_table import ContradictionTable
 from onnx_matrix.collector.evidence_table import EvidenceTable
+from onnx_matrix.collector.metric_table import MetricTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.region_table import RegionTable
@@ -21,6 +22,7 @@ from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.judging import Evidence, Golden
 from onnx_matrix.judging.judge import needs_noise
 from onnx_matrix.matrix import Catalogue
+from onnx_matrix.tolerance import MetricSource
 
 # For one case: each cell's outcome, then its repeats.
 OutcomesByCell = dict[Cell, tuple[Outcome, ...]]
@@ -41,6 +43,7 @@ class Checker:
         timeout: float,
         fresh: bool = False,
         allow_pickle: bool = False,
+        metrics: Mapping[str, MetricSource] | None = None,
     ) -> None:
         self.runner = runner
         self.catalogue = catalogue
@@ -48,6 +51,7 @@ class Checker:
         self.fresh = fresh
         self.blobs = storage.cached_blobs()
         self.evidence = EvidenceTable()
+        self.metrics = MetricTable(metrics or {}, self.blobs, progress)
         self.restamper = Restamper(runner)
         self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
         self.contradictions = ContradictionTable(self._evidence_runner)
@@ -58,6 +62,7 @@ class Checker:
         self, specs: Sequence[CaseSpec], generations: Sequence[Generation | None]
     ) -> tuple[CaseSpec, ...]:
         """Return the specs with their generated inputs settled. `generations` is what each asked for."""
+        self.metrics.load(specs)
         drafts = {}
         for number, spec in enumerate(specs):
             if spec.case.generated:
@@ -158,6 +163,8 @@ class Checker:
             evidence = replace(evidence, regions=regions)
         if contradictions := self.contradictions.get(spec.case):
             evidence = replace(evidence, contradictions=contradictions)
+        if measurements := self.metrics.get(spec):
+            evidence = replace(evidence, measurements=measurements)
         return evidence if golden is None else replace(evidence, golden=golden)
 
     def read_goldens(self, specs: Sequence[CaseSpec]) -> None:
@@ -218,6 +225,9 @@ class Checker:
         return self._regions.gather(spec, golden or self.evidence.get(spec).golden, differing)
 
     def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
+        if spec.tolerance.metric_names():
+            for runs in outcomes.values():
+                self.metrics.gather(spec, golden or self.evidence.get(spec).golden, runs)
         return judge_case(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
 
 

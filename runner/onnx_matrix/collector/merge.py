@@ -95,8 +95,9 @@ def _evidence_by_run(spec: CaseSpec, stored: dict[StoredRun, Evidence | None]) -
         noise = own.noise if own else None
         regions = own.regions if own and run in with_outputs else spare_regions
         contradictions = own.contradictions if own else {}
+        measurements = own.measurements if own else {}
         golden = with_outputs.get(run, spare_golden)
-        evidence[run] = Evidence(golden, noise or spare_noise, regions, contradictions)
+        evidence[run] = Evidence(golden, noise or spare_noise, regions, contradictions, measurements)
     return evidence
 
 

@@ -1,5 +1,7 @@
 """The hooks through which long work reports its progress."""
 
+import contextlib
+
 from onnx_matrix.execution import Outcome, Request
 
 
@@ -17,3 +19,7 @@ class Progress:
 
     def end(self) -> None:
         """The batch is over."""
+
+    def around_metric(self) -> contextlib.AbstractContextManager[object]:
+        """Return the context in which the user's own metric is loaded or called."""
+        return contextlib.nullcontext()

@@ -99,6 +99,7 @@ def _side_to_take(checker: Checker, spec: CaseSpec, golden: Golden, result: Resu
     if not golden.witness or not golden.rival:
         return None
     settings = settings_for(spec.case, spec.tolerance, checker.blobs, golden)
+    settings = replace(settings, measurements=checker.evidence_for(spec).measurements)
     differences = compare(result.outcome.outputs, golden.witness.outputs, settings).differences
     return golden.witness if differences else golden.rival
 
@@ -282,6 +283,10 @@ class _Explainer:
             against = self._explanation.good
             self._note(f"No difference shows against {against} itself, so nothing was reduced.")
             return
+        if self._first.verdict.reason == Reason.METRIC:
+            self._note(
+                "Your metric fits only the whole model, so the reduced case and repro.py compare values."
+            )
         folder = self._bundle
         case = contents.write_case(reduced, folder, self._checker.blobs)
         (result,) = self._checker.check([CaseSpec(case)], [self._cell])

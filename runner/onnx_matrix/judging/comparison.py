@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from onnx_matrix.cases import Port
-from onnx_matrix.judging import float16_sums
+from onnx_matrix.judging import float16_sums, metrics
 from onnx_matrix.judging.settings import LIMITS, CompareSettings
-from onnx_matrix.judging.verdict import Difference
+from onnx_matrix.judging.verdict import Difference, MetricValue
 from onnx_matrix.reasons import Reason
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, is_float
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Why a random output's values were not compared.
 RANDOM = "random"
+# The kinds of difference between two outputs of one type and shape.
+BY_VALUES = (Reason.VALUES, Reason.NON_FINITE, Reason.COSINE, Reason.TOP_K, Reason.METRIC)
 # Why those of an output that the user left out were not.
 IGNORED = "ignored"
 
@@ -40,6 +42,7 @@ class Comparison:
     """For each output with a task measure, its rows in all data sets."""
     left_to_chance: frozenset[str] = frozenset()
     """Random outputs whose two sides are not known to have drawn alike."""
+    metrics: list[MetricValue] = field(default_factory=list)
 
 
 def compare(got: Sequence[Values], want: Sequence[Values], settings: CompareSettings) -> Comparison:
@@ -93,6 +96,7 @@ def _compare(
             else:
                 comparer = _OutputComparer(name, data_set, settings, result)
                 differences = comparer.compare(got_outputs[name], want_outputs[name])
+                differences += comparer.by_metric(got_outputs[name], want_outputs[name], differences)
             result.differences += [replace(each, output=name, data_set=data_set) for each in differences]
     _apply_agreement(result, settings.tolerance)
     return result
@@ -143,6 +147,16 @@ class _OutputComparer:
         if got.items[0] != want.items[0]:
             return [Difference(Reason.KEYS, "has other keys than the golden", member=member)]
         return self._members(got.items[1:], want.items[1:], member)
+
+    def by_metric(self, got: Value, want: Value, found: Sequence[Difference]) -> list[Difference]:
+        """Hold the output to the user's metric, unless it is left to chance or has another form."""
+        if self.settings.tolerance.rule(self.name).metric is None or self.name in self.result.left_to_chance:
+            return []
+        if any(difference.kind not in BY_VALUES for difference in found):
+            return []
+        measured = metrics.look_up(self.name, self.data_set, got, want, self.settings)
+        self.result.metrics.append(measured)
+        return metrics.differences(measured)
 
     def _beyond_chance(self, got: Value, want: Value, member: str) -> list[Difference]:
         """Return what other random draws would not explain, in the members that both sides have."""
@@ -214,10 +228,10 @@ class _OutputComparer:
         return differences
 
     def _elements(self, got: Value, want: Value, rule: Rule, limit: float, keep: "Keep") -> Difference | None:
-        """Compare element by element. Under task measures alone, only NaN and infinities count."""
+        """Compare element by element. Under measures or a metric alone, only NaN and infinities count."""
         from onnx_matrix.judging import elements
 
-        by_measures_alone = rule.has_measures and not rule.has_bounds
+        by_measures_alone = rule.is_stated and not rule.has_bounds
         if is_float(want.dtype):
             bound = math.inf if by_measures_alone else limit
             floor = self.settings.floor(self.name)

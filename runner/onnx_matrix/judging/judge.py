@@ -7,7 +7,7 @@ from functools import cached_property
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import advice, blanks, float16_sums, regions, second_runs, sentences
+from onnx_matrix.judging import advice, blanks, float16_sums, metrics, regions, second_runs, sentences
 from onnx_matrix.judging.comparison import RANDOM, Comparison, compare
 from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import (
@@ -67,7 +67,8 @@ class Judge:
     def __init__(self, case: Case, evidence: Evidence, tolerance: Tolerance, blobs: Blobs) -> None:
         self._case = case
         self._evidence = evidence
-        self._settings = settings_for(case, tolerance, blobs, evidence.golden)
+        settings = settings_for(case, tolerance, blobs, evidence.golden)
+        self._settings = replace(settings, measurements=evidence.measurements)
         self._by_outputs: dict[object, Verdict] = {}
         self._tolerance = tolerance
 
@@ -116,9 +117,8 @@ class Judge:
         return self._judge_by(second_runs.golden_for(self._case, self._evidence.golden))
 
     def _judge_by(self, golden: Golden) -> "Judge":
-        return Judge(
-            self._case, Evidence(golden, self._evidence.noise), self._tolerance, self._settings.blobs
-        )
+        evidence = Evidence(golden, self._evidence.noise, measurements=self._evidence.measurements)
+        return Judge(self._case, evidence, self._tolerance, self._settings.blobs)
 
     def _judge_data_sets(self, outcome: Outcome, own_draws: bool) -> Verdict:
         golden = self._evidence.golden
@@ -139,12 +139,18 @@ class Judge:
         return self._by_outputs[key]
 
     def _judge_outputs(self, outcome: Outcome, settings: CompareSettings) -> Verdict:
-        golden = self._evidence.golden
-        assert golden.witness
         comparisons = []
-        for side in golden.sides:
+        for side in self._evidence.golden.sides:
             against_side = replace(settings, golden_generator=side.generator)
             comparisons.append(compare(outcome.outputs, side.outputs, against_side))
+        verdict = self._judge_comparisons(outcome, comparisons, settings)
+        return metrics.reconsider(verdict, [comparison.metrics for comparison in comparisons], self._case)
+
+    def _judge_comparisons(
+        self, outcome: Outcome, comparisons: list[Comparison], settings: CompareSettings
+    ) -> Verdict:
+        golden = self._evidence.golden
+        assert golden.witness
         with_witness = comparisons[0]
         blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
         unchecked = _unchecked(with_witness, blank)
@@ -257,6 +263,7 @@ def _combine_runs(verdicts: list[Verdict]) -> Verdict:
         differences=worst.differences,
         unchecked=worst.unchecked,
         seeded=worst.seeded,
+        metrics=worst.metrics,
     )
 
 

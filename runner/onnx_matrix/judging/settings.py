@@ -8,6 +8,7 @@ from onnx_matrix.cases import Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.judging import float16_sums
+from onnx_matrix.judging.verdict import Measurement
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, bit_width, is_float
@@ -54,6 +55,8 @@ class CompareSettings:
     """A random node draws so few numbers that chance alone may make an output constant."""
     sums_in_float16: bool = False
     """The cell or the golden ran where float16 products may be added up in float16."""
+    measurements: Mapping[str, Measurement] = field(default_factory=dict)
+    """What the user's metrics gave."""
 
     def for_outcome(self, outcome: "Outcome") -> "CompareSettings":
         """Return these settings with what a cell's outcome tells of how it computed."""
@@ -111,7 +114,9 @@ class CompareSettings:
         if not is_float(tensor.dtype) and not (is_integer and self.tolerance.names_limits_for(output)):
             # Quantised scores are what task measures are for. Indices and labels are not.
             holds_scores = is_integer and bit_width(tensor.dtype) <= 16 and self.is_quantised(output)
-            rule = replace(rule, atol=None, rtol=None) if holds_scores else Rule(mask=rule.mask)
+            rule = replace(rule, atol=None, rtol=None)
+            if not holds_scores:
+                rule = replace(rule, cosine=None, top_k=None, agreement=1.0)
         # A measure that no row could fail would be a false pass, so the values are compared instead.
         width = tensor.shape[-1] if tensor.shape and "complex" not in tensor.dtype else 1
         return replace(

@@ -94,7 +94,7 @@ class Difference:
     """How one output differs. Numbers that may not be finite are text, as JSON has no NaN."""
 
     kind: str
-    """missing, extra, type, length, keys, dtype, shape, non-finite, values, cosine or top-k."""
+    """missing, extra, type, length, keys, dtype, shape, non-finite, values, cosine, top-k or metric."""
     detail: str
     output: str = ""
     member: str = ""
@@ -118,6 +118,8 @@ class Difference:
     """How many times the model's own noise is to be expected, where one side ran in a lower precision."""
     least_noise: float = 0.0
     """The noise to expect whatever was measured, where one side may have added up long sums in float16."""
+    shortfall: float = 0.0
+    """How far the user's own metric is beyond its limit."""
 
     def expected_noise(self, measured: float) -> float:
         """Return the noise to set beside `error`, given the model's own."""
@@ -159,6 +161,28 @@ class RegionCheck:
 
 
 @dataclass(frozen=True)
+class Measurement:
+    """What one call of the user's own metric gave."""
+
+    value: float | Literal["inf", "-inf"] | None = None
+    problem: str = ""
+    """Why there is no value, as in "returned NaN"."""
+
+
+@dataclass(frozen=True)
+class MetricValue:
+    """The user's own metric of one output in one data set, with its limits."""
+
+    output: str
+    data_set: int
+    metric: str
+    min: float | None
+    max: float | None
+    value: float | Literal["inf", "-inf"] | None
+    problem: str
+
+
+@dataclass(frozen=True)
 class Evidence:
     golden: Golden
     noise: Noise | None = None
@@ -166,6 +190,8 @@ class Evidence:
     """By `regions.key` of the golden and the outcome."""
     contradictions: dict[str, str] = field(default_factory=dict)
     """For each cell that fails because the model contradicts itself or its inputs, how it does."""
+    measurements: dict[str, Measurement] = field(default_factory=dict)
+    """By `metrics.key` of the metric and its arguments."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,3 +226,4 @@ class Verdict:
     """For a pass whose repeats were not all identical, how many runs there were."""
     in_second_run: bool = False
     """It is about the session's second run of the case's only data set, and so are its differences."""
+    metrics: tuple[MetricValue, ...] = ()

@@ -7,11 +7,11 @@ from pathlib import Path
 from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
 from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.errors import UsageError
-from onnx_matrix.matrix import choices, schema
+from onnx_matrix.matrix import choices, schema, tolerances
 from onnx_matrix.matrix.catalogue import Catalogue
 from onnx_matrix.matrix.document import Document
 from onnx_matrix.matrix.model import CaseEntry, GoldenChoice, Matrix, OwnLimits
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.tolerance import MetricSource, Tolerance
 
 # A case's path, and an entry that has no path yet, and a name only if the file gives one.
 _Listed = tuple[Path, CaseEntry]
@@ -21,7 +21,7 @@ def read_cases(document: Document, file: schema.MatrixFile, catalogue: Catalogue
     """Return a matrix with the file's cases, tolerance and golden, and as yet no cells."""
     with document.at("golden"):
         golden = _golden(file.golden, document, catalogue)
-    shared = _tolerance(file.tolerance)
+    shared = tolerances.from_section(file.tolerance)
     plain = CaseEntry(CaseSource("", ""), (shared,), golden, listed=True)
     listed: list[_Listed] = []
     own_limits = []
@@ -40,6 +40,7 @@ def read_cases(document: Document, file: schema.MatrixFile, catalogue: Catalogue
         cases=_with_names_and_paths(_without_duplicates(listed, plain)),
         tolerance=shared,
         golden=golden,
+        metrics=_metric_files(document, file),
         own_limits=tuple(own_limits),
         passed_over=tuple(map(str, passed_over)),
     )
@@ -137,12 +138,17 @@ def _shared_then_own(shared: Tolerance, section: schema.Tolerances) -> tuple[Tol
     # A `Rule` cannot tell `ignore: false` from silence, so the section is asked which it was.
     if section.default and "ignore" in section.default.model_fields_set:
         shared = replace(shared, default=replace(shared.default, ignore=False))
-    return shared, _tolerance(section)
+    return shared, tolerances.from_section(section)
 
 
-def _tolerance(section: schema.Tolerances | None) -> Tolerance:
-    if section is None:
-        return Tolerance()
-    default = Rule(**section.default.model_dump()) if section.default else Rule()
-    outputs = {name: Rule(**rule.model_dump()) for name, rule in section.outputs.items()}
-    return Tolerance(default, outputs)
+def _metric_files(document: Document, file: schema.MatrixFile) -> dict[str, MetricSource]:
+    """Return the file of each metric that the matrix names."""
+    sections: dict[tuple[str | int, ...], schema.Tolerances | None] = {("tolerance",): file.tolerance}
+    for number, case in enumerate(file.cases):
+        sections["cases", number, "tolerance"] = case.tolerance
+    files: dict[str, MetricSource] = {}
+    for place, section in sections.items():
+        with document.at(*place):
+            for name in tolerances.from_section(section).metric_names():
+                files[name] = tolerances.metric_file(document.portable(name), document.folder)
+    return files

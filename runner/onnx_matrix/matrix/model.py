@@ -8,7 +8,7 @@ from onnx_matrix.cases import CaseSource
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.matrix.waivers import Policy
-from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.tolerance import MetricSource, Tolerance
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ class Matrix:
     """The command line chose other cases than all of the file's."""
     latest: dict[str, str] = field(default_factory=dict)
     """By package, the release that counts as the newest, where an earlier plan has fixed it."""
+    metrics: dict[str, MetricSource] = field(default_factory=dict)
+    """The code behind each metric that a tolerance names."""
     own_limits: tuple[OwnLimits, ...] = ()
     passed_over: tuple[str, ...] = ()
     """Paths that the user gave, or that a folder or a glob covered, and that are no cases."""

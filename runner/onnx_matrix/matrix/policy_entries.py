@@ -22,7 +22,7 @@ def read_waivers(entries: Sequence[Mapping[str, object]]) -> tuple[Waiver, ...]:
     waivers = []
     for number, entry in enumerate(entries):
         source = f"waive[{number}]"
-        waivers.append(_waiver(validation.validate_waiver(entry, source), source))
+        waivers.append(_waiver(validation.validate_section(schema.WaiverSection, entry, source), source))
     return tuple(waivers)
 
 

@@ -91,6 +91,24 @@ class OutputRule(_Section):
     """Do not compare this output."""
     mask: str | None = None
     """An input, such as attention_mask, whose zeros mark the positions to leave out."""
+    metric: Annotated[str, Field(min_length=1)] | None = None
+    """Your own function of (got, golden, inputs) that returns a number, as FILE.py:FUNCTION."""
+    min: Finite | None = None
+    """The lowest value of the metric that passes."""
+    max: Finite | None = None
+    """The highest value of the metric that passes."""
+
+    @model_validator(mode="after")
+    def _metric_needs_a_limit(self) -> "OutputRule":
+        has_limit = self.min is not None or self.max is not None
+        if self.metric and not has_limit:
+            raise _mistake("metric", "This metric has no limit.", "Add min or max.")
+        if has_limit and not self.metric:
+            key = "max" if self.min is None else "min"
+            raise _mistake(key, f"{key} means nothing without metric.", "Add metric, or remove it.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise _mistake("min", "min is above max, so nothing could pass.", "Swap them.")
+        return self
 
     @model_validator(mode="after")
     def _agreement_needs_top_k(self) -> "OutputRule":

@@ -1,15 +1,16 @@
 """The check of a matrix file against its schema, with pydantic's errors put in the user's words."""
 
 from collections.abc import Mapping
-from typing import get_args
+from typing import TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import schema
 from onnx_matrix.matrix.document import Document
 
+Section = TypeVar("Section", bound=BaseModel)
 _BOUNDED_LISTS = (*schema.MatrixFile.model_fields, "versions", "cells", "case")
 
 
@@ -25,10 +26,10 @@ def validate(document: Document) -> schema.MatrixFile:
     raise document.error(error["loc"], *_message_and_remedy(error))
 
 
-def validate_waiver(entry: Mapping[str, object], source: str) -> schema.WaiverSection:
-    """Return a waiver that no file holds, or raise its first mistake."""
+def validate_section(kind: type[Section], entry: Mapping[str, object], source: str) -> Section:
+    """Return a section that no file holds, or raise its first mistake."""
     try:
-        return schema.WaiverSection.model_validate(entry)
+        return kind.model_validate(entry)
     except ValidationError as invalid:
         error = invalid.errors()[0]
     if error["type"] == "mistake":

@@ -13,7 +13,6 @@ from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 
 
-
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if target.arch != host_arch():
         return Unavailable(Reason.WRONG_ARCHITECTURE, f"This machine is {host_arch()}, not {target.arch}.")

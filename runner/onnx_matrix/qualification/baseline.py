@@ -33,7 +33,8 @@ def compare_results(
     pair = _compare_runs(spec, evidence, first_before, first_after, blobs)
     if not _needs_second_pair(spec, after, pair):
         return replace(pair, second_run_is_fixed=before.verdict.in_second_run and before.status in FAILING)
-    again = Evidence(second_runs.golden_for(spec.case, evidence.golden), evidence.noise)
+    golden = second_runs.golden_for(spec.case, evidence.golden)
+    again = Evidence(golden, evidence.noise, measurements=evidence.measurements)
     second_before = _part(spec, again, before, second_runs.second_alone, blobs)
     second_after = _part(spec, again, after, second_runs.second_alone, blobs)
     return replace(pair, second=_compare_runs(spec, again, second_before, second_after, blobs))

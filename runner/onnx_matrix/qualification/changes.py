@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from onnx_matrix.collector import Result
-from onnx_matrix.judging import FAILING, Verdict
+from onnx_matrix.judging import FAILING, Verdict, metrics
 from onnx_matrix.qualification.candidates import Kind
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
@@ -61,7 +61,18 @@ def _classify_alone(pair: ResultPair) -> tuple[Kind, str]:
     kind, detail = _by_verdicts(pair)
     if pair.doubt and kind not in ("regressed", "unsettled"):
         return "unsettled", pair.doubt
+    if kind not in ("regressed", "unsettled") and (problem := _metric_without_value(pair)):
+        return "unsettled", problem
     return kind, detail
+
+
+def _metric_without_value(pair: ResultPair) -> str:
+    """Return a sentence on a metric that gave the candidate no value, against the golden or the baseline."""
+    against_baseline = pair.drift.metrics if pair.drift else ()
+    for measured in (*pair.after.verdict.metrics, *against_baseline):
+        if measured.value is None:
+            return f"{measured.output}: {metrics.describe(measured)}."
+    return ""
 
 
 def _by_verdicts(pair: ResultPair) -> tuple[Kind, str]:
@@ -169,6 +180,8 @@ def _where_they_agree(pair: ResultPair, drift: Verdict) -> tuple[Kind, str]:
     if _compared_outputs(pair.before, drift) == _compared_outputs(pair.after, drift):
         return "identical", ""
     detail = f"Moved by a relative {drift.largest:.2g}." if drift.largest else "Moved."
+    for measured in metrics.worst_by_output(drift.metrics)[:1]:
+        detail += f" Against the baseline, {measured.output}: {metrics.describe(measured)}."
     return "within-tolerance", detail
 
 

@@ -7,6 +7,7 @@ from typing import get_args
 
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.judging import second_runs
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.qualification.baseline import as_golden, has_no_named_golden, needs_regions
 from onnx_matrix.qualification.candidates import (
@@ -85,10 +86,20 @@ def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Chec
     """Return what became of one case on one platform."""
     before = results[spec.case.name, cell_pair.before]
     after = results[spec.case.name, cell_pair.after]
+    if spec.tolerance.metric_names():
+        _measure_against_baseline(spec, before, after, checker)
     if needs_regions(spec, checker.evidence_for(spec).golden, before, after):
         checker.judge([(spec, {after.cell: (after.outcome,)})], as_golden(spec, before))  # to gather them
     trial = Trial(spec, checker.evidence_for(spec), before, after, checker.blobs)
     return CaseChange(trial.change(), (trial,))
+
+
+def _measure_against_baseline(spec: CaseSpec, before: Result, after: Result, checker: Checker) -> None:
+    """Take the user's metrics of every run of the candidate, with each run of the baseline as the golden."""
+    for outcome in (before.outcome, *before.repeats):
+        for run in (outcome, second_runs.second_alone(spec.case, outcome)):
+            golden = as_golden(spec, replace(before, outcome=run))
+            checker.metrics.gather(spec, golden, (after.outcome, *after.repeats))
 
 
 def _confirm_regressions(changes: Changes, specs: Sequence[CaseSpec], checker: Checker) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from onnx_matrix.collector import CaseSpec
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
-from onnx_matrix.judging.comparison import compare
+from onnx_matrix.judging.comparison import BY_VALUES, compare
 from onnx_matrix.judging.judge import settings_for, within_noise
 from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.qualification.changes import FURTHER, ResultPair
@@ -30,7 +30,6 @@ class Place(NamedTuple):
 
 Misses = dict[Place, list[Difference]]
 _BY_ROWS = (Reason.COSINE, Reason.TOP_K)
-_BY_VALUES = (Reason.VALUES, Reason.NON_FINITE, *_BY_ROWS)
 # A wrong value may shift by this relative amount and still count as the same fault.
 _MAX_SHIFT = 0.01
 
@@ -62,6 +61,7 @@ class OutputChecks:
         self._blobs = blobs
         self._against_golden = settings_for(spec.case, spec.tolerance, blobs, evidence.golden)
         self._against_baseline = settings_for(spec.case, spec.tolerance, blobs, baseline)
+        self._measurements = evidence.measurements
         self._witnesses = evidence.golden.sides if pair.golden_can_decide else []
         self._shared_data_sets = min(len(self._before.outputs), len(self._after.outputs))
 
@@ -201,7 +201,7 @@ class OutputChecks:
     def _misses(self, outcome: Outcome, want: Sequence[Values], settings: CompareSettings) -> Misses:
         """Return the differences in the data sets that both sides have."""
         count = min(len(outcome.outputs), len(want))
-        settings = replace(settings.for_outcome(outcome), looks=False)
+        settings = replace(settings.for_outcome(outcome), looks=False, measurements=self._measurements)
         misses: Misses = {}
         for difference in compare(outcome.outputs[:count], want[:count], settings).differences:
             place = Place(difference.data_set, difference.output, difference.member)
@@ -232,7 +232,9 @@ def _containers(place: Place) -> list[Place]:
 
 def _is_another_failure(new: Sequence[Difference], old: Sequence[Difference]) -> bool:
     """Whether two misses of an output that moved differ in more than single values can show."""
-    if any(difference.kind not in _BY_VALUES for difference in (*new, *old)):
+    if any(difference.kind not in BY_VALUES for difference in (*new, *old)):
+        return True
+    if max(each.shortfall for each in new) > FURTHER * max(each.shortfall for each in old):
         return True
     old_counts = {difference.kind: difference.count for difference in old}
     by_rows = [difference for difference in new if difference.kind in _BY_ROWS]

@@ -10,8 +10,7 @@ import pytest
 from onnx_matrix import packages, platforms, runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import releases
-from onnx_matrix.errors import Unavailable
-from onnx_matrix.host import host_arch, host_system
+from onnx_matrix.host import host_system
 from onnx_matrix.packages.base import Installation
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.requirements import Requirements, Target

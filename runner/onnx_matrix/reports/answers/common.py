@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from onnx_matrix.collector import Run
 from onnx_matrix.reports import timeline
-from onnx_matrix.reports.answers import case_notes, failures
+from onnx_matrix.reports.answers import case_notes, failures, metrics
 from onnx_matrix.reports.document import (
     Decision,
     Document,
     ErrorMaps,
     Grid,
+    ScreenBlock,
     Section,
     Summary,
     Table,
@@ -38,7 +39,7 @@ def make_document(
     """Make a document that opens with a command's own decision and sections, and goes on to its run."""
     run = view.run
     grid = Section("Results", (Grid(run), ErrorMaps(run)), "results", interactive=not run.results)
-    all_sections = [*sections, grid]
+    all_sections = [*sections, grid, *metrics.sections(run)]
     if tracks := timeline.tracks(view):
         all_sections.append(_windows(tracks, is_plain_run=command == "run"))
     if operators:
@@ -46,10 +47,11 @@ def make_document(
     if failure_groups:
         all_sections.append(Section("What did not pass", (failures.block(failure_groups, view),), "failures"))
     notes = shown_notes(run)
+    measured: list[ScreenBlock] = [Text(sentence, "note") for sentence in metrics.sentences(run)]
     *opening, ending = summary
     return Document(
         command=command,
-        summary=[*opening, [Text(note, "note") for note in notes], ending],
+        summary=[*opening, measured, [Text(note, "note") for note in notes], ending],
         decision=replace(decision, lines=(*decision.lines, *notes)),
         scope=_scope(run),
         warnings=tuple(case_notes.golden_warnings(run)),

@@ -12,7 +12,7 @@ from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import MatrixError
 from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
-from onnx_matrix.judging.verdict import Noise, Region, Unwitnessed
+from onnx_matrix.judging.verdict import MetricValue, Noise, Region, Unwitnessed
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.reports.run_notes import run_notes
 from onnx_matrix.storage import FORMAT
@@ -67,6 +67,7 @@ class ResultEntry(Place):
     noise: float | None
     regions: int
     wrong_regions: tuple[Region, ...]
+    metrics: tuple[MetricValue, ...]
     via: str | None
     emulated: bool
     cached: bool
@@ -195,6 +196,7 @@ def of_result(result: Result) -> ResultEntry:
         "noise": verdict.noise,
         "regions": verdict.regions,
         "wrong_regions": verdict.wrong_regions,
+        "metrics": verdict.metrics,
         "via": outcome.ran.get("via"),
         "emulated": outcome.emulated,
         "cached": outcome.cached,

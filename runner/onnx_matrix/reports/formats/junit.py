@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
-from onnx_matrix.judging import independence
+from onnx_matrix.judging import independence, metrics
 from onnx_matrix.judging.judge import unchecked_note
 from onnx_matrix.printable import legible
 from onnx_matrix.reports.document import Decision, Document
@@ -68,6 +68,8 @@ def _add_verdict(test: Element, result: Result, view: ResultView) -> None:
         notes = unchecked_note(verdict.unchecked)
         if verdict.unwitnessed:
             notes += f" {verdict.reason}: {independence.note(verdict.unwitnessed)}"
+        if verdict.metrics:
+            notes += f" {metrics.note(view.specs[result.case].case, verdict.metrics)}"
         if notes:
             SubElement(test, "system-out").text = legible(notes.strip())
         return
