@@ -21,8 +21,8 @@ def shard(cells: Sequence[Cell], which: str) -> Part:
     environments: dict[tuple[str, ...], list[Cell]] = {}
     for cell in cells:
         place = (cell.os or "linux", cell.arch or "x86_64", str(cell.cuda))
-        key = (*place, cell.runtime, cell.version, cell.option("python") or "")
-        environments.setdefault(key, []).append(cell)
+        release = (cell.runtime, cell.version, cell.option("python") or "")
+        environments.setdefault((*place, *release), []).append(cell)
     loads = [0] * count
     chosen: set[Cell] = set()
     # By platform first, so that the emulated environments are spread evenly too.
