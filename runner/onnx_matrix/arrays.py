@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,7 @@ def cast_floats(value: Value, dtype: str, blobs: Blobs, *, may_overflow: bool) -
     with np.errstate(all="ignore"):
         after = before.astype(numpy_dtype(dtype))
     if may_overflow or np.array_equal(np.isinf(before), np.isinf(after)):
-        return store(after, blobs)
+        return replace(store(after, blobs), items=value.items)
     return value
 
 

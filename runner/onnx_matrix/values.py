@@ -78,9 +78,12 @@ class Value:
     A tensor's blob holds its elements in row order, little-endian; strings are a JSON list.
     A sequence has its members in `items`. A map has a tensor of sorted keys, then one item a key.
     An optional is its content, or `none`.
+
+    In a rollout, an input may be `carried` from an output of the step before, `kept` as it was there, or
+    `chosen` from its logits. A tensor whose one item is `whole` holds only what its step added.
     """
 
-    kind: Literal["tensor", "sequence", "map", "none"] = "tensor"
+    kind: Literal["tensor", "sequence", "map", "none", "carried", "kept", "chosen", "whole"] = "tensor"
     dtype: str = ""
     shape: tuple[int, ...] = ()
     blob: str = ""
@@ -89,6 +92,20 @@ class Value:
     @property
     def count(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def source(self) -> str:
+        """The output that a `carried` or `chosen` input comes from."""
+        return self.blob
+
+    @property
+    def is_addition(self) -> bool:
+        """Whether it holds only the entries that its step added to the same tensor of the step before."""
+        return self.kind == "tensor" and bool(self.items)
+
+    @property
+    def whole_shape(self) -> tuple[int, ...]:
+        return self.items[0].shape if self.is_addition else self.shape
 
     def tensors(self) -> Iterator["Value"]:
         if self.kind == "tensor":

@@ -38,6 +38,10 @@ class Options:
     shape: Mapping[str, Sequence[int]] = field(default_factory=dict)
     dim: Mapping[str, int] = field(default_factory=dict)
     range: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    rollout: int | None = None
+    """Steps to run in one session, each with the state that the step before gave."""
+    feed: Mapping[str, str] = field(default_factory=dict)
+    """For each output that a rollout feeds back, its input."""
     library: Sequence[str | Path] = ()
     golden: "str | Path | ModelProto | None" = None
     atol: float | None = None
@@ -118,6 +122,8 @@ class Options:
             "--shape": [f"{name}={'x'.join(map(str, shape))}" for name, shape in self.shape.items()],
             "--dim": [f"{name}={size}" for name, size in self.dim.items()],
             "--range": [f"{name}={low}..{high}" for name, (low, high) in self.range.items()],
+            "--rollout": [self.rollout],
+            "--feed": [f"{output}={name}" for output, name in self.feed.items()],
             "--library": self.library,
             "--ignore": self.ignore,
             "--build": [without_passwords(build) for build in self.build],
@@ -159,7 +165,7 @@ def check_numbers(options: Options) -> None:
             raise UsageError(f"--{name} cannot be {value}.", "Give a finite number, 0 or more.")
     if options.cosine is not None and not -1 < options.cosine <= 1:
         raise UsageError(f"--cosine cannot be {options.cosine}.", "Give a number up to 1, such as 0.99.")
-    for name in ("timeout", "jobs", "repeat", "samples", "top_k", "memory"):
+    for name in ("timeout", "jobs", "repeat", "samples", "rollout", "top_k", "memory"):
         value = getattr(options, name)
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"--{name.replace('_', '-')} cannot be {value}.", "Give a number above 0.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.api.options import Options
-from onnx_matrix.cases import CaseSource, Generation, InputRule
+from onnx_matrix.cases import CaseSource, Generation, InputRule, Rollout
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import CaseEntry, Catalogue, choices
 from onnx_matrix.tolerance import Tolerance
@@ -48,6 +48,10 @@ def _override_source(source: CaseSource, options: Options) -> CaseSource:
         inputs = ()
         generation = _override_generation(source.generation or Generation(), options)
     libraries = tuple(os.path.abspath(library) for library in (*source.libraries, *options.library))
+    if options.rollout or options.feed:
+        listed = source.rollout or Rollout()
+        rollout = Rollout(options.rollout or listed.steps, dict(options.feed) or listed.feed)
+        source = replace(source, rollout=rollout)
     return replace(
         source, inputs=inputs, generation=generation, libraries=libraries, allow_pickle=options.allow_pickle
     )

@@ -52,6 +52,18 @@ class DataSet:
     inputs: Values
     expected: Values | None = None
 
+    @property
+    def is_later_step(self) -> bool:
+        """Whether it continues a rollout from the data set before it."""
+        return any(value.kind == "carried" for value in self.inputs.values())
+
+
+@dataclass(frozen=True)
+class Rollout:
+    steps: int = 0
+    feed: dict[str, str] = field(default_factory=dict)
+    """For each output that is fed back, its input. As the user writes it, it may be empty or hold `*`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Case:
@@ -72,6 +84,12 @@ class Case:
     """Whether its inputs are generated, and its model has parts that one sample of noise may miss."""
     not_reached: tuple[str, ...] = ()
     """The parts of the model that the generated inputs did not reach, each as a phrase."""
+    rollout: Rollout | None = None
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether its data sets are the steps of a rollout, and so cannot be run one without another."""
+        return len(self.data_sets) > 1 and self.data_sets[1].is_later_step
 
     @property
     def has_expected(self) -> bool:
@@ -110,3 +128,4 @@ class CaseSource:
     generation: Generation | None = None
     libraries: tuple[str, ...] = ()
     allow_pickle: bool = False
+    rollout: Rollout | None = None

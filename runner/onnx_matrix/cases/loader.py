@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cases import models
-from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model
+from onnx_matrix.cases.case import Case, CaseSource, DataSet, Generation, Model, Rollout
 from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.cases.files import file_kinds, layout, reader
 from onnx_matrix.cases.reach import hiding_places
@@ -40,21 +40,30 @@ def _load(source: CaseSource, blobs: Blobs, given: Sequence[object]) -> Case:
     libraries = tuple(map(_library_path, source.libraries))
     notes: list[str] = []
     tolerance = layout.read_tolerance(path, notes) if is_folder else None
+    rollout = _rollout_of(source, model, layout.read_rollout(path) if is_folder else None)
+    generation = source.generation or Generation()
+    as_given = model
+    if rollout:
+        from onnx_matrix.cases.rollouts.roles import with_state_optional
+
+        as_given = with_state_optional(model, rollout)
+        if not generation.is_count_given:
+            generation = replace(generation, samples=1)  # its steps give the session other inputs
     if given:
         from onnx_matrix.cases import given_inputs  # it needs numpy
 
-        data_sets = given_inputs.data_sets(given, model, blobs, notes)
+        data_sets = given_inputs.data_sets(given, as_given, blobs, notes)
     elif source.inputs:
-        data_sets = reader.read_inputs(source.inputs, model, blobs, source.allow_pickle, notes)
+        data_sets = reader.read_inputs(source.inputs, as_given, blobs, source.allow_pickle, notes)
     elif is_folder:
-        data_sets = layout.read_data_sets(path, model, blobs, notes)
+        data_sets = layout.read_data_sets(path, as_given, blobs, notes)
     else:
         data_sets = ()
     generated = not data_sets
     if generated:
         from onnx_matrix.cases.generation import generate
 
-        data_sets = generate(model, proto, source.generation or Generation(), blobs)
+        data_sets = generate(model, proto, generation, blobs)
     elif source.generation is not None:
         notes.append("The case has inputs of its own, so none were generated.")
     model = _with_dropout_as_fed(model, proto, data_sets, blobs)
@@ -73,7 +82,19 @@ def _load(source: CaseSource, blobs: Blobs, given: Sequence[object]) -> Case:
         may_hide_parts=generated and hiding_places.has_any(model, proto),
         notes=tuple(dict.fromkeys(map(file_kinds.legible, notes))),
         generator=layout.read_generator(path) if is_folder and model.random_nodes else "",
+        rollout=rollout,
     )
+
+
+def _rollout_of(source: CaseSource, model: Model, own: Rollout | None) -> Rollout | None:
+    """Return the rollout that is asked for, laid over the case folder's `own`, with its feed resolved."""
+    if source.rollout is None and own is None:
+        return None
+    from onnx_matrix.cases.rollouts import feeds
+
+    asked = source.rollout or Rollout()
+    own = own or Rollout()
+    return feeds.resolve(Rollout(asked.steps or own.steps, asked.feed or own.feed), model, source.name)
 
 
 def with_data_sets(case: Case, data_sets: tuple[DataSet, ...], blobs: Blobs) -> Case:

@@ -104,6 +104,8 @@ case_data = _together(
     _key_value_flag("--shape", "INPUT=1x3x224x224", _shape, "Shape of a generated input."),
     _key_value_flag("--dim", "NAME=8", _size, "Size of a named dimension."),
     _key_value_flag("--range", "INPUT=0..255", _bounds, "Values of a generated input."),
+    click.option("--rollout", type=int, metavar="N", help="Run N steps, feeding the state back."),
+    _key_value_flag("--feed", "OUTPUT=INPUT", str, "What a rollout feeds back; * is a wildcard."),
     click.option("--library", multiple=True, metavar="FILE", help="A custom-operator library."),
     click.option("--golden", metavar="CELL|MODEL|FOLDER", help="What is taken as right.  [default: auto]"),
 )

@@ -65,11 +65,11 @@ class Checker:
         self.metrics.load(specs)
         drafts = {}
         for number, spec in enumerate(specs):
-            if spec.case.generated:
+            if spec.case.generated or spec.case.rollout:
                 trials = Trials(spec.golden, self._evidence_runner)
                 drafts[number] = generated_inputs.Draft(spec.case, generations[number], trials)
         # Trials may install a runtime, and a mistake in a golden should show before that.
-        self.read_goldens([spec for spec in specs if not _may_take_held_inputs(spec)])
+        self.read_goldens([spec for spec in specs if not _golden_needs_settled_inputs(spec)])
         settled = list(specs)
         for number, case in zip(drafts, generated_inputs.settle(list(drafts.values())), strict=True):
             settled[number] = replace(specs[number], case=case)
@@ -231,7 +231,9 @@ class Checker:
         return judge_case(spec, self.evidence_for(spec, golden), outcomes, self.blobs)
 
 
-def _may_take_held_inputs(spec: CaseSpec) -> bool:
+def _golden_needs_settled_inputs(spec: CaseSpec) -> bool:
+    if spec.case.rollout:
+        return True
     return spec.case.generated and spec.golden.kind == "recorded"
 
 

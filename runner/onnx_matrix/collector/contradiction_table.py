@@ -1,6 +1,7 @@
 """The failures that one command has traced to the model or its inputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from onnx_matrix import storage
@@ -31,12 +32,15 @@ class ContradictionTable:
 
         key = _case_key(case)
         if key not in self._found:
-            self._found[key] = contradictions.find(case, self._evidence_runner)
+            surveyed = replace(case, data_sets=case.data_sets[:1]) if case.has_steps else case
+            self._found[key] = contradictions.find(surveyed, self._evidence_runner)
         return self._found[key]
 
     def gather(self, case: Case, results: Sequence[Result]) -> bool:
         """Look for the cause of each error and crash in the case itself. Returns whether one was added."""
         failures = [(each.cell, each.outcome) for each in results if blame.may_be_the_models(each.verdict)]
+        if case.has_steps:  # a failure in a later step may be the work of the cell's own state
+            failures = [(cell, outcome) for cell, outcome in failures if not outcome.outputs]
         contradiction = self.find(case) if failures else None
         if contradiction is None:
             return False

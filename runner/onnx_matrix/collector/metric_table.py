@@ -49,26 +49,38 @@ class MetricTable:
     def _measure_runs(self, spec: CaseSpec, got: Sequence[Values], want: Sequence[Values]) -> None:
         known = self._measurements.setdefault(_case_key(spec), {})
         # A run that failed has outputs for only the first data sets.
-        for data_set, got_outputs, want_outputs in zip(spec.case.data_sets, got, want, strict=False):
-            self._measure(spec, got_outputs, want_outputs, data_set.inputs, known)
+        for number in range(min(len(got), len(want))):
+            self._measure(spec, got, want, number, known)
 
     def _measure(
-        self, spec: CaseSpec, got: Values, want: Values, inputs: Values, known: dict[str, Measurement]
+        self,
+        spec: CaseSpec,
+        got: Sequence[Values],
+        want: Sequence[Values],
+        data_set: int,
+        known: dict[str, Measurement],
     ) -> None:
         """Add the measurements of one data set to `known`."""
         from onnx_matrix.evidence import user_metrics  # it needs numpy
 
-        for output, value in got.items():
+        for output, value in got[data_set].items():
             rule = spec.tolerance.rule(output)
             if rule.metric is None or rule.ignore:
                 continue
-            if output not in want or _shapes(value) != _shapes(want[output]):
+            golden = want[data_set].get(output)
+            if golden is None or _shapes(value) != _shapes(golden):
                 continue
-            key = metrics.key(rule.metric, value, want[output], inputs)
+            key = metrics.key(rule.metric, value, golden, spec.case.data_sets[data_set].inputs)
             if key not in known:
                 function = self._function(rule.metric)
                 with self._progress.around_metric():
-                    known[key] = user_metrics.measure(function, value, want[output], inputs, self._blobs)
+                    if spec.case.has_steps:
+                        known[key] = user_metrics.measure_step(
+                            function, spec.case, data_set, output, got, want, self._blobs
+                        )
+                    else:
+                        inputs = spec.case.data_sets[data_set].inputs
+                        known[key] = user_metrics.measure(function, value, golden, inputs, self._blobs)
 
     def _function(self, name: str) -> MetricFunction:
         from onnx_matrix.evidence import user_metrics
@@ -83,7 +95,7 @@ class MetricTable:
 
 
 def _shapes(value: Value) -> tuple[object, ...]:
-    return value.kind, [tensor.shape for tensor in value.tensors()]
+    return value.kind, [tensor.whole_shape for tensor in value.tensors()]
 
 
 def _case_key(spec: CaseSpec) -> str:

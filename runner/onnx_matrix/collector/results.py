@@ -36,12 +36,13 @@ class Result:
     @property
     def outputs(self) -> list[dict[str, Any]]:
         """For each data set that the cell finished, its arrays by name. They are read on each access."""
-        from onnx_matrix import arrays
+        from onnx_matrix.cases.rollouts.wholes import load_whole  # it needs numpy
 
         blobs = self.blobs or cached_blobs()
         loaded = []
-        for values in self.outcome.outputs:
-            loaded.append({name: arrays.load(value, blobs) for name, value in values.items()})
+        steps = self.outcome.outputs
+        for step, values in enumerate(steps):
+            loaded.append({name: load_whole(steps, step, name, blobs) for name in values})
         return loaded
 
     @property

@@ -1,7 +1,7 @@
 """From one failing cell to its releases, platforms, optimizer, nodes, workaround and bug report."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -173,10 +173,11 @@ class _Explainer:
             with self._step("Finding where the two models part", share=1):
                 from onnx_matrix.diagnosis.inside.pairs import locate_inside  # only a pair needs it
 
-                reduced = model_pairs.locate(self._prober, self._cell, trusted)
-                if reduced:
-                    reduced = locate_inside(self._prober, self._cell, trusted, reduced)
-                self._write_bundle(reduced, trusted)
+                def locate(prober: Prober) -> Reduced | None:
+                    reduced = model_pairs.locate(prober, self._cell, trusted)
+                    return locate_inside(prober, self._cell, trusted, reduced) if reduced else None
+
+                self._write_bundle(self._reduced(locate, trusted, is_pair=True), trusted)
 
     @contextlib.contextmanager
     def _step(self, title: str, share: float) -> Iterator[None]:
@@ -273,7 +274,18 @@ class _Explainer:
         cured = None
         if optimisation and optimisation.optimizers:
             cured = optimizers.without(self._cell, optimisation.optimizers)
-        self._write_bundle(reduction.reduce(self._prober, self._cell, good, cured), good)
+        reduced = self._reduced(lambda prober: reduction.reduce(prober, self._cell, good, cured), good)
+        self._write_bundle(reduced, good)
+
+    def _reduced(
+        self, reduce: Callable[[Prober], Reduced | None], good: Cell | None, is_pair: bool = False
+    ) -> Reduced | None:
+        """Return what `reduce` makes of the case, or of a step of it if it is a rollout."""
+        if not self._prober.spec.case.has_steps:
+            return reduce(self._prober)
+        from onnx_matrix.diagnosis import rollouts
+
+        return rollouts.reduce(self._prober, self._cell, good, reduce, is_pair)
 
     def _write_bundle(self, reduced: Reduced | None, good: Cell | None) -> None:
         if reduced is None and good is None:
@@ -290,7 +302,12 @@ class _Explainer:
         folder = self._bundle
         case = contents.write_case(reduced, folder, self._checker.blobs)
         (result,) = self._checker.check([CaseSpec(case)], [self._cell])
-        if len(case.data_sets) > 1:
+        if case.has_steps:
+            self._note(
+                "No single step shows the fault, so the reduced case is a rollout of "
+                f"{len(case.data_sets):,} steps, and repro.py carries the state."
+            )
+        elif len(case.data_sets) > 1:
             self._note(issue.order_of_runs(len(case.data_sets)))
         is_pair = reduced.golden is not None
         if not is_pair:

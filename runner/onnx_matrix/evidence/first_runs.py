@@ -20,7 +20,7 @@ def without_history(
 
     The last data set that the session came to is run alone. Only if that changes it are all run alone.
     """
-    if cell is None or cell.runtime == "reference" or not outcome.outputs:
+    if cell is None or cell.runtime == "reference" or not outcome.outputs or case.has_steps:
         return outcome
     if outcome.second_run is not None and _differ(case, outcome.second_run, outcome.outputs[0]):
         return replace(outcome, second_run=None, second_generator="")

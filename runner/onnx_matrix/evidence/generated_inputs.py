@@ -13,7 +13,7 @@ from onnx_matrix.execution import Outcome
 
 @dataclass(frozen=True)
 class Draft:
-    """A case whose inputs were generated from the model alone, with what is needed to improve them."""
+    """A case whose inputs were generated or are yet to be rolled out, with what is needed to settle them."""
 
     case: Case
     generation: Generation | None
@@ -24,7 +24,15 @@ class Draft:
 def settle(drafts: Sequence[Draft]) -> list[Case]:
     """Return each case with the inputs that it is to be checked on, and notes on how they were chosen."""
     outcomes = _first_outcomes(drafts)
-    return [_settle(draft, outcomes.get(number)) for number, draft in enumerate(drafts)]
+    cases = []
+    for number, draft in enumerate(drafts):
+        case = _settle(draft, outcomes.get(number)) if draft.case.generated else draft.case
+        if case.rollout:
+            from onnx_matrix.evidence import rollouts  # it needs numpy
+
+            case = rollouts.settle(case, draft.generation or Generation(), draft.trials)
+        cases.append(case)
+    return cases
 
 
 def _first_outcomes(drafts: Sequence[Draft]) -> dict[int, Outcome]:
@@ -32,7 +40,7 @@ def _first_outcomes(drafts: Sequence[Draft]) -> dict[int, Outcome]:
     jobs = {}
     for number, draft in enumerate(drafts):
         is_open = _has_open_sizes(draft.case) or draft.case.may_hide_parts
-        if is_open and draft.trials.golden.kind != "recorded":
+        if is_open and draft.case.generated and draft.trials.golden.kind != "recorded":
             jobs[number] = draft.trials.job(draft.case)
     if not jobs:
         return {}

@@ -135,7 +135,12 @@ def _measure_case(
     if outcomes and not succeeded:
         return _UNMEASURABLE
     settings = settings_for(replace(case, tolerance=None), tolerance.masks_only(), storage.cached_blobs())
-    return _largest_errors(succeeded, unperturbed, replace(settings, looks=False))
+    noise = _largest_errors(succeeded, unperturbed, replace(settings, looks=False))
+    if case.has_steps:
+        from onnx_matrix.judging import rollouts
+
+        return rollouts.accumulated(case, noise)
+    return noise
 
 
 def _run_draws(case: Case, cell: Cell, evidence_runner: EvidenceRunner) -> list[Outcome]:

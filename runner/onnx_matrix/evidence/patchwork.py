@@ -87,6 +87,8 @@ class Patchwork:
 
     def run(self, cell: Cell | None, handed_over: Collection[str]) -> Outcome:
         """Return the outcome on the cell, with these operators left to ONNX Runtime."""
+        if self._case.has_steps:
+            return Outcome("unsupported", detail="A rollout cannot be run in stages.")
         return self._run_stages(cell, stages.split(self._model, handed_over))[0]
 
     def _probes(self) -> dict[str, "pb.ModelProto"]:

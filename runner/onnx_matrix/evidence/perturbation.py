@@ -96,7 +96,7 @@ def _move_inputs(inputs: Values, fixed: set[str], narrowed: dict[str, str], seed
     for name, value in inputs.items():
         if name not in fixed and value.dtype in ULPS and 1 < value.count <= _MAX_INPUT_VALUES:
             array = _move(arrays.load_tensor(value, blobs), narrowed.get(name), seed)
-            moved[name] = arrays.store(array, blobs)
+            moved[name] = replace(arrays.store(array, blobs), items=value.items)
     return moved
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
-from onnx_matrix.cases import Case, DataSet, Generation
+from onnx_matrix.cases import Case, DataSet, Generation, Rollout
 from onnx_matrix.errors import StoredFileError, nearest
 from onnx_matrix.judging import Golden, independence
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
@@ -43,6 +43,7 @@ class Record:
     date: str
     made_by: str
     held: HeldInputs | None = None
+    rollout: Rollout | None = None
 
 
 def folder_name(case: str) -> str:
@@ -85,12 +86,13 @@ def write(root: Path, case: Case, golden: Golden, draft: Case | None = None) -> 
     held = None
     if case.generated:
         held = _held_inputs(case, draft or case)
+    if case.generated or case.rollout:
         names |= blob_names(*_inputs_of(case))
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
     today = datetime.date.today().isoformat()
     record = Record(case.name, case.model.source_digest, _inputs_of(case), golden, today, __version__, held)
-    storage.save(folder / RECORDED_GOLDEN, record)
+    storage.save(folder / RECORDED_GOLDEN, replace(record, rollout=case.rollout))
     # Git must not change line endings in a tensor that happens to look like text.
     storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
     for file in tensors.folder.glob("*"):
@@ -143,6 +145,18 @@ def with_held_inputs(root: Path, draft: Case, asked: Generation | None) -> Case:
     return replace(case, notes=(*case.notes, *held.notes), not_reached=held.not_reached)
 
 
+def with_held_tokens(root: Path, case: Case) -> Case:
+    """Return a rollout with the tokens that were chosen when its golden was recorded."""
+    folder, record = _load(root, case)
+    data_sets = list(case.data_sets)
+    for step, (data_set, held) in enumerate(zip(case.data_sets, record.inputs, strict=False)):
+        tokens = {name: held[name] for name, value in data_set.inputs.items() if value.kind == "chosen"}
+        for name in blob_names(tokens):
+            _copy_to_cache(folder, name)
+        data_sets[step] = replace(data_set, inputs=data_set.inputs | tokens)
+    return replace(case, data_sets=tuple(data_sets))
+
+
 def _load(root: Path, case: Case) -> tuple[Path, Record]:
     """Return the folder and the record of the case's golden, and refuse one of another model."""
     folder = root if (root / RECORDED_GOLDEN).is_file() else _folder_of(root, case.name)
@@ -153,6 +167,11 @@ def _load(root: Path, case: Case) -> tuple[Path, Record]:
     record = storage.load(folder / RECORDED_GOLDEN, Record)
     if record.model != case.model.source_digest:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
+    if record.rollout != case.rollout:
+        made_for = "without a rollout"
+        if record.rollout:
+            made_for = f"for a rollout of {record.rollout.steps:,} steps, with the feed that it had then"
+        raise StoredFileError(f"{folder} was recorded {made_for}.", f"Ask for the same. Or: {_RECORD_AGAIN}")
     return folder, record
 
 

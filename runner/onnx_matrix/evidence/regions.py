@@ -28,6 +28,8 @@ from onnx_matrix.values import Values
 _METHOD = 8
 # A region's own noise is not measured, so only an error of this many times the limit is certain.
 _CERTAIN_FROM = 10
+# Regions need the whole cache of each step, and those together grow with the square of the steps.
+_MAX_ROLLOUT_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class RegionChecker:
 
     def check(self, cell: Cell, outcome: Outcome) -> RegionCheck | None:
         """Return how the regions behind this outcome fare, or None if they cannot be had. It is cached."""
+        if self._case.has_steps:
+            return self._check_steps(cell, outcome)
         path = self._cache_path(cell, outcome)
         check = storage.load_cached(path, RegionCheck) if self._runner.has_note(path) else None
         if check is None:
@@ -70,6 +74,19 @@ class RegionChecker:
             if check and check.unchanged and not check.golden_fails:
                 self._runner.write_note(path, check)
         return check
+
+    def _check_steps(self, cell: Cell, outcome: Outcome) -> RegionCheck | None:
+        """Check each step of a rollout as a data set of its own, with the state that the cell had there."""
+        from onnx_matrix.cases.rollouts import wholes
+
+        if wholes.byte_size(outcome.outputs) > _MAX_ROLLOUT_BYTES:
+            return None
+        blobs = storage.cached_blobs()
+        case = wholes.on_their_own(self._case, range(len(outcome.outputs)), outcome.outputs, blobs)
+        sides = [replace(side, outputs=wholes.all_whole(side.outputs, blobs)) for side in self._golden.sides]
+        golden = replace(self._golden, witness=sides[0], rival=sides[1] if self._golden.rival else None)
+        whole = replace(outcome, outputs=wholes.all_whole(outcome.outputs, blobs))
+        return RegionChecker(case, golden, self._runner).check(cell, whole)
 
     def _cache_path(self, cell: Cell, outcome: Outcome) -> Path:
         digests = [case.model.digest for case in (self._case, self._golden_case)]

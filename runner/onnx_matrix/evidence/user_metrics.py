@@ -4,12 +4,15 @@ import math
 import sys
 import traceback
 import types
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from onnx_matrix import arrays, storage
+from onnx_matrix.cases import Case
+from onnx_matrix.cases.rollouts import wholes
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.judging.verdict import Measurement
 from onnx_matrix.printable import legible
@@ -51,7 +54,25 @@ def function_in(module: types.ModuleType, name: str) -> MetricFunction:
 def measure(function: MetricFunction, got: Value, want: Value, inputs: Values, blobs: Blobs) -> Measurement:
     """Call a metric on arrays of its own, which it may change."""
     fed = {name: arrays.load(value, blobs) for name, value in inputs.items()}
-    arguments = arrays.load(got, blobs), arrays.load(want, blobs), fed
+    return _call(function, arrays.load(got, blobs), arrays.load(want, blobs), fed)
+
+
+def measure_step(
+    function: MetricFunction,
+    case: Case,
+    step: int,
+    output: str,
+    got: Sequence[Values],
+    want: Sequence[Values],
+    blobs: Blobs,
+) -> Measurement:
+    """Call a metric on one step of a rollout, with whole arrays, and the golden's state among the inputs."""
+    fed = wholes.load_inputs(case, step, want, blobs)
+    sides = [wholes.load_whole(side, step, output, blobs) for side in (got, want)]
+    return _call(function, *sides, fed)
+
+
+def _call(function: MetricFunction, *arguments: Any) -> Measurement:
     try:
         return _as_measurement(function(*arguments))
     except _FAILURES as error:

@@ -98,6 +98,8 @@ def _around_gaps(
     case: Case, standard_case: Case, reference_cell: Cell, ort: Witness, evidence_runner: EvidenceRunner
 ) -> Golden | None:
     """Return the golden where the reference runs all but a few operators, or None if it does not."""
+    if case.has_steps:
+        return None  # the stages would have to take turns within each step
     from onnx_matrix.evidence.patchwork import Patchwork  # it needs numpy and protobuf
 
     patched = Patchwork(standard_case, evidence_runner).run_around_gaps(reference_cell)

@@ -26,12 +26,12 @@ def blank_outputs(case: Case, golden: Sequence[Values], blobs: Blobs) -> dict[st
     for name, tensors in filled.items():
         if not tensors:
             blank[name] = EMPTY
-        elif all(_has_no_finite_value(tensor, blobs) for tensor in tensors):
+        elif all(has_no_finite_value(tensor, blobs) for tensor in tensors):
             blank[name] = NOT_FINITE
     return blank
 
 
-def _has_no_finite_value(tensor: Value, blobs: Blobs) -> bool:
+def has_no_finite_value(tensor: Value, blobs: Blobs) -> bool:
     if not is_float(tensor.dtype):
         return False
     import numpy as np

@@ -95,7 +95,10 @@ def _compare(
                 differences = [Difference(Reason.EXTRA, "the golden has no such output")]
             else:
                 comparer = _OutputComparer(name, data_set, settings, result)
-                differences = comparer.compare(got_outputs[name], want_outputs[name])
+                if got_outputs[name].is_addition or want_outputs[name].is_addition:
+                    differences = comparer.compare_addition(got, want)
+                else:
+                    differences = comparer.compare(got_outputs[name], want_outputs[name])
                 differences += comparer.by_metric(got_outputs[name], want_outputs[name], differences)
             result.differences += [replace(each, output=name, data_set=data_set) for each in differences]
     _apply_agreement(result, settings.tolerance)
@@ -147,6 +150,18 @@ class _OutputComparer:
         if got.items[0] != want.items[0]:
             return [Difference(Reason.KEYS, "has other keys than the golden", member=member)]
         return self._members(got.items[1:], want.items[1:], member)
+
+    def compare_addition(self, got: Sequence[Values], want: Sequence[Values]) -> list[Difference]:
+        """Compare an output of which one side or both hold only what this step of a rollout added."""
+        from onnx_matrix.judging import rollouts
+
+        got_value, want_value, settings = rollouts.comparable(
+            got, want, self.data_set, self.name, self.settings
+        )
+        differences = replace(self, settings=settings).compare(got_value, want_value)
+        if got_value.shape == got[self.data_set][self.name].whole_shape:
+            return differences
+        return [replace(each, detail=f"in the entries that it added, {each.detail}") for each in differences]
 
     def by_metric(self, got: Value, want: Value, found: Sequence[Difference]) -> list[Difference]:
         """Hold the output to the user's metric, unless it is left to chance or has another form."""

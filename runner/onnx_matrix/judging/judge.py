@@ -127,7 +127,10 @@ class Judge:
         if outcome.state != "ok":
             # It failed on the first data set that it has no outputs for.
             where = sentences.in_data_set(self._case, len(outcome.outputs))
-            return Verdict(outcome.state, outcome.reason, where + outcome.detail)
+            failure = Verdict(outcome.state, outcome.reason, where + outcome.detail)
+            if self._case.has_steps and outcome.outputs and golden.witness:
+                return self._with_finished_steps(failure, outcome, own_draws)
+            return failure
         if golden.witness is None:
             return Verdict("inconclusive", Reason.GOLDEN_MISSING, golden.description)
         precision = outcome.ran.get("precision", "")
@@ -138,12 +141,24 @@ class Judge:
             self._by_outputs[key] = self._judge_outputs(outcome, settings)
         return self._by_outputs[key]
 
+    def _with_finished_steps(self, failure: Verdict, outcome: Outcome, own_draws: bool) -> Verdict:
+        """Return the verdict on a rollout that ended early, and may have gone wrong before that."""
+        from onnx_matrix.judging import rollouts
+
+        golden, finished = rollouts.up_to_failure(self._evidence.golden, outcome)
+        earlier = self._judge_by(golden)._judge_data_sets(finished, own_draws)
+        return rollouts.with_earlier_steps(failure, earlier)
+
     def _judge_outputs(self, outcome: Outcome, settings: CompareSettings) -> Verdict:
         comparisons = []
         for side in self._evidence.golden.sides:
             against_side = replace(settings, golden_generator=side.generator)
             comparisons.append(compare(outcome.outputs, side.outputs, against_side))
         verdict = self._judge_comparisons(outcome, comparisons, settings)
+        if verdict.status == "pass" and self._case.has_steps:
+            from onnx_matrix.judging import rollouts
+
+            verdict = rollouts.unless_blank(verdict, self._case, self._evidence.golden, settings)
         return metrics.reconsider(verdict, [comparison.metrics for comparison in comparisons], self._case)
 
     def _judge_comparisons(

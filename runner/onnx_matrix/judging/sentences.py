@@ -13,6 +13,8 @@ def in_data_set(case: Case, data_set: int) -> str:
 
 def on_order_of_runs(case: Case, differences: Sequence[Difference]) -> str:
     """Say what a mismatch may owe to the way in which the session was run, if anything."""
+    if case.has_steps:
+        return ""
     first = min(differences, key=lambda difference: difference.data_set)
     if first.output in case.data_sets[first.data_set].inputs:
         return f"{first.output} is also an input, whose array was overwritten before the outputs were read."
@@ -34,10 +36,19 @@ def describe_differences(case: Case, differences: Sequence[Difference], noise: f
         sentences.append("1 more output differs.")
     elif other_outputs > 1:
         sentences.append(f"{other_outputs} more outputs differ.")
+    if case.has_steps:
+        return " ".join([*sentences, _on_steps(case, differences)])
     data_sets = len({difference.data_set for difference in differences})
     if data_sets > 1:
         sentences.append(f"{data_sets} of {len(case.data_sets)} data sets differ.")
     return " ".join(sentences)
+
+
+def _on_steps(case: Case, differences: Sequence[Difference]) -> str:
+    steps = {difference.data_set for difference in differences}
+    count = f"{len(steps):,} of {len(case.data_sets):,} steps"
+    first = case.data_sets[min(steps)].name
+    return f"The first to differ is {first}." if len(steps) == 1 else f"{count} differ, from {first} on."
 
 
 def side_taken(case: Case, difference: Difference, agrees_with: Witness, differs_from: Witness) -> str:
@@ -52,7 +63,10 @@ def side_taken(case: Case, difference: Difference, agrees_with: Witness, differs
 
 
 def _place(case: Case, difference: Difference) -> str:
-    return f"{in_data_set(case, difference.data_set)}{difference.output}{difference.member}"
+    where = in_data_set(case, difference.data_set)
+    if case.has_steps:
+        where = f"In {case.data_sets[difference.data_set].name}: "
+    return f"{where}{difference.output}{difference.member}"
 
 
 def _beside_noise(difference: Difference, noise: float) -> str:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix.cases import CaseSource, Generation, InputRule, discovery
+from onnx_matrix.cases import CaseSource, Generation, InputRule, Rollout, discovery
 from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import choices, schema, tolerances
@@ -66,6 +66,8 @@ def _entry(
         for text in inputs.files:
             files += _input_paths(text, document)
     source = CaseSource(section.name or "", "", tuple(files), generation, libraries=libraries)
+    if section.rollout or section.feed:
+        source = replace(source, rollout=Rollout(section.rollout or 0, section.feed))
     return replace(entry, source=source)
 
 

@@ -157,6 +157,10 @@ class CaseSection(_Section):
     inputs: Annotated[Inputs, _accepting(str | list[str] | Inputs)] | None = None
     libraries: Words = Field(default_factory=list)
     """Custom-operator libraries."""
+    rollout: Annotated[int, Field(ge=2, le=10_000)] | None = None
+    """Steps to run in one session, each with the state that the step before gave."""
+    feed: dict[str, str] = Field(default_factory=dict)
+    """For each output that a rollout feeds back, its input. `*` is a wildcard. The usual names need none."""
     golden: str | None = None
     tolerance: WrittenTolerance | None = None
 

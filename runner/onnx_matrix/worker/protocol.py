@@ -49,7 +49,7 @@ class Config(TypedDict):
 class Value(TypedDict, total=False):
     """An input or an output, without its bytes."""
 
-    kind: Literal["tensor", "sequence", "map", "none"]
+    kind: Literal["tensor", "sequence", "map", "none", "carried", "kept", "chosen", "whole"]
     dtype: str
     shape: list[int]
     blob: str

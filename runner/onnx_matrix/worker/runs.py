@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from . import codec
 from .adapter import Adapter, Job, Session
 from .file_errors import own_file_errors
 from .protocol import Ending, Value
+
+if TYPE_CHECKING:
+    from .steps import Carrier
 
 OnOutputs = Callable[["dict[str, Value]"], None]
 
@@ -19,19 +22,54 @@ def run_model(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
     session = adapter.open_model(job)
     stored_blobs: set[str] = set()
     try:
-        for inputs in job["data_sets"]:
-            outputs = run_once(session, inputs, job["blobs"])
-            on_outputs(store(outputs, job["blobs"], stored_blobs))
-            del outputs  # or the next run would need room for both
+        if _has_steps(job):
+            for carrier, outputs in _steps(session, job):
+                on_outputs(carrier.store(outputs, stored_blobs))
+        else:
+            for inputs in job["data_sets"]:
+                outputs = run_once(session, inputs, job["blobs"])
+                on_outputs(store(outputs, job["blobs"], stored_blobs))
+                del outputs  # or the next run would need room for both
         return {"state": "ok", "ran": session.facts()}
     finally:
         session.close()
+
+
+def _has_steps(job: Job) -> bool:
+    """Whether the job is a rollout, whose second data set takes something from the first."""
+    data_sets = job["data_sets"]
+    return len(data_sets) > 1 and any(value["kind"] == "carried" for value in data_sets[1].values())
+
+
+def run_unrecorded(session: Session, job: Job) -> None:
+    """Make the job's runs, only to see whether one raises."""
+    if _has_steps(job):
+        for _ in _steps(session, job):
+            pass
+    else:
+        for inputs in job["data_sets"]:
+            run_once(session, inputs, job["blobs"])
+
+
+def _steps(session: Session, job: Job) -> Iterator[tuple[Carrier, dict[str, Any]]]:
+    """Run a rollout, and yield each step's outputs with the carrier that can store them."""
+    from .steps import Carrier
+
+    carrier = Carrier(job["data_sets"], job["blobs"])
+    for inputs in job["data_sets"]:
+        outputs = _run_and_overwrite(session, carrier.feeds(inputs))
+        carrier.keep(outputs)
+        yield carrier, outputs
 
 
 def run_once(session: Session, inputs: dict[str, Value], blobs: str) -> dict[str, Any]:
     """Run the session on new arrays, and return its outputs once those arrays are overwritten and freed."""
     with own_file_errors("read the inputs"):
         feeds = {name: codec.read(value, blobs) for name, value in inputs.items()}
+    return _run_and_overwrite(session, feeds)
+
+
+def _run_and_overwrite(session: Session, feeds: dict[str, Any]) -> dict[str, Any]:
     arrays = _arrays_in(feeds)
     outputs = session.run(feeds)
     for array in arrays:

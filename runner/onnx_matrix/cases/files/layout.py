@@ -7,8 +7,10 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import msgspec
+
 from onnx_matrix import storage
-from onnx_matrix.cases.case import Case, DataSet, Model
+from onnx_matrix.cases.case import Case, DataSet, Model, Rollout
 from onnx_matrix.cases.discovery import DATA_SET, is_data_set
 from onnx_matrix.cases.files import file_kinds, pb_files
 from onnx_matrix.cases.files.input_checks import Fitter, expectation, required_ports
@@ -18,7 +20,7 @@ from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 
 # ONNX's own test runner writes these beside the limits.
-_OTHER_KEYS = ("generator", "model_name", "url")
+_OTHER_KEYS = ("generator", "model_name", "url", "rollout", "feed")
 
 
 def _numbered_files(folder: Path, pattern: str) -> dict[int, Path]:
@@ -155,6 +157,23 @@ def read_generator(folder: Path) -> str:
     return str(json.loads(storage.read_text(path)).get("generator", ""))
 
 
+def read_rollout(folder: Path) -> Rollout | None:
+    """Return the rollout that data.json asks for, if any. Call `read_tolerance` first."""
+    path = _data_json_in(folder)
+    if path is None:
+        return None
+    settings = json.loads(storage.read_text(path))
+    if "rollout" not in settings and "feed" not in settings:
+        return None
+    try:
+        return msgspec.convert(
+            {"steps": settings.get("rollout", 0), "feed": settings.get("feed", {})}, Rollout
+        )
+    except msgspec.ValidationError as error:
+        remedy = 'Write it like {"rollout": 32, "feed": {"next_state": "state"}}.'
+        raise InputError(f"{path} is not valid: {error}.", remedy) from None
+
+
 def _data_json_in(folder: Path) -> Path | None:
     return next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == "data.json"), None)
 
@@ -167,11 +186,14 @@ def write_case(case: Case, folder: Path, blobs: Blobs) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source.parent / name, folder / name)
     write_data_sets(case, folder, blobs)
-    settings: dict[str, float | str] = {}
+    settings: dict[str, object] = {}
     if case.tolerance:
         settings["atol"], settings["rtol"] = case.tolerance
     if case.generator:
         settings["generator"] = case.generator
+    if case.rollout:
+        settings["rollout"] = case.rollout.steps
+        settings["feed"] = case.rollout.feed
     if settings:
         storage.write_atomically(folder / "data.json", json.dumps(settings).encode())
 
@@ -185,6 +207,7 @@ def write_data_sets(case: Case, folder: Path, blobs: Blobs) -> None:
 
 
 def _write_side(folder: Path, side: str, ports: Sequence[Port], values: Values, blobs: Blobs) -> None:
-    present = [port for port in ports if port.name in values]
+    stored = {name for name, value in values.items() if value.kind not in ("carried", "kept")}
+    present = [port for port in ports if port.name in stored]
     for number, port in enumerate(present):
         pb_files.write(folder / f"{side}_{number}.pb", port.name, values[port.name], port.kind, blobs)

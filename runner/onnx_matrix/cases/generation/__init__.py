@@ -1,6 +1,7 @@
 """Inputs for a model that came without any: seeded, valid and not trivial."""
 
 import math
+from collections.abc import Collection
 
 from onnx_matrix import arrays
 from onnx_matrix.cases.case import DataSet, Generation, Model
@@ -13,7 +14,7 @@ from onnx_matrix.graph.flow import Flow, Shape
 from onnx_matrix.graph.ports import Port
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.storage import Blobs
-from onnx_matrix.values import Value, is_float, item_size
+from onnx_matrix.values import Value, Values, is_float, item_size
 
 _GIB = 1 << 30
 MAX_BYTES = 4 * _GIB
@@ -41,6 +42,29 @@ def generate(
             inputs[port.name] = _value(port.kinds, port, recipe, draws, blobs)
         data_sets.append(DataSet(f"generated_{sample}", inputs))
     return tuple(data_sets)
+
+
+def further_samples(
+    model: Model,
+    proto: "pb.ModelProto",
+    generation: Generation,
+    like: Values,
+    names: Collection[str],
+    numbers: range,
+    blobs: Blobs,
+) -> list[Values]:
+    """Generate the samples with these numbers, of only the named inputs, in the shapes that `like` has."""
+    flow = Flow(proto)
+    flow.input_shapes = {name: next(value.tensors(), value).shape for name, value in like.items()}
+    ports = [port for port in model.inputs if port.name in names]
+    _count_that_fits(ports, flow.input_shapes, Generation(samples=len(numbers), is_count_given=True))
+    samples: list[Values] = [{} for _ in numbers]
+    for port in ports:
+        recipe = _recipe(port, flow, generation)
+        for number, inputs in zip(numbers, samples, strict=True):
+            draws = Draws(generation.seed, number, port.name)
+            inputs[port.name] = _value(port.kinds, port, recipe, draws, blobs)
+    return samples
 
 
 def default_shapes(model: Model, proto: "pb.ModelProto") -> dict[str, Shape]:

@@ -86,9 +86,11 @@ def wrong_outputs(run, inputs, expected):
     return wrong
 
 
+{carry}\
 def main():
     model = sys.argv[1] if len(sys.argv) > 1 else "model.onnx"
     run = open_model(os.path.join(HERE, model))
+{carry_call}\
     wrong = []
     for number, (inputs, expected) in enumerate(zip(INPUTS, EXPECTED), 1):
         print("Run %d" % number)
@@ -107,6 +109,27 @@ _OTHER_DRAWS = """\
             return False
         is_stuck = got.size >= 16 and np.unique(got).size == 1 < np.unique(expected).size
         return got.dtype == expected.dtype and not is_stuck
+"""
+_CARRY = """\
+# After each run, the inputs that take the value of one of its outputs. The others keep theirs.
+FEEDS = {feeds}
+
+
+def carrying_state(run):
+    from copy import deepcopy
+
+    state = {{}}
+    feeds = iter(FEEDS)
+
+    def step(inputs):
+        state.update(deepcopy(inputs))
+        outputs = run({{**deepcopy(state), **inputs}})
+        state.update({{name: deepcopy(outputs[output]) for name, output in next(feeds, {{}}).items()}})
+        return outputs
+
+    return step
+
+
 """
 
 
@@ -130,13 +153,18 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
     inputs = []
     expected = []
     for data_set in case.data_sets:
-        inputs.append({port: data.add(value) for port, value in data_set.inputs.items()})
+        given = {
+            port: value for port, value in data_set.inputs.items() if value.kind not in ("carried", "kept")
+        }
+        inputs.append({port: data.add(value) for port, value in given.items()})
         outputs = (data_set.expected or {}).items()
         expected.append({output: data.add(value, output) for output, value in outputs if output in names})
     text = _TEMPLATE.format(
         locales=locales.script_lines(case.model),
         run=runtimes.RUNTIMES[cell.runtime].script(cell),
         other_draws=_OTHER_DRAWS.format(keys=data.other_draws) if data.other_draws else "",
+        carry=_CARRY.format(feeds=pprint.pformat(_feeds(case))) if case.has_steps else "",
+        carry_call="    run = carrying_state(run)\n" if case.has_steps else "",
         inputs=pprint.pformat(inputs, sort_dicts=False),
         expected=pprint.pformat(expected, sort_dicts=False),
         tolerances=pprint.pformat(data.tolerances, sort_dicts=False),
@@ -145,6 +173,16 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
     packed = io.BytesIO()
     np.savez(packed, **data.arrays)
     storage.write_atomically(folder / DATA, packed.getvalue())
+
+
+def _feeds(case: Case) -> list[dict[str, str]]:
+    """Return for each step but the last the inputs that the next takes from it, each with its output."""
+    feeds = []
+    for data_set in case.data_sets[1:]:
+        feeds.append(
+            {name: value.source for name, value in data_set.inputs.items() if value.kind == "carried"}
+        )
+    return feeds
 
 
 class _ScriptData:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import codec, locales
+from .. import locales, runs
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
 from ..protocol import Answer
@@ -137,8 +137,7 @@ def _lacks_support(error: Exception, job: Job) -> bool:
     unoptimised: Job = {**job, "options": {**job["options"], "opt": "disable"}}
     try:
         session = Session(create_session(unoptimised, "disable"), unoptimised, 0)
-        for inputs in job["data_sets"]:
-            session.run({name: codec.read(value, job["blobs"]) for name, value in inputs.items()})
+        runs.run_unrecorded(session, job)
     except Exception as plain_error:
         return isinstance(plain_error, Unsupported) or _is_refusal(plain_error, job)
     return False

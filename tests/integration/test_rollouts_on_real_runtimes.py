@@ -1,0 +1,90 @@
+"""Rollouts through each command."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import onnx_matrix
+from onnx_matrix import Options
+from onnx_matrix.api.golden import record_golden
+from onnx_matrix.errors import InputError, StoredFileError
+from support import stateful
+
+CELL = "ort@1.21.0"
+PROMPT = {"input_ids": np.int64([[3, 4, 5]])}
+
+
+@pytest.fixture(autouse=True)
+def models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for fault in (None, "truncates", "rewrites"):
+        onnx.save(stateful.decoder(fault), f"{fault or 'sound'}.onnx")
+    onnx.save(stateful.accumulator(), "stream.onnx")
+    onnx.save(stateful.accumulator(0.99903), "leaky.onnx")
+    np.savez("prompt.npz", **PROMPT)
+
+
+def test_a_wrong_cache_fails_at_its_step_and_collect_agrees():
+    options = Options(rollout=9, inputs=PROMPT, golden="sound.onnx")
+    run = onnx_matrix.run(["sound.onnx", "truncates.onnx", "rewrites.onnx"], [CELL], options)
+    by_case = {result.case: result for result in run.results}
+    assert by_case["sound"].status == "pass"
+    for name in ("truncates", "rewrites"):
+        assert by_case[name].status == "mismatch"
+        assert by_case[name].verdict.detail.startswith("In step 5: present_0_key")
+    collected = onnx_matrix.collect([run.folder])
+    assert {each.case: each.verdict for each in collected.results} == {
+        name: result.verdict for name, result in by_case.items()
+    }
+
+
+def test_a_metric_sees_whole_arrays_and_the_likeliest_tokens():
+    Path("checks.py").write_text(
+        "def fits(got, golden, inputs):\n"
+        "    lengths = {got.shape[2], golden.shape[2], inputs['attention_mask'].shape[1]}\n"
+        "    return lengths == {inputs['past_key_values_0_key'].shape[2] + inputs['input_ids'].shape[1]}\n"
+    )
+    entry = "{model: sound.onnx, inputs: prompt.npz, rollout: 4, feed: {'present_*': 'past_key_values_*'}}"
+    tolerance = "{'present*': {metric: 'checks.py:fits', min: 1}}"
+    Path("matrix.yaml").write_text(f"cases: [{entry}]\nruntimes: [{CELL}]\ntolerance: {tolerance}")
+    run = onnx_matrix.run("matrix.yaml")
+    (result,) = run.results
+    assert (result.status, len(result.verdict.metrics)) == ("pass", 4)
+    token = run.plan.subjects[0].case.data_sets[1].inputs["input_ids"]
+    assert np.fromfile(run.blobs.path(token.blob), np.int64) == result.outputs[0]["logits"][0, -1].argmax()
+    assert result.outputs[-1]["present_0_key"].shape == (1, 1, 6, 8)
+
+
+@pytest.mark.parametrize("inputs", [(), "prompt.npz"], ids=["generated", "own"])
+def test_a_recorded_golden_serves_only_its_own_rollout(inputs):
+    record_golden("sound.onnx", "goldens", Options(rollout=4, inputs=inputs))
+    run = onnx_matrix.run("sound.onnx", [CELL], Options(rollout=4, inputs=inputs, golden="goldens"))
+    assert [(result.status, len(result.outputs)) for result in run.results] == [("pass", 4)]
+    with pytest.raises(StoredFileError, match="rollout of 4 steps"):
+        onnx_matrix.run("sound.onnx", [CELL], Options(rollout=5, inputs=inputs, golden="goldens"))
+
+
+def test_a_fault_of_one_step_is_reduced_to_that_step():
+    options = Options(rollout=9, inputs="prompt.npz", golden="sound.onnx")
+    explanation = onnx_matrix.explain("rewrites.onnx", CELL, options, steps=["reduce"])
+    assert explanation.reproduces
+    assert len(list(Path(explanation.bundle).glob("test_data_set_*"))) == 1
+
+
+def test_a_fault_that_builds_up_is_reduced_to_a_rollout():
+    options = Options(rollout=100, golden="stream.onnx")
+    explanation = onnx_matrix.explain("leaky.onnx", CELL, options, steps=["reduce"])
+    assert explanation.reproduces
+    (replayed,) = onnx_matrix.run(explanation.bundle, [CELL]).results
+    assert replayed.status == "mismatch"
+    assert replayed.verdict.differences[0].data_set == len(replayed.outputs) - 1 > 1
+
+
+def test_a_state_that_outgrows_its_input_is_an_error_of_the_feed():
+    model = stateful.decoder()
+    model.graph.input[3].type.tensor_type.shape.dim[2].dim_value = 2
+    inputs = PROMPT | {"attention_mask": np.ones((1, 5), np.int64)}
+    with pytest.raises(InputError, match="after step 1 and cannot be fed"):
+        onnx_matrix.run(model, [CELL], Options(rollout=3, inputs=inputs))
