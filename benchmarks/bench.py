@@ -1,6 +1,6 @@
 """onnx-matrix beside the floor and the peer, in one run. docs/performance.md has the method.
 
-Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [real]
+Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [windows] [real]
 """
 
 import os
@@ -247,6 +247,25 @@ def emulated(home: Path) -> Iterator[Row]:
     )
 
 
+def windows(home: Path) -> Iterator[Row]:
+    """The floor's Wine is set up as ours is, and its server is started before the clock."""
+    from onnx_matrix.platforms import wine
+
+    cases = workloads.small_cases(home / "cases", 20)
+    cell = Cell("ort", SIX[-1], os="windows")
+    command = [*OURS, "run", "cases", "--on", cell, "--fresh"]
+    run(command, home)
+    environment = _environment(cell)
+
+    def bare() -> float:
+        with wine.windows_python("3.11", print) as python:
+            script = [*python.command, "-I", "-S", HERE / "floor.py", environment.site, *cases]
+            return run(script, home, python.env)
+
+    ours, floor = medians(7, lambda: run(command, home), bare)
+    yield _at_most("One warm Windows cell under Wine, 20 cases", ours, floor, 1.5)
+
+
 def real(home: Path) -> Iterator[Row]:
     """Time a real model with no options. The floor runs it on the inputs that were generated for it."""
     from huggingface_hub import hf_hub_download
@@ -286,7 +305,9 @@ def _save_generated_inputs(model: Path, home: Path) -> list[Path]:
     return files
 
 
-PARTS = {part.__name__: part for part in (matrix, cold, large, scale, imports, reduce, emulated, real)}
+PARTS = {
+    part.__name__: part for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, real)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -26,6 +26,12 @@ def arch_named(machine: str) -> str:
     return ARCHITECTURES.get(machine.lower(), machine.lower())
 
 
+def system_named(description: str) -> str:
+    """Our name for the system in a text that starts with what `platform.system()` says."""
+    name = description.partition(" ")[0].lower()
+    return _SYSTEM_NAMES.get(name, name)
+
+
 def host_system() -> str:
     """Return `linux`, `macos` or `windows`; for any other system, Python's name."""
     return _SYSTEM_NAMES.get(sys.platform, sys.platform)

@@ -13,6 +13,7 @@ from onnx_matrix.collector.merged_plan import golden_outputs, has_own_golden, me
 from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.results import Result, Run, expectations, judge_case, make_run
 from onnx_matrix.collector.stored_runs import FoundRuns, StoredBlobs, StoredRun
+from onnx_matrix.collector.systems import with_systems_named
 from onnx_matrix.evidence import goldens
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence
@@ -40,7 +41,7 @@ class _Entry:
 
 def collect(stored: FoundRuns, override: Tolerance) -> Run:
     """Judge the runs as one, with `override` laid over each case's tolerance."""
-    runs = stored.runs
+    runs = with_systems_named(stored.runs)
     plan = merge_plans(runs, override)
     blobs = StoredBlobs(runs)
     outcomes = {run: run.outcomes() for run in runs}

@@ -80,6 +80,10 @@ def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
     """Return the fewest optimizers that must be switched off to cure the fault, if any do."""
     case = prober.case_for(cell)
     listing = prober.checker.run_requests([Request(cell, case, kind="optimizers")])[0]
+    if listing.state in ("crash", "timeout"):
+        # Off Linux the fault ends the listing too. Unoptimised, it still names the classes in the binary.
+        lowest = lower_levels(cell)[0]
+        listing = prober.checker.run_requests([Request(lowest, case, kind="optimizers")])[0]
     if listing.state != "ok":
         raise _NoAnswer(listing.detail)
 

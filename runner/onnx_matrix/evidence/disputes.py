@@ -10,7 +10,7 @@ from onnx_matrix.evidence.panel import REFUSALS, Panel, run_around, witness_of
 from onnx_matrix.evidence.patchwork import Patchwork
 from onnx_matrix.evidence.perturbation import DECIDING
 from onnx_matrix.evidence.precision import HigherPrecision
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import IS_LINUX, host_arch
 from onnx_matrix.judging import Difference, Golden, Witness
 from onnx_matrix.reasons import Reason
 
@@ -107,7 +107,8 @@ class Dispute:
         # A relative shares its kin's faults, so it counts only when it sides against them. Relatives come
         # first because unrelated runtimes can share a CPU's quirk, such as int8 products that saturate.
         other_arch = "x86_64" if host_arch() == "arm64" else "arm64"
-        relatives = {_OLDER_REFERENCE: panel.reference, f"ort@latest/{other_arch}/opt=disable": panel.ort}
+        place = other_arch if IS_LINUX else f"linux/{other_arch}"  # only Linux can be emulated
+        relatives = {_OLDER_REFERENCE: panel.reference, f"ort@latest/{place}/opt=disable": panel.ort}
         if self._lies_in_specified:
             # Elsewhere the reference may have copied an old release's fault.
             relatives[_OLDER_ORT] = panel.ort

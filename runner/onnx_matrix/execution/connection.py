@@ -43,7 +43,8 @@ _WATCH_SECONDS = 0.5
 
 def allowed_seconds(environment: Environment, timeout: float) -> float:
     """Return the time that a job gets in this environment, given its limit at native speed."""
-    return timeout * _EMULATION_SLOWDOWN if environment.emulated else timeout
+    emulates_the_cpu = environment.emulated and environment.via != "wine"
+    return timeout * _EMULATION_SLOWDOWN if emulates_the_cpu else timeout
 
 
 class WorkerConnection:

@@ -82,6 +82,13 @@ class Outcome:
         return "emulated" in self.ran
 
     @property
+    def emulation(self) -> str:
+        """How a report marks this outcome: `emulated`, `under Wine`, or not at all."""
+        if self.ran.get("via") == "wine":
+            return "under Wine"
+        return "emulated" if self.emulated else ""
+
+    @property
     def runs(self) -> tuple[Values, ...]:
         """The outputs of every run that finished, in order."""
         return self.outputs if self.second_run is None else (*self.outputs, self.second_run)

@@ -115,11 +115,12 @@ class WorkerPool:
         self._prepared.clear()
 
     def warm(self, cell: Cell) -> None:
-        """Start a native worker in the background, where its environment is ready, for `take` to find."""
+        """Start a native or Wine worker in the background, if its environment is ready, for `take`."""
         setup = setup_of(cell)
         _, target = setup
         # Any other platform has more to make ready, and to clean up should the run never start.
-        if target != Target(host_arch()) or cell.build or not was_prepared(cell):
+        is_plain = target in (Target(host_arch()), Target(host_arch(), os="windows"))
+        if not is_plain or cell.build or not was_prepared(cell):
             return
 
         def start() -> None:

@@ -1,7 +1,7 @@
-"""One program out of a Debian or Ubuntu package, fetched with apt and no root, and never installed."""
+"""Programs out of Debian or Ubuntu packages, fetched with apt and no root, and never installed."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from onnx_matrix import processes, storage
@@ -46,22 +46,77 @@ def install(name: str, sources: Sequence[tuple[str, str]], log: Log) -> Path:
     return program
 
 
+def install_tree(folder: Path, packages: Sequence[str], repair: Callable[[Path], None], log: Log) -> None:
+    """Unpack all the packages into one folder, unless they are there. `repair` may alter it before use."""
+    with storage.locked(folder.name):
+        if seals.is_whole(folder):
+            return
+        log(f"Fetching {packages[0]} with apt-get, without installing it")
+        draft = storage.scratch_path()
+        (draft / "lists" / "partial").mkdir(parents=True)
+        try:
+            root = _fetch_all(packages, draft)
+            repair(root)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with seals.changing(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                root.rename(folder)
+                seals.store(seals.take(folder))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
 def _fetch(name: str, sources: Sequence[tuple[str, str]], draft: Path) -> Path:
-    private = [f"-oDir::State::Lists={draft / 'lists'}", f"-oDir::Cache={draft}"]
-    (draft / "apt.conf").write_text(_NO_HOOKS)
-    printed = ""
-    # The system's package lists can be missing or out of date, and only root may renew them.
-    for options in ([], ["-c", str(draft / "apt.conf"), *private]):
-        if options:
-            printed += processes.call(["apt-get", "-q", *options, "update"], timeout=_APT_SECONDS)[1]
+    printed: list[str] = []
+    for options in _package_lists(draft, printed):
         for package, inside in sources:
-            download = ["apt-get", "-q", *options, "download", package]
-            printed += processes.call(download, timeout=_APT_SECONDS, cwd=draft)[1]
-            for archive in draft.glob(f"{package}_*.deb"):
-                code, output = processes.call(["dpkg-deb", "-x", str(archive), str(draft / package)])
-                printed += output
-                unpacked = draft / package / inside
-                if not code and unpacked.is_file() and not unpacked.is_symlink():
-                    return unpacked
-    last = printed.strip().rpartition("\n")[2]
-    raise Unavailable(Reason.INSTALL_FAILED, f"Cannot fetch {name} with apt-get: {last}", printed)
+            unpacked = draft / package / inside
+            has_arrived = _unpack(package, options, draft, draft / package, printed)
+            if has_arrived and unpacked.is_file() and not unpacked.is_symlink():
+                return unpacked
+    raise _failure(name, printed)
+
+
+def _fetch_all(packages: Sequence[str], draft: Path) -> Path:
+    printed: list[str] = []
+    for attempt, options in enumerate(_package_lists(draft, printed)):
+        root = draft / f"root-{attempt}"
+        if all(_unpack(package, options, draft, root, printed) for package in packages):
+            return root
+    raise _failure(packages[0], printed)
+
+
+def _package_lists(draft: Path, printed: list[str]) -> Iterator[list[str]]:
+    """Yield apt's options for the system's lists of packages, and then for a fresh, private copy.
+
+    The system's can be missing or out of date, and only root may renew them.
+    """
+    yield []
+    (draft / "apt.conf").write_text(_NO_HOOKS)
+    options = [
+        "-c",
+        str(draft / "apt.conf"),
+        f"-oDir::State::Lists={draft / 'lists'}",
+        f"-oDir::Cache={draft}",
+    ]
+    printed.append(processes.call(["apt-get", "-q", *options, "update"], timeout=_APT_SECONDS)[1])
+    yield options
+
+
+def _unpack(package: str, options: list[str], draft: Path, root: Path, printed: list[str]) -> bool:
+    """Download a package and unpack it under `root`. Return whether that worked."""
+    download = ["apt-get", "-q", *options, "download", package]
+    printed.append(processes.call(download, timeout=_APT_SECONDS, cwd=draft)[1])
+    for archive in draft.glob(f"{package}_*.deb"):
+        code, output = processes.call(["dpkg-deb", "-x", str(archive), str(root)])
+        printed.append(output)
+        archive.unlink()
+        if not code:
+            return True
+    return False
+
+
+def _failure(name: str, printed: list[str]) -> Unavailable:
+    log = "".join(printed)
+    last = log.strip().rpartition("\n")[2]
+    return Unavailable(Reason.INSTALL_FAILED, f"Cannot fetch {name} with apt-get: {last}", log)

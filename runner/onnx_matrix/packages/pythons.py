@@ -56,11 +56,16 @@ def _serves(python: Path, minor: str) -> bool:
     return answer[:-1] == [minor, "CPython", "False"] and arch_named(answer[-1]) == host_arch()
 
 
+def ranked(minors: list[str]) -> list[str]:
+    """Sort minor versions, the most preferred first."""
+    preferred = [minor for minor in PREFERRED if minor in minors]
+    return preferred + [minor for minor in minors if minor not in PREFERRED]
+
+
 def best_of(minors: list[str]) -> str:
     """Choose among minor versions. One that is on this machine wins, since a fetch takes time."""
-    ranked = [minor for minor in PREFERRED if minor in minors]
-    ranked += [minor for minor in minors if minor not in PREFERRED]
-    return next((minor for minor in ranked if find(minor)), ranked[0])
+    choices = ranked(minors)
+    return next((minor for minor in choices if find(minor)), choices[0])
 
 
 def install(minor: str, log: Log, *, check: bool = True) -> Path:

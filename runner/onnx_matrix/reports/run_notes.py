@@ -1,6 +1,7 @@
 """Remarks on a run as a whole, where it is not quite what was asked for."""
 
 from onnx_matrix.collector import Result, Run
+from onnx_matrix.host import system_named
 from onnx_matrix.reports.text import distinct, fold_names
 from onnx_matrix.worker import locales
 
@@ -9,8 +10,8 @@ _MAX_PARTS = 4
 
 
 def run_notes(run: Run) -> list[str]:
-    """Name missing locales, what `collect` left out, and the options that may have had no effect."""
-    notes = [*_missing_locales(run), *run.notes]
+    """Name Wine and unnamed systems, missing locales, what `collect` left out, and idle options."""
+    notes = [*_under_wine(run), *_unnamed_systems(run), *_missing_locales(run), *run.notes]
     still_on = {}
     for result in (*run.results, *run.golden_cells):
         if names := result.outcome.ran.get("not_disabled"):
@@ -20,6 +21,32 @@ def run_notes(run: Run) -> list[str]:
             f"{cell}: this release has another name for what was to be off. Add {names} to disable=."
         )
     return [*notes, *_entries_not_found(run)]
+
+
+def _under_wine(run: Run) -> list[str]:
+    """Return a remark if some cells ran under Wine."""
+    results = (*run.results, *run.golden_cells)
+    cells = [result.cell for result in results if result.outcome.ran.get("via") == "wine"]
+    if not cells:
+        return []
+    names = fold_names(distinct(cell.series for cell in cells))
+    return [f"{names} ran under Wine: a pass there is weaker evidence than one on Windows."]
+
+
+def _unnamed_systems(run: Run) -> list[str]:
+    """Return a remark for cells that name no system and ran on a Mac or on Windows."""
+    cells_by_system: dict[str, list[str]] = {}
+    for result in (*run.results, *run.golden_cells):
+        system = system_named(result.outcome.ran.get("system", ""))
+        if system in ("macos", "windows") and not result.cell.fixed_os:
+            cells_by_system.setdefault(system, []).append(result.cell.series)
+    remarks = []
+    for system, cells in cells_by_system.items():
+        remarks.append(
+            f"{fold_names(distinct(cells))} ran on {system}, the host's system. "
+            "Another system's build can differ: name it, as in /linux."
+        )
+    return remarks
 
 
 def _entries_not_found(run: Run) -> list[str]:

@@ -24,7 +24,7 @@ RUNTIMES: dict[str, Runtime] = {
 
 COMMON_OPTIONS = (
     Option("cpu", "A QEMU CPU model to emulate.", example="cortex-a72"),
-    Option("via", "How to run the cell.", choices=("native", "qemu", "docker")),
+    Option("via", "How to run the cell.", choices=("native", "qemu", "docker", "wine")),
     Option("python", "The Python version.", pattern=r"3\.\d{1,2}", example="3.11"),
     Option(
         "threads",

@@ -23,7 +23,7 @@ _DRAFT = r"\..*\.part"
 # Sizes are counted in this order: a file that is linked from two belongs to the first.
 _OWN_NAMES = {
     "environments": r".+-[0-9a-f]{10}",
-    "tools": r".+-(linux|osx|win)-\w+-[0-9a-f]{8}|qemu-\w+-debian",
+    "tools": r".+-(linux|osx|win)-\w+-[0-9a-f]{8}|(qemu-\w+|wine)-debian",
     "downloads": "uv|conda",
     "outcomes": rf"[0-9a-f]{{62}}\.(json|varies)|{_DRAFT}",
     "blobs": f"{_HASH}|{_DRAFT}",
@@ -36,7 +36,7 @@ _OWN_NAMES = {
 }
 _KINDS = {
     "environments": "installed runtimes",
-    "tools": "interpreters, emulators and system libraries",
+    "tools": "interpreters, emulators, Wine and system libraries",
     "downloads": "packages that no environment uses, and their indexes",
     "outcomes": "what cells did with cases",
     "blobs": "inputs, outputs and derived models",
@@ -131,6 +131,9 @@ def _stale(cutoff: float) -> dict[str, list[Path]]:
     unwanted = {}
     for folder in ("environments", "outcomes", "workers", "digests", "noise"):
         unwanted[folder] = [path for path in _entries(folder) if _last_used(path) <= cutoff]
+    # Of the tools, only Wine is large enough to matter, and records its use.
+    wine = [path for path in _entries("tools") if path.name.startswith("wine-")]
+    unwanted["tools"] = [path for path in wine if _last_used(path) <= cutoff]
     # That a result varies stays true however long ago it was seen.
     unwanted["outcomes"] = [path for path in unwanted["outcomes"] if path.suffix != ".varies"]
     kept = set(_entries("outcomes")) - set(unwanted["outcomes"])
@@ -214,7 +217,7 @@ def _last_used(path: Path) -> float:
 
 def _name(environment: Path) -> str:
     site = storage.load_cached(environment / wheels.RECORD, wheels.Site)
-    return f"{site.label}, {site.arch}, Python {site.python}" if site else environment.name
+    return f"{site.label}, {site.place}, Python {site.python}" if site else environment.name
 
 
 def spoken_size(size: float) -> str:

@@ -18,7 +18,8 @@ from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
 from onnx_matrix.packages.pypi import pages
-from onnx_matrix.platforms import emulators, gpu
+from onnx_matrix.platforms import emulators, gpu, wine
+from onnx_matrix.platforms.wine import installations
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.upkeep.cache import spoken_size
@@ -42,7 +43,7 @@ class Finding:
 def examine() -> list[Finding]:
     checks: list[Callable[[], Finding]] = [_cache, _index, _native, _pythons, _conda]
     checks += [partial(_qemu, arch) for arch in emulators.QEMU_ARCH]
-    checks += [_docker, _gpu]
+    checks += [_wine, _docker, _gpu]
     with ThreadPoolExecutor(len(checks)) as pool:
         return list(pool.map(scope.bound(lambda check: check()), checks))
 
@@ -86,7 +87,7 @@ def _native() -> Finding:
         remedy = "Name an architecture in each cell, or use an x86_64 or arm64 machine."
         return Finding("native", False, f"No runtime is built for {host_arch()}.", remedy)
     size = f"{host.cores()} cores and {spoken_size(host.memory())}"
-    return Finding("native", True, f"{host_arch()}, {host.cpu_facts()['cpu']}, {size}.")
+    return Finding("native", True, f"{host.host_system()}/{host_arch()}, {host.cpu_facts()['cpu']}, {size}.")
 
 
 def _pythons() -> Finding:
@@ -134,10 +135,21 @@ def _qemu(arch: str) -> Finding:
     return Finding(name, True, f"It is fetched on first use, for {serves}, with no root.")
 
 
+def _wine() -> Finding:
+    if host.host_system() == "windows":
+        return Finding("Wine", True, "It is not needed: windows cells run natively.")
+    if obstacle := wine.obstacle(_ANY_RUNTIME, Target(host_arch(), os="windows")):
+        return _from_obstacle("Wine", obstacle)
+    if present := installations.at_hand():
+        return Finding("Wine", True, f"Wine {present.version} is here, for windows cells.")
+    detail = "It is fetched with apt on first use, for windows cells, with no root. It takes 1.5 GiB."
+    return Finding("Wine", True, detail)
+
+
 def _docker() -> Finding:
     if obstacle := platforms.platform_named("docker").obstacle(_ANY_RUNTIME, Target(host_arch())):
         finding = _from_obstacle("Docker", obstacle)
-        spare = " Only images, and via=docker, need one." if host.IS_LINUX else ""
+        spare = " Only images, and via=docker, need one." if host.IS_LINUX else " Every linux cell needs one."
         return Finding("Docker", False, finding.detail + spare, finding.remedy)
     return Finding("Docker", True, "A container engine answers.")
 

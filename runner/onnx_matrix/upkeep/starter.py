@@ -49,7 +49,7 @@ def starter_matrix(model_path: Path | str, matrix_path: Path | str, inputs: Sequ
         "runtimes:",
         "  - name: onnxruntime",
         "    versions: [latest]    # add those that you ship: 1.20.1, or a range such as 1.18..1.20",
-        "    platforms: [x86_64]   # also arm64 and cuda",
+        "    platforms: [x86_64]   # also arm64, cuda and systems, as in linux/arm64 or windows",
         "    opt: [all]            # add disable to tell an optimizer's fault from a kernel's",
         "    threads: [1, 0]       # 0 is the runtime's own choice, as in a program that sets none",
         "",

@@ -9,7 +9,7 @@ from typing import Literal
 
 from . import machine_faults
 from .adapter import Job
-from .job import CANNOT_REPORT
+from .job_report import CANNOT_REPORT
 from .protocol import Ending, failure
 
 # Why the worker stopped a job's process: it never imported the runtime, or it passed a limit.
@@ -22,7 +22,7 @@ _EMULATOR_FAILED = re.compile(
     r"|.*QEMU internal SIG.*|Bail out! .*)",
     re.MULTILINE,
 )
-_WINDOWS_FAULTS = {
+WINDOWS_FAULTS = {
     0xC0000005: "an access violation",
     0xC000001D: "an illegal instruction",
     0xC00000FD: "a stack overflow",
@@ -50,8 +50,8 @@ def from_exit_code(code: int) -> Ending:
     if sys.platform != "win32" and code == -signal.SIGXFSZ:
         detail = "The job wrote a file beyond the limit on file size. Raise it (ulimit -f), and run again."
         return failure("unavailable", "disk-full", detail)
-    if code in _WINDOWS_FAULTS:
-        return failure("crash", "signal", f"Died of {_WINDOWS_FAULTS[code]}.")
+    if code in WINDOWS_FAULTS:
+        return failure("crash", "signal", f"Died of {WINDOWS_FAULTS[code]}.")
     if code < 0:
         name = _signal_name(-code)
         ending = failure("crash", "signal", f"Died of {name}.")

@@ -1,4 +1,4 @@
-"""Runs each job in a new process, and holds it to its limits."""
+"""Runs each job in a new process."""
 
 from __future__ import annotations
 
@@ -9,24 +9,20 @@ import select
 import signal
 import sys
 import time
-from typing import IO, TYPE_CHECKING, Callable
+from typing import IO, TYPE_CHECKING
 
-from . import deaths, log, machine_faults, protocol
+from . import deaths, log
 from .adapter import Adapter, Job
 from .deaths import Stop
-from .job import perform, read_report
+from .job import perform
+from .job_report import read_report
 from .protocol import Config, Ending, Reply
+from .supervision import IMPORT_SECONDS, POLL_SECONDS, HostGone, conclude, new_file, new_report, watch
 
 if TYPE_CHECKING:
     from .relay import Relay
 
-_POLL_SECONDS = 0.05
-_IMPORT_SECONDS = 300
 _OWN_FAULT = 70  # the exit code of a forked job that the worker's own code failed in
-
-
-class HostGone(Exception):
-    pass
 
 
 def forks(config: Config) -> bool:
@@ -49,12 +45,9 @@ def run_isolated(adapter: Adapter, job: Job, config: Config, host: int, relay: R
     `host` is the descriptor that the host writes to; it is silent during a job unless it closes.
     With a `relay`, that reads it instead.
     """
-    report = os.path.join(job["scratch"], "job.jsonl")
     started = time.monotonic()
-    for path in (log.path(job), report):
-        with contextlib.suppress(OSError):
-            os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
-    with open(log.path(job), "wb") as log_file, open(report, "wb"):
+    report = new_report(job)
+    with new_file(log.path(job)) as log_file:
         if forks(config):
             code, stop = _run_forked(adapter, job, report, log_file.fileno(), host, relay)
         else:
@@ -66,14 +59,7 @@ def run_isolated(adapter: Adapter, job: Job, config: Config, host: int, relay: R
         ending.update(deaths.from_stop(job, stop, code))
     elif code or not ending:
         ending.update(_death(code, printed, config))
-    machine_fault = machine_faults.find(job, ending, printed)
-    if machine_fault:
-        ending.update(machine_fault)
-    if os.path.exists(job["files"]):  # only now: the room that they took is evidence
-        import shutil
-
-        shutil.rmtree(job["files"], ignore_errors=True)
-    return protocol.reply(ending, outputs, printed, seconds)
+    return conclude(job, ending, outputs, printed, seconds)
 
 
 def _death(code: int, printed: str, config: Config) -> Ending:
@@ -108,14 +94,14 @@ def _run_forked(
         relay.start()
 
     def has_ended() -> bool:
-        ready = select.select(watched, [], [], _POLL_SECONDS)[0]
+        ready = select.select(watched, [], [], POLL_SECONDS)[0]
         if host in ready:
             raise HostGone
         return bool(ready)
 
     is_running = True
     try:
-        stop = _watch(job, pid, has_ended)
+        stop = watch(job, pid, has_ended)
         is_running = stop is not None
     finally:
         os.close(reading_end)
@@ -147,7 +133,7 @@ def _run_spawned(
         if not relay and _is_closed(host):
             raise HostGone
         with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(_POLL_SECONDS)
+            child.wait(POLL_SECONDS)
         return child.returncode is not None
 
     def has_imported() -> bool:
@@ -155,11 +141,11 @@ def _run_spawned(
 
     stop: Stop | None
     try:
-        deadline = time.monotonic() + _IMPORT_SECONDS
+        deadline = time.monotonic() + IMPORT_SECONDS
         while not has_ended():
             if has_imported() or time.monotonic() > deadline:
                 break
-        stop = _watch(job, child.pid, has_ended) if has_imported() else "import"
+        stop = watch(job, child.pid, has_ended) if has_imported() else "import"
     finally:
         child.kill()
         child.wait()
@@ -177,32 +163,3 @@ def _is_closed(host: int) -> bool:
             return isinstance(error, BrokenPipeError)
         return False
     return bool(select.select([host], [], [], 0)[0])
-
-
-def _watch(job: Job, pid: int, has_ended: Callable[[], bool]) -> Stop | None:
-    """Wait until the job ends or passes a limit, and return that limit. `has_ended` waits a moment."""
-    deadline = time.monotonic() + job["timeout"]
-    while not has_ended():
-        if time.monotonic() > deadline:
-            return "timeout"
-        if job["memory"] and _resident_bytes(pid) > job["memory"]:
-            return "memory"
-    return None
-
-
-def _resident_bytes(pid: int) -> int:
-    """Return the memory that the system cannot take back: mapped weights do not count."""
-    if sys.platform != "linux":
-        return 0
-    try:
-        with open(f"/proc/{pid}/statm") as file:
-            _, resident, shared = map(int, file.read().split()[:3])
-    except (OSError, ValueError):
-        return 0
-    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
-
-
-def offer_to_the_oom_killer() -> None:
-    """Have the system kill a job, not the host, when memory runs out. Jobs inherit the setting."""
-    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
-        file.write("1000")

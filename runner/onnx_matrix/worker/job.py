@@ -11,10 +11,9 @@ from typing import Any, cast
 from . import runs, script
 from .adapter import Adapter, Job, OptimizingAdapter, Unavailable, Unsupported
 from .file_errors import is_full, set_file_size_limit_fatal
-from .protocol import Ending, Value, failure
+from .job_report import CANNOT_REPORT
+from .protocol import Ending, failure
 
-# The exit code of a process that could not write its report.
-CANNOT_REPORT = 74
 _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "out of memory")
 _MAX_DETAIL = 2000
 
@@ -40,22 +39,6 @@ def perform(adapter: Adapter, job: Job, report: str) -> None:
         os._exit(CANNOT_REPORT)
     sys.stdout.flush()
     sys.stderr.flush()
-
-
-def read_report(report: str) -> tuple[list[dict[str, Value]], Ending]:
-    """Return the outputs of each finished data set, and the ending, which is empty if the job died first."""
-    outputs = []
-    ending: Ending = {}
-    with open(report, "rb") as lines:
-        for line in lines:
-            if not line.endswith(b"\n"):
-                break
-            entry = json.loads(line)
-            if "outputs" in entry:
-                outputs.append(entry["outputs"])
-            elif "ending" in entry:
-                ending = entry["ending"]
-    return outputs, ending
 
 
 def _append(file: int, entry: dict[str, Any]) -> None:

@@ -6,11 +6,12 @@ import os
 
 from .adapter import Job
 
+NAME = "job.log"
 _TAIL_LENGTH = 8000
 
 
 def path(job: Job) -> str:
-    return os.path.join(job["scratch"], "job.log")
+    return os.path.join(job["scratch"], NAME)
 
 
 def read(job: Job) -> str:

@@ -49,7 +49,8 @@ def _perform_one_job(config: Config, job_file: str, report: str) -> None:
 
 
 def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
-    from .isolation import HostGone, run_isolated, run_timed
+    from .isolation import run_isolated, run_timed
+    from .supervision import HostGone
 
     adapter = _start(config, writer)
     scratch = config["scratch"]
@@ -62,7 +63,7 @@ def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
             for name in message["names"]:
                 os.unlink(os.path.join(scratch, name))
             continue
-        job = _with_own_paths(message, scratch)
+        job = with_own_paths(message, scratch)
         input_blobs = set(os.listdir(job["blobs"])) if job["send_outputs"] else set()
         try:
             if job["kind"] == "timed":
@@ -78,35 +79,41 @@ def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
             _send_outputs(writer, reply, job["blobs"])
             for name in set(os.listdir(job["blobs"])) - input_blobs:
                 os.unlink(os.path.join(job["blobs"], name))
-        _send(writer, reply)
+        send(writer, reply)
 
 
 def _start(config: Config, writer: IO[bytes]) -> Adapter:
     """Import the runtime, and tell the host that this worker is ready."""
     # These need the environment's packages, which `main` has only just put on the path.
-    import numpy
-
-    from .isolation import forks, offer_to_the_oom_killer
+    from .isolation import forks
     from .rehearsal import rehearse
+    from .supervision import offer_to_the_oom_killer
 
     adapter = adapter_named(config["adapter"])
-    ran = {
+    ran = load(adapter)
+    offer_to_the_oom_killer()
+    if forks(config):
+        rehearse(adapter, config["scratch"])
+    os.makedirs(os.path.join(config["scratch"], "blobs"), exist_ok=True)
+    writer.write(b"\n")  # an image's entry point may have left a line unfinished
+    send(writer, {"kind": "ready", "protocol": protocol.VERSION, "ran": ran})
+    return adapter
+
+
+def load(adapter: Adapter) -> dict[str, str]:
+    """Import the runtime, and return what is recorded of it and of its surroundings."""
+    import numpy
+
+    return {
         "version": adapter.load(),
         "python": platform.python_version(),
         "numpy": numpy.__version__,
         "machine": platform.machine(),
         "system": f"{platform.system()} {platform.release()}",
     }
-    offer_to_the_oom_killer()
-    if forks(config):
-        rehearse(adapter, config["scratch"])
-    os.makedirs(os.path.join(config["scratch"], "blobs"), exist_ok=True)
-    writer.write(b"\n")  # an image's entry point may have left a line unfinished
-    _send(writer, {"kind": "ready", "protocol": protocol.VERSION, "ran": ran})
-    return adapter
 
 
-def _with_own_paths(message: JobMessage, scratch: str) -> Job:
+def with_own_paths(message: JobMessage, scratch: str) -> Job:
     """Return the job with absolute paths. With no shared disk, the host's are relative to `scratch`."""
     return {
         **message,
@@ -118,7 +125,7 @@ def _with_own_paths(message: JobMessage, scratch: str) -> Job:
     }
 
 
-def _send(writer: IO[bytes], message: WorkerMessage) -> None:
+def send(writer: IO[bytes], message: WorkerMessage) -> None:
     writer.write(json.dumps(message).encode() + b"\n")
     writer.flush()
 
@@ -135,7 +142,7 @@ def _send_outputs(writer: IO[bytes], reply: Reply, blobs: str) -> None:
 
 
 def _send_file(writer: IO[bytes], path: str) -> None:
-    _send(writer, {"kind": "file", "name": os.path.basename(path), "size": os.path.getsize(path)})
+    send(writer, {"kind": "file", "name": os.path.basename(path), "size": os.path.getsize(path)})
     with open(path, "rb") as file:
         for chunk in iter(lambda: file.read(_CHUNK), b""):
             writer.write(chunk)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case, models
@@ -13,7 +14,7 @@ from onnx_matrix.cases.files import layout
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.diagnosis.bundle import repro
+from onnx_matrix.diagnosis.bundle import repro, windows
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, external_data
@@ -72,11 +73,31 @@ def _replay(result: Result) -> Replay:
     )
 
 
+class Way(NamedTuple):
+    """One way to run the bundle's script."""
+
+    heading: str
+    commands: list[str]
+    shell: str = "sh"
+
+
+def ways_to_run(result: Result) -> list[Way]:
+    if result.cell.real_os != "windows":
+        return [Way("In that folder:", commands(result))]
+    replay = _replay(result)
+    variables = _variables(result)
+    ways = [Way("In that folder, on Windows:", windows.commands(replay, variables), "bat")]
+    if result.outcome.ran.get("via") == "wine":
+        wine_commands = windows.wine_commands(replay, variables, result.outcome.ran["python"])
+        ways.append(Way("Or on Linux, under Wine:", wine_commands))
+    return ways
+
+
 def commands(result: Result) -> list[str]:
-    """Return what to type in the bundle's folder. A target unlike this machine gets a container."""
+    """Return what to type in the bundle's folder. Linux gets a container unless it is like this machine."""
     target = runtimes.target_of(result.cell)
     cpu = runtimes.resolved_options(result.cell).get("cpu")
-    if target.is_like_host:
+    if target.is_like_host or target.system != "linux":
         return _direct_commands(_replay(result), target, cpu, _variables(result))
     return [_container_command(_replay(result), target, cpu, _variables(result))]
 

@@ -114,7 +114,9 @@ def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[s
         yield f"Optimisation: {explanation.optimisation.summary}"
     if explanation.reduction and explanation.reduction.hidden_by_exposing:
         yield "The fault vanishes when the intermediate tensors are made outputs."
-    if result.outcome.emulated:
+    if result.outcome.ran.get("via") == "wine":
+        yield f"The Windows build was run on Linux, under {result.outcome.ran.get('emulator')}."
+    elif result.outcome.emulated:
         yield f"It was run under emulation, as a {result.outcome.ran.get('cpu')}."
     for cause, doubt in _DOUBTS.items():
         if cause in (reason, result.verdict.reason):
@@ -150,7 +152,8 @@ def _steps(result: Result, folder: Path) -> str:
     if (count := _count_data_sets(folder)) > 1:
         steps.append(order_of_runs(count))
     if (folder / repro.SCRIPT).exists():
-        steps += ["In that folder:", _fenced("\n".join(contents.commands(result)), "sh")]
+        for way in contents.ways_to_run(result):
+            steps += [way.heading, _fenced("\n".join(way.commands), way.shell)]
     text = (folder / contents.TEXT).read_text(encoding="utf-8")
     if len(text) < _MAX_TEXT:
         steps += ["The model:", _fenced(text)]

@@ -7,7 +7,7 @@ from onnx_matrix import __version__, platforms
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import program
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.platforms import gpu
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
@@ -27,13 +27,23 @@ class Capabilities:
     cuda: bool = False
     docker: bool = False
     emulates: tuple[str, ...] = ()
+    """The architectures that it emulates for Linux."""
+    system: str = "linux"
+    wine: bool = False
+
+    def has_system(self, system: str) -> bool:
+        if system == self.system:
+            return True
+        return (system == "linux" and self.docker) or (system == "windows" and self.wine)
 
     def __str__(self) -> str:
-        offers = [f"native {self.arch}"]
+        offers = [f"native {self.system}/{self.arch}"]
         if self.cuda:
             offers.append("CUDA")
         if self.docker:
             offers.append("Docker")
+        if self.wine:
+            offers.append("Wine")
         offers += [f"emulated {arch}" for arch in self.emulates]
         return ", ".join(offers)
 
@@ -56,7 +66,8 @@ def of_this_machine(jobs: int, emulation: bool) -> Capabilities:
     emulates = []
     if emulation:
         emulates = [arch for arch in ("arm64", "x86_64") if docker or serves("qemu", Target(arch))]
-    return Capabilities(own_release(), host_arch(), jobs, cuda, docker, tuple(emulates))
+    wine = emulation and serves("wine", Target(host_arch()))
+    return Capabilities(own_release(), host_arch(), jobs, cuda, docker, tuple(emulates), host_system(), wine)
 
 
 def _fitness(cell: Cell, worker: Capabilities) -> int:
@@ -66,8 +77,16 @@ def _fitness(cell: Cell, worker: Capabilities) -> int:
         return _UNFIT
     if cell.cuda and not worker.cuda:
         return _UNFIT
-    if worker.arch == cell.real_arch and not cell.option("cpu") and via != "qemu":
+    system = cell.real_os
+    if not worker.has_system(system) or (via == "native" and system != worker.system):
+        return _UNFIT
+    has_the_cpu = worker.arch == cell.real_arch and not cell.option("cpu")
+    if via == "wine" or (system == "windows" and worker.system != "windows"):
+        return _EMULATES if worker.wine and has_the_cpu and not cell.cuda else _UNFIT
+    if has_the_cpu and via != "qemu":
         return _REAL_HARDWARE
+    if system != "linux" or (via == "qemu" and worker.system != "linux"):
+        return _UNFIT
     if cell.real_arch in worker.emulates and via != "native" and not cell.cuda:
         return _EMULATES
     return _UNFIT
@@ -89,6 +108,9 @@ def fittest(cell: Cell, workers: Mapping[str, Capabilities]) -> set[str]:
         return {address for address, rank in ranks.items() if rank == best}
     if cell.cuda and not any(worker.cuda for worker in workers.values()):
         raise Unavailable(Reason.NO_GPU, "No worker has an NVIDIA GPU.")
+    if not any(worker.has_system(cell.real_os) for worker in workers.values()):
+        remedy = f"Start one on a {cell.real_os} host, or name the workers' system in the cell."
+        raise Unavailable(Reason.NO_SYSTEM, f"No worker runs {cell.real_os}. {remedy}")
     offered = "; ".join(sorted({str(worker) for worker in same_release.values()}))
-    place = "/".join(replace(cell, arch=cell.real_arch).qualifiers())
+    place = "/".join(replace(cell, os=cell.real_os, arch=cell.real_arch).qualifiers())
     raise Unavailable(Reason.NO_WORKER, f"No worker can run {place}. They offer: {offered}.")

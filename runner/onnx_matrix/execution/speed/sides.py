@@ -43,6 +43,8 @@ def measure(request: SpeedRequest, pool: WorkerPool, timeout: float) -> Comparis
 
 def _why_incomparable(sides: Sequence[Request], prepared: Sequence[Prepared]) -> str:
     for side, each in zip(sides, prepared, strict=True):
+        if each.environment.via == "wine":
+            return f"{side.cell} runs under Wine, and a time there says nothing of Windows."
         if each.environment.emulated:
             return f"{side.cell} is emulated, and a time under an emulator says nothing of real hardware."
     if len({each.environment.via for each in prepared}) > 1:

@@ -112,4 +112,6 @@ def choose_python(requirements: Requirements, machine: Machine, release: Release
             Reason.NO_WHEEL,
             f"{requirements.label} has no wheel for Python {asked}, only {', '.join(minors)}.",
         )
+    if machine.system == "windows" and host_system() != "windows":
+        return asked or pythons.ranked(minors)[0]  # this machine's own Pythons are of no use to Wine
     return asked or pythons.best_of(minors)

@@ -63,7 +63,7 @@ def install_line(package: str, version: str) -> str:
 def replay(
     requirements: Requirements, target: Target, packages: Sequence[str], ran: Mapping[str, str]
 ) -> Replay:
-    lines = [f"# Python {ran.get('python', '3')} on {target.arch}"]
+    lines = [f"# Python {ran.get('python', '3')} on {target.system}/{target.arch}"]
     if requirements.wheel or requirements.index or requirements.interpreter or requirements.image:
         lines.append(f"# {requirements.package} is a build, not a release: install that build instead.")
     lines += packages

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
+from onnx_matrix.host import host_system
 from onnx_matrix.log import Log
 from onnx_matrix.packages import pypi, seals
 from onnx_matrix.packages.pypi import builds
@@ -34,6 +35,16 @@ class Site:
     packages: tuple[str, ...]
     facts: dict[str, str] = field(default_factory=dict)
     path: str = ""
+    system: str = ""
+
+    @property
+    def place(self) -> str:
+        return _place(self.system, self.arch)
+
+
+def _place(system: str, arch: str) -> str:
+    """Name the architecture, after the system if that is not this machine's."""
+    return arch if system in ("", host_system()) else f"{system}/{arch}"
 
 
 _Origin = builds.Choice | pypi.Release
@@ -128,7 +139,7 @@ def _create(requirements: Requirements, machine: Machine, origin: _Origin, folde
 
     minor = _python(requirements, machine, origin)
     again = " again: its files were damaged" if folder.exists() else ""
-    log(f"Installing {requirements.label} for {machine.arch}, Python {minor}{again}")
+    log(f"Installing {requirements.label} for {_place(machine.system, machine.arch)}, Python {minor}{again}")
     draft = storage.scratch_path()
     made = draft / "environment"
     made.mkdir(parents=True)
@@ -142,7 +153,8 @@ def _create(requirements: Requirements, machine: Machine, origin: _Origin, folde
             facts = {}
         installer.install(order, draft / "site", log)
         packages = _packages_in(draft / "site")
-        storage.save(made / RECORD, Site(requirements.label, machine.arch, minor, packages, facts))
+        site = Site(requirements.label, machine.arch, minor, packages, facts, system=machine.system)
+        storage.save(made / RECORD, site)
         (draft / "site").rename(made / "site")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with seals.changing(folder / "site"):

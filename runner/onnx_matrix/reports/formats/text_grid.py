@@ -87,7 +87,7 @@ def render(run: Run, screen: Screen) -> str:
 
 
 def _sections_by_runtime(run: Run) -> dict[str, list[_Section]]:
-    emulated = {result.cell for result in run.results if result.outcome.emulated}
+    emulated = {result.cell: result.outcome.emulation for result in run.results if result.outcome.emulated}
     by_runtime: dict[str, list[_Section]] = {}
     by_series: dict[str, _Section] = {}
     for cell in run.plan.cells:
@@ -95,7 +95,7 @@ def _sections_by_runtime(run: Run) -> dict[str, list[_Section]]:
             by_series[cell.series] = _Section(cell.series, {})
             by_runtime.setdefault(cell.runtime, []).append(by_series[cell.series])
         if cell in emulated:
-            by_series[cell.series].title = f"{cell.series} (emulated)"
+            by_series[cell.series].title = f"{cell.series} ({emulated[cell]})"
     by_cell = {cell: by_series[cell.series] for cell in run.plan.cells}
     for result in (*run.results, *run.golden_cells):
         by_cell[result.cell].marks.setdefault(result.case, {})[result.cell.version] = _mark(result)

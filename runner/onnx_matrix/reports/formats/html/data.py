@@ -73,13 +73,13 @@ def _describe_cells(cells: list[Cell], results: list[Result], view: ResultView) 
     """Give each cell's names, where it really ran, and its part in a qualification."""
     places: dict[Cell, set[str]] = {cell: set() for cell in cells}
     machines = {}
-    emulated = set()
+    emulated = {}
     for result in results:
         places[result.cell].update(result.outcome.ran.get(fact, "") for fact in _PLACE_FACTS)
         if machine := result.outcome.ran.get("machine"):
             machines[result.cell] = machine
         if result.outcome.emulated:
-            emulated.add(result.cell)
+            emulated[result.cell] = result.outcome.emulation
     column_of = {str(cell): number for number, cell in enumerate(cells)}
     described: list[dict[str, object]] = []
     for cell in cells:
@@ -91,8 +91,8 @@ def _describe_cells(cells: list[Cell], results: list[Result], view: ResultView) 
                 "quoted": legible(oslex.quote(name)),
                 "series": legible(cell.series),
                 "version": legible(cell.version),
-                "place": legible(" ".join([arch, *sorted(places[cell])])),
-                "isEmulated": cell in emulated,
+                "place": legible(" ".join([cell.fixed_os or "", arch, *sorted(places[cell])])),
+                "emulation": emulated.get(cell, ""),
                 "isBaseline": name in view.baselines.values(),
                 "baseline": column_of.get(view.baselines.get(name, "")),
             }

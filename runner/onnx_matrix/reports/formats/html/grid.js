@@ -50,7 +50,7 @@ function applyFilters() {
 function groupsOf(columns) {
   const groups = [];
   columns.forEach((column, x) => {
-    const title = cells[column].series + (cells[column].isEmulated ? " (emulated)" : "");
+    const title = cells[column].series + (cells[column].emulation ? ` (${cells[column].emulation})` : "");
     const last = groups.at(-1);
     if (last?.title === title) last.end = x + 1;
     else groups.push({ title, start: x, end: x + 1 });

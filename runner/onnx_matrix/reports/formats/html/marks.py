@@ -43,7 +43,7 @@ def mark_of(result: Result, view: ResultView) -> Mark:
         label = label.replace("pass", "pass within tolerance", 1)
     if result.status == "pass" and result.outcome.emulated:
         sign += _EMULATED
-        label += ", emulated"
+        label += f", {result.outcome.emulation}"
     if change := view.change_kind(result):
         sign += _CHANGES.get(change, "")
     elif view.expects_failure(result) or result.excused:

@@ -8,7 +8,7 @@ const cases = run.cases.map(([name, digest, dataSets, ...texts]) => {
   return { name, digest, dataSets: dataSets.map(text), operator, golden, notes, runCommand, explainCommand };
 });
 const cells = run.cells.map((cell) => {
-  const remarks = [cell.isBaseline && "baseline", cell.isEmulated && "emulated"].filter(Boolean);
+  const remarks = [cell.isBaseline && "baseline", cell.emulation].filter(Boolean);
   return {
     ...cell,
     remarks,

@@ -1,0 +1,104 @@
+"""Windows builds on a Linux host, under Wine, which needs no root, no display and no container engine."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_matrix import host
+from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import host_arch
+from onnx_matrix.log import Log
+from onnx_matrix.packages import conda
+from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
+from onnx_matrix.platforms.process import ProcessTransport
+from onnx_matrix.platforms.wine import installations, prefixes
+from onnx_matrix.platforms.wine.installations import Wine
+from onnx_matrix.reasons import Reason
+from onnx_matrix.requirements import Requirements, Target
+from onnx_matrix.worker.wine import entry
+
+
+def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
+    if not host.IS_LINUX or {host_arch(), target.arch} != {"x86_64"}:
+        return Unavailable(Reason.NO_SYSTEM, "Wine runs only x86_64 builds, and only on x86_64 Linux.")
+    if target.cuda or requirements.gpu:
+        return Unavailable(Reason.NEEDS_NATIVE, "Wine cannot drive a GPU.")
+    if target.cpu:
+        return Unavailable(Reason.NEEDS_EMULATION, f"Wine does not emulate cpu={target.cpu}.")
+    if requirements.image or requirements.interpreter:
+        return Unavailable(Reason.NEEDS_NATIVE, "Under Wine, a build must be a wheel or an index.")
+    if not installations.obtainable():
+        return Unavailable(Reason.NO_SYSTEM, f"There is no Wine here. {installations.INSTALL}")
+    return unless_from_pypi(requirements)
+
+
+def prepare(requirements: Requirements, target: Target, log: Log) -> Environment:
+    # First, so that a release with no wheel is refused before Wine is fetched.
+    site = wheels.install(requirements, wheels.Machine(target.arch, "windows"), log, check=False)
+    python = _install_python(site.python, log, check=False)
+    wine = installations.install(log)
+    prefix = prefixes.provide(wine, log)
+    facts = host.cpu_facts() | {"emulator": f"Wine {wine.version}", "libraries": _libraries(python.parent)}
+    launch = {
+        "loader": wine.loader,
+        "server": wine.server,
+        "libraries": wine.libraries,
+        "prefix": str(prefix),
+    }
+    return Environment(
+        requirements,
+        target,
+        "wine",
+        str(python),
+        site.path,
+        site.packages,
+        facts | site.facts,
+        launch,
+        emulated=True,
+    )
+
+
+def start(environment: Environment, program: Path, memory: int) -> Transport:
+    launch = environment.launch
+    wine = Wine(launch["loader"], launch["server"], launch["libraries"])
+    settings = {
+        "loader": wine.loader,
+        "server": wine.server,
+        "prefix": launch["prefix"],
+        "variables": dict(environment.target.variables) | prefixes.variables(wine),
+        "can_fork": wine.can_fork and os.environ.get("ONNX_MATRIX_FORK") != "off",
+    }
+    supervisor = [sys.executable, *entry("supervisor", str(program)), json.dumps(settings)]
+    return ProcessTransport(environment, program, supervisor)
+
+
+@dataclass(frozen=True)
+class WindowsPython:
+    command: list[str]
+    """Python's own arguments follow it. Its standard streams must be pipes, a terminal or /dev/null."""
+    env: dict[str, str]
+    """All the variables to start it with."""
+
+
+@contextlib.contextmanager
+def windows_python(minor: str, log: Log) -> Iterator[WindowsPython]:
+    """Give a Windows Python in a prefix of its own. No process of Wine's outlives the block."""
+    python = _install_python(minor, log, check=True)
+    wine = installations.install(log)
+    with prefixes.private_copy(wine, prefixes.provide(wine, log)) as env:
+        yield WindowsPython([wine.loader, str(python)], env)
+
+
+def _install_python(minor: str, log: Log, check: bool) -> Path:
+    return conda.install(f"python-{minor}", [f"python={minor}"], "win-64", log, check=check) / "python.exe"
+
+
+def _libraries(prefix: Path) -> str:
+    """Name Microsoft's C and C++ libraries, which can change a result."""
+    listed = conda.packages(prefix) or []
+    return " ".join(name for name in listed if name.startswith(("ucrt=", "vc14_runtime=")))

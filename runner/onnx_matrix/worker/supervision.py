@@ -1,0 +1,77 @@
+"""Holds a job's process to its limits, and makes the reply once it has ended."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from typing import IO, Callable
+
+from . import machine_faults, protocol
+from .adapter import Job
+from .deaths import Stop
+from .protocol import Ending, Reply, Value
+
+POLL_SECONDS = 0.05
+IMPORT_SECONDS = 300
+
+
+class HostGone(Exception):
+    pass
+
+
+def new_file(path: str) -> IO[bytes]:
+    with contextlib.suppress(OSError):
+        os.unlink(path)  # ext4 flushes a file to the disk when it is truncated and written again
+    return open(path, "wb")
+
+
+def new_report(job: Job) -> str:
+    """Make an empty file for the job's report, and return its path."""
+    report = os.path.join(job["scratch"], "job.jsonl")
+    new_file(report).close()
+    return report
+
+
+def conclude(
+    job: Job, ending: Ending, outputs: list[dict[str, Value]], printed: str, seconds: float
+) -> Reply:
+    """Return the reply, in which a fault of the machine replaces the ending. Remove the job's files."""
+    machine_fault = machine_faults.find(job, ending, printed)
+    if machine_fault:
+        ending.update(machine_fault)
+    if os.path.exists(job["files"]):  # only now: the room that they took is evidence
+        import shutil
+
+        shutil.rmtree(job["files"], ignore_errors=True)
+    return protocol.reply(ending, outputs, printed, seconds)
+
+
+def watch(job: Job, pid: int, has_ended: Callable[[], bool]) -> Stop | None:
+    """Wait until the job ends or passes a limit, and return that limit. `has_ended` waits a moment."""
+    deadline = time.monotonic() + job["timeout"]
+    while not has_ended():
+        if time.monotonic() > deadline:
+            return "timeout"
+        if job["memory"] and _resident_bytes(pid) > job["memory"]:
+            return "memory"
+    return None
+
+
+def _resident_bytes(pid: int) -> int:
+    """Return the memory that the system cannot take back: mapped weights do not count."""
+    if sys.platform != "linux":
+        return 0
+    try:
+        with open(f"/proc/{pid}/statm") as file:
+            _, resident, shared = map(int, file.read().split()[:3])
+    except (OSError, ValueError):
+        return 0
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
+def offer_to_the_oom_killer() -> None:
+    """Have the system kill a job, not the host, when memory runs out. Jobs inherit the setting."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")

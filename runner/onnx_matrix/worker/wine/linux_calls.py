@@ -1,0 +1,80 @@
+"""System calls of Linux, made from a Windows Python that Wine runs on x86_64.
+
+A process of Wine is a process of Linux, so it can fork, although Windows offers no call for that.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+
+# The numbers of the calls.
+_READ = 0
+_WRITE = 1
+_GETPID = 39
+_FORK = 57
+_WAIT4 = 61
+_EXIT_GROUP = 231
+_EINTR = 4
+# A function of Windows' calling convention: call(number, first, second, third).
+_MACHINE_CODE = bytes.fromhex(
+    "57 56"  # push rdi; push rsi
+    "48 89 c8"  # mov rax, rcx
+    "48 89 d7"  # mov rdi, rdx
+    "4c 89 c6"  # mov rsi, r8
+    "4c 89 ca"  # mov rdx, r9
+    "4d 31 d2"  # xor r10, r10
+    "0f 05"  # syscall
+    "5e 5f c3"  # pop rsi; pop rdi; ret
+)
+_MEM_COMMIT_AND_RESERVE = 0x3000
+_PAGE_EXECUTE_READWRITE = 0x40
+
+
+class Linux:
+    """None of these calls involves Wine's server."""
+
+    def __init__(self) -> None:
+        if sys.platform == "win32":
+            allocate = ctypes.WinDLL("kernel32").VirtualAlloc
+        else:
+            raise NotImplementedError
+        allocate.restype = ctypes.c_void_p
+        address = allocate(None, len(_MACHINE_CODE), _MEM_COMMIT_AND_RESERVE, _PAGE_EXECUTE_READWRITE)
+        ctypes.memmove(address, _MACHINE_CODE, len(_MACHINE_CODE))
+        word = ctypes.c_ssize_t
+        self._function = ctypes.PYFUNCTYPE(word, word, word, word, word)(address)
+
+    def fork(self) -> int:
+        return self._call(_FORK)
+
+    def getpid(self) -> int:
+        return self._call(_GETPID)
+
+    def wait(self, pid: int) -> int:
+        """Wait for a child to end. Return its exit code, or the negative of the signal that ended it."""
+        status = ctypes.c_int()
+        self._call(_WAIT4, pid, ctypes.addressof(status))
+        signal = status.value & 0x7F
+        return -signal if signal else status.value >> 8
+
+    def write(self, data: bytes) -> None:
+        """Write a few bytes to the standard output that the process started with."""
+        buffer = ctypes.create_string_buffer(data)
+        self._call(_WRITE, 1, ctypes.addressof(buffer), len(data))
+
+    def wait_for_input(self) -> None:
+        """Wait until the standard input that the process started with has a byte, or is closed."""
+        buffer = ctypes.create_string_buffer(1)
+        self._call(_READ, 0, ctypes.addressof(buffer), 1)
+
+    def exit(self, code: int) -> None:
+        self._call(_EXIT_GROUP, code)
+
+    def _call(self, number: int, first: int = 0, second: int = 0, third: int = 0) -> int:
+        result = -_EINTR
+        while result == -_EINTR:
+            result = self._function(number, first, second, third)
+        if result < 0:
+            raise OSError(-result, f"Linux refused system call {number}")
+        return result

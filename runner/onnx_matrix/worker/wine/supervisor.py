@@ -1,0 +1,121 @@
+"""Serves the host from Linux, where it can hold each Windows job to its limits and outlive its crash."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import TypedDict
+
+from .. import deaths, log, protocol, supervision
+from ..adapter import Job
+from ..job_report import read_report
+from ..protocol import Config, Reply
+from ..serve import send, with_own_paths
+from . import endings, entry, server
+from .paths import with_fit_paths
+from .windows_process import WindowsProcess
+
+_HOST = 0  # the descriptor that the host writes to
+_SERVER_END_SECONDS = 0.05
+
+
+class Settings(TypedDict):
+    """The supervisor's first argument. The command of an ordinary worker follows it."""
+
+    loader: str
+    server: str
+    prefix: str
+    variables: dict[str, str]
+    can_fork: bool
+
+
+def main() -> None:
+    program = sys.argv[1]
+    settings: Settings = json.loads(sys.argv[2])
+    python = sys.argv[3]
+    config: Config = json.loads(sys.argv[-1])
+    config["fork"] = config["fork"] and settings["can_fork"]
+    command = [settings["loader"], python, *entry("template", program), json.dumps(config)]
+    supervision.offer_to_the_oom_killer()
+    try:
+        with contextlib.suppress(supervision.HostGone, BrokenPipeError):
+            _serve(_Supervisor(settings, command, config["scratch"]), config["scratch"])
+    except Exception as error:
+        print(error, file=sys.stderr, flush=True)
+    # The host gave this process a group of its own, and may itself have been killed.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _serve(supervisor: _Supervisor, scratch: str) -> None:
+    writer = sys.stdout.buffer
+    send(writer, {"kind": "ready", "protocol": protocol.VERSION, "ran": supervisor.ready_process().ran})
+    for line in iter(sys.stdin.buffer.readline, b""):
+        try:
+            reply = supervisor.run(with_own_paths(json.loads(line), scratch))
+        except OSError as error:
+            ending = protocol.failure("unavailable", "worker-failed", f"Cannot start: {str(error)[-500:]}")
+            reply = protocol.reply(ending, outputs=[], log="", seconds=0.0)
+        send(writer, reply)
+        supervisor.replace_if_spent()
+
+
+class _Supervisor:
+    def __init__(self, settings: Settings, command: list[str], scratch: str) -> None:
+        self._server_program = settings["server"]
+        self._command = command
+        self._env = {**os.environ, **settings["variables"], **server.variables_for(scratch)}
+        server.copy_prefix(settings["prefix"], self._env["WINEPREFIX"])
+        self._server = server.start(self._server_program, self._env)
+        self._process = WindowsProcess(command, self._env, _HOST)
+
+    def replace_if_spent(self) -> None:
+        """Start another Windows process unless this one is fit for a job, and a server if that has ended."""
+        has_server = self._server.poll() is None
+        if has_server and not self._process.is_spent and not self._process.has_died():
+            return
+        self._process.close()
+        if not has_server:
+            self._server = server.start(self._server_program, self._env)
+        self._process = WindowsProcess(self._command, self._env, _HOST)
+
+    def ready_process(self) -> WindowsProcess:
+        """Return a process that has imported the runtime. Raises `OSError` with what it printed instead."""
+        self.replace_if_spent()
+        if not self._process.wait_until_ready():
+            self._process.is_spent = True
+            printed = self._process.complaints.strip() or "Wine ended or stalled, and gave no reason."
+            raise OSError(f"{printed}\n{endings.complaint_in(printed)}".strip())
+        return self._process
+
+    def run(self, job: Job) -> Reply:
+        process = self.ready_process()
+        started = time.monotonic()
+        report = supervision.new_report(job)
+        if os.path.getsize(log.path(job)):
+            os.truncate(log.path(job), 0)  # the Windows process keeps it open
+        code, stop = process.run(with_fit_paths(job), report)
+        outputs, ending = read_report(report)
+        printed = log.tail(job) + process.complaints
+        if stop:
+            ending.update(deaths.from_stop(job, stop, 0))
+        elif code is None:
+            ending.update(endings.wine_failed("the process that the job was forked from has ended"))
+        elif code or not ending:
+            ending.update(endings.from_exit_code(code))
+        if ending["state"] != "ok":
+            complaint = endings.complaint_in(process.complaints) or self._why_server_ended()
+            if complaint:
+                ending.update(endings.wine_failed(complaint))
+        return supervision.conclude(job, ending, outputs, printed, time.monotonic() - started)
+
+    def _why_server_ended(self) -> str:
+        """Say that the server has ended, if so. Its programs then exit as if of their own accord."""
+        try:
+            return f"its server ended with code {self._server.wait(_SERVER_END_SECONDS)}"
+        except subprocess.TimeoutExpired:
+            return ""

@@ -1,0 +1,145 @@
+"""The supervisor's end of one `template.py`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from typing import Mapping
+
+from ..adapter import Job
+from ..deaths import Stop
+from ..supervision import IMPORT_SECONDS, POLL_SECONDS, HostGone, watch
+
+# Each fork leaves a handle or two in the server.
+_MAX_FORKS = 200
+_MAX_COMPLAINTS = 8000
+
+
+class WindowsProcess:
+    def __init__(self, command: list[str], env: Mapping[str, str], host: int) -> None:
+        """Start the process, which imports the runtime. `host` is readable once the host has gone."""
+        pipe = subprocess.PIPE  # Python does not start under Wine with a plain file as a standard stream
+        self._process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._orders = self._process.stdin
+        self._output = self._process.stdout
+        self._errors = self._process.stderr
+        self._open = [self._output, self._errors]
+        self._host = host
+        self._unfinished_line = b""
+        self._said: dict[str, str] = {}
+        self._forks_left = 0
+        self._clean_state: tuple[int, set[bytes]] | None = None
+        self.ran: dict[str, str] = {}
+        self.complaints = ""
+        """What Wine has printed since the last job began, or Python before it was ready."""
+        self.is_spent = False
+
+    def wait_until_ready(self) -> bool:
+        """Return whether the runtime was imported. Raises `HostGone`."""
+        if not self.ran and self._wait_for("ready"):
+            answer = json.loads(self._said["ready"])
+            self.ran = answer["ran"]
+            self._clean_state = _state_of(self._process.pid)
+            # A fork has only the thread that made it.
+            if answer["can_fork"] and self._clean_state and self._clean_state[0] == 1:
+                self._forks_left = _MAX_FORKS
+        return bool(self.ran)
+
+    def has_died(self) -> bool:
+        return self._process.poll() is not None
+
+    def run(self, job: Job, report: str) -> tuple[int | None, Stop | None]:
+        """Run the job. Return its exit code, or None if that was lost, and why it was stopped if it was."""
+        forks = self._forks_left > 0 and _may_fork(job)
+        self._said.clear()
+        self.complaints = ""
+        self.is_spent = True
+        self._orders.write(json.dumps({"job": job, "report": report, "fork": forks}).encode() + b"\n")
+        self._orders.flush()
+        if forks:
+            return self._watch_fork(job)
+        stop = watch(job, self._process.pid, self._has_job_ended)
+        if stop or "done" in self._said:
+            return 0, stop
+        return self._process.returncode, None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for stream in (self._orders, self._output, self._errors):
+            with contextlib.suppress(OSError):
+                stream.close()
+
+    def _watch_fork(self, job: Job) -> tuple[int | None, Stop | None]:
+        if not self._wait_for("forked"):
+            return None, None
+        pid = int(self._said["forked"])
+        stop = watch(job, pid, self._has_job_ended)
+        if "ended" in self._said:
+            return int(self._said["ended"]), None
+        is_done = "done" in self._said
+        is_clean = is_done and _state_of(pid) == self._clean_state
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+        self._forks_left -= 1
+        if self._wait_for("ended") and is_clean and self._forks_left:
+            self.is_spent = False
+        return 0 if is_done or stop else None, stop
+
+    def _has_job_ended(self) -> bool:
+        self._listen(POLL_SECONDS)
+        has_ended = "done" in self._said or "ended" in self._said or self.has_died()
+        if has_ended:
+            self._listen(0)  # for last words
+        return has_ended
+
+    def _wait_for(self, word: str) -> bool:
+        """Return whether the process says the word, and does not first die or stall."""
+        deadline = time.monotonic() + IMPORT_SECONDS
+        while word not in self._said and not self.has_died() and time.monotonic() < deadline:
+            self._listen(POLL_SECONDS)
+        if word not in self._said:
+            self._listen(0)
+        return word in self._said
+
+    def _listen(self, seconds: float) -> None:
+        """Take in what the process has written, waiting at most that long for it. Raises `HostGone`."""
+        streams = {stream.fileno(): stream for stream in self._open}
+        ready = select.select([*streams, self._host], [], [], seconds)[0]
+        if self._host in ready:
+            raise HostGone
+        for descriptor in ready:
+            data = os.read(descriptor, 1 << 16)
+            if not data:
+                self._open.remove(streams[descriptor])
+            elif streams[descriptor] is self._errors:
+                text = data.replace(b"\0", b"").decode("utf-8", "replace")
+                self.complaints = (self.complaints + text)[-_MAX_COMPLAINTS:]
+            else:
+                *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
+                for line in lines:
+                    word, _, rest = line.decode("utf-8", "replace").strip().partition(" ")
+                    self._said[word] = rest
+
+
+def _may_fork(job: Job) -> bool:
+    """Whether the job will load no library and start no thread, which the server would have to know of."""
+    options = job["options"]
+    has_one_thread = options.get("threads", "1") == "1" and options.get("execution_mode") != "parallel"
+    return has_one_thread and not job["libraries"] and job["kind"] != "script"
+
+
+def _state_of(pid: int) -> tuple[int, set[bytes]] | None:
+    """Return what Wine's server also records of a process: how many threads it has, and its mapped files."""
+    try:
+        with open(f"/proc/{pid}/maps", "rb") as file:
+            mapped = {line.partition(b"/")[2] for line in file}
+        return len(os.listdir(f"/proc/{pid}/task")), mapped
+    except OSError:
+        return None
