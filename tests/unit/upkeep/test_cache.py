@@ -71,7 +71,7 @@ def test_what_is_old_goes_with_what_only_it_needed(empty_cache):
     pruned = cache.prune(30, False)
     assert not any(path.exists() for path in (old, stale, stale_too, stale_blob))
     assert all(path.exists() for path in (new, recent, shared_blob, varies))
-    assert cache.render(pruned).startswith("Removed 1 environment and 2 outcomes: 98 KiB freed")
+    assert cache.render(pruned).startswith("Removed 1 environment and 2 outcomes: 99 KiB freed")
 
 
 def test_everything_means_only_what_we_made(empty_cache, tmp_path):

@@ -6,7 +6,6 @@ A process of Wine is a process of Linux, so it can fork, although Windows offers
 from __future__ import annotations
 
 import ctypes
-import sys
 
 # The numbers of the calls.
 _READ = 0
@@ -35,10 +34,7 @@ class Linux:
     """None of these calls involves Wine's server."""
 
     def __init__(self) -> None:
-        if sys.platform == "win32":
-            allocate = ctypes.WinDLL("kernel32").VirtualAlloc
-        else:
-            raise NotImplementedError
+        allocate = ctypes.CDLL("kernel32").VirtualAlloc  # x86_64 has only one calling convention
         allocate.restype = ctypes.c_void_p
         address = allocate(None, len(_MACHINE_CODE), _MEM_COMMIT_AND_RESERVE, _PAGE_EXECUTE_READWRITE)
         ctypes.memmove(address, _MACHINE_CODE, len(_MACHINE_CODE))
