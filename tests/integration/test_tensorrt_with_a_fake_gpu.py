@@ -3,6 +3,7 @@
 import platform
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,13 @@ def test_an_engine_is_built_for_each_change_of_shape_and_for_each_repeat(fake, r
     assert fake.events("build") == [{"flags": [], "pools": {}, "level": 3, "threads": 1}] * 2
     run(runner, fake.cell(), case)
     assert len(fake.events("build")) == 4
+
+
+def test_the_runs_of_one_engine_share_its_context(fake, runner, tmp_path):
+    case = PLAIN.case(tmp_path)
+    case = replace(case, data_sets=case.data_sets[:1] * 3)
+    assert_exact(run(runner, fake.cell(), case), case)
+    assert len(fake.events("context")) == 1
 
 
 def test_options_reach_the_builder(fake, runner, tmp_path):

@@ -73,9 +73,9 @@ def open_model(model_path):
             inputs[tensor.name] = array = np.array(array, trt.nptype(tensor.dtype), order="C")
             sizes += (array.tobytes() if tensor.is_shape_tensor else array.shape,)
         if sizes not in engines:
-            engines[sizes] = build(inputs)
-        engine = engines[sizes]
-        context = need(engine.create_execution_context(), "make a context")
+            engine = build(inputs)
+            engines[sizes] = engine, need(engine.create_execution_context(), "make a context")
+        engine, context = engines[sizes]
 
         held, addresses, shapes, outputs = [], {{}}, {{}}, {{}}
 

@@ -84,7 +84,7 @@ def _allocator(device: cuda.Device) -> Any:
 
 
 class Session:
-    """Builds an engine for the exact shapes of a data set, and keeps it while they stay the same."""
+    """Builds an engine for a data set's exact shapes. It and its context last while those stay the same."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -201,9 +201,6 @@ class Session:
             self._device = self._held.enter_context(cuda.Device())
         self._device.recycle()
         outputs = self._execute(self._device, inputs, shapes)
-        # A timed job keeps them, as a program would: making them takes longer than many a run.
-        if self._job["kind"] != "timed":
-            self._release()
         if not self._has_int64:
             for name, array in outputs.items():
                 if self._declared.get(name) == types.ONNX_INT64 and array.dtype == "int32":

@@ -218,6 +218,7 @@ class ICudaEngine(Held):
         return real.TensorLocation.HOST if on_host else real.TensorLocation.DEVICE
 
     def create_execution_context(self):
+        device.note("context")
         return IExecutionContext(_engine=self, _shapes={}, _addresses={}, _allocators={})
 
 
