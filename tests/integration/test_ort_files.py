@@ -58,6 +58,12 @@ def test_a_file_that_is_its_own_golden_says_so(home):
     _, answer = ask("run", "fused.ort", "--on", NEW, cwd=home)
     assert "a fault of its conversion cannot show" in str(answer["cases"])
     assert "alone: no other runtime reads a .ort file" in str(answer["cases"])
+    assert [(each["status"], each["reason"]) for each in answer["results"]] == [("pass", "runtime-alone")]
+
+
+def test_generated_inputs_that_a_file_cannot_take_are_no_finding(home):
+    code, answer = ask("run", "pool.ort", "--range", "ids=7..9", "--on", NEW, cwd=home)
+    assert code == 2 and "cannot run the model on the generated inputs" in answer["error"]["message"]
 
 
 def test_a_case_folder_holds_one_with_expected_outputs(tmp_path):

@@ -159,8 +159,12 @@ def _of_ort_file(case: Case, evidence_runner: EvidenceRunner) -> Golden:
     """Return ONNX Runtime's outputs alone. A witness of its graph would confirm a wrong conversion."""
     cell = evidence_runner.cell(UNOPTIMISED)
     (outcome,) = evidence_runner.run([(cell, case)])
+    outcome = first_runs.without_history(cell, case, outcome, evidence_runner)
     if witness := witness_of(cell, outcome):
         return Golden("single", f"{cell} alone: no other runtime reads a .ort file.", witness, itself=cell)
+    is_opened = case.model.nodes > 0
+    if outcome.state == "error" and is_opened and case.generated:
+        return witnesses.bad_inputs(case, str(cell), outcome)
     description = f"There is no golden: the newest ONNX Runtime gave no outputs ({outcome.state})."
     return Golden("missing", f"{description} {outcome.detail} Name one with --golden.")
 

@@ -52,6 +52,11 @@ def test_a_fault_of_later_runs_stays_out_of_a_lone_golden(case, session, cell):
     assert golden_outputs(case, Sessions(session), cell) == stored(SAMPLES)
 
 
+def test_it_stays_out_of_the_golden_of_an_ort_file(case):
+    converted = replace(case, model=replace(case.model, path="model.ort"))
+    assert golden_outputs(converted, Sessions(keeps_the_first)) == stored(SAMPLES)
+
+
 def test_a_sound_golden_costs_one_more_session(case):
     sessions = Sessions(lambda inputs: ran(Sets(inputs)))
     assert golden_outputs(case, sessions, "ort@1.32.0") == stored(SAMPLES)
