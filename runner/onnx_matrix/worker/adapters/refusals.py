@@ -13,8 +13,8 @@ _LACKS = (
 )
 # Python's own complaint is a fault in an importer, and CUDA's is one of the driver or the build.
 _NO_REFUSAL = r"unsupported operand|not supported between instances|CUDA (failure|error)"
-# Where the model's own names stand, which may hold any word.
-_NAMES = r"Name:'.*?' Status Message|'[^'\s]*'|\"[^\"\s]*\"|\bNode \(.*?\) Op\b"
+# The model's own names and the paths of source files, which may hold any word.
+_NAMES = r"Name:'.*?' Status Message|'[^'\s]*'|\"[^\"\s]*\"|\bNode \(.*?\) Op\b|/[\w./+-]*/[\w.+-]*"
 
 
 def says_it_lacks(message: str) -> bool:

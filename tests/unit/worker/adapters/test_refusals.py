@@ -26,6 +26,8 @@ def test_a_refusal_is_known_by_its_words(message):
         "running Add node. Name:'an unsupported layer' Status Message: Attempting to broadcast",
         "Node (/unsupported/Add) Op (Add) [ShapeInferenceError] Incompatible dimensions",
         "Missing Input: 'unsupported'",
+        "eigen/unsupported/Eigen/CXX11/src/Tensor/TensorMap.h:78: index out of range",
+        "Node:/head/unsupported/Gather Output:y [ShapeInferenceError] Can't merge shape info",
         "Range: the computed number of elements exceeds the supported range.",
         "unsupported operand type(s) for +: 'int' and 'NoneType'",
         "CUDA failure 801: operation not supported",
