@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_matrix import Options, collect, explain, qualify, run
+from onnx_matrix.diagnosis import axes
 from onnx_matrix.matrix import Catalogue
 from support import CASES, command, text_model, write_case
 
@@ -111,6 +112,17 @@ def test_an_error_is_reduced_where_no_cell_runs_the_model(tmp_path, monkeypatch)
     found = explained(case, tmp_path)
     assert ([node.op for node in found.reduction.nodes], found.reproduces) == (["BiasGelu"], True)
     assert "No cell that was tried runs the model" in found.doubts[-1]
+
+
+def test_a_mismatch_is_reduced_against_the_reference_where_no_release_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(Catalogue, "history", lambda self, cell: [cell])
+    monkeypatch.setattr(axes, "other_platforms", lambda *arguments: ([], []))
+    graph = """g (float[1] x) => (float y) <int64[1] count = {3000000}> {
+        many = Expand(x, count)  total = ReduceSum<keepdims=0>(many)  y = Neg(total) }"""
+    case = write_case(tmp_path / "case", text_model(graph), [np.float32([0.1])], [np.float32(-300_000)])
+    found = explained(case, tmp_path)
+    assert [node.op for node in found.reduction.nodes] == ["ReduceSum"]
+    assert found.good.startswith("reference@")
 
 
 def test_a_wrong_value_from_an_untrue_declaration_is_not_ready_to_file(tmp_path):

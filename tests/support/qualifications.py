@@ -61,8 +61,13 @@ class MadeUpChecker(Checker):
             self.evidence.set_noise(spec, noise)
 
 
-def spec_in(checker, golden, *, origin="expected", generated=False, random=(), outputs=None, **rule):
-    """Return a spec whose golden `checker` knows. `rule` is for all outputs; `outputs` has some by name."""
+def spec_in(
+    checker, golden, *, origin="expected", source=None, generated=False, random=(), outputs=None, **rule
+):
+    """Return a spec whose golden `checker` knows, and which came from the cell `source`.
+
+    `rule` is for all outputs; `outputs` has some by name.
+    """
     want = stored(golden)
     ports = tuple(Port(name, dtype=value.dtype, random=name in random) for name, value in want[0].items())
     (inputs,) = stored({"x": f32(1)})
@@ -71,7 +76,7 @@ def spec_in(checker, golden, *, origin="expected", generated=False, random=(), o
         data_sets.append(DataSet(f"set{number}", inputs, expected if origin == "expected" else None))
     case = Case("case", Model("", "", 0, (), ports), tuple(data_sets), generated=generated)
     spec = CaseSpec(case, Tolerance(Rule(**rule), outputs or {}))
-    checker.evidence.set_golden(spec, Golden(origin, "", Witness("the golden", want)))
+    checker.evidence.set_golden(spec, Golden(origin, "", Witness("the golden", want, source)))
     return spec
 
 

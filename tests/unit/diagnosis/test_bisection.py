@@ -53,6 +53,12 @@ def test_the_golden_alone_clears_nothing():
     assert bisected(Y, Y, Y, itself=golden).exit_code == 0
 
 
+@pytest.mark.parametrize(("origin", "count"), [("single", 1), ("checked", 0)])
+def test_passes_on_the_runtime_alone_are_noted_once(origin, count):
+    found = bisected(Y, Y, Y, origin=origin, source=Cell("ort", "9.0"))
+    assert on_screen(found).count("Rests on ONNX Runtime alone") == count
+
+
 def test_only_releases_too_old_for_the_model_are_passed_over():
     assert bisected(Y, "unsupported", Y, Y).exit_code == 0
     found = bisected(Y, Y, "unsupported", Y)

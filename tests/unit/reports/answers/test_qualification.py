@@ -43,6 +43,15 @@ def test_an_output_that_was_left_out_is_named(waveform, settings, why, before, a
         assert ALL_CHECKED not in text
 
 
+@pytest.mark.parametrize("origin", ["single", "checked"])
+def test_a_go_on_the_runtime_alone_says_so(origin):
+    result, run = qualified(Y, Y, Y, origin=origin, source=NEW.at("9.0"))
+    answer = qualification.document(result, run)
+    assert result.exit_code == 0
+    for text in (terminal.render(answer.summary, Screen(200)), markdown.render(answer), html.render(answer)):
+        assert ("Rests on ONNX Runtime alone" in text) == (origin == "single")
+
+
 def test_an_unsettled_case_is_not_called_checked():
     result, _ = qualified(Y, Y, Y * 1.002, noise=0.002)
     assert qualification.conclusion(result) == "No candidate could be qualified. Unsettled: case."
