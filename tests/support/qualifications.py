@@ -32,14 +32,17 @@ def waiver_list(*waivers, cases=("case",), cells=(NEW,), listed=()):
 
 
 def outcome(side):
-    """A side is an outcome, the name of a failure, or outputs as `stored` takes them."""
-    if isinstance(side, Outcome):
+    """A side is an outcome, a function that gives one, the name of a failure, or outputs for `stored`."""
+    if isinstance(side, Outcome) or callable(side):
         return side
     return Outcome(side) if isinstance(side, str) else ran(side)
 
 
 class MadeUpChecker(Checker):
-    """Each cell gives its outcomes in turn, and every output has the same noise once that is measured."""
+    """Each cell gives its outcomes in turn, and every output has the same noise once that is measured.
+
+    An outcome may be a function of the request.
+    """
 
     def __init__(self, outcomes, noise=0.0):
         super().__init__(self, None, Progress(), timeout=1)
@@ -51,7 +54,8 @@ class MadeUpChecker(Checker):
         for number, request in enumerate(requests):
             turn = sum(earlier.cell == request.cell for earlier in requests[:number])
             turns = self._outcomes[request.cell]
-            given.append(turns[turn % len(turns)])
+            answer = turns[turn % len(turns)]
+            given.append(answer(request) if callable(answer) else answer)
         return given
 
     def measure_noise(self, specs):

@@ -15,7 +15,7 @@ from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.region_table import RegionTable
 from onnx_matrix.collector.restamping import Restamper
 from onnx_matrix.collector.results import Result, judge_case
-from onnx_matrix.evidence import generated_inputs, goldens, noise
+from onnx_matrix.evidence import first_runs, generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.evidence.trials import Trials
 from onnx_matrix.execution import Outcome, Request, Runner
@@ -155,6 +155,13 @@ class Checker:
             spec, outcomes = cases[number]
             results[number] = self._judge_case(spec, outcomes, golden)
         return [result for of_case in results for result in of_case]
+
+    def without_history(self, spec: CaseSpec, result: Result) -> Result | None:
+        """Return the result with each data set as a session's first run, or None if that changes nothing."""
+        outcome = first_runs.without_history(result.cell, spec.case, result.outcome, self._evidence_runner)
+        if outcome == result.outcome:
+            return None
+        return self.judge([(spec, {result.cell: (outcome,)})])[0]
 
     def evidence_for(self, spec: CaseSpec, golden: Golden | None = None) -> Evidence:
         """Return what has been gathered for the case so far."""

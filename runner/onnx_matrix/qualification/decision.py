@@ -7,7 +7,7 @@ from typing import get_args
 
 from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.judging import second_runs
+from onnx_matrix.judging import FAILING, second_runs
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.qualification.baseline import as_golden, has_no_named_golden, needs_regions
 from onnx_matrix.qualification.candidates import (
@@ -86,6 +86,28 @@ def _change(spec: CaseSpec, cell_pair: CellPair, results: Results, checker: Chec
     """Return what became of one case on one platform."""
     before = results[spec.case.name, cell_pair.before]
     after = results[spec.case.name, cell_pair.after]
+    found = _change_between(spec, before, after, checker)
+    if found.change.change in BLOCKING and before.status in FAILING and after.status == "pass":
+        return _as_fix_of_later_runs(spec, before, after, checker) or found
+    return found
+
+
+def _as_fix_of_later_runs(
+    spec: CaseSpec, before: Result, after: Result, checker: Checker
+) -> CaseChange | None:
+    """Return a fix if the candidate gives what the baseline does when each data set is its first run."""
+    first_runs = checker.without_history(spec, before) if len(spec.case.data_sets) > 1 else None
+    if first_runs is None:
+        return None
+    found = _change_between(spec, first_runs, after, checker)
+    if found.change.change not in ("identical", "within-tolerance"):
+        return None
+    detail = "The baseline fails in a session's later runs, and the candidate gives what its first runs do."
+    return replace(found, change=replace(found.change, change="fixed", before=before.status, detail=detail))
+
+
+def _change_between(spec: CaseSpec, before: Result, after: Result, checker: Checker) -> CaseChange:
+    """Gather what comparing the two results needs, and compare them."""
     if spec.tolerance.metric_names():
         _measure_against_baseline(spec, before, after, checker)
     if needs_regions(spec, checker.evidence_for(spec).golden, before, after):
