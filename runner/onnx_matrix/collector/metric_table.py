@@ -38,6 +38,9 @@ class MetricTable:
     def gather(self, spec: CaseSpec, golden: Golden, outcomes: Iterable[Outcome]) -> None:
         """Measure each outcome against each side of the golden. Equal outputs are measured once."""
         for outcome in outcomes:
+            if outcome.further_run is not None:
+                self.gather(spec, golden, second_runs.last_runs(outcome))
+                continue
             for side in golden.sides:
                 self._measure_runs(spec, outcome.outputs, side.outputs)
             if outcome.second_run is not None and second_runs.is_distinct(spec.case, outcome):

@@ -9,7 +9,7 @@ from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import FAILING, Evidence, Status, Verdict, blame, independence
+from onnx_matrix.judging import FAILING, Evidence, Status, Verdict, blame, independence, second_runs
 from onnx_matrix.judging.judge import Judge
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
@@ -111,13 +111,14 @@ def judge_case(
     itself = evidence.golden.itself
     drawn_by = evidence.golden.drawn_by
     results = []
-    for cell, (first, *repeats) in runs.items():
+    for cell, outcomes in runs.items():
+        first, *repeats = [_with_worse_last_run(judge, outcome) for outcome in outcomes]
         own_draws = drawn_by is not None and runtimes.same_cell(cell, drawn_by)
         verdict = judge.verdict(first, repeats, own_draws=own_draws)
         if evidence.contradictions and (cause := evidence.contradictions.get(str(cell))):
             verdict = blame.reconsider(verdict, cause)
         if _may_settle_dispute(cell, verdict, evidence):
-            verdict = _as_third_witness(spec, evidence, runs[cell], blobs) or verdict
+            verdict = _as_third_witness(spec, evidence, [first, *repeats], blobs) or verdict
         verdict = independence.marked(verdict, evidence.golden, cell.runtime)
         if verdict.status == "pass" and (remark := threads.remark_on_pass(cell, first.ran)):
             verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
@@ -128,6 +129,18 @@ def judge_case(
             Result(spec.case.name, cell, first, verdict, is_golden, repeats=tuple(repeats), blobs=blobs)
         )
     return results
+
+
+def _with_worse_last_run(judge: Judge, outcome: Outcome) -> Outcome:
+    """Return the outcome with the worse of two runs on its last inputs, where they differ."""
+    if outcome.further_run is None:
+        return outcome
+
+    def gravity(variant: Outcome) -> tuple[bool, bool, bool]:
+        verdict = judge.verdict(variant)
+        return verdict.status in FAILING, verdict.status != "pass", not verdict.identical
+
+    return max(second_runs.last_runs(outcome), key=gravity)
 
 
 def _may_settle_dispute(cell: Cell, verdict: Verdict, evidence: Evidence) -> bool:

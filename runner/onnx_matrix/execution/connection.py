@@ -14,7 +14,7 @@ import msgspec
 from onnx_matrix import platforms, runtimes, storage, versions
 from onnx_matrix.cases import Case
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.execution import program
+from onnx_matrix.execution import added_runs, program
 from onnx_matrix.execution.outcome import Outcome, Request
 from onnx_matrix.host import ARCHITECTURES
 from onnx_matrix.platforms import Environment
@@ -82,13 +82,12 @@ class WorkerConnection:
         reply = None
         with contextlib.suppress(ConnectionError, ValueError):  # the worker has gone
             self._send(self._job_with_files(request, seconds))
-            with self._deadline(seconds + _GRACE_SECONDS):
+            with self._deadline(2 * seconds + _GRACE_SECONDS):
                 reply = self._receive_reply()
         outcome = msgspec.convert(reply, Outcome) if reply else self._outcome_of_death()
         for name in blob_names(*outcome.outputs):
             storage.cached_blobs().trust(name)
-        if request.has_second_run and len(outcome.outputs) == 2:
-            outcome = replace(outcome, outputs=outcome.outputs[:1], second_run=outcome.outputs[1])
+        outcome = added_runs.set_apart(request, outcome)
         return replace(outcome, ran=self._ran | outcome.ran, packages=self.environment.packages)
 
     def start_timed(self, request: Request, timeout: float) -> Times | Outcome:
@@ -140,9 +139,6 @@ class WorkerConnection:
     def _job(self, request: Request, seconds: float) -> JobMessage:
         """Return the job for a worker that sees this machine's files."""
         case = request.case
-        runs = [data_set.inputs for data_set in case.data_sets]
-        if request.has_second_run:
-            runs.append(runs[0])
         return {
             "kind": request.kind,
             "model": case.model.path,
@@ -151,11 +147,12 @@ class WorkerConnection:
             "inputs": [port.name for port in case.model.inputs],
             "outputs": [port.name for port in case.model.outputs],
             "blobs": self._blobs,
-            "data_sets": msgspec.to_builtins(runs),
+            "data_sets": msgspec.to_builtins(added_runs.inputs_of(request)),
             "options": runtimes.job_options(request.cell),
             "cuda": request.cell.cuda,
             "arguments": list(request.arguments),
             "timeout": seconds,
+            "further_seconds": added_runs.further_seconds(request),
             "memory": self._memory,
             "send_outputs": False,
         }

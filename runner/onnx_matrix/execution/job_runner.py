@@ -35,7 +35,7 @@ class JobRunner:
         stored = store.load_cached(self._store_path(prepared, request))
         if stored is None and not request.twice and len(request.case.data_sets) == 1:
             stored = self._stored_first_run(prepared, request)
-        if stored and stored.seconds <= allowed_seconds(prepared.environment, self._timeout(request)):
+        if stored and stored.came_within(allowed_seconds(prepared.environment, self._timeout(request))):
             return stored
         return None
 

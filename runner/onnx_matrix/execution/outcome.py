@@ -26,7 +26,7 @@ _LOG_TAIL_LENGTH = 8000
 @dataclass(frozen=True)
 class Limits:
     timeout: float = DEFAULT_TIMEOUT
-    """Seconds for one case on one cell at native speed."""
+    """Seconds at native speed to open a model and run it once, and as many for the later runs of its case."""
     jobs: int | None = None
     memory: int | None = None
     """Bytes for one job."""
@@ -76,6 +76,14 @@ class Outcome:
     """The outputs of a case's only data set when the session ran it again."""
     second_generator: str = ""
     """As `generator`, for the draws up to and including those of `second_run`."""
+    further_run: Values | None = None
+    """On several threads, other outputs that the session gave when it ran its last inputs yet again."""
+    first_seconds: float = 0.0
+    """The part of `seconds` up to the end of the first run, where others followed."""
+
+    def came_within(self, limit: float) -> bool:
+        """Whether the first run and the later ones each kept to this many seconds."""
+        return max(self.first_seconds, self.seconds - self.first_seconds) <= limit
 
     @property
     def emulated(self) -> bool:
@@ -91,7 +99,8 @@ class Outcome:
     @property
     def runs(self) -> tuple[Values, ...]:
         """The outputs of every run that finished, in order."""
-        return self.outputs if self.second_run is None else (*self.outputs, self.second_run)
+        added = [run for run in (self.second_run, self.further_run) if run is not None]
+        return (*self.outputs, *added)
 
     def failed_in_second_run(self, case: Case) -> bool:
         """Whether the session ran the case's only data set, and failed when it ran that again."""

@@ -40,6 +40,16 @@ def second_alone(case: Case, outcome: Outcome) -> Outcome:
     )
 
 
+def last_runs(outcome: Outcome) -> tuple[Outcome, Outcome]:
+    """Return the outcome without its further run, and with that in place of the run that it repeats."""
+    further = outcome.further_run
+    assert further is not None
+    plain = replace(outcome, further_run=None)
+    if outcome.second_run is None:
+        return plain, replace(plain, outputs=(*outcome.outputs[:-1], further))
+    return plain, replace(plain, second_run=further)
+
+
 def as_witness(cell: Cell | None, outcome: Outcome) -> Witness:
     """Return the outputs as a witness. It keeps the second run only where that has draws of its own."""
     witness = Witness(str(cell), outcome.outputs, cell, outcome.ran, outcome.generator)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 import traceback
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from . import runs, script
 from .adapter import Adapter, Job, OptimizingAdapter, Unavailable, Unsupported
 from .file_errors import is_full, set_file_size_limit_fatal
 from .job_report import CANNOT_REPORT
-from .protocol import Ending, failure
+from .protocol import Ending, Value, failure
 
 _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "out of memory")
 _MAX_DETAIL = 2000
@@ -27,9 +28,14 @@ def perform(adapter: Adapter, job: Job, report: str) -> None:
         # A plain descriptor: every page that a forked job touches has to be copied.
         file = os.open(report, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         _append(file, {})  # the runtime is imported, and the job's time starts
+        started = time.monotonic()
+
+        def on_outputs(outputs: dict[str, Value]) -> None:
+            _append(file, {"outputs": outputs, "seconds": time.monotonic() - started})
+
         set_file_size_limit_fatal(True)
         try:
-            ending = _perform_kind(adapter, job, lambda outputs: _append(file, {"outputs": outputs}))
+            ending = _perform_kind(adapter, job, on_outputs)
         except Exception as error:
             if not isinstance(error, (Unsupported, Unavailable)):
                 traceback.print_exc(limit=-3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from typing import Any, Iterator
 
 from .protocol import Ending, Value
 
@@ -14,13 +15,25 @@ def read_report(report: str) -> tuple[list[dict[str, Value]], Ending]:
     """Return the outputs of each finished data set, and the ending, which is empty if the job died first."""
     outputs = []
     ending: Ending = {}
+    for entry in _entries(report):
+        if "outputs" in entry:
+            outputs.append(entry["outputs"])
+        elif "ending" in entry:
+            ending = entry["ending"]
+    return outputs, ending
+
+
+def first_seconds(report: str) -> float:
+    """Return how long the job took to finish its first data set, or 0 if it has not."""
+    for entry in _entries(report):
+        if "outputs" in entry:
+            return float(entry["seconds"])
+    return 0.0
+
+
+def _entries(report: str) -> Iterator[dict[str, Any]]:
+    """Yield the lines that have been written to their end."""
     with open(report, "rb") as lines:
         for line in lines:
-            if not line.endswith(b"\n"):
-                break
-            entry = json.loads(line)
-            if "outputs" in entry:
-                outputs.append(entry["outputs"])
-            elif "ending" in entry:
-                ending = entry["ending"]
-    return outputs, ending
+            if line.endswith(b"\n"):
+                yield json.loads(line)

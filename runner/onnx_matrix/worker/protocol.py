@@ -94,6 +94,7 @@ class JobMessage(TypedDict):
     cuda: bool
     arguments: list[str]
     timeout: float
+    further_seconds: float
     memory: int
     send_outputs: bool
 
@@ -138,6 +139,7 @@ class Reply(Ending):
     outputs: list[dict[str, Value]]
     log: str
     seconds: float
+    first_seconds: float
 
 
 HostMessage = Union[File, Drop, JobMessage]
@@ -149,4 +151,11 @@ def failure(state: State, reason: ReasonCode, detail: str) -> Ending:
 
 
 def reply(ending: Ending, outputs: list[dict[str, Value]], log: str, seconds: float) -> Reply:
-    return {"kind": "reply", **ending, "outputs": outputs, "log": log, "seconds": seconds}
+    return {
+        "kind": "reply",
+        **ending,
+        "outputs": outputs,
+        "log": log,
+        "seconds": seconds,
+        "first_seconds": 0.0,
+    }

@@ -59,6 +59,7 @@ def _job(model: bytes, folder: str) -> Job:
         "cuda": False,
         "arguments": [],
         "timeout": 0,
+        "further_seconds": 0,
         "memory": 0,
         "send_outputs": False,
         "scratch": folder,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from .steps import Carrier
 
 OnOutputs = Callable[["dict[str, Value]"], None]
+# A run that is short enough for more would hardly be shared among threads.
+_MAX_FURTHER_RUNS = 100
 
 
 def run_model(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
@@ -26,13 +29,30 @@ def run_model(adapter: Adapter, job: Job, on_outputs: OnOutputs) -> Ending:
             for carrier, outputs in _steps(session, job):
                 on_outputs(carrier.store(outputs, stored_blobs))
         else:
-            for inputs in job["data_sets"]:
-                outputs = run_once(session, inputs, job["blobs"])
-                on_outputs(store(outputs, job["blobs"], stored_blobs))
-                del outputs  # or the next run would need room for both
+            for values in _data_sets(session, job, stored_blobs):
+                on_outputs(values)
         return {"state": "ok", "ran": session.facts()}
     finally:
         session.close()
+
+
+def _data_sets(session: Session, job: Job, stored_blobs: set[str]) -> Iterator[dict[str, Value]]:
+    """Yield the stored outputs of each data set, and then those of a further run of the last that differ."""
+    if not job["data_sets"]:
+        return
+    blobs = job["blobs"]
+    for inputs in job["data_sets"]:
+        started = time.monotonic()
+        values = store(run_once(session, inputs, blobs), blobs, stored_blobs)
+        yield values
+    deadline = started + job["further_seconds"]
+    for _ in range(_MAX_FURTHER_RUNS):
+        if time.monotonic() >= deadline:
+            return
+        further = store(run_once(session, inputs, blobs), blobs, stored_blobs)
+        if further != values:
+            yield further
+            return
 
 
 def _has_steps(job: Job) -> bool:

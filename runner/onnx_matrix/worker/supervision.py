@@ -11,6 +11,7 @@ from typing import IO, Callable
 from . import machine_faults, protocol
 from .adapter import Job
 from .deaths import Stop
+from .job_report import first_seconds
 from .protocol import Ending, Reply, Value
 
 POLL_SECONDS = 0.05
@@ -29,9 +30,13 @@ def new_file(path: str) -> IO[bytes]:
 
 def new_report(job: Job) -> str:
     """Make an empty file for the job's report, and return its path."""
-    report = os.path.join(job["scratch"], "job.jsonl")
+    report = _report_of(job)
     new_file(report).close()
     return report
+
+
+def _report_of(job: Job) -> str:
+    return os.path.join(job["scratch"], "job.jsonl")
 
 
 def conclude(
@@ -45,14 +50,19 @@ def conclude(
         import shutil
 
         shutil.rmtree(job["files"], ignore_errors=True)
-    return protocol.reply(ending, outputs, printed, seconds)
+    reply = protocol.reply(ending, outputs, printed, seconds)
+    if len(outputs) > 1:
+        reply["first_seconds"] = first_seconds(_report_of(job))
+    return reply
 
 
 def watch(job: Job, pid: int, has_ended: Callable[[], bool]) -> Stop | None:
     """Wait until the job ends or passes a limit, and return that limit. `has_ended` waits a moment."""
     deadline = time.monotonic() + job["timeout"]
     while not has_ended():
-        if time.monotonic() > deadline:
+        overrun = time.monotonic() - deadline
+        # The runs after the first have the limit again, so that they take nothing from it.
+        if overrun > 0 and overrun > first_seconds(_report_of(job)):
             return "timeout"
         if job["memory"] and _resident_bytes(pid) > job["memory"]:
             return "memory"

@@ -1,3 +1,4 @@
+import itertools
 import weakref
 from types import SimpleNamespace
 
@@ -9,11 +10,11 @@ from onnx_matrix.worker import codec, runs
 INPUTS = [np.float32([0, 1]), np.array(7), np.array([True, False]), np.array(["a", ""], object)]
 
 
-def run_on(run, folder, *items):
+def run_on(run, folder, *items, further_seconds=0.0):
     """Return the output `y` of each run of a session that is the function `run`."""
     session = SimpleNamespace(run=run, facts=dict, close=lambda: None)
     data_sets = [{"x": codec.write(item, str(folder), set())} for item in items]
-    job = {"data_sets": data_sets, "blobs": str(folder)}
+    job = {"data_sets": data_sets, "blobs": str(folder), "further_seconds": further_seconds}
     outputs = []
     runs.run_model(SimpleNamespace(open_model=lambda job: session), job, outputs.append)
     return [codec.read(each["y"], str(folder)) for each in outputs]
@@ -25,6 +26,18 @@ def test_an_output_that_lies_in_an_input_changes_in_every_element(array, tmp_pat
     assert (aliased != array).all()
     for copied in run_on(lambda feeds: {"y": feeds["x"].copy()}, tmp_path, array, array):
         assert (copied == array).all()
+
+
+@pytest.mark.parametrize(
+    ("odd_run", "further_seconds", "outputs"), [(9, 600, [0, 0, 1]), (9, 0, [0, 0]), (10**6, 600, [0, 0])]
+)
+def test_a_further_run_is_reported_if_it_differs(odd_run, further_seconds, outputs, tmp_path):
+    count = itertools.count()
+
+    def run(feeds):
+        return {"y": np.array(int(next(count) == odd_run))}
+
+    assert run_on(run, tmp_path, *INPUTS[:2], further_seconds=further_seconds) == outputs
 
 
 def test_the_members_of_a_sequence_are_overwritten_too(tmp_path):
