@@ -186,7 +186,7 @@ class RuntimeBase(_Section):
     versions: Axis | None = None
     """Releases, prefixes, ranges such as 1.18..1.20, `latest`, or names of builds."""
     platforms: Axis | None = None
-    """x86_64, arm64, cuda, or host for this machine's; parts combine, as in arm64/cpu=cortex-a72."""
+    """linux, macos, windows, x86_64, arm64, cuda, or host for this machine's; they combine: linux/arm64."""
     config: dict[str, Axis] | None = None
     """Entries of ONNX Runtime's session config, each with its values: {session.disable_prepacking: 1}."""
     optional: bool = False

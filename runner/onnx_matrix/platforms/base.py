@@ -84,13 +84,13 @@ class Platform(Protocol):
 def worker_command(environment: Environment, program: str, site: str | None, scratch: str) -> list[str]:
     """Return the command that starts a worker, given paths as the worker sees them."""
     source = packages.source_named(environment.requirements.source)
+    must_fork = environment.emulated and environment.via != "wine"  # under QEMU, Python cannot start another
     config = {
         "adapter": environment.requirements.adapter,
         "site": site,
         "scratch": scratch,
         "emulated": environment.emulated,
-        # An emulated Python cannot start another, so it must fork.
-        "fork": environment.emulated or os.environ.get("ONNX_MATRIX_FORK") != "off",
+        "fork": must_fork or os.environ.get("ONNX_MATRIX_FORK") != "off",
     }
     return [*source.worker_command(environment.interpreter, program, site), json.dumps(config)]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
 from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.platforms.wine import installations, prefixes
-from onnx_matrix.platforms.wine.installations import Wine
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.worker.wine import entry
@@ -44,12 +42,14 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
     wine = installations.install(log)
     prefix = prefixes.provide(wine, log)
     facts = host.cpu_facts() | {"emulator": f"Wine {wine.version}", "libraries": _libraries(python.parent)}
-    launch = {
+    settings = {
         "loader": wine.loader,
         "server": wine.server,
-        "libraries": wine.libraries,
         "prefix": str(prefix),
+        "variables": prefixes.variables(wine) | dict(target.variables),
+        "can_fork": wine.can_fork,
     }
+    launch = {"settings": json.dumps(settings)}
     return Environment(
         requirements,
         target,
@@ -64,16 +64,7 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
 
 
 def start(environment: Environment, program: Path, memory: int) -> Transport:
-    launch = environment.launch
-    wine = Wine(launch["loader"], launch["server"], launch["libraries"])
-    settings = {
-        "loader": wine.loader,
-        "server": wine.server,
-        "prefix": launch["prefix"],
-        "variables": dict(environment.target.variables) | prefixes.variables(wine),
-        "can_fork": wine.can_fork and os.environ.get("ONNX_MATRIX_FORK") != "off",
-    }
-    supervisor = [sys.executable, *entry("supervisor", str(program)), json.dumps(settings)]
+    supervisor = [sys.executable, *entry("supervisor", str(program)), environment.launch["settings"]]
     return ProcessTransport(environment, program, supervisor)
 
 

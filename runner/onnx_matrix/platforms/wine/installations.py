@@ -91,7 +91,7 @@ def _candidates() -> Iterator[Wine]:
     programs = Path("/", _PROGRAMS)  # Debian's `wine64` alone puts nothing on PATH
     if (programs / "wine64").exists():
         yield Wine(str(programs / "wine64"), str(programs / "wineserver64"))
-    if seals.is_whole(_location(), check=False):
+    if seals.is_whole(_location()):
         yield _unpacked()
 
 

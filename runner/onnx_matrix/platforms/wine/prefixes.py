@@ -38,7 +38,7 @@ def provide(wine: Wine, log: Log) -> Path:
     """Return the folder that `server.copy_prefix` copies, making it if it is absent or damaged."""
     key = storage.digest(wine.loader, wine.version)[:8]
     folder = storage.cache_root() / "tools" / f"wine-prefix-win-64-{key}"
-    if not seals.is_whole(folder, check=False):
+    if not seals.is_whole(folder):
         with storage.locked(folder.name):
             if not seals.is_whole(folder):
                 log(f"Setting up Wine {wine.version}")

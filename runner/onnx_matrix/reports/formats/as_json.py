@@ -34,6 +34,7 @@ class PlannedCell(TypedDict):
     cell: str
     runtime: str
     version: str
+    os: str
     arch: str
     cuda: bool
     options: dict[str, str]
@@ -128,6 +129,7 @@ def of_plan(matrix: Matrix, latest: dict[str, str]) -> Json:
             "cell": str(cell),
             "runtime": cell.runtime,
             "version": cell.version,
+            "os": cell.real_os,
             "arch": cell.real_arch,
             "cuda": cell.cuda,
             "options": dict(cell.options),

@@ -16,7 +16,7 @@ from ..adapter import Job
 from ..job_report import read_report
 from ..protocol import Config, Reply
 from ..serve import send, with_own_paths
-from . import endings, entry, server
+from . import blobs, endings, entry, server
 from .paths import with_fit_paths
 from .windows_process import WindowsProcess
 
@@ -31,6 +31,7 @@ class Settings(TypedDict):
     server: str
     prefix: str
     variables: dict[str, str]
+    """What Wine needs. They replace any of this process's own."""
     can_fork: bool
 
 
@@ -98,7 +99,8 @@ class _Supervisor:
         report = supervision.new_report(job)
         if os.path.getsize(log.path(job)):
             os.truncate(log.path(job), 0)  # the Windows process keeps it open
-        code, stop = process.run(with_fit_paths(job), report)
+        with blobs.own_folder(job) as folder:
+            code, stop = process.run({**with_fit_paths(job), "blobs": folder}, report)
         outputs, ending = read_report(report)
         printed = log.tail(job) + process.complaints
         if stop:

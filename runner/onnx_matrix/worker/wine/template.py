@@ -10,6 +10,7 @@ runs, and while the fork leaves the server's records as it found them. The super
 from __future__ import annotations
 
 import gc
+import importlib
 import json
 import os
 import site
@@ -28,7 +29,7 @@ OWN_FAULT = 70
 def main() -> None:
     config: Config = json.loads(sys.argv[2])
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
-    _hide_wmi()
+    _simplify_platform()
     site.addsitedir(config["site"] or "")
     # These need the environment's packages.
     from .. import log
@@ -62,10 +63,14 @@ def main() -> None:
     os._exit(0)
 
 
-def _hide_wmi() -> None:
-    """From 3.12, `platform` asks WMI, which Wine 8 dies of. Without the module it asks the registry."""
+def _simplify_platform() -> None:
+    """Leave `platform` only its last resort for Windows' version, which is to ask Python itself.
+
+    From 3.12 it first asks WMI, which Wine 8 dies of. Then it starts cmd.exe, which is slow.
+    """
     modules: dict[str, Any] = sys.modules
     modules["_wmi"] = None
+    vars(importlib.import_module("platform"))["_syscmd_ver"] = lambda: ("", "", "")
 
 
 def _perform_in_fork(linux: Linux, adapter: Adapter, job: Job, report: str) -> None:
