@@ -88,3 +88,17 @@ def test_a_state_that_outgrows_its_input_is_an_error_of_the_feed():
     inputs = PROMPT | {"attention_mask": np.ones((1, 5), np.int64)}
     with pytest.raises(InputError, match="after step 1 and cannot be fed"):
         onnx_matrix.run(model, [CELL], Options(rollout=3, inputs=inputs))
+
+
+def test_rounding_that_adds_up_passes_and_a_fault_under_it_does_not():
+    other_form = "square = Mul(state, state) curve = Sub(state, square)"
+    onnx.save(stateful.chaotic(), "map.onnx")
+    onnx.save(stateful.chaotic(other_form), "rounded.onnx")
+    onnx.save(stateful.chaotic(other_form, late_error=0.01), "wrong.onnx")
+    inputs = {"state": np.linspace(0.1, 0.8, 64, dtype=np.float32)}
+    run = onnx_matrix.run(
+        ["rounded.onnx", "wrong.onnx"], [CELL], Options(rollout=55, inputs=inputs, golden="map.onnx")
+    )
+    assert [result.status for result in run.results] == ["pass", "inconclusive"]
+    assert "step by step" in run.results[0].verdict.detail
+    assert [result.status for result in onnx_matrix.collect([run.folder]).results] == ["pass", "inconclusive"]

@@ -66,3 +66,16 @@ def accumulator(decay=0.999):
         y = Neg(stateN)
     }"""
     return _model(text, {"decay": np.float32(decay)})
+
+
+def chaotic(parabola="rest = Sub(unit, state) curve = Mul(state, rest)", late_error=0.0):
+    """The logistic map, which doubles an error in a step or two. `late_error` comes in from step 51."""
+    text = f"""map (float[64] state, float count) => (float[64] stateN, float next_count) {{
+        {parabola}
+        next_count = Add(count, unit)
+        is_late = Greater(next_count, fifty)
+        rate = Where(is_late, late_rate, early_rate)
+        stateN = Mul(curve, rate)
+    }}"""
+    weights = {"unit": 1, "fifty": 50, "early_rate": 3.9, "late_rate": 3.9 - late_error}
+    return _model(text, {name: np.float32(value) for name, value in weights.items()})

@@ -154,6 +154,9 @@ class Checker:
         for number in doubtful:
             spec, outcomes = cases[number]
             results[number] = self._judge_case(spec, outcomes, golden)
+        for number, (spec, outcomes) in enumerate(cases):
+            if spec.case.has_steps and self._gather_steps(spec, results[number], golden):
+                results[number] = self._judge_case(spec, outcomes, golden)
         return [result for of_case in results for result in of_case]
 
     def without_history(self, spec: CaseSpec, result: Result) -> Result | None:
@@ -230,6 +233,9 @@ class Checker:
         if not differing:
             return False
         return self._regions.gather(spec, golden or self.evidence.get(spec).golden, differing)
+
+    def _gather_steps(self, spec: CaseSpec, results: Sequence[Result], golden: Golden | None) -> bool:
+        return self._regions.gather_steps(spec, golden or self.evidence.get(spec).golden, results)
 
     def _judge_case(self, spec: CaseSpec, outcomes: OutcomesByCell, golden: Golden | None) -> list[Result]:
         if spec.tolerance.metric_names():

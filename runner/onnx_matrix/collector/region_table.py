@@ -9,6 +9,7 @@ from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.judging import Golden, regions
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.verdict import RegionCheck
+from onnx_matrix.reasons import Reason
 
 
 class RegionTable:
@@ -45,6 +46,27 @@ class RegionTable:
                 added = True
         return added
 
+    def gather_steps(self, spec: CaseSpec, golden: Golden, results: Sequence[Result]) -> bool:
+        """Check step by step each rollout that is within the noise. Returns whether a check was added."""
+        if not _can_be_severed(spec, golden):
+            return False
+        from onnx_matrix.evidence import step_checks  # it needs numpy
+
+        checks = self._checks.setdefault(_case_key(spec), {})
+        added = False
+        for result in results:
+            if result.verdict.reason != Reason.WITHIN_NOISE:
+                continue
+            key = regions.key(golden, result.outcome)
+            if key in checks:
+                continue
+            if check := step_checks.check(
+                spec.case, spec.tolerance, golden, result.outcome, self._evidence_runner
+            ):
+                checks[key] = check
+                added = True
+        return added
+
 
 def _may_be_flips(spec: CaseSpec, golden: Golden, result: Result) -> bool:
     if result.status == "pass" or result.outcome.state != "ok":
@@ -64,4 +86,6 @@ def _can_be_severed(spec: CaseSpec, golden: Golden) -> bool:
 def _case_key(spec: CaseSpec) -> str:
     case = spec.case
     inputs = [data_set.inputs for data_set in case.data_sets]
-    return storage.digest(case.model.digest, inputs, case.libraries, spec.golden.path)
+    # A check of steps leaves out the outputs that the tolerance does.
+    tolerance = spec.tolerance if case.has_steps else None
+    return storage.digest(case.model.digest, inputs, case.libraries, spec.golden.path, tolerance)

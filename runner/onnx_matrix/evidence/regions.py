@@ -28,8 +28,6 @@ from onnx_matrix.values import Values
 _METHOD = 8
 # A region's own noise is not measured, so only an error of this many times the limit is certain.
 _CERTAIN_FROM = 10
-# Regions need the whole cache of each step, and those together grow with the square of the steps.
-_MAX_ROLLOUT_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class RegionChecker:
         """Check each step of a rollout as a data set of its own, with the state that the cell had there."""
         from onnx_matrix.cases.rollouts import wholes
 
-        if wholes.byte_size(outcome.outputs) > _MAX_ROLLOUT_BYTES:
+        if wholes.byte_size(outcome.outputs) > wholes.MAX_BYTES:
             return None
         blobs = storage.cached_blobs()
         case = wholes.on_their_own(self._case, range(len(outcome.outputs)), outcome.outputs, blobs)

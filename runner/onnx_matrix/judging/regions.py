@@ -38,6 +38,8 @@ def reconsider(
     settings: CompareSettings,
 ) -> Verdict:
     """Return the verdict on outputs with these differences, once their regions are taken into account."""
+    if check.of_steps:
+        return _with_right_steps(verdict, differences, check)
     open_to_flips = [each for each in differences if may_be_flips(each, settings)]
     outputs = {each.output for each in open_to_flips}
     regions = [region for region in check.regions if not outputs.isdisjoint(region.outputs)]
@@ -62,6 +64,19 @@ def reconsider(
         f"Roundings that fell the other way move the outputs by a relative {largest:.2g}."
     )
     return Verdict("pass", detail=detail, largest=largest, regions=len(regions))
+
+
+def _with_right_steps(verdict: Verdict, differences: Sequence[Difference], check: RegionCheck) -> Verdict:
+    """Return a pass if the differences are within the noise, and each lies in a step that is right."""
+    is_covered = all(each.data_set in check.data_sets for each in differences)
+    if verdict.reason != Reason.WITHIN_NOISE or not is_covered:
+        return verdict
+    largest = max(each.error or 0.0 for each in differences)
+    detail = (
+        "Checked step by step: each is right, given the state that it got. "
+        f"Rounding adds up to a relative {largest:.2g}, which is within the model's noise."
+    )
+    return Verdict("pass", detail=detail, largest=largest)
 
 
 def _with_wrong_regions(

@@ -158,6 +158,8 @@ class RegionCheck:
     """The golden is a chosen cell whose own regions are not shown to be right."""
     only_within_noise: bool = False
     """Small errors in each region may add up, so they clear the outputs only within the model's noise."""
+    of_steps: bool = False
+    """It has no regions: `data_sets` are steps of a rollout, each right given the cell's own state."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from onnx_matrix.cases.case import Case, DataSet
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, Values, item_size
 
+# The most that a check may store of whole caches, which together grow with the square of the steps.
+MAX_BYTES = 256 << 20
+
 
 def load_whole(steps: Sequence[Values], step: int, name: str, blobs: Blobs) -> Any:
     """Return an input or an output of one step, with the entries that earlier steps added."""

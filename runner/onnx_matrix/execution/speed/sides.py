@@ -53,6 +53,8 @@ def _why_incomparable(sides: Sequence[Request], prepared: Sequence[Prepared]) ->
 
 
 def _compare(request: SpeedRequest, workers: Sequence[WorkerConnection], timeout: float) -> Comparison:
+    if request.before.case.has_steps:
+        request = _with_ends_of_rollout(request, workers[0], timeout)
     sides = (request.before, request.after)
     chosen = data_sets.to_time(request.before.case)
     needs_one_core = all(threads.asked_of(side.cell) == 1 and not side.cell.cuda for side in sides)
@@ -62,6 +64,22 @@ def _compare(request: SpeedRequest, workers: Sequence[WorkerConnection], timeout
         live.append(_LiveSide(worker, Request(side.cell, case, kind="timed"), timeout, needs_one_core))
     names = [request.before.case.data_sets[index].name for index in chosen]
     return rounds.compare(live[0], live[1], names, request.limits, timeout)
+
+
+def _with_ends_of_rollout(request: SpeedRequest, worker: WorkerConnection, timeout: float) -> SpeedRequest:
+    """Return the request for a rollout's first and last step, on the state that the first side has there."""
+    from onnx_matrix.cases.rollouts import wholes
+
+    before = request.before
+    outcome = worker.run(Request(before.cell, before.case), timeout)
+    if outcome.state != "ok":
+        raise _SideFailed(f"{before.cell} did not finish the rollout ({outcome.state}): {outcome.detail}")
+    ends = (0, len(outcome.outputs) - 1)
+    sides = []
+    for side in (before, request.after):
+        case = wholes.on_their_own(side.case, ends, outcome.outputs, storage.cached_blobs())
+        sides.append(replace(side, case=case))
+    return replace(request, before=sides[0], after=sides[1])
 
 
 @contextlib.contextmanager
