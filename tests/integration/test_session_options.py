@@ -98,7 +98,7 @@ def show(path, options, **arguments):
     raise SystemExit
 onnxruntime.InferenceSession = show
 {runtimes.RUNTIMES["ort"].script(cell)}
-run("model.onnx", {{}})"""
+open_model("model.onnx")"""
     words = [environment.interpreter, "-I", "-S", "-c", script]
     printed = subprocess.check_output(words, env=variables.for_process(environment), text=True)
     assert printed.splitlines()[-2:] == ["0 False False", "ORT_PARALLEL a'/B"]
