@@ -14,7 +14,7 @@ import numpy as np
 
 from ..adapter import Job, Unavailable, Unsupported
 from ..codec import Raw
-from . import model_file
+from . import model_file, refusals
 from . import tensorrt_cuda as cuda
 from . import tensorrt_types as types
 
@@ -25,7 +25,7 @@ COMPILES_IN_FIRST_RUN = True
 _PRECISIONS = {"fp32": "float32", "tf32": "tf32", "fp16": "float16", "bf16": "bfloat16"}
 _AMPERE = 8  # the first GPUs with TF32 and bfloat16
 # From 10 on, an operator that the parser lacks is an INVALID_NODE for which it found no plugin.
-_REFUSAL = re.compile(r"^UNSUPPORTED_|Plugin not found|No importer registered|does not support|not supported")
+_REFUSAL = re.compile(r"^UNSUPPORTED_|Plugin not found|No importer registered")
 # Quantised to these, a model gets their kernels only in a strongly typed network.
 _NEED_STRONG_TYPES = {"FP8", "FP4", "INT4"}
 _NOT_CONFIGURED = re.compile(r"(fp16|bf16) is not configured in the builder", re.IGNORECASE)
@@ -148,7 +148,7 @@ class Session:
         for index in range(self._parser.num_errors):
             error = self._parser.get_error(index)
             lines.append(f"{codes.get(int(error.code()))} at node {error.node()}: {error.desc()}")
-        refused = any(_REFUSAL.search(line) for line in lines)
+        refused = any(_REFUSAL.search(line) or refusals.says_it_lacks(line) for line in lines)
         return self._failure("parse the model", lines, Unsupported if refused else RuntimeError)
 
     def _parse_as(self, flags: int) -> bool:
