@@ -62,7 +62,11 @@ def _second_sample_is_refused(case: Case, draft: Draft, outcome: Outcome) -> boo
         return False
     if case.data_sets != draft.case.data_sets:
         (outcome,) = draft.trials.evidence_runner.run_once([draft.trials.job(case)])
-    return outcome.state == "error" and len(outcome.outputs) == 1
+    if outcome.state != "error" or len(outcome.outputs) != 1:
+        return False
+    # If a new session runs it, the error is a fault of later runs, which leaving it out would hide.
+    (alone,) = draft.trials.try_each(case, case.data_sets[1:2])
+    return alone.state != "ok"
 
 
 def _settle_first_sample(draft: Draft) -> Case:

@@ -47,20 +47,24 @@ def settle(tmp_path, empty_cache):
     return under
 
 
-def test_a_second_sample_that_the_golden_refuses_is_left_out(tmp_path, empty_cache):
+@pytest.mark.parametrize(("runs_alone", "kept"), [(False, 1), (True, 2)])
+def test_a_second_sample_is_left_out_only_if_a_new_session_refuses_it(
+    runs_alone, kept, tmp_path, empty_cache
+):
     class RefusingRunner:
         def run_many(self, requests, on_done=None):
             return [self._run(request.case.data_sets) for request in requests]
 
         def _run(self, data_sets):
-            taken = [{"y": each.inputs["x"]} for each in data_sets if each.name == "generated_0"]
+            first = data_sets[0]
+            taken = [{"y": first.inputs["x"]}] if runs_alone or first.name == "generated_0" else []
             return Outcome("ok" if len(taken) == len(data_sets) else "error", tuple(taken), detail="No.")
 
     (tmp_path / "m.onnx").write_bytes(text_model(OPAQUE).SerializeToString())
     draft = read_case(tmp_path / "m.onnx")
     case = settled(draft, replace(scripted_cells(), runner=RefusingRunner()))
-    assert case.data_sets == draft.data_sets[:1]
-    assert "second generated sample was left out" in case.notes[-1]
+    assert case.data_sets == draft.data_sets[:kept]
+    assert ("second generated sample was left out" in case.notes[-1]) != runs_alone
 
 
 def shape_of(case, sample=0):
