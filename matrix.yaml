@@ -9,23 +9,23 @@ cases:
 runtimes:
   - name: onnxruntime
     versions: [1.14.1, 1.15.0, 1.18.1, 1.19.0, 1.20.1, 1.21.0, 1.32.0]
-    platforms: [x86_64]
+    platforms: [linux/x86_64]
     opt: [all, disable]
   - name: onnxruntime
     versions: [1.14.1, 1.15.0, 1.18.1, 1.21.0]
-    platforms: [arm64]
+    platforms: [linux/arm64]
   - name: onnxruntime
     versions: [1.21.0, 1.32.0]
-    platforms: [cuda]
+    platforms: [linux/cuda]
     optional: true
   - name: tensorrt
     versions: [8.6, 10.8, 10.9]
-    platforms: [cuda]
+    platforms: [linux/cuda]
     optional: true
 
 expect:
   - case: fp16-conv-bias
-    cells: ort@1.15.0..1.18.1/arm64
+    cells: ort@1.15.0..1.18.1/linux/arm64
     status: mismatch
     why: a float16 Conv loses its bias (onnxruntime issue 18992)
   - case: pad-avgpool

@@ -1,5 +1,7 @@
 # Copy this to .github/workflows/onnx-matrix.yml in a project that has a matrix.yaml.
 # `plan` lists the cells, each runs in a job of its own, and `collect` judges them together.
+# Name the systems in matrix.yaml, as in `platforms: [linux/arm64, macos/arm64, windows]`: each cell gets a
+# runner of its system, and one that names none gets Linux.
 # `qualify` says whether the cases allow a move to another release.
 name: onnx-matrix
 
@@ -38,7 +40,7 @@ jobs:
       - name: List the cells
         id: plan
         env:
-          # The label of a runner with an NVIDIA GPU. Without one, cuda cells are reported as not run.
+          # The label of a Linux runner with an NVIDIA GPU. Without one, cuda cells are reported as not run.
           GPU_RUNNER: ${{ vars.GPU_RUNNER }}
         # GitHub runs at most 256 jobs from one list.
         run: |
@@ -46,7 +48,9 @@ jobs:
             cell,
             key: (.cell | gsub("[^A-Za-z0-9.]"; "-")),
             runner: (
-              if .cuda and $gpu != "" then $gpu
+              if .os == "macos" then (if .arch == "arm64" then "macos-15" else "macos-15-intel" end)
+              elif .os == "windows" then (if .arch == "arm64" then "windows-11-arm" else "windows-2025" end)
+              elif .cuda and $gpu != "" then $gpu
               elif .arch == "arm64" then "ubuntu-24.04-arm"
               else "ubuntu-24.04" end
             )
@@ -73,8 +77,8 @@ jobs:
           path: |
             ${{ env.ONNX_MATRIX_CACHE }}/environments
             ${{ env.ONNX_MATRIX_CACHE }}/tools
-          key: onnx-matrix-${{ runner.arch }}-${{ matrix.key }}-${{ hashFiles('matrix.yaml') }}
-          restore-keys: onnx-matrix-${{ runner.arch }}-${{ matrix.key }}-
+          key: onnx-matrix-${{ runner.os }}-${{ runner.arch }}-${{ matrix.key }}-${{ hashFiles('matrix.yaml') }}
+          restore-keys: onnx-matrix-${{ runner.os }}-${{ runner.arch }}-${{ matrix.key }}-
       - name: Run the cell
         env:
           CELL: ${{ matrix.cell }}
@@ -116,6 +120,7 @@ jobs:
           overwrite: true
 
   # The gate for an upgrade. It passes only on a go, and under --strict whatever was not compared blocks.
+  # It runs on one Linux machine: windows cells under Wine, and macos cells not at all.
   qualify:
     runs-on: ${{ vars.GPU_RUNNER || 'ubuntu-24.04' }}
     steps:

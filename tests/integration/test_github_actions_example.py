@@ -20,7 +20,7 @@ MATRIX = """
 cases: [pad-avgpool]
 runtimes:
   - {name: ort, versions: [1.18.1, 1.20.1]}
-  - {name: ort, versions: [1.21.0], platforms: [arm64, cuda]}
+  - {name: ort, versions: [1.21.0], platforms: [arm64, cuda, macos/arm64, windows/x86_64]}
 """
 
 
@@ -70,6 +70,8 @@ def test_each_cell_gets_a_runner_of_its_kind(shell, project):
     runners = planned(shell, project, gpu="my-gpu")
     assert runners["ort@1.21.0/arm64"] == "ubuntu-24.04-arm"
     assert runners["ort@1.21.0/cuda"] == "my-gpu"
+    assert runners["ort@1.21.0/macos/arm64"] == "macos-15"
+    assert runners["ort@1.21.0/windows/x86_64"] == "windows-2025"
     assert planned(shell, project)["ort@1.21.0/cuda"] == runners["ort@1.18.1"]
 
 

@@ -1,5 +1,6 @@
 """`collect` on runs that were made apart. The case `near` is 0.5 away from its expected output."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -120,3 +121,25 @@ def test_a_sound_copy_of_a_tensor_serves_where_one_run_has_a_damaged_one():
     for file in (first / "tensors").iterdir():
         file.write_bytes(bytes(file.stat().st_size))
     assert collected(first, "copy") == (1, {("near", OLD): "mismatch"})
+
+
+def as_if_made_on_a_mac(folder):
+    header = json.loads((folder / "run.json").read_text())
+    header["record"]["host"] = "Darwin arm64, Python 3.12.0"
+    (folder / "run.json").write_text(json.dumps(header))
+
+
+def test_runs_on_two_systems_get_a_row_each_so_that_neither_hides_the_other():
+    run("near", OLD, "artifacts/linux")
+    as_if_made_on_a_mac(run("near", OLD, "artifacts/mac"))
+    statuses = {("near", f"{OLD}/linux"): "mismatch", ("near", f"{OLD}/macos"): "mismatch"}
+    assert collected("artifacts") == (1, statuses)
+
+
+def test_each_shard_is_named_after_the_system_that_ran_it(tmp_path):
+    for number in (1, 2):
+        words = ["--on", OLD, "--on", NEW, "--shard", f"{number}/2", "--results", f"artifacts/{number}"]
+        folder = ask("run", "right", *words, cwd=tmp_path)[1]["folder"]
+    as_if_made_on_a_mac(tmp_path / folder)
+    statuses = {("right", f"{OLD}/linux"): "pass", ("right", f"{NEW}/macos"): "pass"}
+    assert collected("artifacts") == (0, statuses)

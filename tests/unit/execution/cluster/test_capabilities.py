@@ -39,3 +39,31 @@ def test_a_cell_that_no_worker_can_run_is_unavailable(cell, workers, reason):
     with pytest.raises(Unavailable) as raised:
         fittest(parse(cell), workers)
     assert raised.value.reason == reason
+
+
+MIXED = {
+    "linux": Capabilities(own_release(), "x86_64", 2, emulates=("arm64",), wine=True),
+    "mac": Capabilities(own_release(), "arm64", 2, docker=True, emulates=("x86_64",), system="macos"),
+    "windows": Capabilities(own_release(), "x86_64", 2, system="windows"),
+}
+
+
+@pytest.mark.parametrize(
+    ("cell", "chosen"),
+    [
+        ("ort/linux/x86_64", "linux"),
+        ("ort/linux/arm64", "mac"),
+        ("ort/macos/arm64", "mac"),
+        ("ort/windows/x86_64", "windows"),
+        ("ort/x86_64/via=wine", "linux"),
+    ],
+)
+def test_a_cell_goes_to_a_worker_of_its_system(cell, chosen):
+    assert fittest(parse(cell), MIXED) == {chosen}
+
+
+def test_wine_serves_where_no_worker_has_windows_and_nothing_serves_for_macos():
+    workers = {"linux": MIXED["linux"]}
+    assert fittest(parse("ort/windows/x86_64"), workers) == {"linux"}
+    with pytest.raises(Unavailable, match="No worker runs macos"):
+        fittest(parse("ort/macos/arm64"), workers)

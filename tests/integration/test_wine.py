@@ -1,0 +1,115 @@
+"""Real Windows wheels under real Wine."""
+
+import contextlib
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.execution import Request
+from onnx_matrix.host import host_arch
+from onnx_matrix.platforms import wine
+from support import CASES, ask, read_case, text_model, write_case
+from support.processes import endless_case, has_ended, quick_case, started, wait_for
+
+pytestmark = pytest.mark.skipif(
+    (sys.platform, host_arch()) != ("linux", "x86_64") or not wine.installations.obtainable(),
+    reason="needs x86_64 Linux, and Wine or apt-get",
+)
+CELL = Cell("ort", "1.19.2", os="windows")
+LINUX = Cell("ort", "1.19.2")
+
+
+def is_right(outcome, case):
+    return outcome.state == "ok" and outcome.outputs == (case.data_sets[0].expected,)
+
+
+def run_one(runner, case, cell=CELL, **settings):
+    return runner.run_many([Request(cell, case, fresh=True, **settings)])[0]
+
+
+def descendants(parent, name):
+    found = []
+    for process in parent.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if process.name().startswith(name) and not has_ended(process):
+                found.append(process)
+    return found
+
+
+def wait_for_a_forked_job(run):
+    wait_for(lambda: any(descendants(python, "python.exe") for python in descendants(run, "python.exe")))
+
+
+def test_it_is_the_windows_build_that_runs(runner, tmp_path):
+    """Only Microsoft's C++ library reads a number that is subnormal as a double."""
+    model = text_model("g (string[1] x) => (float[1] y) { y = Cast<to = 1>(x) }")
+    case = read_case(write_case(tmp_path, model, [np.array(["1e-310"], object)], [np.float32([0])]))
+    outcome = run_one(runner, case)
+    assert is_right(outcome, case)
+    assert (outcome.ran["system"], outcome.emulation) == ("Windows 10", "under Wine")
+    assert run_one(runner, case, LINUX).state == "error"
+
+
+def test_a_crash_and_a_hang_cost_only_their_own_results(runner, tmp_path):
+    sound = read_case(quick_case(tmp_path / "sound"))
+    crashed = run_one(runner, read_case(CASES / "transpose-cast-matmul"))
+    assert (crashed.state, crashed.detail) == ("crash", "Died of an access violation.")
+    assert is_right(run_one(runner, sound), sound)
+    assert run_one(runner, read_case(endless_case(tmp_path / "endless")), timeout=0.5).state == "timeout"
+    assert is_right(run_one(runner, sound), sound)
+
+
+def test_a_job_with_threads_and_a_path_that_windows_cannot_spell_runs(runner, tmp_path):
+    case = read_case(quick_case(tmp_path / 'wh?t: "é"' / "aux"))
+    assert is_right(run_one(runner, case, CELL.with_options(threads="2")), case)
+
+
+def test_the_loss_of_the_server_is_not_blamed_on_the_runtime(tmp_path):
+    endless_case(tmp_path / "endless")
+    with started("run", "endless", "--on", CELL, "--timeout", 3, "--json", cwd=tmp_path) as run:
+        wait_for_a_forked_job(run)
+        (server,) = descendants(run, "wineserver")
+        server.kill()
+        assert '"reason":"emulator-failed"' in run.communicate(timeout=120)[0]
+        assert run.returncode == 3
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
+def test_an_ended_run_leaves_no_process_and_another_run_unharmed(runner, tmp_path, ending):
+    sound = read_case(quick_case(tmp_path / "sound"))
+    assert is_right(run_one(runner, sound), sound)
+    own_servers = descendants(psutil.Process(), "wineserver")
+    endless_case(tmp_path / "endless")
+    with started("run", "endless", "--on", CELL, cwd=tmp_path) as run:
+        wait_for_a_forked_job(run)
+        its_processes = run.children(recursive=True)
+        run.send_signal(ending)
+        run.communicate(timeout=60)
+    wait_for(lambda: all(map(has_ended, its_processes)))
+    assert own_servers and not any(map(has_ended, own_servers))
+    assert is_right(run_one(runner, sound), sound)
+
+
+def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(runner, tmp_path):
+    shutil.copytree(CASES / "pad-avgpool", tmp_path / "case")
+    run_one(runner, read_case(tmp_path / "case"), LINUX)
+    code, answer = ask("explain", "case", "--on", CELL, "--steps", "platforms,optimizer,reduce", cwd=tmp_path)
+    assert (code, answer["optimizers"], answer["reproduces"]) == (1, ["Pad_Fusion"], True)
+    assert "Fails on windows/x86_64, linux/x86_64" in answer["platforms"]["summary"]
+    for name in ("issue.md",):
+        text = Path(tmp_path, answer["bundle"], name).read_text()
+        assert "on Windows:" in text and "wine python/python.exe repro.py" in text
+
+
+def test_a_windows_python_is_ready_for_any_command():
+    with wine.windows_python("3.11", print) as python:
+        command = [*python.command, "-c", "import sys; print(sys.platform)"]
+        done = subprocess.run(command, env=python.env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.stdout.strip() == b"win32"

@@ -1,0 +1,30 @@
+import sys
+
+import pytest
+
+if sys.platform == "win32":
+    pytest.skip("the supervisor runs on Linux", allow_module_level=True)
+
+from onnx_matrix.worker.wine import endings
+
+
+@pytest.mark.parametrize(
+    ("code", "state", "words"),
+    [
+        (5, "crash", "access violation"),
+        (9, "crash", "abort"),
+        (3, "crash", "exit code 3"),
+        (-9, "crash", "memory"),
+        (-11, "unavailable", "Wine failed"),
+    ],
+)
+def test_a_death_is_the_runtimes_unless_wine_itself_faulted(code, state, words):
+    ending = endings.from_exit_code(code)
+    assert ending["state"] == state
+    assert words in ending["detail"]
+
+
+def test_a_function_that_wine_lacks_is_its_failure_and_a_page_fault_is_not():
+    lacking = "wine: Call from 000000017002F6C8 to unimplemented function ucrtbase.dll.crealf, aborting"
+    assert endings.complaint_in(f"Starting\n{lacking}\n") == lacking
+    assert not endings.complaint_in("wine: Unhandled page fault on read access to 000000000000013C")
