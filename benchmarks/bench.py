@@ -1,6 +1,7 @@
 """onnx-matrix beside the floor and the peer, in one run. docs/performance.md has the method.
 
 Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [windows] [real]
+                       [speed] [busy]
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import workloads
 from measuring import HERE, OURS, Row, medians, run, run_watched
+from speed_parts import busy, speed
 from tabulate import tabulate
 from uv import find_uv_bin
 
@@ -306,7 +308,8 @@ def _save_generated_inputs(model: Path, home: Path) -> list[Path]:
 
 
 PARTS = {
-    part.__name__: part for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, real)
+    part.__name__: part
+    for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, real, speed, busy)
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The benchmarks' models. Expected outputs come from numpy, so few match a runtime's bit for bit."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,19 @@ def small_cases(root: Path, count: int) -> list[Path]:
         y = function(x.astype(np.float64) @ w + b).astype(np.float32)
         folders.append(_write(root / f"case{number:04}", model, x, y))
     return folders
+
+
+def layered_case(folder: Path, layers: int) -> Path:
+    """Equal dense layers with one set of weights, so that a run's time goes with their number."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(64, 256)).astype(np.float32)
+    w = random.normal(0, 1 / 16, (256, 256)).astype(np.float32)
+    names = ["x", *(f"h{number}" for number in range(1, layers)), "y"]
+    nodes = "\n".join(f"{result} = MatMul({source}, w)" for source, result in pairwise(names))
+    model = _model(f"g (float[64, 256] x) => (float[64, 256] y) {{ {nodes} }}")
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    y = x @ np.linalg.matrix_power(w.astype(np.float64), layers)
+    return _write(folder, model, x, y.astype(np.float32))
 
 
 def large_case(folder: Path, rows: int) -> Path:

@@ -155,6 +155,10 @@ class Reason(StrEnum):
     """No output of a case could be compared."""
     SOME_OUTPUTS = "some-outputs"
     """Some outputs are random, ignored or masked, or generated inputs left them without a finite value."""
+    NOT_TIMED = "not-timed"
+    """A measure of speed cannot be had from these two cells."""
+    TIMING_FAILED = "timing-failed"
+    """A cell ran the case, and then failed or could not be had while it was timed."""
 
 
 # The hardware is not there. This is all that `optional` excuses.

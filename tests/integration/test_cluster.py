@@ -58,6 +58,13 @@ def test_a_cluster_gives_the_local_verdicts_and_survives_a_crash(cluster, tmp_pa
     assert all(process.poll() is None for process in cluster.processes.values())
 
 
+def test_speed_is_measured_on_the_cluster(cluster, tmp_path):
+    move = ("--from", "ort@1.20.1", "--to", "ort@1.21.0", "--speed")
+    _, answer = remotely(cluster, tmp_path, "qualify", CASES / "pad-avgpool", *move)
+    assert [row["measure"] for row in answer["candidates"][0]["speed"]] == ["latency", "load", "memory"]
+    assert not (tmp_path / "client/environments").exists()
+
+
 def test_large_files_travel_in_pieces_and_once(cluster, tmp_path):
     weights = np.random.default_rng(0).normal(size=5_000_000).astype(np.float32)
     model = text_model("g (float[1] x) => (float[5000000] y) { y = Add(x, w) }")

@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from onnx_matrix.execution import Request
+from onnx_matrix.execution.pool import setup_of
 from onnx_matrix.platforms import gpu
 from support import read_case, text_model, write_case
 from support.fake_tensorrt import RELEASES, TOOLS, fake_gpu
@@ -70,6 +72,18 @@ def test_the_runs_of_one_engine_share_its_context(fake, runner, tmp_path):
     case = replace(case, data_sets=case.data_sets[:1] * 3)
     assert_exact(run(runner, fake.cell(), case), case)
     assert len(fake.events("context")) == 1
+
+
+def test_a_timed_job_builds_once_and_takes_no_more_device_memory_than_one_run(fake, runner, tmp_path):
+    case = PLAIN.case(tmp_path)
+    worker = runner.workers.take(runner.workers.prepare(setup_of(fake.cell())), fake.cell())
+    fake.reset()
+    worker.start_timed(Request(fake.cell(), case, kind="timed"), 60)
+    taken = len(fake.events("take"))
+    assert worker.steer({"kind": "turn", "data_set": 0, "seconds": 0}, 60)["seconds"]
+    assert (len(fake.events("build")), len(fake.events("take"))) == (1, taken)
+    assert worker.steer({"kind": "stop"}, 60).state == "ok"
+    worker.close()
 
 
 def test_options_reach_the_builder(fake, runner, tmp_path):

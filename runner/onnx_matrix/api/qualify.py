@@ -22,9 +22,12 @@ from onnx_matrix.qualification import FILE, Qualification
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import Upgrade, plan_upgrades
 from onnx_matrix.qualification.waiver_list import WaiverList
+from onnx_matrix.tolerance import SPEED_LIMITS
 
 # Each has the keys of a waiver in matrix.yaml.
 Waivers = Sequence[Mapping[str, object]]
+# Whether to measure speed, or the limits to measure it with.
+Speed = bool | Mapping[str, float] | None
 
 
 def qualify(
@@ -36,16 +39,17 @@ def qualify(
     explain: bool = False,
     strict: bool | None = None,
     waive: Waivers = (),
+    speed: Speed = None,
 ) -> Qualification:
     """Decide, for each candidate in `to`, whether the cases allow a move to it from the cell `from_`.
 
-    `strict` takes the place of the matrix's, and `waive` adds to its waivers.
+    `strict` and `speed` take the place of the matrix's, and `waive` adds to its waivers.
     """
     from onnx_matrix.reports.answers.qualification import document
 
     options = options or Options()
     qualification, run = qualify_with_run(
-        targets, from_, to, options, explain=explain, strict=strict, waive=waive
+        targets, from_, to, options, explain=explain, strict=strict, waive=waive, speed=speed
     )
     report_files.write(options, lambda: document(qualification, run))
     return qualification
@@ -61,10 +65,11 @@ def qualify_with_run(
     explain: bool = False,
     strict: bool | None = None,
     waive: Waivers = (),
+    speed: Speed = None,
 ) -> tuple[Qualification, Run]:
     """Do as `qualify` does, and also return the run, for the reports."""
     matrix = selection.select(targets, (), options)
-    policy = _policy(matrix, strict, waive)
+    policy = _policy(matrix, strict, waive, speed)
     catalogue = releases.catalogue_of(matrix)
     upgrades = plan_upgrades(matrix, from_, selection.as_strings(to), catalogue)
     matrix = _with_cells_of(upgrades, matrix)
@@ -83,6 +88,10 @@ def qualify_with_run(
             notes_by_case={case.name: case.notes for case in cases if case.notes},
             not_reached={case.name: case.not_reached for case in cases if case.not_reached},
         )
+        if policy.speed:
+            from onnx_matrix.qualification.speed import with_speed
+
+            qualification = with_speed(qualification, upgrades, run, checker, waivers, policy)
         _save(qualification)  # now, so that an interrupted explanation does not cost it
         if explain:
             from onnx_matrix.qualification.explanations import explain_regressions
@@ -94,11 +103,19 @@ def qualify_with_run(
     return qualification, run
 
 
-def _policy(matrix: Matrix, strict: bool | None, waive: Waivers) -> Policy:
+def _policy(matrix: Matrix, strict: bool | None, waive: Waivers, speed: Speed) -> Policy:
     """Return the matrix's policy with what the caller says."""
     policy = matrix.policy
     if strict is not None:
         policy = replace(policy, strict=strict)
+    if speed is True:
+        policy = replace(policy, speed=policy.speed or SPEED_LIMITS)
+    elif speed is False:
+        policy = replace(policy, speed=None)
+    elif speed is not None:
+        from onnx_matrix.matrix.policy_entries import read_speed_limits
+
+        policy = replace(policy, speed=read_speed_limits(speed))
     if waive:
         from onnx_matrix.matrix.policy_entries import read_waivers
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from onnx_matrix.matrix import schema, syntax, validation
 from onnx_matrix.matrix.document import Document, field_name
 from onnx_matrix.matrix.waivers import Policy, Waiver
+from onnx_matrix.tolerance import SpeedMeasure
 
 
 def read_policy(document: Document, file: schema.MatrixFile, case_names: Sequence[str]) -> Policy:
@@ -14,7 +15,17 @@ def read_policy(document: Document, file: schema.MatrixFile, case_names: Sequenc
         place = ("qualify", "waive", number)
         with document.at(*place, "cells"):
             waivers.append(_waiver(section, f"{document.path}:{document.line_of(place)}"))
-    return Policy(file.qualify.strict, tuple(waivers), tuple(case_names), _keys_to_add(document))
+    speed = _limits(file.qualify.speed) if file.qualify.speed else None
+    return Policy(file.qualify.strict, tuple(waivers), tuple(case_names), _keys_to_add(document), speed)
+
+
+def read_speed_limits(limits: Mapping[str, float]) -> dict[SpeedMeasure, float]:
+    """Return the limit of every measure, from a mapping with the keys that matrix.yaml has for them."""
+    return _limits(validation.validate_section(schema.SpeedSection, limits, "speed"))
+
+
+def _limits(section: schema.SpeedSection) -> dict[SpeedMeasure, float]:
+    return {"latency": section.latency, "load": section.load, "memory": section.memory}
 
 
 def read_waivers(entries: Sequence[Mapping[str, object]]) -> tuple[Waiver, ...]:
@@ -37,6 +48,7 @@ def _waiver(section: schema.WaiverSection, source: str) -> Waiver:
         status=tuple(section.status),
         until=section.until.isoformat() if section.until else None,
         source=source,
+        measure=tuple(section.measure),
     )
 
 

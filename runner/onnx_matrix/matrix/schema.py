@@ -10,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from onnx_matrix import runtimes
 from onnx_matrix.errors import nearest
 from onnx_matrix.matrix.document import field_name
+from onnx_matrix.tolerance import SPEED_LIMITS, SpeedMeasure
 
 Status = Literal[
     "pass", "mismatch", "error", "crash", "timeout", "unsupported", "unavailable", "inconclusive"
@@ -250,6 +251,10 @@ class WaiverSection(_Section):
         default_factory=list
     )
     """How the candidate may fail. Without this key, a crash or a timeout is not waived."""
+    measure: Annotated[list[SpeedMeasure], Field(min_length=1), _one_or_many(SpeedMeasure)] = Field(
+        default_factory=list
+    )
+    """latency, load or memory. With this key, nothing but these measures is waived."""
     why: str
     """The reason, which every report shows."""
     until: Annotated[date, _accepting(date, _as_day)] | None = None
@@ -263,8 +268,12 @@ class WaiverSection(_Section):
     def _says_what_and_why(self) -> "WaiverSection":
         if not self.why.strip():
             raise _mistake("why", "A waiver needs a reason.", "Say why the change is acceptable.")
-        if not (self.case or self.cells or self.output):
-            raise _mistake("why", "This waiver names nothing to waive.", "Add case, cells or output.")
+        if not (self.case or self.cells or self.output or self.measure):
+            raise _mistake(
+                "why", "This waiver names nothing to waive.", "Add case, cells, output or measure."
+            )
+        if self.output and self.measure:
+            raise _mistake("measure", "A waiver is for outputs or for measures.", "Write one for each.")
         if {"pass", "inconclusive"}.intersection(self.status):
             remedy = "Write mismatch for any change in the outputs."
             raise _mistake("status", "A waiver's status is a way of failing.", remedy)
@@ -274,11 +283,37 @@ class WaiverSection(_Section):
         return self
 
 
+SpeedLimit = Annotated[float, Field(gt=1, allow_inf_nan=False)]
+
+
+class SpeedSection(_Section):
+    latency: SpeedLimit = SPEED_LIMITS["latency"]
+    """The most that a run may take, as the candidate's time over the baseline's."""
+    load: SpeedLimit = SPEED_LIMITS["load"]
+    """The same for opening the model."""
+    memory: SpeedLimit = SPEED_LIMITS["memory"]
+    """The same for the peak memory that the model needs."""
+
+
+def _as_speed_section(value: Any) -> Any:
+    """Read `true`, or no value, as the default limits, and `false` as no section."""
+    word = str(value).lower()
+    if value == [] or word in ("true", "yes", "on"):
+        return {}
+    return None if word in ("false", "no", "off") else value
+
+
 class QualifySection(_Section):
     strict: bool = False
     """Whatever was not compared makes the decision incomplete, unless it is ignored, waived or optional."""
     waive: Annotated[list[WaiverSection], _Bounded, _one_or_many(WaiverSection)] = Field(default_factory=list)
     """Changes that you accept."""
+    speed: Annotated[SpeedSection | None, _accepting(SpeedSection | bool | None, _as_speed_section)] = None
+    """Also compare latency, load time and peak memory, with these limits."""
+
+    @classmethod
+    def is_selection(cls, key: str) -> bool:
+        return key == "speed"  # so that a bare `speed:` does not silently measure nothing
 
 
 class MatrixFile(_Section):

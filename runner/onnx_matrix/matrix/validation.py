@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import schema
 from onnx_matrix.matrix.document import Document
+from onnx_matrix.tolerance import SPEED_LIMITS
 
 Section = TypeVar("Section", bound=BaseModel)
 _BOUNDED_LISTS = (*schema.MatrixFile.model_fields, "versions", "cells", "case")
@@ -45,6 +46,8 @@ def _message_and_remedy(error: ErrorDetails) -> tuple[str, str]:
         return f"'{key}' is missing.", "Add it to this entry."
     if error["type"] == "literal_error":
         typed = str(error["input"])
+        if key == "measure":
+            return f"'{typed}' is not a measure.", nearest(typed, SPEED_LIMITS)
         return f"'{typed}' is not a status.", nearest(typed, get_args(schema.Status))
     if error["type"] == "too_long" and key in _BOUNDED_LISTS:
         return f"{key} passes the limit of {schema.MAX_ENTRIES:,} entries.", "Use globs and ranges."

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from onnx_matrix.tolerance import SpeedMeasure
+
 
 @dataclass(frozen=True)
 class Waiver:
@@ -18,6 +20,8 @@ class Waiver:
     """Its last day, as YYYY-MM-DD."""
     source: str = ""
     """Where it was written, such as `matrix.yaml:12`."""
+    measure: tuple[SpeedMeasure, ...] = ()
+    """With any, nothing but these measures of speed is waived."""
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,5 @@ class Policy:
     """All the file's cases. A waiver that has the exact name of one is for that case alone."""
     keys_to_add: tuple[str, ...] = ("qualify", "waive")
     """The keys above a waiver that the file does not have yet."""
+    speed: dict[SpeedMeasure, float] | None = None
+    """The limit of each measure, if speed is to be measured."""

@@ -8,6 +8,7 @@ from onnx_matrix.qualification.candidates import (
     Gap,
     Kind,
     Qualification,
+    Timed,
     UnusedWaiver,
     Waived,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "Gap",
     "Kind",
     "Qualification",
+    "Timed",
     "UnusedWaiver",
     "Waived",
 ]

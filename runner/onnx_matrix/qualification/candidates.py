@@ -6,6 +6,7 @@ from typing import Literal
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.judging import Status, Unchecked
 from onnx_matrix.matrix.waivers import Waiver
+from onnx_matrix.tolerance import SpeedChange, SpeedMeasure
 
 FILE = "qualification.json"
 
@@ -53,6 +54,39 @@ class Waived(Change):
     until: str | None = None
     outputs: tuple[str, ...] = ()
     """Empty where the whole case is waived."""
+    measure: SpeedMeasure | None = None
+    """Set where the change is in speed or memory, and not in the outputs."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    """One measure of one case on one platform. From `measure` to `data_set`, it is a `Ratio`."""
+
+    case: str
+    cell: str
+    baseline: str
+    measure: SpeedMeasure
+    change: SpeedChange
+    ratio: float
+    low: float
+    high: float
+    limit: float
+    before: float
+    after: float
+    rounds: int
+    is_slight: bool
+    data_set: str
+    waived: bool = False
+    doubtful_outputs: bool = False
+    """The candidate's outputs are wrong or unsettled."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.change in ("worse", "unsettled") and not self.waived
+
+    @property
+    def is_no_gain(self) -> bool:
+        return self.change == "better" and self.doubtful_outputs
 
 
 @dataclass(frozen=True)
@@ -63,6 +97,7 @@ class Proposal:
     cells: str
     output: tuple[str, ...] = ()
     status: tuple[str, ...] = ()
+    measure: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,6 +141,8 @@ class Candidate:
     """For a suite, the counts for each operator."""
     waived: tuple[Waived, ...] = ()
     waivers_needed: tuple[Proposal, ...] = ()
+    speed: tuple[Timed, ...] = ()
+    """Empty unless speed was asked for. What could not be measured is in `not_covered`."""
 
     def only(self, kind: Kind) -> list[Change]:
         return [change for change in (*self.changes, *self.within_tolerance) if change.change == kind]

@@ -14,7 +14,7 @@ from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
 # By the name of the case, and the cell.
 Results = Mapping[tuple[str, Cell], Result]
 _WITH_OUTPUTS = frozenset({"pass", "mismatch", "inconclusive"})
-_STRICTLY = "Under strict, that rules out a go unless it is waived."
+STRICTLY = "Under strict, that rules out a go unless it is waived."
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _on_terms(gap: Gap, change: Change, terms: Terms) -> Gap:
     if terms.waive_cases([change.case]) or terms.waive_outputs(change.case, open_outputs(change)):
         return _as_waived(gap)
     if terms.strict and not gap.blocking:
-        return replace(gap, detail=f"{gap.detail} {_STRICTLY}", blocking=True)
+        return replace(gap, detail=f"{gap.detail} {STRICTLY}", blocking=True)
     return gap
 
 

@@ -21,7 +21,8 @@ class WaiverList:
         self, policy: Policy, cases: Sequence[str], cells: Sequence[Cell], catalogue: Catalogue, today: date
     ) -> None:
         """`cases` and `cells` are the names and the candidates' cells of this qualification."""
-        self._waivers = policy.waivers
+        # One for a measure is not unused merely because this run measures none.
+        self._waivers = [waiver for waiver in policy.waivers if policy.speed or not waiver.measure]
         self._today = today
         self._cases = {waiver: _cases_of(waiver, cases, policy.listed_cases) for waiver in self._waivers}
         self._cells = {waiver: _cells_of(waiver, cells, catalogue) for waiver in self._waivers}
@@ -30,6 +31,23 @@ class WaiverList:
         self._too_narrow: dict[Waiver, set[str]] = {}
 
     def in_force(self, case: str, cell: Cell) -> list[Waiver]:
+        """Return the waivers in force for what this case gives on this cell, as opposed to how fast."""
+        return [waiver for waiver in self._naming(case, cell) if not waiver.measure]
+
+    def for_speed(self, case: str, cell: Cell, measure: str, failure: str | None = None) -> list[Waiver]:
+        """Return the waivers that accept any change in this measure, or this way of failing to give it."""
+        found = []
+        for waiver in self._naming(case, cell):
+            if waiver.output or (waiver.measure and measure not in waiver.measure):
+                continue
+            if failure:
+                if self.accepts(waiver, cell, [failure]):
+                    found.append(waiver)
+            elif waiver.measure or not waiver.status:
+                found.append(waiver)
+        return found
+
+    def _naming(self, case: str, cell: Cell) -> list[Waiver]:
         """Return the waivers that name this case and this cell and have not expired."""
         found = []
         for waiver in self._waivers:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from onnx_matrix.collector import Result, Run
@@ -155,6 +155,15 @@ class Decision:
     lines: tuple[str, ...] = ()
 
 
+class Check(NamedTuple):
+    """A finding that is no result's verdict, for a format that lists tests."""
+
+    group: str
+    name: str
+    tone: Tone
+    message: str
+
+
 @dataclass(frozen=True)
 class Document:
     """A command's answer. The terminal shows the summary, and a report file shows the rest."""
@@ -167,3 +176,4 @@ class Document:
     warnings: tuple[str, ...]
     sections: tuple[Section, ...]
     view: ResultView
+    checks: tuple[Check, ...] = ()

@@ -47,3 +47,31 @@ def test_a_caller_gives_waivers_as_mappings():
     assert waiver == Waiver("x", ("a",), until="2027-03-01", source="waive[0]")
     with pytest.raises(UsageError, match=r"waive\[0\]: 'why' is missing"):
         read_waivers([{"case": "a"}])
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [
+        ("{memory: 2}", {"latency": 1.2, "load": 1.5, "memory": 2}),
+        ("true", {"latency": 1.2, "load": 1.5, "memory": 1.2}),
+        ("", {"latency": 1.2, "load": 1.5, "memory": 1.2}),
+        ("false", None),
+    ],
+)
+def test_speed_has_the_default_limits_but_for_those_given(tmp_path, text, limits):
+    assert read_matrix(tmp_path, f"qualify:\n  speed: {text}").policy.speed == limits
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("speed: {latency: 0.2}", "latency cannot be"),
+        ("speed: {latancy: 2}", "not a key"),
+        ("speed: 1.2", "speed cannot be"),
+        ("waive: {measure: lode, why: x}", "not a measure"),
+        ("waive: {measure: load, output: y, why: x}", "for outputs or for measures"),
+    ],
+)
+def test_a_mistake_about_speed_is_named(tmp_path, text, message):
+    with pytest.raises(MatrixFileError, match=message):
+        read_matrix(tmp_path, f"qualify:\n  {text}")

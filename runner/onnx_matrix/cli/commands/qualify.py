@@ -20,6 +20,7 @@ from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_pr
     default=None,
     help="Make it incomplete if anything was not compared, unless you ignored or waived it.",
 )
+@click.option("--speed/--no-speed", default=None, help="Also compare latency, load time and peak memory.")
 @flags.common
 @report_flags
 def qualify(
@@ -28,6 +29,7 @@ def qualify(
     to: tuple[str, ...],
     explain: bool,
     strict: bool | None,
+    speed: bool | None,
     json_wanted: bool,
     reports: ReportPaths,
     **rest: Any,
@@ -41,7 +43,7 @@ def qualify(
     from onnx_matrix.reports.answers import qualification as answer
 
     qualification, run = qualify_with_run(
-        targets, from_, to, flags.options(rest), explain=explain, strict=strict
+        targets, from_, to, flags.options(rest), explain=explain, strict=strict, speed=speed
     )
     write_and_print(
         lambda: answer.document(qualification, run),

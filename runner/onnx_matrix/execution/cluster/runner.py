@@ -124,15 +124,15 @@ class ClusterRunner:
             try:
                 address = self._worker_for_both(*cells)
             except Unavailable as cause:
-                return nothing_measured(request, cause.detail, failed=True)
+                return nothing_measured(request, cause.detail, "unavailable")
             if address is None:
                 detail = "No one worker suits both sides, and times from two machines cannot be compared."
-                return nothing_measured(request, detail, failed=False)
+                return nothing_measured(request, detail)
             try:
                 return self._compare_on(address, request)
             except WorkerLost as cause:
                 self._lose(address, cause)
-        return nothing_measured(request, f"{_MAX_LOSSES} workers died on it.", failed=True)
+        return nothing_measured(request, f"{_MAX_LOSSES} workers died on it.", "unavailable")
 
     def _worker_for_both(self, before: Cell, after: Cell) -> str | None:
         """Return a worker that suits both environments, and has the least to install for them."""

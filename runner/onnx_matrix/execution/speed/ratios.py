@@ -32,12 +32,13 @@ def summarise(measure: SpeedMeasure, rounds: Sequence[Pair], limit: float) -> Ra
     ratios = [pair.after / pair.before for pair in pairs]
     low, high = median_interval(ratios)
     before = median(pair.before for pair in pairs)
-    after = median(pair.after for pair in pairs)
+    ratio = median(ratios)
+    after = before * ratio
     worse_above = max(limit, 1 + SLIGHT[measure] / before)
     better_below = 1 / max(limit, 1 + SLIGHT[measure] / after)
     change = _change(low, high, worse_above, better_below) if len(pairs) >= MIN_ROUNDS else "unsettled"
     is_slight = change == "same" and (high > limit or high < 1 / limit)
-    return Ratio(measure, change, median(ratios), low, high, limit, before, after, len(pairs), is_slight)
+    return Ratio(measure, change, ratio, low, high, limit, before, after, len(pairs), is_slight)
 
 
 def median_interval(figures: Sequence[float]) -> tuple[float, float]:

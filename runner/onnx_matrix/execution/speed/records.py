@@ -7,6 +7,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution.outcome import Request
 from onnx_matrix.tolerance import SPEED_LIMITS, SpeedChange, SpeedMeasure
+from onnx_matrix.worker.protocol import State
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Ratio:
     before: float
     """The median, in seconds or bytes. It means nothing beside a figure from another measurement."""
     after: float
+    """`before` times the ratio."""
     rounds: int
     is_slight: bool = False
     """The interval passes the limit, and it is `same` only because the difference is too small to matter."""
@@ -49,8 +51,12 @@ class Ratio:
 class Unmeasured:
     measure: SpeedMeasure
     detail: str
-    failed: bool = False
-    """A side failed or could not be had. Otherwise these cells can never give this measure."""
+    failure: State | None = None
+    """How a side failed, or `unavailable`. None where these cells can never give this measure."""
+
+    @property
+    def failed(self) -> bool:
+        return self.failure is not None
 
 
 @dataclass(frozen=True)
@@ -64,5 +70,5 @@ class Comparison:
         return next((ratio for ratio in self.ratios if ratio.measure == measure), None)
 
 
-def nothing_measured(request: SpeedRequest, detail: str, *, failed: bool) -> Comparison:
-    return Comparison(unmeasured=tuple(Unmeasured(measure, detail, failed) for measure in request.limits))
+def nothing_measured(request: SpeedRequest, detail: str, failure: State | None = None) -> Comparison:
+    return Comparison(unmeasured=tuple(Unmeasured(measure, detail, failure) for measure in request.limits))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from onnx_matrix import storage
+from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import integrity
 from onnx_matrix.execution.connection import WorkerConnection
@@ -19,7 +20,11 @@ from onnx_matrix.worker.protocol import Times
 
 
 class _SideFailed(Exception):
-    """Its text is a sentence that names the cell."""
+    def __init__(self, cell: Cell, outcome: Outcome) -> None:
+        self.state = outcome.state
+        self.detail = f"{cell} failed while it was timed. {outcome.detail}"
+        if outcome.state == "timeout":
+            self.detail += " Raise --timeout."
 
 
 def measure(request: SpeedRequest, pool: WorkerPool, timeout: float) -> Comparison:
@@ -28,7 +33,7 @@ def measure(request: SpeedRequest, pool: WorkerPool, timeout: float) -> Comparis
     try:
         prepared = [pool.prepare(setup_of(side.cell)) for side in sides]
         if why := _why_incomparable(sides, prepared):
-            return nothing_measured(request, why, failed=False)
+            return nothing_measured(request, why)
         pool.finish_warming()
         with _alone(sides), _unchanged_files(sides), contextlib.ExitStack() as stack:
             workers = [
@@ -36,9 +41,9 @@ def measure(request: SpeedRequest, pool: WorkerPool, timeout: float) -> Comparis
             ]
             return _compare(request, workers, timeout)
     except (Unavailable, OSError) as error:
-        return nothing_measured(request, unavailable(error).detail, failed=True)
+        return nothing_measured(request, unavailable(error).detail, "unavailable")
     except _SideFailed as failure:
-        return nothing_measured(request, str(failure), failed=True)
+        return nothing_measured(request, failure.detail, failure.state)
 
 
 def _why_incomparable(sides: Sequence[Request], prepared: Sequence[Prepared]) -> str:
@@ -140,13 +145,9 @@ class _LiveSide:
         outcome = self._worker.steer({"kind": "stop"}, self._timeout)
         assert isinstance(outcome, Outcome)
         if outcome.state != "ok":
-            raise self._failure(outcome)
+            raise _SideFailed(self._request.cell, outcome)
 
     def _reading(self, answer: Times | Outcome) -> Reading:
         if isinstance(answer, Outcome):
-            raise self._failure(answer)
+            raise _SideFailed(self._request.cell, answer)
         return Reading(median(answer["seconds"]), answer["memory"])
-
-    def _failure(self, outcome: Outcome) -> _SideFailed:
-        remedy = " Raise --timeout." if outcome.state == "timeout" else ""
-        return _SideFailed(f"{self._request.cell} failed while it was timed. {outcome.detail}{remedy}")

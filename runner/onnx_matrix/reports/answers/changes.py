@@ -51,7 +51,7 @@ def shown_changes(qualification: Qualification) -> list[Change]:
     for candidate in qualification.candidates:
         for waived in candidate.waived:
             other = shown.get((waived.case, waived.cell))
-            if other is None or other.change not in DECIDING:
+            if waived.measure is None and (other is None or other.change not in DECIDING):
                 detail = f"Waived ({waiver_terms(waived)}). {waived.detail}"
                 shown[waived.case, waived.cell] = replace(waived, change="waived", detail=detail)
     return list(shown.values())

@@ -23,14 +23,15 @@ def platform_of(cell: str) -> str:
 def unsettled_cases(qualification: Qualification) -> list[str]:
     """Name the cases that the conclusion leaves open, except for those whose cell could not be had."""
     cases = []
-    for candidate in _concluded_on(qualification):
+    for candidate in concluded_on(qualification):
         cases += [change.case for change in candidate.only("unsettled") if change.ran]
+        cases += [row.case for row in candidate.speed if row.change == "unsettled" and row.blocks]
     return distinct(cases)
 
 
 def uncovered_places(qualification: Qualification) -> list[str]:
     """Name each gap of the conclusion in a few words."""
-    candidates = _concluded_on(qualification)
+    candidates = concluded_on(qualification)
     places = []
     for gap in _gaps_of(candidates):
         # One candidate's gap is named in full; a platform that all of them lack is named once.
@@ -46,7 +47,7 @@ def uncovered_places(qualification: Qualification) -> list[str]:
 
 def sentences(qualification: Qualification) -> list[str]:
     """Return a sentence for each gap of the conclusion, with the names of its cases."""
-    gaps = _gaps_of(_concluded_on(qualification))
+    gaps = _gaps_of(concluded_on(qualification))
     lines = []
     for gap in gaps[:_MAX_GAPS]:
         place = f"{fold_names(gap.cases, _MAX_CASES)} on {gap.cell}" if gap.cases else gap.cell
@@ -88,7 +89,7 @@ def table(qualification: Qualification) -> tuple[Block, ...]:
     return (Table(("Cell", "Cases", "Blocks", "Why"), rows, tuple(map(_tone, gaps))),)
 
 
-def _concluded_on(qualification: Qualification) -> Sequence[Candidate]:
+def concluded_on(qualification: Qualification) -> Sequence[Candidate]:
     """Return the candidates that the conclusion speaks of: the one that qualifies, or else all."""
     return [qualification.newest] if qualification.newest else qualification.candidates
 

@@ -1,5 +1,8 @@
 """The answer of `qualify`."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 from onnx_matrix.collector import Run
 from onnx_matrix.qualification import Qualification
 from onnx_matrix.reports.answers import case_notes, changes, common, explanation, gaps, waivers
@@ -7,6 +10,7 @@ from onnx_matrix.reports.answers.independence import passed_on_runtime_alone
 from onnx_matrix.reports.document import (
     TONE_OF_EXIT_CODE,
     Block,
+    Check,
     Decision,
     Document,
     ScreenBlock,
@@ -23,6 +27,30 @@ from onnx_matrix.reports.result_view import ResultView
 from onnx_matrix.reports.text import counted, distinct, fold_names
 
 _TONES: dict[str, Tone] = {"go": "good", "no-go": "bad", "incomplete": "unknown"}
+
+
+class _SpeedParts(NamedTuple):
+    """What an answer says of speed. They are empty where none was measured."""
+
+    conclusion: tuple[str, ...] = ()
+    banner: tuple[str, ...] = ()
+    summary: tuple[list[ScreenBlock], ...] = ()
+    sections: tuple[Section, ...] = ()
+    checks: tuple[Check, ...] = ()
+
+
+def _speed_parts(qualification: Qualification) -> _SpeedParts:
+    if not any(candidate.speed for candidate in qualification.candidates):
+        return _SpeedParts()
+    from onnx_matrix.reports.answers import speed
+
+    return _SpeedParts(
+        tuple(speed.conclusion(gaps.concluded_on(qualification))),
+        tuple(speed.in_banner(qualification)),
+        tuple(speed.summary(qualification)),
+        (speed.section(qualification),),
+        speed.checks(qualification),
+    )
 
 
 def as_json(qualification: Qualification) -> Json:
@@ -44,21 +72,24 @@ def as_json(qualification: Qualification) -> Json:
 
 
 def document(qualification: Qualification, run: Run) -> Document:
+    speed = _speed_parts(qualification)
     lines = (
         conclusion(qualification, is_listed=True),
         *changes.in_banner(qualification, run),
+        *speed.banner,
         *waivers.sentences(qualification, run),
         *gaps.sentences(qualification),
         *passed_on_runtime_alone(run),
     )
-    return common.make_document(
+    made = common.make_document(
         "qualify",
         ResultView(run, changes.shown_changes(qualification), changes.baselines(qualification)),
-        _summary(qualification, run),
+        _summary(qualification, run, speed),
         Decision(TONE_OF_EXIT_CODE[qualification.exit_code], _headline(qualification), lines),
-        sections=_sections(qualification, run),
+        sections=_sections(qualification, run, speed),
         operators=changes.operator_table(qualification),
     )
+    return replace(made, checks=speed.checks)
 
 
 def conclusion(qualification: Qualification, is_listed: bool = False) -> str:
@@ -69,6 +100,7 @@ def conclusion(qualification: Qualification, is_listed: bool = False) -> str:
         sentences = ["No candidate qualifies."]
     else:
         sentences = ["No candidate could be qualified."]
+    sentences += _speed_parts(qualification).conclusion
     if unsettled := gaps.unsettled_cases(qualification):
         sentences.append(f"Unsettled: {fold_names(unsettled)}.")
     places = gaps.uncovered_places(qualification)
@@ -89,7 +121,7 @@ def _headline(qualification: Qualification) -> str:
     return f"{word}: stay on {qualification.baseline}"
 
 
-def _summary(qualification: Qualification, run: Run) -> Summary:
+def _summary(qualification: Qualification, run: Run, speed: _SpeedParts) -> Summary:
     rows = tuple(
         (candidate.cell, candidate.decision, _TONES[candidate.decision], candidate.summary)
         for candidate in qualification.candidates
@@ -98,6 +130,7 @@ def _summary(qualification: Qualification, run: Run) -> Summary:
         [Text(_scope(qualification, run))],
         [Statuses(rows)],
         *changes.summary(qualification, run),
+        *speed.summary,
         gaps.paragraph(qualification, run),
         case_notes.of_qualification(run),
         [Text(sentence, "note") for sentence in passed_on_runtime_alone(run)],
@@ -139,7 +172,7 @@ def _next_command(qualification: Qualification, run: Run) -> str:
     return ""
 
 
-def _sections(qualification: Qualification, run: Run) -> list[Section]:
+def _sections(qualification: Qualification, run: Run, speed: _SpeedParts) -> list[Section]:
     candidates = Table(
         ("Candidate", "Decision", "Cases"),
         tuple((each.cell, each.decision, each.summary) for each in qualification.candidates),
@@ -148,6 +181,7 @@ def _sections(qualification: Qualification, run: Run) -> list[Section]:
     sections = [
         Section("Candidates", (candidates,)),
         Section("Regressed or unsettled", changes.table(qualification, changes.DECIDING, run)),
+        *speed.sections,
         *waivers.sections(qualification, run),
         Section("Not covered", gaps.table(qualification)),
         Section("Other changes", changes.table(qualification, changes.UNDECIDING, run)),

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from onnx_matrix.collector import Run
 from onnx_matrix.qualification import Qualification, UnusedWaiver, Waived
+from onnx_matrix.qualification.candidates import Proposal
 from onnx_matrix.reports.answers.changes import name_cells, waiver_terms
 from onnx_matrix.reports.document import Code, ScreenBlock, Section, Summary, Table, Text, Tone
 from onnx_matrix.reports.messages import brief, plain_message
@@ -77,21 +79,26 @@ def _by_waiver(qualification: Qualification) -> list[list[Waived]]:
     """Group what was waived by the waiver's terms and the kind of change."""
     groups: dict[object, list[Waived]] = {}
     for each in _all_waived(qualification):
-        groups.setdefault((each.why, each.until, each.outputs, each.change), []).append(each)
+        groups.setdefault((each.why, each.until, _parts(each), each.change), []).append(each)
     return list(groups.values())
 
 
 def _place(group: Sequence[Waived], run: Run) -> str:
     cases = fold_names(distinct(each.case for each in group), _MAX_CASES)
     place = f"{cases} on {name_cells((each.cell for each in group), run)}"
-    outputs = group[0].outputs
-    return f"{fold_names(outputs)} of {place}" if outputs else place
+    parts = _parts(group[0])
+    return f"{fold_names(parts)} of {place}" if parts else place
+
+
+def _parts(waived: Waived) -> tuple[str, ...]:
+    """Return the outputs or the measure that is waived. There is none where it is the whole case."""
+    return (waived.measure,) if waived.measure else waived.outputs
 
 
 def _name(unused: UnusedWaiver) -> str:
     """Name a waiver by where it was written, what it is for, and its reason."""
     waiver = unused.waiver
-    parts = [*waiver.case, *waiver.cells, *waiver.output, *waiver.status]
+    parts = [*waiver.case, *waiver.cells, *waiver.output, *waiver.measure, *waiver.status]
     return f"{waiver.source}, for {fold_names(parts, _MAX_CASES)} ({waiver.why})"
 
 
@@ -99,13 +106,13 @@ def _waived_table(waived: Sequence[Waived], run: Run) -> Table:
     """Give one row for each case that was waived in one way, on however many cells."""
     groups: dict[object, list[Waived]] = {}
     for each in waived:
-        shown = each.case, each.outputs, each.change, each.why, each.until, brief(each.detail)
+        shown = each.case, _parts(each), each.change, each.why, each.until, brief(each.detail)
         groups.setdefault(shown, []).append(each)
     rows = []
     for group in groups.values():
         first = group[0]
         cells = name_cells((each.cell for each in group), run, 3)
-        what = f"{fold_names(first.outputs)} of {first.case}" if first.outputs else first.case
+        what = f"{fold_names(_parts(first))} of {first.case}" if _parts(first) else first.case
         rows.append((what, change_word(first.change), cells, waiver_terms(first), brief(first.detail)))
     tones: tuple[Tone, ...] = tuple("known" for _ in rows)
     return Table(("Case", "Change", "On", "Waived because", "Detail"), tuple(rows), tones)
@@ -138,14 +145,21 @@ def _where_to_paste(qualification: Qualification) -> str:
 
 def _proposals(qualification: Qualification) -> list[dict[str, Sequence[str]]]:
     """Return the keys of each waiver to propose. Those that differ only in their cell become one."""
-    cells: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[str]] = {}
+    cells: dict[Proposal, list[str]] = {}
     for candidate in qualification.candidates:
         for proposal in candidate.waivers_needed:
-            cells.setdefault((proposal.case, proposal.output, proposal.status), []).append(proposal.cells)
+            cells.setdefault(replace(proposal, cells=""), []).append(proposal.cells)
     entries: list[dict[str, Sequence[str]]] = []
-    for (case, output, status), names in cells.items():
+    for proposal, names in cells.items():
         entries.append(
-            {"case": [case], "cells": names, "output": output, "status": status, "why": [_ANY_REASON]}
+            {
+                "case": [proposal.case],
+                "cells": names,
+                "output": proposal.output,
+                "measure": proposal.measure,
+                "status": proposal.status,
+                "why": [_ANY_REASON],
+            }
         )
     return entries
 

@@ -1,5 +1,6 @@
 """A document as JUnit XML: a suite for each cell, a test for each case, and one test for the decision."""
 
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from onnx_matrix.cell import Cell
@@ -7,7 +8,7 @@ from onnx_matrix.collector import Result
 from onnx_matrix.judging import independence, metrics
 from onnx_matrix.judging.judge import unchecked_note
 from onnx_matrix.printable import legible
-from onnx_matrix.reports.document import Decision, Document
+from onnx_matrix.reports.document import Check, Decision, Document
 from onnx_matrix.reports.messages import MAX_MESSAGE, tail
 from onnx_matrix.reports.result_view import ResultView
 from onnx_matrix.reports.text import shorten
@@ -21,6 +22,7 @@ def render(document: Document) -> bytes:
     _add_decision(SubElement(root, "testsuite", name="onnx-matrix"), document.decision)
     for cell, results in _results_by_cell(document.view).items():
         _add_suite(root, cell, results, document.view)
+    _add_checks(root, document.checks)
     for holder in (root, *root):
         _add_counts(holder)
     indent(root)
@@ -86,6 +88,23 @@ def _add_verdict(test: Element, result: Result, view: ResultView) -> None:
     SubElement(test, tag, message=message, type=result.status).text = legible("\n".join(lines))
     if result.outcome.log:
         SubElement(test, "system-err").text = legible(tail(result.outcome.log, _MAX_LOG))
+
+
+def _add_checks(root: Element, checks: Sequence[Check]) -> None:
+    """Add a suite for each group of checks."""
+    suites: dict[str, Element] = {}
+    for check in checks:
+        group = legible(check.group)
+        if group not in suites:
+            suites[group] = SubElement(root, "testsuite", name=group)
+        test = SubElement(suites[group], "testcase", classname=group, name=legible(check.name), time="0")
+        message = legible(check.message)
+        if check.tone == "bad":
+            SubElement(test, "failure", message=message).text = message
+        elif check.tone in ("unknown", "known"):
+            SubElement(test, "skipped", message=message)
+        else:
+            SubElement(test, "system-out").text = message
 
 
 def _add_counts(holder: Element) -> None:

@@ -1,0 +1,106 @@
+"""Timed jobs in real workers. Nothing here depends on how long anything takes."""
+
+import contextlib
+import sys
+
+import numpy as np
+import psutil
+import pytest
+
+from onnx_matrix.cell import Cell
+from onnx_matrix.execution import Request
+from onnx_matrix.execution.local import LocalRunner
+from onnx_matrix.execution.pool import setup_of
+from onnx_matrix.execution.speed import SpeedRequest
+from support import CASES, ask, command, read_case, text_model, write_case
+from support.cluster import wait_for
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at Linux's processes")
+CELL = Cell("ort", "1.32.0")
+SMALL = CASES / "pad-avgpool"
+TURN = {"kind": "turn", "data_set": 0, "seconds": 0}
+GREEDY = """g (float[1] x, int64[1] n) => (float[1] y) {
+    wide = Expand(x, n)
+    y = ReduceMax(wide)
+}"""
+# Only without optimisation is the wide tensor ever made.
+NEEDLESS = """g (float[1] x) => (int64[1] y) <int64[1] n = {10000000}> {
+    wide = Expand(x, n)
+    y = Shape(wide)
+}"""
+
+
+def greedy_case(folder, megabytes):
+    one = np.ones(1, np.float32)
+    return write_case(folder, text_model(GREEDY), [one, np.array([megabytes * 250_000])], [one])
+
+
+@pytest.fixture(params=["on", "off"])
+def runner(request, monkeypatch):
+    monkeypatch.setenv("ONNX_MATRIX_FORK", request.param)
+    with contextlib.closing(LocalRunner()) as local:
+        yield local
+
+
+def start(runner, folder):
+    """Return a worker that has opened the case in a timed job, and the job's process."""
+    worker = runner.workers.take(runner.workers.prepare(setup_of(CELL)), CELL)
+    opened = worker.start_timed(Request(CELL, read_case(folder), kind="timed", arguments=("0",)), 60)
+    assert len(opened["seconds"]) == 1
+    (job,) = psutil.Process(worker._transport._process.pid).children()
+    return worker, job
+
+
+def test_a_job_keeps_to_one_core_waits_suspended_and_counts_only_its_own_memory(runner, tmp_path):
+    worker, job = start(runner, greedy_case(tmp_path, 40))
+    assert 40e6 < worker.steer(TURN, 60)["memory"] < 100e6
+    wait_for(lambda: job.status() == psutil.STATUS_STOPPED)
+    assert len(job.cpu_affinity()) == 1
+    assert worker.steer({"kind": "stop"}, 60).state == "ok"
+
+    worker.start_timed(Request(CELL, read_case(SMALL), kind="timed"), 60)
+    assert worker.steer(TURN, 60)["memory"] < 30e6
+    worker.close()
+
+
+def test_a_job_that_dies_between_turns_is_a_crash_and_the_worker_lives_on(runner):
+    worker, job = start(runner, SMALL)
+    job.kill()
+    assert worker.steer(TURN, 60).state == "crash"
+    assert worker.run(Request(CELL, read_case(SMALL)), 60).state == "ok"
+    worker.close()
+
+
+def test_a_suspended_job_ends_with_its_host(runner):
+    worker, job = start(runner, SMALL)
+    worker._transport.writer.close()
+    wait_for(lambda: not job.is_running())
+    worker.close()
+
+
+def test_a_side_that_fails_is_named_and_gives_no_ratio():
+    request = SpeedRequest.of(read_case(CASES / "relu-clip-double"), CELL.with_options(opt="disable"), CELL)
+    with contextlib.closing(LocalRunner()) as local:
+        found = local.compare_speed(request)
+    assert (found.ratios, {each.failure for each in found.unmeasured}) == ((), {"error"})
+    assert found.unmeasured[0].detail.startswith(f"{CELL} failed")
+
+
+def test_more_memory_blocks_a_move_and_is_stored_for_collect(tmp_path):
+    write_case(tmp_path / "greedy", text_model(NEEDLESS), [np.ones(1, np.float32)], [np.array([10_000_000])])
+    (tmp_path / "matrix.yaml").write_text("cases: greedy\nqualify: {speed: {latency: 1000, load: 1000}}")
+    move = ("qualify", "--from", CELL, "--to", f"{CELL}/opt=disable")
+    code, answer = ask(*move, cwd=tmp_path)
+    rows = {row["measure"]: row for row in answer["candidates"][0]["speed"]}
+    assert (code, rows["memory"]["change"], rows["load"]["limit"]) == (1, "worse", 1000)
+    command("collect", "--html", "again.html", cwd=tmp_path)
+    assert "Speed and memory" in (tmp_path / "again.html").read_text("utf-8")
+    assert ask(*move, "--no-speed", cwd=tmp_path)[0] == 0
+
+
+def test_an_emulated_cell_gives_no_times_and_says_why(tmp_path):
+    move = ("--from", "ort@1.15.0/arm64/opt=disable", "--to", "ort@1.15.0/arm64")
+    code, answer = ask("qualify", SMALL, *move, "--speed", "--strict", cwd=tmp_path)
+    (candidate,) = answer["candidates"]
+    assert (code, candidate["speed"]) == (3, [])
+    assert "is emulated" in candidate["not_covered"][0]["detail"]
