@@ -72,10 +72,11 @@ def _layers(home: Path, count: int) -> Case:
 
 
 def _tally(runner: LocalRunner, request: SpeedRequest, trials: int) -> Counter[str]:
-    """Count the trials in which any measure had each change. Each trial has workers of its own."""
+    """Count the trials in which any measure had each change. Every ten trials have new workers."""
     counts: Counter[str] = Counter()
-    for _ in range(trials):
-        runner.close()
+    for number in range(trials):
+        if number % 10 == 0:
+            runner.close()
         comparison = runner.compare_speed(request)
         if comparison.unmeasured:
             sys.exit(comparison.unmeasured[0].detail)

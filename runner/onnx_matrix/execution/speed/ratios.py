@@ -54,6 +54,11 @@ def median_interval(figures: Sequence[float]) -> tuple[float, float]:
     return ordered[left_out], ordered[-1 - left_out]
 
 
+def typical(seconds: Sequence[float]) -> float:
+    """Return a burst's lower quartile. Its first runs find cold caches, and noise only ever adds time."""
+    return sorted(seconds)[(len(seconds) - 1) // 4]
+
+
 def middle_pair(pairs: Sequence[Pair]) -> Pair:
     """Return one pair that stands for several: it has their median ratio, and their median figure before."""
     least = min(_RESOLUTION.values())

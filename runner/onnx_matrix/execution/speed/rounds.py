@@ -15,7 +15,9 @@ MAX_ROUNDS = 40
 PATIENCE_SECONDS = 20.0
 BURST_SECONDS = 0.002
 # A round's bursts take about this long, or half as long as its loads if that is longer.
-_ROUND_SECONDS = 0.016
+_ROUND_SECONDS = 0.03
+# The same after `MIN_ROUNDS`, where the noise has proved too great for short rounds.
+_LATER_ROUND_SECONDS = 0.06
 _MAX_PAIRS = 16
 _NO_MEMORY = "A side's system does not tell its peak memory, or its process also optimised the model."
 
@@ -56,7 +58,8 @@ def compare(
         allowed = timeout if number < MIN_ROUNDS else min(timeout, PATIENCE_SECONDS)
         if not wanted or (number and clock() - began > allowed):
             break
-        _Round(before, after, after_starts=number % 2 == 1).add_to(samples, wanted)
+        seconds = _ROUND_SECONDS if number < MIN_ROUNDS else _LATER_ROUND_SECONDS
+        _Round(before, after, after_starts=number % 2 == 1).add_to(samples, wanted, seconds)
     return samples.comparison()
 
 
@@ -102,11 +105,11 @@ class _Round:
         self._after_starts = after_starts
         self._latest: tuple[Reading, Reading]
 
-    def add_to(self, samples: _Samples, wanted: Sequence[SpeedMeasure]) -> None:
+    def add_to(self, samples: _Samples, wanted: Sequence[SpeedMeasure], seconds: float) -> None:
         load = self._in_turn(lambda side: side.open())
         if "load" in wanted:
             samples.add("load", load)
-        seconds = max(_ROUND_SECONDS, sum(load) / 2) / len(samples.data_sets)
+        seconds = max(seconds, sum(load) / 2) / len(samples.data_sets)
         for number, name in enumerate(samples.data_sets):
             if "latency" in wanted:
                 samples.add("latency", self._latency(number, seconds), name)

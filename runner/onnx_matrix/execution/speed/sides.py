@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import median
 
 from onnx_matrix import storage
 from onnx_matrix.cell import Cell
@@ -12,7 +11,7 @@ from onnx_matrix.execution import integrity
 from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.outcome import Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared, WorkerPool, setup_of
-from onnx_matrix.execution.speed import data_sets, rounds
+from onnx_matrix.execution.speed import data_sets, ratios, rounds
 from onnx_matrix.execution.speed.records import Comparison, SpeedRequest, nothing_measured
 from onnx_matrix.execution.speed.rounds import Reading
 from onnx_matrix.runtimes import threads
@@ -78,7 +77,7 @@ def _with_ends_of_rollout(request: SpeedRequest, worker: WorkerConnection, timeo
     before = request.before
     outcome = worker.run(Request(before.cell, before.case), timeout)
     if outcome.state != "ok":
-        raise _SideFailed(f"{before.cell} did not finish the rollout ({outcome.state}): {outcome.detail}")
+        raise _SideFailed(before.cell, outcome)
     ends = (0, len(outcome.outputs) - 1)
     sides = []
     for side in (before, request.after):
@@ -150,4 +149,4 @@ class _LiveSide:
     def _reading(self, answer: Times | Outcome) -> Reading:
         if isinstance(answer, Outcome):
             raise _SideFailed(self._request.cell, answer)
-        return Reading(median(answer["seconds"]), answer["memory"])
+        return Reading(ratios.typical(answer["seconds"]), answer["memory"])

@@ -1,6 +1,13 @@
 import pytest
 
-from onnx_matrix.execution.speed.ratios import MIN_ROUNDS, Pair, median_interval, middle_pair, summarise
+from onnx_matrix.execution.speed.ratios import (
+    MIN_ROUNDS,
+    Pair,
+    median_interval,
+    middle_pair,
+    summarise,
+    typical,
+)
 
 
 def summary(ratios, before=1.0, measure="latency"):
@@ -44,6 +51,10 @@ def test_a_slight_difference_decides_nothing_and_a_large_one_from_a_small_start_
 def test_a_side_that_needs_no_memory_still_has_a_ratio():
     assert summarise("memory", [Pair(0, 0)] * 8, 1.2).ratio == 1
     assert summarise("memory", [Pair(0, 50e6)] * 8, 1.2).change == "worse"
+
+
+def test_a_burst_counts_as_neither_its_cold_start_nor_one_lucky_run():
+    assert typical([9, 7, 5, 5, 1, 5, 6, 5]) == 5
 
 
 def test_the_middle_of_two_pairs_favours_neither_side():
