@@ -10,7 +10,7 @@ import onnx_matrix
 from onnx_matrix import Options
 from onnx_matrix.api.golden import record_golden
 from onnx_matrix.errors import InputError, StoredFileError
-from support import stateful
+from support import ask, stateful, text_model
 
 CELL = "ort@1.21.0"
 PROMPT = {"input_ids": np.int64([[3, 4, 5]])}
@@ -102,3 +102,25 @@ def test_rounding_that_adds_up_passes_and_a_fault_under_it_does_not():
     assert [result.status for result in run.results] == ["pass", "inconclusive"]
     assert "step by step" in run.results[0].verdict.detail
     assert [result.status for result in onnx_matrix.collect([run.folder]).results] == ["pass", "inconclusive"]
+
+
+def test_shards_choose_the_same_tokens_and_merge(tmp_path):
+    words = ("sound.onnx", "--rollout", "4", "--on", CELL, "--on", "ort@1.20.1")
+    for shard in ("1/2", "2/2"):
+        ask("run", *words, "--shard", shard, cwd=tmp_path)
+    assert [result.status for result in onnx_matrix.collect(["results"]).results] == ["pass", "pass"]
+
+
+def test_drift_between_two_runtimes_is_reduced_to_the_nodes_behind_it():
+    text = """g (float[64] state) => (float[64] stateN, float[64] other) <float gain = {9}> {
+        wide = Mul(state, gain)
+        bent = Tanh(wide)
+        turned = Add(wide, bent)
+        stateN = Sin(turned)
+        other = Neg(state)
+    }"""
+    onnx.save(text_model(text), "drift.onnx")
+    options = Options(rollout=12, atol=0.01, inputs={"state": np.linspace(-1, 1, 64, dtype=np.float32)})
+    explanation = onnx_matrix.explain("drift.onnx", CELL, options, good="reference", steps=["reduce"])
+    assert explanation.reproduces
+    assert [node.op for node in explanation.reduction.nodes] == ["Mul", "Tanh", "Add", "Sin"]
