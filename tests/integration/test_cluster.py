@@ -12,7 +12,7 @@ import psutil
 import pytest
 import trustme
 
-from support import CASES, COMMAND, ask, statuses, text_model, write_case
+from support import CASES, COMMAND, ask, stateful, statuses, text_model, write_case
 from support.cluster import Cluster, wait_for
 
 CELLS = ("--on", "ort@1.20.1", "--on", "ort@1.21.0")
@@ -45,6 +45,13 @@ def jobs_of(worker):
 def counting_case(folder, steps):
     one = np.ones(1, np.float32)
     return write_case(folder, text_model(COUNTING), [np.array(steps), one], [one])
+
+
+def test_a_rollout_runs_on_a_cluster(cluster, tmp_path):
+    onnx.save(stateful.decoder(), tmp_path / "sound.onnx")
+    words = ("sound.onnx", "--rollout", "4", "--on", "ort@1.21.0", "--golden", "ort@1.20.1")
+    code, answer = remotely(cluster, tmp_path, "run", *words)
+    assert (code, [result["status"] for result in answer["results"]]) == (0, ["pass"])
 
 
 def test_a_cluster_gives_the_local_verdicts_and_survives_a_crash(cluster, tmp_path):
