@@ -15,6 +15,8 @@ class Reason(StrEnum):
     # A cell that cannot be had.
     NO_GPU = "no-gpu"
     """There is no NVIDIA GPU, or no driver for one."""
+    NO_SYSTEM = "no-system"
+    """This machine, or every worker of the cluster, has no way to run the cell's operating system."""
     GPU_FAILED = "gpu-failed"
     """The driver does not work or is too old for this CUDA, or the GPU does not reach the container."""
     NO_LIBRARY = "no-library"
@@ -68,7 +70,7 @@ class Reason(StrEnum):
     SYSTEM_ERROR = "system-error"
     """The system refused to read or write a file, or to start a process."""
     EMULATOR_FAILED = "emulator-failed"
-    """QEMU failed during the job, or met an illegal instruction."""
+    """QEMU or Wine failed, or the job met an illegal instruction."""
     WORKER_FAILED = "worker-failed"
     """The worker could not start the job's process, or speaks another version of the protocol."""
     WORKER_DIED = "worker-died"
@@ -161,8 +163,8 @@ class Reason(StrEnum):
     """A cell ran the case, and then failed or could not be had while it was timed."""
 
 
-# The hardware is not there. This is all that `optional` excuses.
-ABSENT_HARDWARE = frozenset({Reason.NO_GPU})
+# The hardware or the system is not there. This is all that `optional` excuses.
+ABSENT_HARDWARE = frozenset({Reason.NO_GPU, Reason.NO_SYSTEM})
 
 # The platform failed, so the next one is tried. Any other failure would be the same on every platform.
 ANOTHER_MAY_SERVE = frozenset({Reason.NO_ENGINE, Reason.ENGINE_FAILED, Reason.NO_IMAGE, Reason.NO_EMULATOR})

@@ -143,3 +143,12 @@ def test_each_shard_is_named_after_the_system_that_ran_it(tmp_path):
     as_if_made_on_a_mac(tmp_path / folder)
     statuses = {("right", f"{OLD}/linux"): "pass", ("right", f"{NEW}/macos"): "pass"}
     assert collected("artifacts") == (0, statuses)
+
+
+@pytest.mark.parametrize(("optional", "code"), [("true", 0), ("false", 3)])
+def test_optional_excuses_a_system_that_cannot_be_had(tmp_path, optional, code):
+    entry = f"{{name: {OLD}, platforms: [macos], optional: {optional}}}"
+    (tmp_path / "matrix.yaml").write_text(f"cases: [right]\nruntimes: [{OLD}, {entry}]\n")
+    exit_code, answer = ask("run", cwd=tmp_path)
+    assert exit_code == code
+    assert [result["reason"] for result in answer["results"]] == ["", "no-system"]

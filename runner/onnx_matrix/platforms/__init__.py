@@ -85,7 +85,7 @@ def _obstacle(via: str, requirements: Requirements, target: Target) -> Unavailab
 def _no_system(target: Target, why: str) -> Unavailable:
     remedy = f"Run the cell on a {target.system} host and `collect` both runs, or mark it `optional: true`."
     sentences = [f"This machine cannot run this {target.system} cell.", why, remedy]
-    return Unavailable(Reason.NO_EMULATOR, " ".join(filter(None, sentences)))
+    return Unavailable(Reason.NO_SYSTEM, " ".join(filter(None, sentences)))
 
 
 def _from_platform(via: str, requirements: Requirements, target: Target, log: Log) -> Environment:

@@ -106,13 +106,13 @@ def test_off_linux_a_linux_cell_goes_to_a_container_and_any_other_does_not(off_l
     assert chosen(target_of("ort")) == "native"
     assert chosen(target_of("ort/linux")) == chosen(target_of("ort/cpu=max")) == "docker"
     assert chosen(target_of("ort/via=docker")) == "docker"
-    assert refusal(target_of("ort/linux/via=native")).reason == "no-emulator"
+    assert refusal(target_of("ort/linux/via=native")).reason == "no-system"
     assert f"write linux/{FOREIGN}" in refusal(target_of(f"ort/{FOREIGN}")).detail
 
 
 def test_off_linux_with_no_engine_linux_is_an_absent_system(off_linux):
     cause = refusal(target_of("ort/linux"))
-    assert cause.reason == "no-emulator"
+    assert cause.reason == "no-system"
     assert "Docker Desktop" in cause.detail
 
 
@@ -125,7 +125,7 @@ def test_an_engine_that_fails_is_no_absent_system(off_linux, engine, monkeypatch
 @pytest.mark.parametrize("text", ["macos", "macos/via=docker", "windows/via=native", "windows/arm64"])
 def test_no_other_system_stands_in(engine, text):
     cause = refusal(target_of(f"ort/{text}"))
-    assert cause.reason == "no-emulator"
+    assert cause.reason == "no-system"
     assert "optional: true" in cause.detail
 
 

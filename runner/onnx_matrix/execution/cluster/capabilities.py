@@ -110,7 +110,7 @@ def fittest(cell: Cell, workers: Mapping[str, Capabilities]) -> set[str]:
         raise Unavailable(Reason.NO_GPU, "No worker has an NVIDIA GPU.")
     if not any(worker.has_system(cell.real_os) for worker in workers.values()):
         remedy = f"Start one on a {cell.real_os} host, or name the workers' system in the cell."
-        raise Unavailable(Reason.NO_EMULATOR, f"No worker runs {cell.real_os}. {remedy}")
+        raise Unavailable(Reason.NO_SYSTEM, f"No worker runs {cell.real_os}. {remedy}")
     offered = "; ".join(sorted({str(worker) for worker in same_release.values()}))
     place = "/".join(replace(cell, os=cell.real_os, arch=cell.real_arch).qualifiers())
     raise Unavailable(Reason.NO_WORKER, f"No worker can run {place}. They offer: {offered}.")

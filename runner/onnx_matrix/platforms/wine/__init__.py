@@ -23,7 +23,7 @@ from onnx_matrix.worker.wine import entry
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if not host.IS_LINUX or {host_arch(), target.arch} != {"x86_64"}:
-        return Unavailable(Reason.NO_EMULATOR, "Wine runs only x86_64 builds, and only on x86_64 Linux.")
+        return Unavailable(Reason.NO_SYSTEM, "Wine runs only x86_64 builds, and only on x86_64 Linux.")
     if target.cuda or requirements.gpu:
         return Unavailable(Reason.NEEDS_NATIVE, "Wine cannot drive a GPU.")
     if target.cpu:
@@ -31,7 +31,7 @@ def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
     if requirements.image or requirements.interpreter:
         return Unavailable(Reason.NEEDS_NATIVE, "Under Wine, a build must be a wheel or an index.")
     if not installations.obtainable():
-        return Unavailable(Reason.NO_EMULATOR, f"There is no Wine here. {installations.INSTALL}")
+        return Unavailable(Reason.NO_SYSTEM, f"There is no Wine here. {installations.INSTALL}")
     return unless_from_pypi(requirements)
 
 

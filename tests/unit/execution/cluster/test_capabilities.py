@@ -65,5 +65,6 @@ def test_a_cell_goes_to_a_worker_of_its_system(cell, chosen):
 def test_wine_serves_where_no_worker_has_windows_and_nothing_serves_for_macos():
     workers = {"linux": MIXED["linux"]}
     assert fittest(parse("ort/windows/x86_64"), workers) == {"linux"}
-    with pytest.raises(Unavailable, match="No worker runs macos"):
+    with pytest.raises(Unavailable, match="No worker runs macos") as raised:
         fittest(parse("ort/macos/arm64"), workers)
+    assert raised.value.reason == "no-system"
