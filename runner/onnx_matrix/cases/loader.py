@@ -54,7 +54,9 @@ def _load(source: CaseSource, blobs: Blobs, given: Sequence[object]) -> Case:
 
         data_sets = given_inputs.data_sets(given, as_given, blobs, notes)
     elif source.inputs:
-        data_sets = reader.read_inputs(source.inputs, as_given, blobs, source.allow_pickle, notes)
+        data_sets = reader.read_inputs(
+            source.inputs, as_given, blobs, source.allow_pickle, notes, by_number=rollout is not None
+        )
     elif is_folder:
         data_sets = layout.read_data_sets(path, as_given, blobs, notes)
     else:

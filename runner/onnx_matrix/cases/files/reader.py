@@ -31,24 +31,39 @@ def split(spec: str, names: Sequence[str] = ()) -> tuple[str, Path]:
     return name, Path(os.path.expanduser(spec.removeprefix(f"{name}=")))
 
 
-def expand(specs: Sequence[str], model: Model) -> list[tuple[str, Path]]:
+def expand(specs: Sequence[str], model: Model, by_number: bool = False) -> list[tuple[str, Path]]:
     """`split` for each spec, with what a glob matches in its place."""
     names = [port.name for port in model.inputs]
     given = []
     for spec in specs:
         name, path = split(spec, names)
         paths = file_kinds.matches(str(path)) or [path]
+        if by_number:
+            paths = sorted(paths, key=_number_order)
         given += [(name, each) for each in paths]
     return given
 
 
+def _number_order(path: Path) -> str:
+    """A key that puts chunk2 before chunk10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+
 def read_inputs(
-    specs: Sequence[str], model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]
+    specs: Sequence[str],
+    model: Model,
+    blobs: Blobs,
+    allow_pickle: bool,
+    notes: list[str],
+    by_number: bool = False,
 ) -> tuple[DataSet, ...]:
-    """The data sets that these files, folders and globs make together. Each spec is as `split` takes it."""
+    """The data sets that these files, folders and globs make together. Each spec is as `split` takes it.
+
+    With `by_number`, the files of a glob or a folder are read in the order of the numbers in their names.
+    """
     parts = []
-    for name, path in expand(specs, model):
-        parts += _read_path(name, path, model, blobs, allow_pickle, notes)
+    for name, path in expand(specs, model, by_number):
+        parts += _read_path(name, path, model, blobs, allow_pickle, notes, by_number)
     origin = ", ".join(specs) if len(specs) <= MAX_LISTED else f"{specs[0]} and {len(specs) - 1:,} more"
     data_sets = _join(parts, model.inputs, "input", origin)
     if all(data_set.expected is not None for data_set in data_sets):
@@ -62,14 +77,14 @@ def read_inputs(
 
 
 def _read_path(
-    name: str, path: Path, model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str]
+    name: str, path: Path, model: Model, blobs: Blobs, allow_pickle: bool, notes: list[str], by_number: bool
 ) -> list[DataSet]:
     """The samples in one file or folder, each of which may have only some of the inputs."""
     if not name and (folders := data_set_folders(path, "input")):
         return [layout.read_data_set(folder, model, blobs, notes) for folder in folders]
     files = [path]
     if not name and path.is_dir() and (loose := loose_inputs(path, model)):
-        files = loose
+        files = sorted(loose, key=_number_order) if by_number else loose
     data_sets = []
     for file in files:
         fitter = Fitter(str(file), "input", model.inputs, blobs, notes)

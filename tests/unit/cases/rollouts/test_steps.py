@@ -1,9 +1,11 @@
 import numpy as np
+import onnx
 
 from onnx_matrix import arrays
-from onnx_matrix.cases import Case, DataSet, Generation, Model, Port, Rollout
+from onnx_matrix.cases import Case, CaseSource, DataSet, Generation, Model, Port, Rollout, loader
 from onnx_matrix.cases.rollouts import feeds, wholes
 from onnx_matrix.cases.rollouts.steps import unroll
+from support import stateful
 
 CACHE = ("batch", 2, "past", 4)
 MERGED = [
@@ -50,3 +52,12 @@ def test_every_chunk_is_run_and_too_few_are_repeated(blobs):
     assert repeated[0]["state"].shape == (2, 1)
     divided = steps_of(STREAM, ["stateN"], chunks, 2, blobs)
     assert [step["state"].kind for step in divided] == ["tensor", "carried", "tensor"]
+
+
+def test_files_of_chunks_are_read_in_the_order_of_their_numbers(tmp_path, blobs):
+    onnx.save(stateful.accumulator(), tmp_path / "stream.onnx")
+    for number in (1, 2, 10):
+        np.save(tmp_path / f"chunk{number}.npy", np.zeros((1, 4), np.float32))
+    source = CaseSource("m", str(tmp_path / "stream.onnx"), (f"{tmp_path}/chunk*.npy",), rollout=Rollout(3))
+    names = [data_set.name for data_set in loader.load(source, blobs).data_sets]
+    assert names == ["chunk1.npy", "chunk2.npy", "chunk10.npy"]
