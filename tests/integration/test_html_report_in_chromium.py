@@ -1,12 +1,13 @@
 import shlex
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from onnx_matrix.diagnosis import findings
 from onnx_matrix.execution import Outcome
-from onnx_matrix.reports.answers import explanation
+from onnx_matrix.reports.answers import bisection, explanation
 from onnx_matrix.reports.answers.run import document
 from support import CASES, ask
 from support.browser import CHROMIUM, Browser
@@ -24,6 +25,8 @@ from support.reported import (
     run_of,
     write_files,
 )
+from support.slow_releases import between, bisected
+from support.timings import comparison
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium or Chrome on the PATH")
 
@@ -378,3 +381,24 @@ def test_the_offered_command_gives_the_same_result(page, tmp_path, first):
     code, explained = ask(*words, "--steps", "optimizer", cwd=tmp_path)
     assert (code, explained["status"]) == (1, "mismatch")
     assert explained["detail"] == result["detail"]
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1366, "light"), (390, "dark")])
+def test_each_measure_is_plotted_with_its_intervals(page, tmp_path, empty_cache, width, scheme):
+    found, _ = bisected(dict.fromkeys(between("1.22.2", "1.24.0"), comparison(latency=(4, 6))))
+    run = run_of(tmp_path, {"case": {OLD: RIGHT}})
+    write_files(bisection.document(found, run), html=tmp_path / "report.html")
+    page.open(tmp_path / "report.html", scheme, width)
+    assert [title.partition(",")[0] for title in page.each(".plot figcaption")] == [
+        "Latency",
+        "Load",
+        "Memory",
+    ]
+    assert page.each(".point.bad text") == ["1.22.2", "1.23.0", "1.24.0"]
+    box = "e.getBoundingClientRect().toJSON()"
+    limit = page.each(".limit", box)[0]
+    bars = page.each(".point.bad .bar", box)
+    assert all(bar["height"] > 10 and bar["bottom"] < limit["top"] for bar in bars)
+    labels = page.each(".plot:first-child .point text", box)
+    assert all(left["right"] <= right["left"] + 1 for left, right in pairwise(labels))
+    assert all(page.each(".plot text", IS_ACROSS)) and page.value(LOWEST_CONTRAST) >= 4.5

@@ -1,6 +1,9 @@
 """Timed jobs in real workers. Nothing here depends on how long anything takes."""
 
 import contextlib
+import os
+import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -8,12 +11,16 @@ import psutil
 import pytest
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.execution import Request
+from onnx_matrix.collector import Result
+from onnx_matrix.diagnosis.bundle import speed_repro
+from onnx_matrix.execution import Outcome, Request
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.pool import setup_of
 from onnx_matrix.execution.speed import SpeedRequest
+from onnx_matrix.storage import cached_blobs
 from support import CASES, ask, command, read_case, text_model, write_case
 from support.cluster import wait_for
+from support.timings import comparison
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at Linux's processes")
 CELL = Cell("ort", "1.32.0")
@@ -104,3 +111,46 @@ def test_an_emulated_cell_gives_no_times_and_says_why(tmp_path):
     (candidate,) = answer["candidates"]
     assert (code, candidate["speed"]) == (3, [])
     assert "is emulated" in candidate["not_covered"][0]["detail"]
+
+
+@pytest.fixture(scope="module")
+def explained(tmp_path_factory):
+    """A folder, and the explanation there of the memory that an unoptimised model needs."""
+    folder = tmp_path_factory.mktemp("explained")
+    graph = NEEDLESS.replace("wide = Expand(x, n)", "a = Neg(x) wide = Expand(a, n)")
+    write_case(folder / "greedy", text_model(graph), [np.ones(1, np.float32)], [np.array([10_000_000])])
+    cells = ("--on", f"{CELL}/opt=disable", "--good", CELL)
+    return folder, *ask("explain", "greedy", *cells, "--measure", "memory", "--steps", "reduce", cwd=folder)
+
+
+def run_script(bundle):
+    """Run one round of the bundle's script."""
+    script = bundle / "repro.py"
+    script.write_text(script.read_text().replace("ROUNDS = 9", "ROUNDS = 1"))
+    with contextlib.closing(LocalRunner()) as local:
+        environment = local.workers.prepare(setup_of(CELL)).environment
+    variables = {**os.environ, "PYTHONPATH": str(environment.site)}
+    words = [environment.interpreter, script]
+    return subprocess.run(words, env=variables, capture_output=True, text=True, check=False)
+
+
+def test_more_memory_is_traced_to_its_nodes_and_the_script_prints_the_ratio(explained):
+    folder, code, answer = explained
+    assert (code, answer["reduced"]["ops"], answer["reproduces"]) == (1, ["Expand", "Shape"], True)
+    done = run_script(folder / answer["bundle"])
+    assert (done.returncode, "memory ratio: " in done.stdout) == (1, True)
+    command("collect", "--markdown", "again.md", cwd=folder)
+    assert "The smallest model that shows it" in (folder / "again.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("measure", ["latency", "load"])
+def test_the_script_takes_each_time(tmp_path, measure):
+    shutil.copy(SMALL / "model.onnx", tmp_path)
+    side = Result("small", CELL, Outcome("ok"), None)
+    speed_repro.write(read_case(SMALL), side, side, comparison().ratio(measure), tmp_path, cached_blobs())
+    assert f"{measure} ratio: " in run_script(tmp_path).stdout
+
+
+def test_a_search_of_emulated_cells_stops_at_once(tmp_path):
+    code, answer = ask("bisect", SMALL, "--on", "ort@1.15.0..1.16.0/arm64", "--speed", cwd=tmp_path)
+    assert (code, answer["probes"]) == (3, 1) and "is emulated" in answer["notes"][0]

@@ -10,10 +10,10 @@ import onnx_matrix
 FUNCTIONS = {
     "add_sessions": "path",
     "assert_matches": "model inputs on options",
-    "bisect": "case on options good bad",
+    "bisect": "case on options good bad speed measure",
     "collect": "folders options",
     "compare": "got golden options",
-    "explain": "case on options good steps budget",
+    "explain": "case on options good steps budget speed measure",
     "qualify": "targets from_ to options explain",
     "run": "targets on options cell shard",
 }

@@ -1,14 +1,15 @@
-"""`bisect`: find the releases on which a case fails."""
+"""`bisect`: find the releases on which a case fails, or is slower or larger."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import scope, storage, versions
-from onnx_matrix.api import report_files, selection
+from onnx_matrix.api import report_files, selection, speed_limits
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import load_one_spec, settle_specs
+from onnx_matrix.api.speed_limits import Speed
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Run, releases
 from onnx_matrix.collector.runs import record_run
@@ -27,22 +28,34 @@ def bisect(
     *,
     good: str | None = None,
     bad: str | None = None,
+    speed: Speed = False,
+    measure: Texts = (),
 ) -> Bisection:
-    """Find the windows of releases on which one case fails. `good` and `bad` are versions or builds."""
+    """Find the windows of releases on which one case fails. `good` and `bad` are versions or builds.
+
+    With `speed` or `measure`, find those that are worse than `good`, or than the oldest in the range.
+    """
     from onnx_matrix.reports.answers.bisection import document
 
     options = options or Options()
-    answer, run = bisect_with_run(case, on, options, good, bad)
+    answer, run = bisect_with_run(case, on, options, good, bad, speed, measure)
     report_files.write(options, lambda: document(answer, run))
     return answer
 
 
 @scope.opened()
 def bisect_with_run(
-    case: Targets, on: Texts, options: Options, good: str | None, bad: str | None
+    case: Targets,
+    on: Texts,
+    options: Options,
+    good: str | None,
+    bad: str | None,
+    speed: Speed = False,
+    measure: Texts = (),
 ) -> tuple[Bisection, Run]:
     """Do as `bisect` does, and also return the probes as a run, for the reports."""
     matrix = selection.select(case, on, options)
+    limits = speed_limits.choose(matrix, speed, measure)
     catalogue = releases.catalogue_of(matrix)
     written_as_cells = [catalogue.cell(word) for word in (good, bad) if word and "@" in word]
     cells = _one_series(matrix.cells, written_as_cells, catalogue)
@@ -59,7 +72,12 @@ def bisect_with_run(
     with open_checker(matrix, options) as checker:
         (spec,) = settle_specs([spec], matrix, checker)
         prober = Prober(checker, spec, Failure(), repeat=options.repeat)
-        answer = bisection.bisect(prober, cells, good_cell, bad_cell)
+        if limits:
+            from onnx_matrix.diagnosis.speed.releases import bisect as bisect_speed
+
+            answer = bisect_speed(prober, cells, limits, good_cell, bad_cell)
+        else:
+            answer = bisection.bisect(prober, cells, good_cell, bad_cell)
         # The run is that of the user's file, so it must not hold what a restamped copy did.
         on_the_file = prober.seen | prober.refusals
         results = [on_the_file[cell] for cell in cells if cell in on_the_file]

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes, scope
-from onnx_matrix.api import report_files, selection
+from onnx_matrix.api import report_files, selection, speed_limits
 from onnx_matrix.api.bisect import cell_at_version
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
-from onnx_matrix.api.selection import Targets
+from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import load_one_spec, settle_specs
+from onnx_matrix.api.speed_limits import Speed
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Plan, Run, releases
 from onnx_matrix.collector.checker import Checker
@@ -30,19 +31,31 @@ def explain(
     good: str | None = None,
     steps: Collection[str] = STEPS,
     budget: float = DEFAULT_BUDGET,
+    speed: Speed = False,
+    measure: Texts = (),
 ) -> Explanation:
-    """Explain why one case fails on one cell, within about `budget` seconds, and write a bundle."""
+    """Explain why one case fails on one cell, within about `budget` seconds, and write a bundle.
+
+    With `speed` or `measure`, explain why it is worse than on `good`, or than on an older release.
+    """
     from onnx_matrix.reports.answers.explanation import document
 
     options = options or Options()
-    explanation, run = explain_with_run(case, on, options, good, steps, budget)
+    explanation, run = explain_with_run(case, on, options, good, steps, budget, speed, measure)
     report_files.write(options, lambda: document(explanation, run))
     return explanation
 
 
 @scope.opened()
 def explain_with_run(
-    case: Targets, on: str | None, options: Options, good: str | None, steps: Collection[str], budget: float
+    case: Targets,
+    on: str | None,
+    options: Options,
+    good: str | None,
+    steps: Collection[str],
+    budget: float,
+    speed: Speed = False,
+    measure: Texts = (),
 ) -> tuple[Explanation, Run]:
     """Do as `explain` does, and also return the first run, for the reports."""
     for step in steps:
@@ -51,8 +64,9 @@ def explain_with_run(
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
     matrix = selection.select(case, (), options)
+    limits = speed_limits.choose(matrix, speed, measure)
     catalogue = releases.catalogue_of(matrix)
-    if on is None and matrix.cases[0].golden.kind != "model":
+    if on is None and (limits or matrix.cases[0].golden.kind != "model"):
         raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")
     cell = catalogue.cell(on or "ort@latest")
     good_cell = _good_cell(good, cell, catalogue) if good else None
@@ -70,6 +84,20 @@ def explain_with_run(
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
         (first,) = run.results + run.golden_cells
+        if limits:
+            from onnx_matrix.diagnosis.speed.explain import explain as explain_speed
+
+            explanation = explain_speed(
+                checker,
+                spec,
+                first,
+                limits=limits,
+                good=good_cell,
+                steps=steps,
+                budget=budget,
+                folder=run.folder,
+            )
+            return explanation, run
         explanation = explain_result(
             checker,
             spec,

@@ -128,6 +128,12 @@ execution = _together(
     click.option("--fresh", is_flag=True, help="Run again what is cached."),
     click.option("--repeat", type=int, metavar="N", help="Run each N times, to find results that vary."),
 )
+speed_search = _together(
+    click.option("--speed", is_flag=True, help="Search for worse latency, load time or memory."),
+    click.option(
+        "--measure", multiple=True, metavar="NAME", help="As --speed, for only latency, load or memory."
+    ),
+)
 security = _together(
     click.option("--tls-ca", metavar="FILE", help="The cluster's certificate authority."),
     click.option("--tls-cert", metavar="FILE", help="This machine's certificate."),

@@ -1,13 +1,12 @@
 """Finds the windows of bad releases."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import dropwhile, groupby
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
-from onnx_matrix.diagnosis.failure import kind_of
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, Window
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
@@ -30,7 +29,7 @@ def bisect(
         elif bad:
             search.around(bad)
         else:
-            prober.results(cells)
+            search.everywhere()
             if good:
                 search.check_claim(good, "good")
     except OutOfTime:
@@ -38,6 +37,11 @@ def bisect(
     else:
         flaky = search.flaky_releases()
     return search.report(flaky, bad)
+
+
+def so_far(prober: Prober, cells: Sequence[Cell]) -> Bisection:
+    """Return what the prober's results show of these releases, and run no other."""
+    return _Search(prober, cells).report([], None)
 
 
 class _Search:
@@ -52,11 +56,20 @@ class _Search:
         """Return the cell's answer, and add a note if that is not what the user said."""
         answer = self._prober.ask(cell)
         if answer != claim:
-            status = self._prober.seen[cell].status
-            self.notes.append(f"{cell.version} was given as {claim}, and its status is {status}.")
-            if claim == "good" and status == "inconclusive":
+            result = self._prober.seen[cell]
+            standing = self._prober.criterion.standing(result)
+            self.notes.append(f"{cell.version} was given as {claim}, and {standing}.")
+            if claim == "good" and result.status == "inconclusive":
                 self.notes.append(f"--golden {cell} takes its outputs as right.")
         return answer
+
+    def everywhere(self) -> None:
+        """Find the windows around the releases that are tried first. Only all can show that none is bad."""
+        self._prober.results(self._prober.criterion.first_to_try(self._cells))
+        if not histories.windows(self._answers()):
+            self._prober.results(self._cells)
+        histories.close_edges(self._probe, self._answers())
+        histories.look_between(self._probe, self._kind, self._answers())
 
     def between(self, good: Cell, bad: Cell) -> None:
         """Find the edge between two releases, even if the user has them the wrong way round."""
@@ -131,8 +144,8 @@ class _Search:
     def _probe(self, position: int) -> Answer:
         return self._prober.ask(self._cells[position])
 
-    def _kind(self, position: int) -> tuple[str, ...]:
-        return kind_of(self._prober.seen[self._cells[position]])
+    def _kind(self, position: int) -> Hashable:
+        return self._prober.criterion.kind(self._prober.seen[self._cells[position]])
 
     def _results(self) -> dict[int, Result]:
         """Return the result of each release that has been run, by position."""

@@ -21,6 +21,10 @@ class Budget:
         """Return a part of what is left, so that one step cannot starve the later ones."""
         return Budget.of((self.deadline - time.monotonic()) * part)
 
+    @property
+    def has_ended(self) -> bool:
+        return time.monotonic() >= self.deadline
+
     def check(self) -> None:
-        if time.monotonic() >= self.deadline:
+        if self.has_ended:
             raise OutOfTime

@@ -4,7 +4,7 @@ The searches know no statuses and no tolerances. They are given a `Criterion`, a
 with a baseline can hold a checker of its own, and make the further runs that its answers need.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,6 +49,15 @@ class Criterion(Protocol):
 
     def is_clear(self, result: Result, fault: Result) -> bool:
         """Whether `result` lacks the fault that `fault` has. It may still be doubtful for another cause."""
+
+    def kind(self, result: Result) -> Hashable:
+        """Return in what way a result is bad. Where that changes, a search looks between the releases."""
+
+    def standing(self, result: Result) -> str:
+        """Return a clause on a result that is not what the user said, such as "its status is crash"."""
+
+    def first_to_try(self, cells: Sequence[Cell]) -> Sequence[Cell]:
+        """Return the releases that the search of a range begins with. It tries the rest if none is bad."""
 
     def submodel_tests(
         self, spec: CaseSpec, fault: Result, upstream: Collection[str], blobs: Blobs

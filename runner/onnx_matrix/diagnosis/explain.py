@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage, versions
+from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
@@ -78,18 +79,29 @@ def explain(
         notes.append(f"The restamped copy's status is {prober.seen[first.cell].status}.")
     time_budget = Budget.of(budget)
     explanation, is_steady = repeats.confirm(prober, first, max(_MIN_REPEATS, repeat - 1))
-    explainer = _Explainer(prober, first, explanation, time_budget, folder / "bundle")
+    explainer = Explainer(prober, first, explanation, time_budget, folder / "bundle")
     if is_steady:
         explanation = explainer.search(good, others, steps)
     elif first.verdict.reason == Reason.CONTRADICTORY_MODEL and not explanation.flaky:
         notes.append("The runtime is not at fault, so nothing was searched and there is no bug report.")
     elif explanation.flaky:
         explanation = explainer.try_session_options(steps)
-    explanation = replace(explanation, notes=(*notes, *explanation.notes))
-    explanation = replace(explanation, case_notes=spec.case.notes, not_reached=spec.case.not_reached)
+    return save(replace(explanation, notes=(*notes, *explanation.notes)), prober, folder)
+
+
+def save(explanation: Explanation, prober: Prober, folder: Path) -> Explanation:
+    """Add what was adjusted in the case, and store the explanation in `folder`."""
+    case = prober.spec.case
+    explanation = replace(explanation, case_notes=case.notes, not_reached=case.not_reached)
     explanation = replace(explanation, restamped=prober.restamping())
     storage.save(folder / EXPLANATION, explanation)
     return explanation
+
+
+def history_of(prober: Prober, cell: Cell) -> list[Cell]:
+    """Return every release, and the cell itself if it is a build, a pre-release or yanked."""
+    cells = prober.checker.catalogue.history(cell)
+    return cells if cell in cells else versions.oldest_first([*cells, cell])
 
 
 def _side_to_take(checker: Checker, spec: CaseSpec, golden: Golden, result: Result) -> Witness | None:
@@ -104,7 +116,7 @@ def _side_to_take(checker: Checker, spec: CaseSpec, golden: Golden, result: Resu
     return golden.witness if differences else golden.rival
 
 
-class _Explainer:
+class Explainer:
     """Runs the steps of `explain` on a steady fault. Each step adds to the explanation."""
 
     def __init__(
@@ -147,7 +159,7 @@ class _Explainer:
         cell = self._cell
         if "releases" in steps:
             with self._step("Searching the releases", share=0.5):
-                bisection = bisect(prober, self._history(), bad=cell)
+                bisection = bisect(prober, history_of(prober, cell), bad=cell)
                 self._explanation = replace(self._explanation, bisection=bisection)
         if "platforms" in steps:
             with self._step("Trying other platforms", share=0.4):
@@ -211,11 +223,6 @@ class _Explainer:
                 return cell if answer == "bad" else None
         return None
 
-    def _history(self) -> list[Cell]:
-        """Return every release, and the cell itself if it is a build, a pre-release or yanked."""
-        cells = self._checker.catalogue.history(self._cell)
-        return cells if self._cell in cells else versions.oldest_first([*cells, self._cell])
-
     def _find_good(self, others: Sequence[Cell]) -> Cell | None:
         """Return a cell that lacks the fault. If the failing one gives no outputs, any that does will do."""
         running = None
@@ -233,7 +240,7 @@ class _Explainer:
         yield from optimizers.lower_levels(self._cell)[:1]
         bisection = self._explanation.bisection
         if bisection is None:
-            history = self._history()
+            history = history_of(self._prober, self._cell)
             yield from self._nearest_prepared(history)
             bisection = bisect(self._prober, history, bad=self._cell)
         if window := bisection.window_of(self._cell.version):
@@ -320,8 +327,18 @@ class _Explainer:
         doubt = contents.write_and_check_script(case, result, good, is_pair, folder, self._checker)
         if doubt:
             self._note(doubt)
-        summary = Reduction(
-            case=str(folder),
+        self._explanation = replace(
+            self._explanation,
+            reduction=self._summary_of(reduced, case),
+            bundle=str(folder),
+            reproduces=not doubt,
+        )
+        issue.write(self._explanation, result, folder, is_pair, self._first.verdict.reason)
+
+    def _summary_of(self, reduced: Reduced, case: Case) -> Reduction:
+        """Return the record of a reduction, whose case has been written into the bundle."""
+        return Reduction(
+            case=str(self._bundle),
             nodes=reduced.nodes,
             inputs=_describe(case.data_sets[-1].inputs),
             outputs=_describe(case.data_sets[-1].expected or {}),
@@ -332,10 +349,6 @@ class _Explainer:
             golden_nodes=reduced.golden_nodes,
             inner_nodes=reduced.inner_nodes,
         )
-        self._explanation = replace(
-            self._explanation, reduction=summary, bundle=str(folder), reproduces=not doubt
-        )
-        issue.write(self._explanation, result, folder, is_pair, self._first.verdict.reason)
 
 
 def _describe(values: Values) -> dict[str, str]:

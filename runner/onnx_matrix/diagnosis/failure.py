@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cases import Case
+from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
 from onnx_matrix.diagnosis.findings import Answer
@@ -61,6 +62,20 @@ class Failure:
             if result.verdict.reason == Reason.WITHIN_NOISE:
                 return _are_far_smaller(result.verdict.differences, fault.verdict.differences)
         return result.status == "pass"
+
+    def kind(self, result: Result) -> tuple[str, ...]:
+        """Return how a result fails, in a form that stays the same from release to release."""
+        words = []
+        if result.status == "error":
+            *_, message = _signature(result.outcome)
+            words = re.findall("[a-z]+", message.lower())
+        return result.status, result.verdict.reason, *words[-_WORDS_OF_A_CAUSE:]
+
+    def standing(self, result: Result) -> str:
+        return f"its status is {result.status}"
+
+    def first_to_try(self, cells: Sequence[Cell]) -> Sequence[Cell]:
+        return cells
 
     def submodel_tests(
         self, spec: CaseSpec, fault: Result, upstream: Collection[str], blobs: Blobs
@@ -152,15 +167,6 @@ def _are_far_smaller(differences: Sequence[Difference], faults: Sequence[Differe
         if (difference.error or 0.0) * _FAR_SMALLER >= fault_error:
             return False
     return True
-
-
-def kind_of(result: Result) -> tuple[str, ...]:
-    """Return how a result fails, in a form that stays the same from release to release."""
-    words = []
-    if result.status == "error":
-        *_, message = _signature(result.outcome)
-        words = re.findall("[a-z]+", message.lower())
-    return result.status, result.verdict.reason, *words[-_WORDS_OF_A_CAUSE:]
 
 
 def _signature(outcome: Outcome) -> tuple[str, str, str]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnx_matrix.execution.speed import Ratio, Unmeasured
 from onnx_matrix.judging import FAILING, Unchecked
+from onnx_matrix.tolerance import SpeedMeasure
 
 BISECTION = "bisection.json"
 EXPLANATION = "explanation.json"
@@ -19,7 +21,14 @@ class Release:
     """None where it was not run and nothing can be inferred."""
     ran: bool
     status: str = ""
+    """Of its values, also in a search for speed."""
     detail: str = ""
+    speed: tuple[Ratio, ...] = ()
+    """Against the baseline."""
+    unmeasured: tuple[Unmeasured, ...] = ()
+
+    def ratio(self, measure: SpeedMeasure) -> Ratio | None:
+        return next((ratio for ratio in self.speed if ratio.measure == measure), None)
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,10 @@ class Window:
     fixed_by: str = ""
     not_run: tuple[str, ...] = ()
     """Releases beside the edges that the search did not run. The true edge may be among these too."""
+    measure: SpeedMeasure | None = None
+    """What is worse in it. None for a window of failures."""
+    ratios: dict[str, Ratio] = field(default_factory=dict)
+    """That measure at each edge but the baseline, by the name of the edge's field."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +89,10 @@ class Bisection:
     not_reached: tuple[str, ...] = ()
     """The parts of the model that generated inputs did not reach."""
     restamped: Restamping | None = None
+    baseline: str = ""
+    """In a search for speed, the version that the others were timed against."""
+    measures: tuple[SpeedMeasure, ...] = ()
+    """Those that windows were searched for."""
 
     def window_of(self, version: str) -> Window | None:
         """Return the window that holds this release, if one does."""
@@ -119,6 +136,17 @@ class Optimisation:
     level: str = ""
     """The lowest level that fails."""
     optimizers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Account:
+    """The kinds of operator whose nodes hold most of a loss of speed or memory."""
+
+    summary: str
+    operators: dict[str, int]
+    """How many nodes each has in the main graph."""
+    speed: Ratio | None = None
+    """Of those nodes without the rest. None where they are the whole model."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +194,8 @@ class Reduction:
     """For a pair of models, the nodes that compute the same tensor in the golden."""
     inner_nodes: tuple[Node, ...] = ()
     """What is left in the bodies of those `nodes` that could not be opened without losing the fault."""
+    speed: Ratio | None = None
+    """The reduced case's own ratio, where a loss of speed or memory is explained."""
 
 
 @dataclass(frozen=True)
@@ -174,6 +204,10 @@ class Workaround:
 
     title: str
     code: str
+    cell: str = ""
+    """The cell that passed."""
+    speed: tuple[Ratio, ...] = ()
+    """That cell against the baseline. Empty for the baseline itself."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +215,7 @@ class Explanation:
     case: str
     cell: str
     status: str
+    """The result's, or `worse` where a loss of speed or memory is explained."""
     detail: str
     repeats: str = ""
     """A sentence on whether it happened again in fresh processes."""
@@ -194,7 +229,10 @@ class Explanation:
     workarounds: tuple[Workaround, ...] = ()
     bundle: str = ""
     reproduces: bool = False
-    """repro.py was run: it failed on the cell, and passed on the good one if there is one."""
+    """repro.py was run: it failed on the cell, and passed on the good one if there is one.
+
+    For speed, each side of it was run on its cell.
+    """
     notes: tuple[str, ...] = field(default_factory=tuple)
     case_notes: tuple[str, ...] = ()
     """What was adjusted or left unused when the case was read."""
@@ -205,11 +243,16 @@ class Explanation:
     """Sentences on whether the threads or the memory pattern decide the fault."""
     doubts: tuple[str, ...] = ()
     """Why the bundle may show something other than a fault of the runtime."""
+    measure: SpeedMeasure | None = None
+    """The one that is explained."""
+    speed: tuple[Ratio, ...] = ()
+    """The whole model against `good`, in every measure."""
+    account: Account | None = None
 
     @property
     def exit_code(self) -> int:
         if self.flaky:
             return 3
-        if self.status in FAILING:
+        if self.status in FAILING or self.status == "worse":
             return 1
         return 0 if self.status == "pass" else 3

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
@@ -14,6 +15,16 @@ from onnx_matrix.execution import Request
 
 # These only hold rules. Naming one is true but of little use, so they are the last resort.
 _UMBRELLA = re.compile(r".*RuleBased.*")
+
+
+class Words(NamedTuple):
+    """What a summary says of a cell with the fault, and of a change that ends it."""
+
+    fails: str
+    cures: str
+
+
+_OF_A_FAILURE = Words("fails", "cures it")
 
 
 class _NoAnswer(Exception):
@@ -39,7 +50,7 @@ def without(cell: Cell, names: Iterable[str]) -> Cell:
     return cell.with_options(disable="+".join(sorted({*disabled_in(cell), *names})))
 
 
-def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
+def find_optimizers(prober: Prober, cell: Cell, words: Words = _OF_A_FAILURE) -> Optimisation | None:
     """Find the lowest level that fails, and the optimizers at fault. None if the runtime has no levels."""
     runtime = runtimes.RUNTIMES[cell.runtime]
     if not runtime.levels:
@@ -47,10 +58,13 @@ def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
     lowest = next((lower for lower in lower_levels(cell) if prober.ask(lower) == "bad"), cell)
     level = runtimes.resolved_options(lowest).get("opt", runtime.levels[-1])
     if level == runtime.levels[0]:
-        return Optimisation(_fails_at_lowest_level(prober.seen[lowest], prober.seen[cell], level), level)
+        return Optimisation(
+            _fails_at_lowest_level(prober.seen[lowest], prober.seen[cell], level, words), level
+        )
     if not any(prober.is_clear(lower, cell) for lower in lower_levels(lowest)):
-        return Optimisation(f"It fails at opt={level}; no lower level could be judged.", level)
-    since = f"It fails from opt={level} up." if level in runtime.levels else f"It fails only at opt={level}."
+        return Optimisation(f"It {words.fails} at opt={level}; no lower level could be judged.", level)
+    where = f"from opt={level} up" if level in runtime.levels else f"only at opt={level}"
+    since = f"It {words.fails} {where}."
     if runtime.disabling is None:
         return Optimisation(since, level)
     try:
@@ -63,13 +77,13 @@ def find_optimizers(prober: Prober, cell: Cell) -> Optimisation | None:
         return Optimisation(
             f"{since} Switching off every optimizer that can be named does not cure it.", level
         )
-    cure = "switching it off cures it" if len(names) == 1 else "only switching off all of them cures it"
-    return Optimisation(f"{' and '.join(names)}: {cure}. {since}", level, names)
+    cure = "switching it off" if len(names) == 1 else "only switching off all of them"
+    return Optimisation(f"{' and '.join(names)}: {cure} {words.cures}. {since}", level, names)
 
 
-def _fails_at_lowest_level(lowest: Result, own: Result, level: str) -> str:
+def _fails_at_lowest_level(lowest: Result, own: Result, level: str, words: Words) -> str:
     # A few transformers run even then, so this does not prove a fault in a kernel.
-    sentence = "It fails" if lowest.cell == own.cell else "It also fails"
+    sentence = f"It {words.fails}" if lowest.cell == own.cell else f"It also {words.fails}"
     sentence += " with optimisation off" if level == "disable" else f" at the lowest level, opt={level}"
     if lowest.outcome.state != own.outcome.state:
         sentence += f", but in another way ({lowest.status})"

@@ -1,5 +1,6 @@
 """Runs one case on the cells that a search asks about, and remembers the results."""
 
+import copy as copying
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -44,6 +45,12 @@ class Prober:
     @property
     def golden(self) -> Golden:
         return self.checker.evidence_for(self.spec, self._golden).golden
+
+    def judged_by(self, criterion: Criterion) -> "Prober":
+        """Return a prober with another criterion, which shares this one's results."""
+        other = copying.copy(self)
+        other.criterion = criterion
+        return other
 
     def results(self, cells: Sequence[Cell]) -> list[Result]:
         """Return each cell's result, running those not yet seen. Raises OutOfTime if it is too late to."""

@@ -1,6 +1,7 @@
 """Searches one model's main graph for the fewest nodes that show a fault."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,8 @@ from onnx_matrix.values import Values
 # A submodel is taken to hang after this many times its time on the good cell.
 _HANG_FACTOR = 50
 _MIN_HANG_SECONDS = 3.0
+# A submodel is a real gain if it has at most this share of the nodes of the best before it.
+_REAL_GAIN = 0.9
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Sides:
     """The bad cell, if it can run a submodel at the same time as the good one."""
     must_be_valid: bool
     """Some runtimes take models that ONNX's checker refuses; submodels of those cannot be held to it."""
+    patience: float = math.inf
+    """A search ends after this many probes in a row that gain little."""
     test_number: int | None = None
     """Which of the criterion's tests the user's model failed."""
     probes: int = 0
@@ -95,6 +100,7 @@ class Reducer:
         )
         self._best: tuple[Submodel, ShapeMode] | None = None
         self._minimal = False
+        self._last_gain = sides.probes
 
     @property
     def best(self) -> Submodel:
@@ -122,6 +128,8 @@ class Reducer:
 
         def fails(nodes: frozenset[int]) -> bool:
             self._sides.prober.budget.check()
+            if self._sides.probes - self._last_gain >= self._sides.patience:
+                raise OutOfTime
             return self._fails(nodes, self._test)
 
         with contextlib.suppress(OutOfTime):
@@ -199,6 +207,8 @@ class Reducer:
         for shape_mode in shape_modes:
             submodel = self.runner.submodel(nodes, self._ends(nodes), shape_mode, self._sides.beside)
             if submodel and self._shows_fault(submodel, test):
+                if self._best is None or len(nodes) <= _REAL_GAIN * len(self._best[0].nodes):
+                    self._last_gain = self._sides.probes
                 if self._best is None or len(nodes) <= len(self._best[0].nodes):
                     self._best = submodel, shape_mode
                 return True

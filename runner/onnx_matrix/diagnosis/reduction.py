@@ -2,6 +2,7 @@
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis import region_starts
+from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced, Reducer, Sides, earlier_runs_to_try, failing_data_set
 from onnx_matrix.diagnosis.submodels import SubmodelRunner
@@ -40,9 +41,14 @@ def reduce(prober: Prober, bad: Cell, good: Cell | None, cured: Cell | None) -> 
             break
     else:
         return None
+    return finish(reducer, prober.budget)
+
+
+def finish(reducer: Reducer, budget: Budget) -> Reduced:
+    """Return what a search found, after going on inside any body or function that is left."""
     model = reducer.best.model
     if model.functions or any(list(bodies_of(node)) for node in model.graph.node):
         from onnx_matrix.diagnosis.inside.descent import reduce_inside  # few reductions end at a wrapper
 
-        return reduce_inside(reducer, prober.budget)
+        return reduce_inside(reducer, budget)
     return reducer.reduced()

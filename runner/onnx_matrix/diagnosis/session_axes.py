@@ -31,8 +31,7 @@ def find_cures(prober: Prober, cell: Cell, is_flaky: bool = False) -> tuple[str,
             prober.budget.check()
             (result,) = prober.run_again([changed])
         if result.status == "pass":
-            title = workarounds.with_stamp(f"Use {option}", prober, changed)
-            cures.append(Workaround(title, option_code(key, value)))
+            cures.append(workarounds.offer(f"Use {option}", option_code(key, value), prober, changed))
             sentences.append(f"{option} cures it, in {confirmations + 1} runs.")
         elif prober.answer(result) == "bad":
             failing.append(option)

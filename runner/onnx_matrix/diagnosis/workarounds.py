@@ -17,7 +17,7 @@ def proven(prober: Prober, cell: Cell, explanation: Explanation) -> tuple[Workar
     # The end of an earlier window is a fix too, but no upgrade from this release.
     if explanation.bisection and (window := explanation.bisection.window_of(cell.version)):
         offers.append(_change_release(prober, cell, window))
-    return tuple(offer for offer in offers if offer)
+    return tuple(filter(None, offers))
 
 
 def _switch_off(prober: Prober, cell: Cell, culprits: tuple[str, ...]) -> Workaround | None:
@@ -31,8 +31,7 @@ def _switch_off(prober: Prober, cell: Cell, culprits: tuple[str, ...]) -> Workar
         prober.result(as_pasted)
     if not _has_passed(prober, as_pasted):
         return None
-    title = with_stamp(f"Switch off {' and '.join(culprits)}", prober, cured)
-    return Workaround(title, runtime.disabling(disabled_in(cured)))
+    return offer(f"Switch off {' and '.join(culprits)}", runtime.disabling(disabled_in(cured)), prober, cured)
 
 
 def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
@@ -40,7 +39,7 @@ def _lower_the_level(prober: Prober, cell: Cell) -> Workaround | None:
     for lower in reversed(lower_levels(cell)):
         level = lower.option("opt")
         if level and runtime.level_code and _has_passed(prober, lower):
-            return Workaround(with_stamp(f"Use opt={level}", prober, lower), runtime.level_code(level))
+            return offer(f"Use opt={level}", runtime.level_code(level), prober, lower)
     return None
 
 
@@ -51,16 +50,15 @@ def _change_release(prober: Prober, cell: Cell, window: Window) -> Workaround | 
     verb = "Upgrade" if window.first_fixed else "Go back"
     if cell.build or cell.at(version).build:
         verb = "Switch"  # a build is searched as the newest release, whatever it was built from
-    title = with_stamp(f"{verb} to {version}", prober, cell.at(version))
-    return Workaround(title, runtimes.install_line(cell.at(version)))
+    return offer(f"{verb} to {version}", runtimes.install_line(cell.at(version)), prober, cell.at(version))
 
 
-def with_stamp(title: str, prober: Prober, cell: Cell) -> str:
-    """Add to a workaround's title the stamp that the model needs on this cell, if it is not its own."""
+def offer(title: str, code: str, prober: Prober, cell: Cell) -> Workaround:
+    """Return the workaround that `cell` proves. Its title names any other stamp that is needed there."""
     if prober.copy and cell in prober.refusals:
-        return f"{title}, and set the model's ir_version to {prober.copy.ir_version}"
-    return title
+        title += f", and set the model's ir_version to {prober.copy.ir_version}"
+    return Workaround(title, code, str(cell))
 
 
 def _has_passed(prober: Prober, cell: Cell) -> bool:
-    return cell in prober.seen and prober.seen[cell].status == "pass"
+    return cell in prober.seen and prober.seen[cell].status == "pass" and prober.ask(cell) == "good"

@@ -167,6 +167,15 @@ class Qualification:
     keys_to_add: tuple[str, ...] = ("qualify", "waive")
     """The keys above a waiver that it does not have yet."""
 
+    def losses(self) -> list[Timed]:
+        """Return each case's measures that are worse and not waived, on the first cell that shows each."""
+        firsts: dict[tuple[str, str], Timed] = {}
+        for candidate in self.candidates:
+            for row in candidate.speed:
+                if row.change == "worse" and not row.waived:
+                    firsts.setdefault((row.case, row.measure), row)
+        return list(firsts.values())
+
     def distinct(self, kind: Kind) -> list[list[Change]]:
         """Group the changes that are likely to share a cause: one case or operator, runtime and status."""
         groups: dict[tuple[str, str, Status], list[Change]] = {}

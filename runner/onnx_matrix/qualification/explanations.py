@@ -13,13 +13,14 @@ from onnx_matrix.evidence.recorded import folder_name
 from onnx_matrix.judging import FAILING
 from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.qualification.baseline import as_golden
-from onnx_matrix.qualification.candidates import Qualification
+from onnx_matrix.qualification.candidates import Change, Qualification, Timed
 
 
 def explain_regressions(qualification: Qualification, run: Run, checker: Checker) -> tuple[Explanation, ...]:
     """Explain each distinct regression, on the oldest candidate and the first platform that shows it."""
     results = {(result.case, str(result.cell)): result for result in (*run.results, *run.golden_cells)}
-    changes = [group[0] for group in qualification.distinct("regressed")]
+    changes: list[Change | Timed] = [group[0] for group in qualification.distinct("regressed")]
+    changes += qualification.losses()
     explanations = []
     taken_names = set()
     for number, change in enumerate(changes, 1):
@@ -32,8 +33,25 @@ def explain_regressions(qualification: Qualification, run: Run, checker: Checker
         spec = run.subject(change.case)
         before = results[change.case, change.baseline]
         after = results[change.case, change.cell]
-        explanations.append(_explain_regression(spec, before, after, run.plan.cells, checker, folder))
+        if isinstance(change, Timed):
+            explanations.append(_explain_loss(spec, before, after, change, checker, folder))
+        else:
+            explanations.append(_explain_regression(spec, before, after, run.plan.cells, checker, folder))
     return tuple(explanations)
+
+
+def _explain_loss(
+    spec: CaseSpec, before: Result, after: Result, row: Timed, checker: Checker, folder: Path
+) -> Explanation:
+    from onnx_matrix.diagnosis.speed.explain import explain as explain_speed
+
+    if before.status in FAILING:
+        # A qualification times a baseline whose values are wrong. Here they become the golden.
+        golden = GoldenChoice("cell", before.cell, insist=True)
+        spec = replace(spec, golden=golden)
+        (after,) = checker.check([spec], [after.cell])
+    limits = {row.measure: row.limit}
+    return explain_speed(checker, spec, after, limits=limits, good=before.cell, folder=folder)
 
 
 def _explain_regression(

@@ -108,6 +108,30 @@ class Timeline:
     tracks: tuple[Track, ...]
 
 
+class Point(NamedTuple):
+    """One release in a plot. It has no ratio where it has no interval."""
+
+    label: str
+    words: str = "not measured"
+    ratio: float = 1.0
+    interval: tuple[float, float] | None = None
+    tone: Tone = "quiet"
+
+
+class Plot(NamedTuple):
+    """One measure over releases, as ratios to a baseline."""
+
+    title: str
+    limit: float
+    points: tuple[Point, ...]
+
+
+class Plots(NamedTuple):
+    """Pictures that stand side by side. A table beside them must hold their numbers."""
+
+    plots: tuple[Plot, ...]
+
+
 @dataclass(frozen=True)
 class Failure:
     """Results that went wrong in one way."""
@@ -134,7 +158,7 @@ class Failures:
 ScreenBlock = Text | Code | Table | Graph | Facts | Statuses | Step | Grid
 Summary = list[list[ScreenBlock]]
 """What fits on about one screen, as paragraphs. Empty ones are left out."""
-Block = Text | Code | Link | Table | Graph | Grid | ErrorMaps | Timeline | Failures
+Block = Text | Code | Link | Table | Graph | Grid | ErrorMaps | Timeline | Plots | Failures
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class BugFacts:
     """A sentence on whether the newest release has the fault."""
     others: str
     """A sentence on where the model gives the right answer."""
+    is_quantised: bool = False
+    """Set only for a report on performance."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,10 @@ class Runtime:
     """Set where the releases are spread over several packages: all of them."""
     stamp_refusal: str = ""
     """A pattern for its refusal of an `ir_version`. The group `newest` is the highest that it takes."""
+    performance_issue: Callable[[BugFacts], list[tuple[str, str]]] | None = None
+    """As `issue`, where the project has another template for performance."""
+    compiles_in_first_run: bool = False
+    """As its adapter's `COMPILES_IN_FIRST_RUN`, for the load time that a bundle's script takes."""
 
     @property
     def has_threads(self) -> bool:

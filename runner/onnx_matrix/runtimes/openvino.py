@@ -73,6 +73,24 @@ def _issue(facts: BugFacts) -> list[tuple[str, str]]:
     ]
 
 
+def _performance_issue(facts: BugFacts) -> list[tuple[str, str]]:
+    ran = facts.ran
+    precision = ran.get("precision", "not recorded")
+    return [
+        ("OpenVINO Version", ran.get("version", facts.cell.version)),
+        ("Operating System", ran.get("system", "")),
+        ("Device used for inference", "CPU"),
+        ("OpenVINO installation", "Build from source" if facts.cell.build else "PyPi"),
+        ("Programming Language", "Python"),
+        ("Hardware Architecture", "ARM (64 bits)" if facts.cell.real_arch == "arm64" else "x86 (64 bits)"),
+        ("Model used", "The attached model.onnx"),
+        ("Model quantization", "Yes" if facts.is_quantised else "No"),
+        ("Target Platform", f"{ran.get('cpu', facts.cell.real_arch)}; inference precision {precision}"),
+        ("Performance issue description", f"{facts.description}\n\n{facts.latest} {facts.others}"),
+        ("Step-by-step reproduction", facts.steps),
+    ]
+
+
 RUNTIME = Runtime(
     name="openvino",
     title="OpenVINO",
@@ -84,6 +102,7 @@ RUNTIME = Runtime(
     script=_script,
     option_code=_option_code,
     issue=_issue,
+    performance_issue=_performance_issue,
     options=(
         Option(
             "precision",

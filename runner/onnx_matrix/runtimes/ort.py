@@ -205,6 +205,18 @@ def _issue(facts: BugFacts) -> list[tuple[str, str]]:
     ]
 
 
+def _performance_issue(facts: BugFacts) -> list[tuple[str, str]]:
+    description, steps, *system = _issue(facts)
+    return [
+        description,
+        steps,
+        ("Urgency", "Not stated"),
+        *system,
+        ("Model File", "The attached model.onnx"),
+        ("Is this a quantized model?", "Yes" if facts.is_quantised else "No"),
+    ]
+
+
 RUNTIME = Runtime(
     name="ort",
     title="ONNX Runtime",
@@ -216,6 +228,7 @@ RUNTIME = Runtime(
     tag=lambda version: f"v{version}",
     script=_script,
     issue=_issue,
+    performance_issue=_performance_issue,
     stamp_refusal=r"Unsupported model IR version: \d+, max supported IR version: (?P<newest>\d+)",
     options=(
         Option(

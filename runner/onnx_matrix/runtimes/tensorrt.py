@@ -123,6 +123,7 @@ RUNTIME = Runtime(
     tag=lambda version: "release/" + ".".join(version.split(".")[:2]),
     script=script,
     issue=_issue,
+    compiles_in_first_run=True,
     devices=("cuda",),
     options=(
         Option("opt", "The builder's optimisation level.", choices=LEVELS, default="3"),

@@ -119,5 +119,6 @@ RUNTIME = Runtime(
     script=_script,
     option_code=_option_code,
     issue=_issue,
+    compiles_in_first_run=True,
     devices=("cpu", "cuda"),
 )

@@ -61,7 +61,7 @@ def own_seconds(elapsed: float, waited: float, worked: float) -> float:
 def peak_memory() -> int | None:
     """Return the most bytes that this process has had resident, or None if the system does not tell."""
     if sys.platform == "win32":
-        counters = _MemoryCounters()
+        counters = MemoryCounters()
         this_process = ctypes.c_void_p(-1)
         ask = ctypes.windll.kernel32.K32GetProcessMemoryInfo
         if not ask(this_process, ctypes.byref(counters), ctypes.sizeof(counters)):
@@ -79,7 +79,7 @@ def peak_memory() -> int | None:
     return None
 
 
-class _MemoryCounters(ctypes.Structure):
+class MemoryCounters(ctypes.Structure):
     """PROCESS_MEMORY_COUNTERS of psapi.h."""
 
     _fields_ = (

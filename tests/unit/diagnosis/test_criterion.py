@@ -22,6 +22,9 @@ class Slow:
     def answer(self, result, seen):
         return "bad" if result.outcome.seconds > 1 else "good"
 
+    def kind(self, result):
+        return ()
+
     def submodel_tests(self, spec, fault, upstream, blobs):
         return [self]
 

@@ -16,6 +16,7 @@ from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_pr
 @click.option(
     "--budget", type=float, metavar="SECONDS", help="Stop searching after this long.  [default: 900]"
 )
+@flags.speed_search
 @flags.common
 @report_flags
 def explain(
@@ -24,6 +25,8 @@ def explain(
     good: str | None,
     steps: str | None,
     budget: float | None,
+    speed: bool,
+    measure: tuple[str, ...],
     json_wanted: bool,
     reports: ReportPaths,
     **rest: Any,
@@ -32,6 +35,8 @@ def explain(
 
     Gives a checked workaround, and writes a bundle with the smallest failing model and a bug report. With
     --golden MODEL, finds where two model files differ. A case of a matrix is named with --case.
+
+    With --speed, traces what makes the cell worse than --good, or than an older release.
     """
     from onnx_matrix.api.explain import explain_with_run
     from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS
@@ -39,7 +44,9 @@ def explain(
 
     chosen = STEPS if steps is None else steps.lower().replace(",", " ").split()
     seconds = DEFAULT_BUDGET if budget is None else budget
-    explanation, run = explain_with_run(targets, on, flags.options(rest), good, chosen, seconds)
+    explanation, run = explain_with_run(
+        targets, on, flags.options(rest), good, chosen, seconds, speed, measure
+    )
     write_and_print(
         lambda: answer.document(explanation, run),
         lambda: answer.as_json(explanation),

@@ -60,9 +60,9 @@ def _self_contained(case: Case) -> Case:
     return replace(case, model=models.write(model))
 
 
-def write_requirements(result: Result, folder: Path) -> None:
+def write_requirements(result: Result, folder: Path, prefix: str = "") -> None:
     replay = _replay(result)
-    storage.write_atomically(folder / replay.file_name, replay.file_text.encode())
+    storage.write_atomically(folder / f"{prefix}{replay.file_name}", replay.file_text.encode())
 
 
 def _replay(result: Result) -> Replay:
@@ -85,7 +85,7 @@ def ways_to_run(result: Result) -> list[Way]:
     if result.cell.real_os != "windows":
         return [Way("In that folder:", commands(result))]
     replay = _replay(result)
-    variables = _variables(result)
+    variables = variables_of(result)
     ways = [Way("In that folder, on Windows:", windows.commands(replay, variables), "bat")]
     if result.outcome.ran.get("via") == "wine":
         wine_commands = windows.wine_commands(replay, variables, result.outcome.ran["python"])
@@ -98,8 +98,8 @@ def commands(result: Result) -> list[str]:
     target = runtimes.target_of(result.cell)
     cpu = runtimes.resolved_options(result.cell).get("cpu")
     if target.is_like_host or target.system != "linux":
-        return _direct_commands(_replay(result), target, cpu, _variables(result))
-    return [_container_command(_replay(result), target, cpu, _variables(result))]
+        return _direct_commands(_replay(result), target, cpu, variables_of(result))
+    return [_container_command(_replay(result), target, cpu, variables_of(result))]
 
 
 def _direct_commands(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> list[str]:
@@ -121,7 +121,7 @@ def _container_command(replay: Replay, target: Target, cpu: str | None, variable
     return f'{shlex.join(words)} -v "$PWD":/bundle -w /bundle {shlex.join(inside)}'
 
 
-def _variables(result: Result) -> dict[str, str]:
+def variables_of(result: Result) -> dict[str, str]:
     """Return the variables that the cell ran under. The shell's locale and paths mean nothing elsewhere."""
     shared = {}
     for key, value in result.outcome.ran.items():
@@ -147,34 +147,34 @@ def write_and_check_script(
     repro.write(case, good or bad, folder, checker.blobs, _CONTROL)
     repro.write(case, bad, folder, checker.blobs)
     golden_files = [GOLDEN_MODEL] if is_pair else []
-    packed = _with_files(case, [repro.SCRIPT, _CONTROL, repro.DATA, *golden_files])
-    requests = [_script_request(bad, packed, [repro.SCRIPT])]
+    packed = with_files(case, [repro.SCRIPT, _CONTROL, repro.DATA, *golden_files])
+    requests = [script_request(bad, packed, [repro.SCRIPT])]
     if good:
-        requests.append(_script_request(good, packed, [_CONTROL, *golden_files]))
+        requests.append(script_request(good, packed, [_CONTROL, *golden_files]))
     try:
         on_bad, *controls = checker.run_requests(requests)
     finally:
         (folder / _CONTROL).unlink()
     fault = result.outcome.state if result.outcome.state in FAILING else "exit 1"
-    if _how_it_ended(on_bad) != fault:
-        return f"repro.py does not show the fault on {bad} ({_how_it_ended(on_bad)}). {on_bad.detail}".strip()
+    if how_it_ended(on_bad) != fault:
+        return f"repro.py does not show the fault on {bad} ({how_it_ended(on_bad)}). {on_bad.detail}".strip()
     for on_good in controls:
-        if _how_it_ended(on_good) != "exit 0":
-            doubt = f"repro.py fails on {bad}, but on {good} too ({_how_it_ended(on_good)})."
+        if how_it_ended(on_good) != "exit 0":
+            doubt = f"repro.py fails on {bad}, but on {good} too ({how_it_ended(on_good)})."
             return f"{doubt} {on_good.detail}".strip()
     return ""
 
 
-def _with_files(case: Case, names: list[str]) -> Case:
+def with_files(case: Case, names: list[str]) -> Case:
     """List files beside the model as its external data, so that they travel with it to any worker."""
     external = (*case.model.external, *names)
     digest = model_digest(Path(case.model.path), external)
     return replace(case, model=replace(case.model, external=external, digest=digest))
 
 
-def _script_request(cell: Cell, case: Case, arguments: list[str]) -> Request:
+def script_request(cell: Cell, case: Case, arguments: list[str]) -> Request:
     return Request(cell, case, fresh=True, store=False, kind="script", arguments=tuple(arguments))
 
 
-def _how_it_ended(outcome: Outcome) -> str:
+def how_it_ended(outcome: Outcome) -> str:
     return f"exit {outcome.answer['exit'][0]}" if outcome.state == "ok" else outcome.state

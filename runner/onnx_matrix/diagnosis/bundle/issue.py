@@ -24,7 +24,7 @@ _MAX_OPS_IN_FULL = 4
 _MAX_OPS_NAMED = 5
 
 
-def _fenced(text: str, language: str = "") -> str:
+def fenced(text: str, language: str = "") -> str:
     """Return a code block whose fence is longer than any run of backticks in the text."""
     text = legible(text)
     longest = max(map(len, re.findall("`+", text)), default=0)
@@ -32,11 +32,11 @@ def _fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.strip()}\n{fence}"
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join(legible(text).split())
 
 
-def _describe_window(window: Window) -> str:
+def describe_window(window: Window) -> str:
     """Return a window's bad releases, with the good ones on either side in brackets."""
     bad = span(window.first_bad, window.last_bad)
     edges = []
@@ -51,13 +51,13 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
     """Write issue.md. `result` is the reduced case's, and `reason` that of the whole model's verdict."""
     assert explanation.reduction
     symptom = _SYMPTOMS.get(result.status, "gives a wrong result")
-    headline = f"{_name_nodes((*explanation.reduction.nodes, *explanation.reduction.inner_nodes))} {symptom}"
+    headline = f"{name_nodes((*explanation.reduction.nodes, *explanation.reduction.inner_nodes))} {symptom}"
     if is_pair:
         opening = f"`model.onnx` and `{contents.GOLDEN_MODEL}` should agree, and do not:"
     else:
         opening = f"{headline}:"
-    points = "\n".join(f"- {_one_line(point)}" for point in _points(explanation, result, reason))
-    description = "\n\n".join([opening, _fenced(result.verdict.detail), points])
+    points = "\n".join(f"- {one_line(point)}" for point in _points(explanation, result, reason))
+    description = "\n\n".join([opening, fenced(result.verdict.detail), points])
     source = contents.GOLDEN_MODEL if is_pair else explanation.good
     expected = f"The outputs equal those in `{DATA_SET}{_count_data_sets(folder) - 1}`."
     others = f"The expected outputs come from {source}."
@@ -72,16 +72,20 @@ def write(explanation: Explanation, result: Result, folder: Path, is_pair: bool,
         actual=f"It {symptom}.",
         ran=result.outcome.ran,
         packages=result.outcome.packages,
-        latest=_latest(explanation, result),
+        latest=latest(explanation, result),
         others=others,
     )
     title = headline
     if explanation.optimisation and explanation.optimisation.optimizers:
         title += f" with {' and '.join(explanation.optimisation.optimizers)}"
     title += f" on {result.cell}"
-    runtime = runtimes.RUNTIMES[result.cell.runtime]
-    sections = [f"### {heading}\n\n{text.strip()}" for heading, text in runtime.issue(facts)]
-    page = "\n\n".join([f"# {_one_line(title)}", *sections])
+    write_page(title, runtimes.RUNTIMES[result.cell.runtime].issue(facts), folder)
+
+
+def write_page(title: str, template: list[tuple[str, str]], folder: Path) -> None:
+    """Write issue.md from a template's headings, each with its text."""
+    sections = [f"### {heading}\n\n{text.strip()}" for heading, text in template]
+    page = "\n\n".join([f"# {one_line(title)}", *sections])
     storage.write_atomically(folder / "issue.md", f"{legible(page)}\n".encode())
 
 
@@ -94,7 +98,7 @@ def _count_data_sets(folder: Path) -> int:
     return len(list(folder.glob(f"{DATA_SET}*")))
 
 
-def _name_nodes(nodes: tuple[Node, ...]) -> str:
+def name_nodes(nodes: tuple[Node, ...]) -> str:
     if not nodes:
         return "An input that is also an output"
     ops = [re.sub(r"\W", "_", node.op) for node in nodes]
@@ -106,8 +110,8 @@ def _name_nodes(nodes: tuple[Node, ...]) -> str:
 
 def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[str]:
     """Yield what the searches found, and what a maintainer should doubt."""
-    if window := _own_window(explanation, result):
-        yield f"Affected releases: {_describe_window(window)}. {window.broken_by}"
+    if window := own_window(explanation, result):
+        yield f"Affected releases: {describe_window(window)}. {window.broken_by}"
     if explanation.platforms:
         yield f"Platforms: {explanation.platforms.summary}"
     if explanation.optimisation:
@@ -124,14 +128,14 @@ def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[s
     yield from explanation.doubts
 
 
-def _own_window(explanation: Explanation, result: Result) -> Window | None:
+def own_window(explanation: Explanation, result: Result) -> Window | None:
     """Return the failing cell's window. Any other may be that of another fault."""
     return explanation.bisection.window_of(result.cell.version) if explanation.bisection else None
 
 
-def _latest(explanation: Explanation, result: Result) -> str:
+def latest(explanation: Explanation, result: Result) -> str:
     """Say whether the newest release still has the fault."""
-    window = _own_window(explanation, result)
+    window = own_window(explanation, result)
     if not explanation.bisection or not window:
         return "Other releases were not tried."
     newest = explanation.bisection.releases[-1].version
@@ -153,8 +157,11 @@ def _steps(result: Result, folder: Path) -> str:
         steps.append(order_of_runs(count))
     if (folder / repro.SCRIPT).exists():
         for way in contents.ways_to_run(result):
-            steps += [way.heading, _fenced("\n".join(way.commands), way.shell)]
+            steps += [way.heading, fenced("\n".join(way.commands), way.shell)]
+    return "\n\n".join([*steps, *model_text(folder)])
+
+
+def model_text(folder: Path) -> list[str]:
+    """Return the paragraphs that show the bundle's model, if it is short."""
     text = (folder / contents.TEXT).read_text(encoding="utf-8")
-    if len(text) < _MAX_TEXT:
-        steps += ["The model:", _fenced(text)]
-    return "\n\n".join(steps)
+    return ["The model:", fenced(text)] if len(text) < _MAX_TEXT else []

@@ -148,7 +148,7 @@ def _is_plain(value: Value) -> bool:
 
 def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT) -> None:
     """Write the script for this cell, and its data, into the folder that holds the case's model."""
-    data = _ScriptData(case, blobs)
+    data = ScriptData(case, blobs)
     names = {port.name for port in case.model.outputs}
     inputs = []
     expected = []
@@ -170,9 +170,7 @@ def write(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str = SCRIPT
         tolerances=pprint.pformat(data.tolerances, sort_dicts=False),
     )
     storage.write_atomically(folder / name, text.encode())
-    packed = io.BytesIO()
-    np.savez(packed, **data.arrays)
-    storage.write_atomically(folder / DATA, packed.getvalue())
+    data.write(folder)
 
 
 def _feeds(case: Case) -> list[dict[str, str]]:
@@ -185,7 +183,7 @@ def _feeds(case: Case) -> list[dict[str, str]]:
     return feeds
 
 
-class _ScriptData:
+class ScriptData:
     """Gathers the arrays of data.npz, and the tolerance of each expected one."""
 
     def __init__(self, case: Case, blobs: Blobs) -> None:
@@ -213,6 +211,11 @@ class _ScriptData:
         elif output is not None and is_float(value.dtype):
             self.tolerances[key] = self._case.tolerance or self._default_rule(key, value, output)
         return key
+
+    def write(self, folder: Path) -> None:
+        packed = io.BytesIO()
+        np.savez(packed, **self.arrays)
+        storage.write_atomically(folder / DATA, packed.getvalue())
 
     def _default_rule(self, key: str, value: Value, output: str) -> tuple[float | str, float]:
         """Return |got - golden| <= limit * (|golden| + scale) as numpy's atol and rtol."""

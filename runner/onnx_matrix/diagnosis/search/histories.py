@@ -84,11 +84,16 @@ def look_between(probe: Probe, kind: Callable[[int], Hashable], known: Mapping[i
 
     while change := _unsearched_change(answers, kind):
         ask(sum(change) // 2)
-        for edges in windows(answers):
-            if edges.last_good is not None:
-                close_in(ask, edges.last_good, edges.first_bad)
-            if edges.first_fixed is not None:
-                close_in(ask, edges.first_fixed, edges.last_bad)
+        close_edges(ask, answers)
+
+
+def close_edges(probe: Probe, known: Mapping[int, Answer]) -> None:
+    """Close in on each edge of each window that the known answers show."""
+    for edges in windows(known):
+        if edges.last_good is not None:
+            close_in(probe, edges.last_good, edges.first_bad)
+        if edges.first_fixed is not None:
+            close_in(probe, edges.first_fixed, edges.last_bad)
 
 
 def _unsearched_change(

@@ -6,9 +6,8 @@ from itertools import groupby
 import msgspec
 
 from onnx_matrix.collector import Run
-from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Restamping, Window
-from onnx_matrix.judging.judge import unchecked_note
-from onnx_matrix.reports.answers import common
+from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Window
+from onnx_matrix.reports.answers import common, searches
 from onnx_matrix.reports.document import (
     TONE_OF_EXIT_CODE,
     Block,
@@ -16,7 +15,6 @@ from onnx_matrix.reports.document import (
     Decision,
     Document,
     Facts,
-    Link,
     ScreenBlock,
     Section,
     Statuses,
@@ -35,7 +33,6 @@ from onnx_matrix.versions import span
 _TONES: dict[Answer | None, Tone] = {"good": "good", "bad": "known", "skipped": "unknown", None: "quiet"}
 _MAX_VERSIONS = 40
 _MAX_IN_HEADLINE = 3
-_NO_EDGE = "none in this range"
 
 
 def as_json(bisection: Bisection) -> Json:
@@ -44,6 +41,10 @@ def as_json(bisection: Bisection) -> Json:
 
 
 def document(bisection: Bisection, run: Run) -> Document:
+    if bisection.baseline:
+        from onnx_matrix.reports.answers import speed_history
+
+        return speed_history.document(bisection, run)
     lines = (_scope(bisection), *_gaps(bisection), *bisection.notes)
     blocks = release_blocks(bisection)
     if command := _next_command(bisection):
@@ -88,7 +89,9 @@ def in_brief(bisection: Bisection) -> str:
     for window in bisection.windows:
         verb = "fails" if window.first_bad == window.last_bad else "fail"
         start = f"last good {window.last_good}" if window.last_good else "no older one is known to pass"
-        sentences.append(f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {_fix(window)}.")
+        sentences.append(
+            f"{span(window.first_bad, window.last_bad)} {verb}; {start}, {searches.fix(window)}."
+        )
         if window.skipped:
             sentences.append(f"{counted(len(window.skipped), 'release')} beside them could not be judged.")
         if window.not_run:
@@ -108,7 +111,7 @@ def release_blocks(bisection: Bisection) -> list[Block]:
     if bisection.windows:
         blocks.append(_window_table(bisection))
     for window in bisection.windows:
-        blocks += _upstream_links(window)
+        blocks += searches.links(window)
     releases = bisection.releases
     blocks.append(Text(f"Run: {fold_names([release.version for release in releases if release.ran], 60)}."))
     if inferred := [release.version for release in releases if release.answer and not release.ran]:
@@ -116,15 +119,6 @@ def release_blocks(bisection: Bisection) -> list[Block]:
     if unknown := [release.version for release in releases if release.answer is None]:
         blocks.append(Text(f"Neither run nor inferred: {fold_names(unknown, 12)}."))
     return blocks
-
-
-def restamping_note(restamping: Restamping) -> str:
-    """Say which releases were given a restamped copy, and why."""
-    return (
-        f"Restamped for {fold_names(restamping.versions, _MAX_VERSIONS)}: the model's ir_version of "
-        f"{restamping.original_ir_version} is refused there, so a copy with {restamping.ir_version} was run. "
-        f"The model needs no more; set its ir_version to {restamping.ir_version} to use it there."
-    )
 
 
 def _headline(bisection: Bisection) -> str:
@@ -139,11 +133,7 @@ def _headline(bisection: Bisection) -> str:
 
 
 def _span_and_fix(window: Window) -> str:
-    return f"{span(window.first_bad, window.last_bad)}, {_fix(window)}"
-
-
-def _fix(window: Window) -> str:
-    return f"fixed in {window.first_fixed}" if window.first_fixed else "no fix found"
+    return f"{span(window.first_bad, window.last_bad)}, {searches.fix(window)}"
 
 
 def _flakiness(bisection: Bisection) -> str:
@@ -184,11 +174,7 @@ def _gaps(bisection: Bisection) -> list[str]:
     sentences = [
         f"Not judged ({status}): {fold_names(names, _MAX_VERSIONS)}." for status, names in versions.items()
     ]
-    if bisection.restamped:
-        sentences.append(restamping_note(bisection.restamped))
-    if bisection.not_compared:
-        sentences.append(unchecked_note(bisection.not_compared))
-    return sentences
+    return [*sentences, *searches.adjustments(bisection)]
 
 
 def _example_of_unjudged(bisection: Bisection) -> str:
@@ -242,49 +228,18 @@ def _how_known(stretch: list[Release]) -> str:
 def _window(window: Window, bisection: Bisection) -> list[ScreenBlock]:
     varies = len(window.stretches) > 1
     title = "Bad window, in which the kind of failure changes" if varies else "Bad window"
-    blocks: list[ScreenBlock] = [Text(title, "heading"), Facts(_edges(window, bisection))]
+    blocks: list[ScreenBlock] = [Text(title, "heading"), Facts(searches.edges(window, bisection))]
     for stretch in window.stretches:
         where = f" on {span(stretch.first, stretch.last, '..')}" if varies else ""
         blocks.append(Text(f"{stretch.status}{where}: {shorten(stretch.detail, 300)}", "point"))
-    blocks += [Code(f"{link.label}: {link.url}") for link in _upstream_links(window)]
+    blocks += [Code(f"{link.label}: {link.url}") for link in searches.links(window)]
     return blocks
 
 
 def _window_table(bisection: Bisection) -> Table:
     rows = []
     for window in bisection.windows:
-        edges = _edges(window, bisection)
+        edges = searches.edges(window, bisection)
         how = ", ".join(f"{each.status} in {span(each.first, each.last)}" for each in window.stretches)
         rows.append((*edges.values(), how))
     return Table((*map(str.capitalize, edges), "How it fails"), tuple(rows))
-
-
-def _edges(window: Window, bisection: Bisection) -> dict[str, str]:
-    versions = [release.version for release in bisection.releases]
-    older = versions[: versions.index(window.first_bad)]
-    newer = versions[versions.index(window.last_bad) :]
-    return {
-        "last good": window.last_good or _NO_EDGE,
-        "first bad": _edge(window.first_bad, older, window),
-        "last bad": _edge(window.last_bad, newer, window),
-        "first fixed": window.first_fixed or _NO_EDGE,
-    }
-
-
-def _edge(version: str, side: list[str], window: Window) -> str:
-    """Name an edge, and the releases on that side of it among which the true one may be."""
-    unknown = [other for other in side if other in window.skipped or other in window.not_run]
-    if not unknown:
-        return version
-    others = unknown[0] if len(unknown) == 1 else f"one of {unknown[0]}..{unknown[-1]}"
-    not_run = sum(other in window.not_run for other in unknown)
-    if not not_run:
-        return f"{version}, or {others}, which could not be judged"
-    if not_run == len(unknown):
-        return f"{version}, or {others}, which the search did not run"
-    return f"{version}, or {others}: {len(unknown) - not_run} could not be judged, {not_run} not run"
-
-
-def _upstream_links(window: Window) -> list[Link]:
-    links = {"broke": window.broken_by, "fixed": window.fixed_by}
-    return [Link(what, url) for what, url in links.items() if url]

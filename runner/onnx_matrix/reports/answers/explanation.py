@@ -1,13 +1,15 @@
 """The answer of `explain`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
 from onnx_matrix.collector import Run
 from onnx_matrix.diagnosis import findings
-from onnx_matrix.diagnosis.findings import Explanation, Reduction
-from onnx_matrix.reports.answers import bisection, common
+from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction, Workaround
+from onnx_matrix.execution.speed.phrases import ratio_words, times
+from onnx_matrix.reports.answers import bisection, common, ratios, searches
 from onnx_matrix.reports.document import (
     TONE_OF_EXIT_CODE,
     Block,
@@ -54,7 +56,7 @@ def document(explanation: Explanation, run: Run) -> Document:
     detail = brief(explanation.detail)
     if explanation.exit_code == 0:
         detail = f"{_NO_FAULT} {detail}".strip()
-    return common.make_document(
+    answer = common.make_document(
         "explain",
         ResultView(run),
         summary(explanation),
@@ -62,6 +64,7 @@ def document(explanation: Explanation, run: Run) -> Document:
         sections=sections(explanation),
         failure_groups=distinct_failures(run.results),
     )
+    return replace(answer, checks=ratios.checks_of(explanation.case, explanation.cell, explanation.speed))
 
 
 def summary(explanation: Explanation) -> Summary:
@@ -70,6 +73,8 @@ def summary(explanation: Explanation) -> Summary:
     opening: list[ScreenBlock] = [Text(_headline(explanation, status), tone=tone)]
     if explanation.detail:
         opening.append(Text(brief(explanation.detail), "detail"))
+    if explanation.speed:
+        return [opening, [ratios.table_of(explanation.speed)], _steps(explanation)]
     if explanation.repeats:
         return [opening, [Step("Repeats", Text(explanation.repeats)), *_steps(explanation)]]
     return [[*opening, *_steps(explanation)]]
@@ -78,19 +83,38 @@ def summary(explanation: Explanation) -> Summary:
 def sections(explanation: Explanation) -> list[Section]:
     """For a report file, give what each step found."""
     parts = []
+    if explanation.speed:
+        parts.append(Section(f"Against {explanation.good}", (ratios.table_of(explanation.speed),), "speed"))
     if causes := _causes(explanation):
         parts.append(Section("Cause", (Table(("Step", "Finding"), causes),)))
     if explanation.bisection:
-        parts.append(Section("Releases", tuple(bisection.release_blocks(explanation.bisection))))
+        parts.append(Section("Releases", tuple(_release_blocks(explanation.bisection))))
     if explanation.reduction:
         nodes = _nodes(explanation.reduction, explanation.good)
-        parts.append(Section("The smallest failing model", tuple(_unfold(nodes))))
+        title = "The smallest model that shows it" if explanation.measure else "The smallest failing model"
+        parts.append(Section(title, tuple(_unfold(nodes))))
     advice: list[Block] = []
     for step in _advice(explanation):
         advice += _unfold(step)
     if advice:
         parts.append(Section(_WHAT_TO_DO, tuple(advice)))
     return parts
+
+
+def _release_blocks(releases: Bisection) -> list[Block]:
+    if not releases.baseline:
+        return bisection.release_blocks(releases)
+    from onnx_matrix.reports.answers import speed_history
+
+    return speed_history.release_blocks(releases)
+
+
+def _releases_in_brief(releases: Bisection) -> str:
+    if not releases.baseline:
+        return bisection.in_brief(releases)
+    from onnx_matrix.reports.answers import speed_history
+
+    return speed_history.in_brief(releases)
 
 
 def _headline(explanation: Explanation, status: str) -> str:
@@ -103,13 +127,15 @@ def _steps(explanation: Explanation) -> list[ScreenBlock]:
         blocks.append(Text(_NO_FAULT))
     if releases := explanation.bisection:
         links = tuple(Code(window.broken_by) for window in releases.windows if window.broken_by)
-        blocks.append(Step("Releases", Text(bisection.in_brief(releases)), links))
+        blocks.append(Step("Releases", Text(_releases_in_brief(releases)), links))
     if explanation.platforms:
         blocks.append(Step("Platforms", Text(explanation.platforms.summary)))
     if explanation.optimisation:
         blocks.append(Step("Optimizer", Text(explanation.optimisation.summary)))
     if explanation.session:
         blocks.append(Step("Session", Text(explanation.session)))
+    if explanation.account:
+        blocks.append(Step("Operators", Text(explanation.account.summary)))
     if explanation.reduction:
         blocks.append(_nodes(explanation.reduction, explanation.good))
     blocks += _advice(explanation)
@@ -122,6 +148,8 @@ def _causes(explanation: Explanation) -> tuple[tuple[str, str], ...]:
     rows = []
     if explanation.optimisation:
         rows.append(("Optimizer", explanation.optimisation.summary))
+    if explanation.account:
+        rows.append(("Operators", explanation.account.summary))
     if explanation.session:
         rows.append(("Session", explanation.session))
     if explanation.platforms:
@@ -134,7 +162,7 @@ def _causes(explanation: Explanation) -> tuple[tuple[str, str], ...]:
 
 def _notes(explanation: Explanation) -> tuple[str, ...]:
     of_releases = explanation.bisection.notes if explanation.bisection else ()
-    restamped = (bisection.restamping_note(explanation.restamped),) if explanation.restamped else ()
+    restamped = (searches.restamping_note(explanation.restamped),) if explanation.restamped else ()
     return (*restamped, *of_releases, *explanation.notes)
 
 
@@ -154,6 +182,8 @@ def _nodes(reduction: Reduction, good: str) -> Step:
     if reduction.golden_nodes:
         blocks += [Text("In the golden:"), _graph(reduction.golden_nodes, reduction)]
         blocks += _places(reduction.golden_nodes, "In")
+    if ratio := reduction.speed:
+        blocks.append(Text(f"Its {ratio.measure} is {ratio_words(ratio)}."))
     if reduction.hidden_by_exposing:
         blocks.append(Text("Exposing the intermediate tensors as outputs hides the fault."))
     return Step("Nodes", Text(f"{sentence}:"), tuple(blocks))
@@ -212,7 +242,11 @@ def _advice(explanation: Explanation) -> list[Step]:
     for workaround in explanation.workarounds:
         label = "" if steps else _WHAT_TO_DO
         steps.append(
-            Step(label, Text(f"{workaround.title} (passed on your model):"), (Code(workaround.code),))
+            Step(
+                label,
+                Text(f"{workaround.title} ({_proof(workaround, explanation)}):"),
+                (Code(workaround.code),),
+            )
         )
     if explanation.bundle:
         steps.append(
@@ -221,11 +255,24 @@ def _advice(explanation: Explanation) -> list[Step]:
     return steps
 
 
+def _proof(workaround: Workaround, explanation: Explanation) -> str:
+    """Say that a workaround passed. For speed, give its ratio, and any measure that it does not clear."""
+    clauses = ["passed on your model"]
+    for ratio in workaround.speed:
+        if ratio.measure == explanation.measure:
+            clauses.insert(1, f"{ratio.measure} {times(ratio.ratio)}")
+        elif ratio.change in ("worse", "unsettled"):
+            clauses.append(f"but {ratio.measure} is {ratio.change} at {times(ratio.ratio)}")
+    return ", ".join(clauses)
+
+
 def _about_the_bundle(explanation: Explanation) -> str:
     is_pair = explanation.reduction is not None and bool(explanation.reduction.golden_nodes)
     sentences = []
     good = "the golden model" if is_pair else explanation.good
-    if explanation.reproduces and good:
+    if explanation.reproduces and explanation.measure:
+        sentences.append("Its repro.py prints the ratio, and each side of it was run on its cell.")
+    elif explanation.reproduces and good:
         sentences.append(f"Its repro.py was run: it fails on {explanation.cell} and passes on {good}.")
     elif explanation.reproduces:
         sentences.append(f"Its repro.py was run: it fails on {explanation.cell}.")

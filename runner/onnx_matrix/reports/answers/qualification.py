@@ -167,6 +167,10 @@ def _next_command(qualification: Qualification, run: Run) -> str:
         if change.before == "pass" or (is_bare and change.before in ("mismatch", "inconclusive")):
             return spec.command("explain", "--on", change.cell, "--good", change.baseline)
         return spec.command("explain", "--on", change.cell)
+    if (losses := qualification.losses()) and not qualification.explanations:
+        row = losses[0]
+        words = ("--on", row.cell, "--good", row.baseline, "--speed", "--measure", row.measure)
+        return run.subject(row.case).command("explain", *words)
     if any(result.status == "unavailable" and not result.excused for result in run.results):
         return common.DOCTOR
     return ""
@@ -190,5 +194,6 @@ def _sections(qualification: Qualification, run: Run, speed: _SpeedParts) -> lis
         blocks: list[Block] = [Text(brief(each.detail))]
         for section in explanation.sections(each):
             blocks += section.blocks
-        sections.append(Section(f"Why {each.case} fails on {each.cell}", tuple(blocks)))
+        verb = "is worse" if each.speed else "fails"
+        sections.append(Section(f"Why {each.case} {verb} on {each.cell}", tuple(blocks)))
     return [section for section in sections if section.blocks]

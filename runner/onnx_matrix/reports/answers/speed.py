@@ -1,45 +1,34 @@
-"""The words for latency, load time and peak memory."""
+"""What the answer of `qualify` says of latency, load time and peak memory."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from onnx_matrix.qualification import Candidate, Qualification, Timed
-from onnx_matrix.reports.document import Check, ScreenBlock, Section, Summary, Table, Text, Tone
+from onnx_matrix.reports.answers import ratios
+from onnx_matrix.reports.document import (
+    Block,
+    Check,
+    Plot,
+    Plots,
+    ScreenBlock,
+    Section,
+    Summary,
+    Table,
+    Text,
+    Tone,
+)
 from onnx_matrix.reports.result_view import urgency
 from onnx_matrix.reports.text import clean, counted, distinct, fold_names, shorten
-from onnx_matrix.tolerance import SpeedMeasure
 
-if TYPE_CHECKING:
-    from onnx_matrix.execution.speed import Ratio
-
-_TONES: dict[str, Tone] = {"worse": "bad", "unsettled": "unknown", "better": "good", "same": "quiet"}
-_SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"))
-_BYTES = ((1e9, "GB"), (1e6, "MB"))
 _MAX_ON_SCREEN = 24
 _MAX_IN_BANNER = 6
 _MAX_ROWS = 1000
-_SLIGHT = "same (slight)"
-_NO_GAIN = "no gain"
+_MAX_PLOTTED = 8
 _NOTES = {
-    _SLIGHT: "Slight: the difference is too small to matter, whatever its ratio.",
-    _NO_GAIN: "No gain: the figure is better, but the outputs are wrong or in doubt.",
+    ratios.SLIGHT: ratios.ABOUT_SLIGHT,
+    ratios.NO_GAIN: "No gain: the figure is better, but the outputs are wrong or in doubt.",
     "unsettled": "Unsettled: the limit is inside the interval, or --timeout left too few rounds. "
     "A quieter machine narrows the interval.",
 }
-
-
-def figure(measure: SpeedMeasure, amount: float) -> str:
-    """Return seconds or bytes in a unit that suits them."""
-    units = _BYTES if measure == "memory" else _SECONDS
-    size, name = next((unit for unit in units if amount >= unit[0]), units[-1])
-    number = amount / size
-    return f"{number:.0f} {name}" if number >= 10 else f"{number:.1f} {name}"
-
-
-def ratio_words(ratio: "Ratio | Timed") -> str:
-    """Return a phrase such as "1.50x (1.45 to 1.56), from 184 MB to 276 MB"."""
-    figures = f"from {figure(ratio.measure, ratio.before)} to {figure(ratio.measure, ratio.after)}"
-    return f"{_number(ratio.ratio)}x ({_interval(ratio)}), {figures}"
 
 
 def conclusion(candidates: Sequence[Candidate]) -> list[str]:
@@ -54,7 +43,9 @@ def in_banner(qualification: Qualification) -> list[str]:
     rows = [row for row in _by_urgency(_rows_of(qualification.candidates)) if row.blocks]
     lines = []
     for row in rows[:_MAX_IN_BANNER]:
-        lines.append(f"{row.change.capitalize()}: {row.measure} of {row.case} on {row.cell}, {_detail(row)}")
+        lines.append(
+            f"{row.change.capitalize()}: {row.measure} of {row.case} on {row.cell}, {ratios.detail(row)}"
+        )
     if len(rows) > _MAX_IN_BANNER:
         lines.append(f"And {counted(len(rows) - _MAX_IN_BANNER, 'more measure')} worse or unsettled.")
     return lines
@@ -75,22 +66,50 @@ def section(qualification: Qualification) -> Section:
     rows = every_row[:_MAX_ROWS]
     table = Table(
         ("Case", "On", "Measure", "Baseline", "Candidate", "Ratio", "Interval", "Limit", "Change"),
-        tuple((row.case, row.cell, *_columns(row), _word(row)) for row in rows),
+        tuple((row.case, row.cell, *ratios.columns(row), _word(row)) for row in rows),
         tuple(map(_tone, rows)),
     )
     notes = _notes(rows)
     if len(every_row) > _MAX_ROWS:
         notes.append(f"And {len(every_row) - _MAX_ROWS:,} more, which --json has.")
-    return Section("Speed and memory", (table, *map(Text, notes)), "speed")
+    plots = _plots(_rows_of(qualification.candidates))
+    return Section("Speed and memory", (*plots, table, *map(Text, notes)), "speed")
 
 
 def checks(qualification: Qualification) -> tuple[Check, ...]:
     """Give a check for each measure of each case on each cell."""
-    found = []
-    for row in _rows_of(qualification.candidates):
-        message = f"{_word(row)}: {_detail(row)}"
-        found.append(Check(f"{row.cell} speed", f"{row.case}: {row.measure}", _tone(row), message))
-    return tuple(found)
+    rows = _rows_of(qualification.candidates)
+    return tuple(ratios.check(row.case, row.cell, row, _tone(row), _word(row)) for row in rows)
+
+
+def _plots(rows: Sequence[Timed]) -> list[Block]:
+    """Plot each case on each platform that has several candidates, the most urgent first."""
+    lines: dict[tuple[str, str], list[Timed]] = {(row.case, row.baseline): [] for row in _by_urgency(rows)}
+    for row in rows:
+        lines[row.case, row.baseline].append(row)
+    several = [line for line in lines.values() if line[0].cell != line[-1].cell]
+    plots = []
+    for line in several[:_MAX_PLOTTED]:
+        for measure in distinct(row.measure for row in line):
+            plots.append(_plot([row for row in line if row.measure == measure]))
+    return [Plots(tuple(plots))] if plots else []
+
+
+def _plot(rows: Sequence[Timed]) -> Plot:
+    first = rows[0]
+    points = [ratios.baseline_point(_label(first.baseline, first.baseline))]
+    points += [ratios.point(_label(row.cell, row.baseline), row, _tone(row), _word(row)) for row in rows]
+    return Plot(
+        f"{first.measure.capitalize()} of {first.case}, against {first.baseline}", first.limit, tuple(points)
+    )
+
+
+def _label(cell: str, baseline: str) -> str:
+    """Return a cell's version, with its runtime and its qualifiers only where the baseline has others."""
+    release, *qualifiers = cell.split("/")
+    runtime = baseline.partition("@")[0]
+    own = [qualifier for qualifier in qualifiers if qualifier not in baseline.split("/")]
+    return "/".join([release.removeprefix(f"{runtime}@"), *own])
 
 
 def _on_screen(rows: Sequence[Timed]) -> list[ScreenBlock]:
@@ -99,7 +118,7 @@ def _on_screen(rows: Sequence[Timed]) -> list[ScreenBlock]:
     lines = []
     for row in shown:
         word = "WORSE" if _tone(row) == "bad" else _word(row)
-        lines.append((shorten(clean(row.case), 24), *_columns(row), word))
+        lines.append((shorten(clean(row.case), 24), *ratios.columns(row), word))
     blocks: list[ScreenBlock] = [
         Text(f"Speed and memory of {rows[0].cell}, against {rows[0].baseline}", "heading"),
         Table(("", "", "before", "after", "ratio", "interval", "limit", "change"), tuple(lines)),
@@ -122,32 +141,13 @@ def _notes(rows: Sequence[Timed]) -> list[str]:
     return [note for word, note in _NOTES.items() if word in words]
 
 
-def _columns(row: Timed) -> tuple[str, ...]:
-    figures = figure(row.measure, row.before), figure(row.measure, row.after)
-    return row.measure, *figures, f"{_number(row.ratio)}x", _interval(row), f"{row.limit:g}x"
-
-
-def _detail(row: Timed) -> str:
-    return f"{ratio_words(row)}. The limit is {row.limit:g}x."
-
-
 def _word(row: Timed) -> str:
     if row.waived:
         return f"{row.change}, waived"
     if row.is_no_gain:
-        return _NO_GAIN
-    return _SLIGHT if row.is_slight else row.change
+        return ratios.NO_GAIN
+    return ratios.change_word(row)
 
 
 def _tone(row: Timed) -> Tone:
-    return "known" if row.waived or row.is_no_gain else _TONES[row.change]
-
-
-def _interval(ratio: "Ratio | Timed") -> str:
-    return f"{_number(ratio.low)} to {_number(ratio.high)}"
-
-
-def _number(ratio: float) -> str:
-    if ratio >= 10:
-        return f"{ratio:.0f}"
-    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+    return "known" if row.waived or row.is_no_gain else ratios.TONES[row.change]

@@ -15,6 +15,7 @@ from onnx_matrix.reports.document import (
     Graph,
     Grid,
     Link,
+    Plots,
     Table,
     Text,
     Timeline,
@@ -84,7 +85,7 @@ def _block(block: Block) -> list[str]:
             return [code(_listing(block))]
         case Grid():
             return [code(text_grid.render(block.run, Screen(_GRID_WIDTH)))]
-        case ErrorMaps():  # they are pictures
+        case ErrorMaps() | Plots():  # they are pictures
             return []
         case Timeline():
             return [_table(_windows(block))]

@@ -1,8 +1,11 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
+from onnx_matrix.execution.speed.phrases import figure
 from onnx_matrix.reports.answers import qualification, speed
+from onnx_matrix.reports.document import Plots
 from onnx_matrix.reports.formats import junit, markdown, terminal
 from onnx_matrix.reports.text import Screen
 from support.releases import read_matrix
@@ -25,7 +28,7 @@ def screen(found, run):
     ],
 )
 def test_a_figure_has_a_unit_that_suits_it(measure, amount, words):
-    assert speed.figure(measure, amount) == words
+    assert figure(measure, amount) == words
 
 
 def test_the_screen_and_markdown_have_a_row_for_each_measure():
@@ -50,3 +53,14 @@ def test_the_printed_waiver_accepts_the_loss_and_is_shown(tmp_path):
     assert found.exit_code == 0
     assert "waived: memory of case on ort@2.0 (your reason)" in screen(found, run)
     assert b"<failure" not in junit.render(qualification.document(found, run))
+
+
+def test_several_candidates_are_plotted_and_a_loss_names_its_explanation(empty_cache):
+    found, run = timed(MIXED)
+    assert "--speed --measure latency" in screen(found, run)
+    assert not isinstance(speed.section(found).blocks[0], Plots)
+    (first,) = found.candidates
+    second = replace(first, speed=tuple(replace(row, cell="ort@9.0/threads=2") for row in first.speed))
+    latency, _, _ = speed.section(replace(found, candidates=(first, second))).blocks[0].plots
+    assert [round(point.ratio) for point in latency.points] == [1, 3, 3]
+    assert latency.points[-1].label == "9.0/threads=2"

@@ -14,7 +14,7 @@ from onnx_matrix import __version__, storage
 from onnx_matrix.collector.folder import RUN
 from onnx_matrix.printable import legible
 from onnx_matrix.reports.document import Document
-from onnx_matrix.reports.formats.html import data, graph, marks
+from onnx_matrix.reports.formats.html import data, graph, marks, plots
 from onnx_matrix.reports.text import counted, shorten
 
 _SCRIPTS = ("report.js", "copy.js", "charts.js", "detail.js", "grid.js", "address.js", "print.js", "start.js")
@@ -70,5 +70,6 @@ def _template() -> jinja2.Template:
         "shorten": shorten,
     }
     environment.globals |= {"mark_of": marks.mark_of, "lay_out": graph.lay_out, "BOX_HEIGHT": graph.HEIGHT}
+    environment.globals |= {"lay_out_plot": plots.lay_out, "PLOT_HEIGHT": plots.HEIGHT}
     environment.globals |= {"address_of": _address_of, **_LIMITS}
     return environment.get_template("report.html.j2")
