@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -250,22 +251,26 @@ def emulated(home: Path) -> Iterator[Row]:
 
 
 def windows(home: Path) -> Iterator[Row]:
-    """The floor's Wine is set up as ours is, and its server is started before the clock."""
-    from onnx_matrix.platforms import wine
+    """The floor's Wine is set up as ours is. Both sides start its server, since none may be left running."""
+    from onnx_matrix.platforms.wine import installations, prefixes
 
     cases = workloads.small_cases(home / "cases", 20)
     cell = Cell("ort", SIX[-1], os="windows")
     command = [*OURS, "run", "cases", "--on", cell, "--fresh"]
     run(command, home)
     environment = _environment(cell)
+    wine = installations.install(print)
+    prefix = prefixes.provide(wine, print)
+    floor = [wine.loader, environment.interpreter, "-I", "-S", HERE / "floor.py", environment.site, *cases]
 
     def bare() -> float:
-        with wine.windows_python("3.11", print) as python:
-            script = [*python.command, "-I", "-S", HERE / "floor.py", environment.site, *cases]
-            return run(script, home, python.env)
+        began = time.perf_counter()
+        with prefixes.private_copy(wine, prefix) as env:
+            run(floor, home, env)
+            return time.perf_counter() - began
 
-    ours, floor = medians(7, lambda: run(command, home), bare)
-    yield _at_most("One warm Windows cell under Wine, 20 cases", ours, floor, 1.5)
+    timed = medians(7, lambda: run(command, home), bare)
+    yield _at_most("One warm Windows cell under Wine, 20 cases", *timed, 1.5)
 
 
 def real(home: Path) -> Iterator[Row]:

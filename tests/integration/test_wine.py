@@ -44,7 +44,14 @@ def descendants(parent, name):
 
 
 def wait_for_a_forked_job(run):
-    wait_for(lambda: any(descendants(python, "python.exe") for python in descendants(run, "python.exe")))
+    def is_busy():
+        with contextlib.suppress(psutil.Error):
+            for python in descendants(run, "python.exe"):
+                if any(fork.cpu_times().user > 0.1 for fork in descendants(python, "python.exe")):
+                    return True
+        return False
+
+    wait_for(is_busy)
 
 
 def test_it_is_the_windows_build_that_runs(runner, tmp_path):
@@ -73,7 +80,7 @@ def test_a_job_with_threads_and_a_path_that_windows_cannot_spell_runs(runner, tm
 
 def test_the_loss_of_the_server_is_not_blamed_on_the_runtime(tmp_path):
     endless_case(tmp_path / "endless")
-    with started("run", "endless", "--on", CELL, "--timeout", 3, "--json", cwd=tmp_path) as run:
+    with started("run", "endless", "--on", CELL, "--timeout", 5, "--json", cwd=tmp_path) as run:
         wait_for_a_forked_job(run)
         (server,) = descendants(run, "wineserver")
         server.kill()

@@ -15,6 +15,7 @@ _FORK = 57
 _WAIT4 = 61
 _EXIT_GROUP = 231
 _EINTR = 4
+_CHUNK = 1 << 13
 # A function of Windows' calling convention: call(number, first, second, third).
 _MACHINE_CODE = bytes.fromhex(
     "57 56"  # push rdi; push rsi
@@ -59,10 +60,16 @@ class Linux:
         buffer = ctypes.create_string_buffer(data)
         self._call(_WRITE, 1, ctypes.addressof(buffer), len(data))
 
-    def wait_for_input(self) -> None:
-        """Wait until the standard input that the process started with has a byte, or is closed."""
-        buffer = ctypes.create_string_buffer(1)
-        self._call(_READ, 0, ctypes.addressof(buffer), 1)
+    def read_line(self) -> bytes:
+        """Read the standard input that the process started with, until it gives a whole line or is closed."""
+        buffer = ctypes.create_string_buffer(_CHUNK)
+        line = b""
+        while not line.endswith(b"\n"):
+            size = self._call(_READ, 0, ctypes.addressof(buffer), _CHUNK)
+            if not size:
+                return b""
+            line += buffer.raw[:size]
+        return line
 
     def exit(self, code: int) -> None:
         self._call(_EXIT_GROUP, code)

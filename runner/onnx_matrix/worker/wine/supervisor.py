@@ -76,6 +76,7 @@ class _Supervisor:
 
     def replace_if_spent(self) -> None:
         """Start another Windows process unless this one is fit for a job, and a server if that has ended."""
+        self._process.end_fork()
         has_server = self._server.poll() is None
         if has_server and not self._process.is_spent and not self._process.has_died():
             return
@@ -106,7 +107,7 @@ class _Supervisor:
         if stop:
             ending.update(deaths.from_stop(job, stop, 0))
         elif code is None:
-            ending.update(endings.wine_failed("the process that the job was forked from has ended"))
+            ending.update(endings.wine_failed("a process that the job relied on has ended"))
         elif code or not ending:
             ending.update(endings.from_exit_code(code))
         if ending["state"] != "ok":

@@ -1,7 +1,8 @@
 """The Windows process that imports the runtime, and from which each job's process is made.
 
-It reads one order from each line of its input. It forks for the job and waits, or else it does the job
-itself and ends. It tells the supervisor `ready FACTS`, `forked PID`, `done` and `ended CODE`.
+Each line of its input is an order for one job. If it can fork, a waiting fork takes the order. After an
+empty line, or if it cannot fork, it does the next job itself and ends. It tells the supervisor
+`ready FACTS`, `forked PID`, `done` and `ended CODE`.
 
 Wine's server takes a fork for the process that it was forked from. That is sound while only one of the two
 runs, and while the fork leaves the server's records as it found them. The supervisor sees to the latter.
@@ -17,13 +18,15 @@ import site
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ..adapter import Adapter, Job, adapter_named
+from ..adapter import Adapter, adapter_named
 from ..protocol import Config
 
 if TYPE_CHECKING:
     from .linux_calls import Linux
 
-OWN_FAULT = 70
+# Exit codes of a fork.
+_OWN_FAULT = 70
+_NO_JOB = 71
 
 
 def main() -> None:
@@ -53,13 +56,13 @@ def main() -> None:
     os.dup2(log_file, 1)
     os.dup2(log_file, 2)
     os.write(messages, f"\nready {json.dumps({'ran': ran, 'can_fork': can_fork})}\n".encode())
-    for line in iter(sys.stdin.buffer.readline, b""):
+    if linux:
+        _fork_for_each_job(linux, adapter)
+    line = sys.stdin.buffer.readline()
+    if line:
         order = json.loads(line)
-        if not (linux and order["fork"]):
-            perform(adapter, order["job"], order["report"])
-            os.write(messages, b"done\n")
-            break
-        _perform_in_fork(linux, adapter, order["job"], order["report"])
+        perform(adapter, order["job"], order["report"])
+        os.write(messages, b"done\n")
     os._exit(0)
 
 
@@ -73,17 +76,30 @@ def _simplify_platform() -> None:
     vars(importlib.import_module("platform"))["_syscmd_ver"] = lambda: ("", "", "")
 
 
-def _perform_in_fork(linux: Linux, adapter: Adapter, job: Job, report: str) -> None:
-    from ..job import perform
+def _fork_for_each_job(linux: Linux, adapter: Adapter) -> None:
+    """Keep one fork waiting for a job, until one is given none."""
+    code = 0
+    while code != _NO_JOB:
+        pid = linux.fork()
+        if not pid:
+            _be_the_fork(linux, adapter)
+        code = linux.wait(pid)
+        linux.write(b"ended %d\n" % code)
 
-    pid = linux.fork()
-    if pid:
-        linux.write(b"ended %d\n" % linux.wait(pid))
-        return
+
+def _be_the_fork(linux: Linux, adapter: Adapter) -> None:
+    """Wait for an order, do its job, and exit."""
+    code = _OWN_FAULT
     try:
+        from ..job import perform
+
         linux.write(b"forked %d\n" % linux.getpid())
-        perform(adapter, job, report)
-        linux.write(b"done\n")
-        linux.wait_for_input()  # the supervisor inspects this process, and kills it
+        line = linux.read_line().strip()
+        if line:
+            order = json.loads(line)
+            perform(adapter, order["job"], order["report"])
+            linux.write(b"done\n")
+            linux.read_line()  # the supervisor inspects this process, and kills it
+        code = _NO_JOB
     finally:
-        linux.exit(OWN_FAULT)
+        linux.exit(code)

@@ -33,7 +33,9 @@ class WindowsProcess:
         self._host = host
         self._unfinished_line = b""
         self._said: dict[str, str] = {}
+        self._has_forks = False
         self._forks_left = 0
+        self._finished_fork: int | None = None
         self._clean_state: tuple[int, set[bytes]] | None = None
         self.ran: dict[str, str] = {}
         self.complaints = ""
@@ -46,8 +48,9 @@ class WindowsProcess:
             answer = json.loads(self._said["ready"])
             self.ran = answer["ran"]
             self._clean_state = _state_of(self._process.pid)
+            self._has_forks = answer["can_fork"]
             # A fork has only the thread that made it.
-            if answer["can_fork"] and self._clean_state and self._clean_state[0] == 1:
+            if self._clean_state and self._clean_state[0] == 1:
                 self._forks_left = _MAX_FORKS
         return bool(self.ran)
 
@@ -56,41 +59,62 @@ class WindowsProcess:
 
     def run(self, job: Job, report: str) -> tuple[int | None, Stop | None]:
         """Run the job. Return its exit code, or None if that was lost, and why it was stopped if it was."""
-        forks = self._forks_left > 0 and _may_fork(job)
-        self._said.clear()
         self.complaints = ""
         self.is_spent = True
-        self._orders.write(json.dumps({"job": job, "report": report, "fork": forks}).encode() + b"\n")
-        self._orders.flush()
-        if forks:
-            return self._watch_fork(job)
-        stop = watch(job, self._process.pid, self._has_job_ended)
-        if stop or "done" in self._said:
-            return 0, stop
-        return self._process.returncode, None
+        order = json.dumps({"job": job, "report": report})
+        if not self._has_forks:
+            return self._run_directly(job, order)
+        self._listen(0)
+        if not self._wait_for("forked") or "ended" in self._said:  # someone killed the fork as it waited
+            return None, None
+        pid = int(self._said["forked"])
+        if self._forks_left and _may_fork(job):
+            return self._run_in_fork(job, order, pid)
+        self._send("")
+        return self._run_directly(job, order) if self._wait_for("ended") else (None, None)
+
+    def end_fork(self) -> None:
+        """End the fork that has done a job. If it left the server as it found it, another may follow."""
+        pid = self._finished_fork
+        if pid is None:
+            return
+        self._finished_fork = None
+        self._forks_left -= 1
+        is_clean = _state_of(pid) == self._clean_state
+        _kill(pid)
+        if is_clean and self._wait_for("ended", host_is_silent=False):
+            del self._said["ended"]
+            self.is_spent = False
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
         for stream in (self._orders, self._output, self._errors):
             with contextlib.suppress(OSError):
-                stream.close()
+                stream.close()  # which ends a fork that waits for an order
 
-    def _watch_fork(self, job: Job) -> tuple[int | None, Stop | None]:
-        if not self._wait_for("forked"):
-            return None, None
-        pid = int(self._said["forked"])
+    def _send(self, line: str) -> None:
+        self._said.clear()
+        self._orders.write(line.encode() + b"\n")
+        self._orders.flush()
+
+    def _run_directly(self, job: Job, order: str) -> tuple[int | None, Stop | None]:
+        self._send(order)
+        stop = watch(job, self._process.pid, self._has_job_ended)
+        if stop or "done" in self._said:
+            return 0, stop
+        return self._process.returncode, None
+
+    def _run_in_fork(self, job: Job, order: str, pid: int) -> tuple[int | None, Stop | None]:
+        self._send(order)
         stop = watch(job, pid, self._has_job_ended)
         if "ended" in self._said:
             return int(self._said["ended"]), None
-        is_done = "done" in self._said
-        is_clean = is_done and _state_of(pid) == self._clean_state
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-        self._forks_left -= 1
-        if self._wait_for("ended") and is_clean and self._forks_left:
-            self.is_spent = False
-        return 0 if is_done or stop else None, stop
+        if "done" in self._said:
+            self._finished_fork = pid  # ending it takes a while, which the host need not wait for
+            return 0, None
+        _kill(pid)
+        return 0 if stop else None, stop
 
     def _has_job_ended(self) -> bool:
         self._listen(POLL_SECONDS)
@@ -99,19 +123,23 @@ class WindowsProcess:
             self._listen(0)  # for last words
         return has_ended
 
-    def _wait_for(self, word: str) -> bool:
+    def _wait_for(self, word: str, host_is_silent: bool = True) -> bool:
         """Return whether the process says the word, and does not first die or stall."""
         deadline = time.monotonic() + IMPORT_SECONDS
         while word not in self._said and not self.has_died() and time.monotonic() < deadline:
-            self._listen(POLL_SECONDS)
+            self._listen(POLL_SECONDS, host_is_silent)
         if word not in self._said:
-            self._listen(0)
+            self._listen(0, host_is_silent)
         return word in self._said
 
-    def _listen(self, seconds: float) -> None:
-        """Take in what the process has written, waiting at most that long for it. Raises `HostGone`."""
+    def _listen(self, seconds: float, host_is_silent: bool = True) -> None:
+        """Take in what the process has written, waiting at most that long for it.
+
+        Raises `HostGone`, unless the host may be sending its next job.
+        """
         streams = {stream.fileno(): stream for stream in self._open}
-        ready = select.select([*streams, self._host], [], [], seconds)[0]
+        watched = [*streams, self._host] if host_is_silent else list(streams)
+        ready = select.select(watched, [], [], seconds)[0]
         if self._host in ready:
             raise HostGone
         for descriptor in ready:
@@ -126,6 +154,11 @@ class WindowsProcess:
                 for line in lines:
                     word, _, rest = line.decode("utf-8", "replace").strip().partition(" ")
                     self._said[word] = rest
+
+
+def _kill(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
 
 
 def _may_fork(job: Job) -> bool:
