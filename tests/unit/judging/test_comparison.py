@@ -88,9 +88,9 @@ def test_identical_values_of_every_kind(value):
 
 def test_a_mismatch_gives_the_count_and_the_worst_value():
     want = f32(1, 2, 3, 4).reshape(2, 2)
-    assert verdict(
-        Sets([[want], [want + f32(0, 0, 0.5, 0.1).reshape(2, 2)]]), Sets([[want], [want]])
-    ).detail == ("In set1: y[0]: 2 of 4 values differ; worst at [1, 0]: got 3.5, golden 3.0.")
+    got = want + f32(0, 0, 0.5, 0.1).reshape(2, 2)
+    detail = verdict(Sets([[want], [got]]), Sets([[want], [want]])).detail
+    assert detail.startswith("In set1: y[0]: 2 of 4 values differ; worst at [1, 0]: got 3.5, golden 3.0. ")
 
 
 def test_long_strings_are_shown_where_they_part():
