@@ -1,0 +1,125 @@
+// What a job's page does: load the runtime, do the one job on WebGPU, and prove that it ran there.
+
+import { describeAdapter, Watch } from "./adapter.mjs";
+import { endingOfOwn, unavailable } from "./endings.mjs";
+import { Heap } from "./heap.mjs";
+import { Runs } from "./runs.mjs";
+
+const CPU = "CPUExecutionProvider";
+const PLACEMENT = /placed on \[(\w+)\]\. Number of nodes: (\d+)/g;
+// Only this level says where the nodes went.
+const VERBOSE = { logSeverityLevel: 0, logVerbosityLevel: 1 };
+const CHATTER = /\[[VI]:onnxruntime/;
+
+const printed = [];
+
+async function ask(area, name = "", body = undefined) {
+  try {
+    const response = await fetch(`${area}/${encodeURIComponent(name)}`, { method: "POST", body });
+    if (!response.ok) {
+      throw new Error(`status ${response.status}`);
+    }
+    return new Uint8Array(await response.arrayBuffer());
+  } catch (error) {
+    throw unavailable("worker-failed", `The page cannot reach its worker: ${error.message}`);
+  }
+}
+
+const place = {
+  readFile: (name) => ask("file", name),
+  readBlob: (name) => ask("blob", name),
+  writeBlob: async (bytes) => new TextDecoder().decode(await ask("output", "", bytes)),
+  report: (message) => ask("message", "", JSON.stringify(message)),
+  log: () => printed.filter((line) => !CHATTER.test(line)).join("\n"),
+};
+
+async function load(job) {
+  await new Promise((resolve, reject) => {
+    const script = document.createElement("script");
+    script.src = "dist/ort.webgpu.min.js";
+    script.onload = resolve;
+    script.onerror = () => reject(new Error("The runtime's script does not load."));
+    document.head.append(script);
+  });
+  const { ort } = globalThis;
+  ort.env.wasm.numThreads = job.threads || undefined;
+  ort.env.wasm.wasmPaths = new URL("dist/", location.href).href;
+  return ort;
+}
+
+/** Count the nodes that the log places on each provider. */
+function placement() {
+  const counts = new Map();
+  for (const [, provider, count] of printed.join("\n").matchAll(PLACEMENT)) {
+    counts.set(provider, Number(count));
+  }
+  return counts;
+}
+
+function fellBack() {
+  const detail = "No node ran on WebGPU, so this would only repeat the WebAssembly cell.";
+  return unavailable("fell-back", `${detail} Leave out /webgpu to check that.`);
+}
+
+async function run(runs, watch) {
+  await runs.open();
+  if (runs.job.kind === "optimizers") {
+    return { state: "ok" };
+  }
+  const counts = placement();
+  const provider = [...counts.keys()].find((name) => name !== CPU);
+  if (counts.size && !provider) {
+    throw fellBack();
+  }
+  await runs.runAll(() => watch.check());
+  if (!watch.dispatches) {
+    throw fellBack();
+  }
+  const ran = { provider: provider ?? "WebGPU" };
+  if (counts.has(CPU)) {
+    ran.nodes_on_cpu = String(counts.get(CPU));
+  }
+  return runs.success(ran);
+}
+
+/** Return the ending for what was thrown, unless the adapter is to blame. */
+async function blame(error, runs, watch) {
+  const ending = runs.failure(error);
+  if (ending.state === "unavailable") {
+    return ending;
+  }
+  if (ending.detail.includes("no available backend found")) {
+    return unavailable("gpu-failed", `The runtime cannot start WebGPU here: ${ending.detail}`).ending;
+  }
+  return watch.check(ending.detail).then(() => ending, endingOfOwn);
+}
+
+async function perform(job) {
+  const adapter = await describeAdapter();
+  if (adapter?.name !== job.adapter) {
+    throw unavailable("gpu-failed", `The browser has lost its adapter (${job.adapter}).`);
+  }
+  const watch = new Watch(adapter);
+  const heap = new Heap();
+  const logged = { ...job, session: { ...job.session, ...VERBOSE } };
+  const runs = new Runs(await load(job), heap, logged, place);
+  // An abort inside a callback would leave the run waiting for ever.
+  const abort = new Promise((_, reject) => {
+    const rejectAborts = (error) => {
+      if (typeof error === "number" || error instanceof WebAssembly.RuntimeError) {
+        reject(error);
+      }
+    };
+    addEventListener("error", (event) => rejectAborts(event.error));
+    addEventListener("unhandledrejection", (event) => rejectAborts(event.reason));
+  });
+  return Promise.race([run(runs, watch), abort]).catch((error) => blame(error, runs, watch));
+}
+
+for (const level of ["debug", "log", "info", "warn", "error"]) {
+  console[level] = (...parts) => printed.push(parts.join(" "));
+}
+const job = JSON.parse(new TextDecoder().decode(await ask("job")));
+const ending = await perform(job).catch(endingOfOwn);
+const log = job.kind === "optimizers" ? printed.join("\n") : place.log();
+await place.report({ kind: "ending", ending, log, isClean: ending.state === "ok" });

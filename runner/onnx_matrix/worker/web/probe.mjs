@@ -1,0 +1,43 @@
+// Prints, as one line of JSON, the WebGPU adapter that a browser has: a GPU, or else SwiftShader.
+//
+// Usage: node probe.mjs BROWSER SCRATCH
+
+import { Browser, servePage } from "./browser.mjs";
+import { Mailbox } from "./mailbox.mjs";
+
+const [program, scratch] = process.argv.slice(2);
+const ANSWER_MS = 60_000;
+
+/** Return the browser's version and the adapter that it has with these flags; null if it has none. */
+async function look(flags) {
+  const answers = new Mailbox();
+  const server = await servePage("probe_page.mjs", (_area, _name, body) => answers.put(JSON.parse(body)));
+  const browser = new Browser(program, flags, scratch);
+  browser.onCrash = () => answers.put(null);
+  setTimeout(() => browser.kill(), ANSWER_MS);
+  try {
+    const { product } = await browser.call("Browser.getVersion");
+    await browser.open(server.url);
+    const adapter = await answers.take();
+    return adapter && { ...adapter, browser: product };
+  } finally {
+    browser.kill();
+    server.close();
+  }
+}
+
+try {
+  // A driver can keep the browser from starting with the flags for a GPU.
+  let found = await look("hardware").catch(() => null);
+  if (!found || (found.isSoftware && !found.name.includes("swiftshader"))) {
+    found = await look("swiftshader");
+  }
+  if (!found) {
+    throw new Error("It has no WebGPU adapter, not even SwiftShader.");
+  }
+  console.log(JSON.stringify(found));
+  process.exit(0);
+} catch (error) {
+  console.log(error.message);
+  process.exit(1);
+}
