@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +27,6 @@ _PROGRAMS = (
 _PROBE = Path(__file__).parents[1] / "worker/web/probe.mjs"
 _PROBE_SECONDS = 150
 _REMEDY = "Install Chromium or Chrome, or name one in ONNX_MATRIX_BROWSER."
-_lock = threading.Lock()
 
 
 class Adapter(msgspec.Struct, frozen=True, rename="camel"):
@@ -55,8 +53,7 @@ def attach(environment: Environment) -> Environment:
     """Add the browser and its adapter to an environment that has Node.js. Raises `Unavailable`."""
     program = find()
     env = variables.for_process(variables.apply(environment))
-    with _lock:
-        adapter = _probe(environment.interpreter, program, tuple(env.items()))
+    adapter = probe(environment.interpreter, program, tuple(env.items()))
     for_worker = {
         "CHROME": program,
         "WEBGPU_ADAPTER": "swiftshader" if adapter.is_software else "hardware",
@@ -74,7 +71,7 @@ def attach(environment: Environment) -> Environment:
 
 
 @scope.cached
-def _probe(node: str, program: str, env: tuple[tuple[str, str], ...]) -> Adapter:
+def probe(node: str, program: str, env: tuple[tuple[str, str], ...]) -> Adapter:
     """Start the browser, and ask which adapter a page gets."""
     scratch = storage.scratch_path()
     scratch.mkdir()
