@@ -38,10 +38,15 @@ async function supervise(job) {
   const late = { kind: "ending", ending: failure("timeout", "timeout", `No answer in ${job.timeout} s.`) };
   const timer = setTimeout(() => task.messages.put(late), Math.min(job.timeout * 1000, MAX_TIMER_MS));
   const outputs = [];
+  let firstSeconds = 0;
   let message = await task.messages.take();
   while (message.kind !== "ending") {
     if (message.kind === "outputs") {
       outputs.push(message.outputs);
+      if (outputs.length === 1 && job.data_sets.length > 1) {
+        firstSeconds = (performance.now() - began) / 1000;
+        timer.refresh();
+      }
     } else {
       task.suspend();
       send(message);
@@ -55,7 +60,8 @@ async function supervise(job) {
   await task.end(Boolean(message.isClean));
   const { ending } = message;
   const counted = ending.state === "unavailable" ? [] : outputs;
-  return { ...ending, ran: { ...job.ran, ...ending.ran }, outputs: counted, log, seconds };
+  const ran = { ...job.ran, ...ending.ran };
+  return { ...ending, ran, outputs: counted, log, seconds, first_seconds: firstSeconds };
 }
 
 function refuses(reply) {

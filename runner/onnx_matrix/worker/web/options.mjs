@@ -18,6 +18,7 @@ const KEYS = [
   "options",
   "arguments",
   "timeout",
+  "further_seconds",
   "memory",
 ];
 const OPTIONS = ["opt", "disable", "mem_pattern", "threads"];

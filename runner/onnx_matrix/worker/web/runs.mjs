@@ -47,13 +47,30 @@ export class Runs {
 
   /** Run each data set, and report its outputs. `check` may throw before they are believed. */
   async runAll(check = () => {}) {
-    for (const inputs of this.job.data_sets) {
-      const feeds = await this.feedsOf(inputs);
-      const outputs = await this.session.run(feeds);
-      Object.values(feeds).forEach(overwrite);
-      await check();
-      await this.place.report({ kind: "outputs", outputs: await this.#store(outputs) });
+    const { data_sets: dataSets, further_seconds: furtherSeconds = 0 } = this.job;
+    let outputs = [];
+    let deadline = 0;
+    for (const inputs of dataSets) {
+      deadline = performance.now() + furtherSeconds * 1000;
+      outputs = await this.#runOnce(inputs, check);
+      await this.#report(outputs);
     }
+    while (performance.now() < deadline) {
+      const further = await this.#runOnce(dataSets.at(-1), check);
+      if (!further.every(([, array], index) => isSame(array, outputs[index][1]))) {
+        await this.#report(further);
+        return;
+      }
+    }
+  }
+
+  /** Return each output's name and array, read once the inputs are overwritten. */
+  async #runOnce(inputs, check) {
+    const feeds = await this.feedsOf(inputs);
+    const tensors = await this.session.run(feeds);
+    Object.values(feeds).forEach(overwrite);
+    await check();
+    return Object.entries(tensors).map(([name, tensor]) => [name, fromTensor(tensor)]);
   }
 
   async close() {
@@ -88,15 +105,19 @@ export class Runs {
     return lacksCause ? `${text.replace(/\.$/, "")}: ${this.place.log().trim().split("\n").pop()}` : text;
   }
 
-  async #store(outputs) {
+  async #report(outputs) {
     const values = [];
-    for (const [name, tensor] of Object.entries(outputs)) {
-      const output = fromTensor(tensor);
+    for (const [name, output] of outputs) {
       const stored = this.carrier.keep(name, output);
       const blob = await this.place.writeBlob(stored.bytes);
       const items = stored === output ? [] : [{ kind: "whole", shape: output.shape }];
       values.push([name, { kind: "tensor", dtype: stored.dtype, shape: stored.shape, blob, items }]);
     }
-    return Object.fromEntries(values);
+    await this.place.report({ kind: "outputs", outputs: Object.fromEntries(values) });
   }
+}
+
+function isSame(one, other) {
+  const isAlike = String(one.shape) === String(other.shape) && one.bytes.length === other.bytes.length;
+  return isAlike && one.bytes.every((byte, index) => byte === other.bytes[index]);
 }

@@ -1,0 +1,104 @@
+"""Real releases of ONNX Runtime Web, under Node.js and in Chromium."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import psutil
+import pytest
+from onnx import numpy_helper
+
+import onnx_matrix
+from onnx_matrix import storage
+from support import ROOT
+
+WASM = "ort-web@1.19.2"
+WEBGPU = f"{WASM}/webgpu"
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+X = np.float32([-1.5, 2])
+HALVES = X.astype(np.float16)
+WORDS = np.array(["\u00e9t\u00e9", 'a"\x7f\U0001f600'], object)
+
+
+def write_case(folder: Path, graph: str, x, y, opset: int = 17, external: bool = False) -> Path:
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> g {graph}')
+    (folder / "test_data_set_0").mkdir(parents=True)
+    if external:
+        model.graph.initializer.append(numpy_helper.from_array(X, "w"))
+    onnx.save(model, folder / "model.onnx", save_as_external_data=external, location="w.bin", size_threshold=0)
+    onnx.save_tensor(numpy_helper.from_array(x), folder / "test_data_set_0/input_0.pb")
+    onnx.save_tensor(numpy_helper.from_array(y), folder / "test_data_set_0/output_0.pb")
+    return folder
+
+
+def negation(folder: Path, kind: str = "float", x=X, **settings) -> Path:
+    return write_case(folder, f"({kind}[2] x) => ({kind}[2] y) {{ y = Neg(x) }}", x, -x, **settings)
+
+
+def run(cases, cells, tmp_path: Path, **settings) -> dict:
+    options = onnx_matrix.Options(results=tmp_path / "results", fresh=True, jobs=1, **settings)
+    return {result.case: result for result in onnx_matrix.run(cases, cells, options).results}
+
+
+def test_webassembly_jobs_do_not_decide_each_other(tmp_path):
+    endless = """(float[2] x) => (float[2] y) <int64 n = {9000000000000}> {
+        y = Loop(n, , x) <body = b (int64 i, bool c, float[2] a) => (bool d, float[2] z) {
+            d = Identity(c)
+            z = Neg(a) }> }"""
+    to_double = "(string[1] x) => (double[1] y) { y = Cast<to = 11>(x) }"
+    cases = [
+        write_case(tmp_path / "a-aborts", to_double, np.array(["1e-310"], object), np.float64([1e-310])),
+        write_case(tmp_path / "b-words", "(string[2] x) => (string[2] y) { y = Identity(x) }", WORDS, WORDS),
+        write_case(tmp_path / "c-hangs", endless, X, X),
+        negation(tmp_path / "d-halves", "float16", HALVES),
+        negation(tmp_path / "e-too-new", opset=23),
+        write_case(tmp_path / "f-weights", "(float[2] x) => (float[2] y) { y = Mul(x, w) }", X, X * X, 17, True),
+    ]
+    results = run(cases, WASM, tmp_path, timeout=4)
+    statuses = [result.status for result in results.values()]
+    assert statuses == ["crash", "pass", "timeout", "pass", "unsupported", "pass"]
+    assert results["b-words"].verdict.identical
+    assert "Opset 23 is under development" in results["e-too-new"].outcome.detail
+
+
+@pytest.mark.parametrize(
+    ("option", "status"),
+    [
+        ("disable=ConstantSharing+Pad_Fusion+GeluFusion", "pass"),
+        ("threads=2/mem_pattern=on/config.session.disable_prepacking=1", "mismatch"),
+        ("disable=PadFusion", "unavailable"),
+        ("config.session.disable_everything=1", "unavailable"),
+    ],
+)
+def test_an_option_is_heeded_or_refused(tmp_path, option, status):
+    (result,) = run(ROOT / "cases/pad-avgpool", f"{WASM}/{option}", tmp_path).values()
+    assert result.status == status
+
+
+def test_explain_names_the_optimizer_and_runs_a_script_in_javascript(tmp_path):
+    options = onnx_matrix.Options(results=tmp_path / "results")
+    steps = ["optimizer", "reduce"]
+    explanation = onnx_matrix.explain(ROOT / "cases/pad-avgpool", WASM, steps=steps, options=options)
+    assert explanation.optimisation.optimizers == ("Pad_Fusion",)
+    assert explanation.reproduces
+    assert "node repro.mjs" in Path(explanation.bundle, "issue.md").read_text()
+
+
+@needs_chromium
+def test_webgpu_passes_only_what_ran_there_and_leaves_no_browser(tmp_path):
+    cases = [
+        negation(tmp_path / "halves", "float16", HALVES),
+        negation(tmp_path / "on-cpu", "int64", np.int64([1, -2])),
+        negation(tmp_path / "plain"),
+    ]
+    results = run(cases, WEBGPU, tmp_path)
+    assert results["plain"].status == "pass"
+    assert results["plain"].outcome.ran["provider"] == "JsExecutionProvider"
+    assert results["on-cpu"].outcome.reason == "fell-back"
+    if "swiftshader" in results["plain"].outcome.ran["adapter"]:
+        assert results["halves"].outcome.reason == "no-gpu-feature"
+    own_profile = f"--user-data-dir={storage.cache_root()}/runs/{psutil.Process().pid}-"
+    processes = psutil.process_iter(["cmdline"])
+    browsers = [process for process in processes if own_profile in " ".join(process.info["cmdline"] or [])]
+    assert psutil.wait_procs(browsers, timeout=5)[1] == []
