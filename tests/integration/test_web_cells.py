@@ -1,6 +1,9 @@
 """Real releases of ONNX Runtime Web, under Node.js and in Chromium."""
 
+import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +86,32 @@ def test_explain_names_the_optimizer_and_runs_a_script_in_javascript(tmp_path):
     assert explanation.optimisation.optimizers == ("Pad_Fusion",)
     assert explanation.reproduces
     assert "node repro.mjs" in Path(explanation.bundle, "issue.md").read_text()
+
+
+def test_a_rollout_carries_its_own_state_as_the_python_worker_does(tmp_path):
+    decoder = """<ir_version: 8, opset_import: ["" : 17]>
+    g (int64[1, n] input_ids, int64[1, t] attention_mask, float[1, 2, p] past_0)
+        => (float[1, n, 3] logits, float[1, 2, t] present_0, int64 seen)
+        <float[3, 3] table = {0, 1, 0, 0, 0, 1, 1, 0, 0}, float[1, 2, 1] rows = {1, 2}> {
+        logits = Gather(table, input_ids)
+        tokens = Cast<to = 1>(input_ids)
+        entries = Mul(rows, tokens)
+        present_0 = Concat<axis = 2>(past_0, entries)
+        seen = ReduceSum<keepdims = 0>(attention_mask) }"""
+    onnx.save(onnx.parser.parse_model(decoder), tmp_path / "decoder.onnx")
+    (result,) = run(tmp_path / "decoder.onnx", WASM, tmp_path, rollout=5).values()
+    assert (result.status, result.verdict.identical) == ("pass", True)
+    assert len(result.outcome.outputs) >= 5
+
+
+def test_a_timed_job_gives_every_measure(tmp_path):
+    cells = ["--from", WASM, "--to", f"{WASM}/opt=basic"]
+    command = [sys.executable, "-m", "onnx_matrix", "qualify", negation(tmp_path / "case"), *cells]
+    done = subprocess.run([*command, "--speed", "--json"], cwd=tmp_path, capture_output=True)
+    (candidate,) = json.loads(done.stdout)["candidates"]
+    ratios = {entry["measure"]: entry["ratio"] for entry in candidate["speed"]}
+    assert ratios.keys() == {"latency", "load", "memory"}
+    assert ratios["latency"] > 0
 
 
 @needs_chromium

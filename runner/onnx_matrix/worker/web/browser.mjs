@@ -27,7 +27,8 @@ const FLAGS = [
   "--use-mock-keychain",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
-const LINUX_GPU_FLAGS = process.platform === "linux" ? ["--enable-features=Vulkan", "--use-angle=vulkan"] : [];
+const LINUX_GPU_FLAGS =
+  process.platform === "linux" ? ["--enable-features=Vulkan", "--use-angle=vulkan"] : [];
 export const ADAPTER_FLAGS = {
   hardware: ["--enable-gpu", ...LINUX_GPU_FLAGS],
   // A long shader is slow here, and no hang.
@@ -50,7 +51,11 @@ export class Browser {
     const flags = [...FLAGS, ...ADAPTER_FLAGS[adapter], `--user-data-dir=${home}`];
     // A killed browser leaves its temporary files. The path is relative, as a socket's must be short.
     const env = { ...process.env, TMPDIR: ".", XDG_CONFIG_HOME: home, XDG_CACHE_HOME: home };
-    this.#process = spawn(program, flags, { cwd: home, env, stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"] });
+    this.#process = spawn(program, flags, {
+      cwd: home,
+      env,
+      stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"],
+    });
     this.#process.on("error", (error) => this.#died(error.message));
     this.#process.on("exit", (code, signal) => this.#died(`It ended with ${signal ?? `code ${code}`}.`));
     const [, , errors, commands, answers] = this.#process.stdio;

@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import { endingOf } from "./endings.mjs";
 import { filesOf } from "./files.mjs";
 import { Heap } from "./heap.mjs";
@@ -27,6 +28,11 @@ function report(message) {
 /** Load the runtime, and have it build its tables of operators, so that no job has to. */
 async function load() {
   delete globalThis.fetch; // 1.12 would fetch its binary by a path, which is no URL
+  if (order.kind !== "timed") {
+    // V8 would check every function, and spend seconds on optimising code that only starts the runtime.
+    setFlagsFromString("--wasm-lazy-validation");
+    setFlagsFromString("--wasm-tiering-budget=100000000");
+  }
   ort = createRequire(import.meta.url)(order.folder);
   ort.env.wasm.numThreads = order.threads || undefined;
   const model = new Uint8Array(Buffer.from(RELU, "hex"));
@@ -57,7 +63,7 @@ function reportFailure(error) {
 }
 
 async function serve() {
-  if (!order.isScript) {
+  if (order.kind !== "script") {
     await load();
   }
   // Between calls, all that the compiled runtime remembers is in its memory.

@@ -35,7 +35,7 @@ export class Processes {
       child = this.#idle;
       this.#idle = null;
     }
-    child ??= this.#spawn({ threads: job.threads, isScript: job.kind === "script" });
+    child ??= this.#spawn({ threads: job.threads, kind: job.kind });
     await child.loaded;
     child.clearLog();
     child.send(job);

@@ -101,7 +101,9 @@ export class Runs {
     }
     const text = String(error?.message ?? error);
     // Before 1.16 an error says which call failed, and the cause is printed.
-    const lacksCause = /^(Can't create a session|failed to call OrtRun\(\)\. error code = \d+)\.?$/.test(text);
+    const lacksCause = /^(Can't create a session|failed to call OrtRun\(\)\. error code = \d+)\.?$/.test(
+      text,
+    );
     return lacksCause ? `${text.replace(/\.$/, "")}: ${this.place.log().trim().split("\n").pop()}` : text;
   }
 

@@ -107,7 +107,9 @@ async function check(ort, model, read, print) {
     outputs = await session.run(feeds);
     for (const [name, key] of Object.entries(run.expected)) {
       if (!isRight(outputs[name], key, data)) {
-        print(`${name} is wrong\ngot:      ${shown(outputs[name])}\nexpected: ${shown(decoded(data.arrays[key]))}`);
+        print(
+          `${name} is wrong\ngot:      ${shown(outputs[name])}\nexpected: ${shown(decoded(data.arrays[key]))}`,
+        );
         passed = false;
       }
     }

@@ -20,7 +20,12 @@ async function inPage() {
       return device;
     };
     globalThis.ort.env.wasm.wasmPaths = new URL("node_modules/onnxruntime-web/dist/", location.href).href;
-    result.passed = await check(globalThis.ort, new URLSearchParams(location.search).get("model"), read, print);
+    result.passed = await check(
+      globalThis.ort,
+      new URLSearchParams(location.search).get("model"),
+      read,
+      print,
+    );
   } catch (error) {
     result.error = String(error);
     result.isAbort = error instanceof WebAssembly.RuntimeError;
@@ -44,7 +49,12 @@ async function underNode() {
   const root = `/${randomUUID()}/`;
   const page = `<script src="node_modules/onnxruntime-web/dist/ort.webgpu.min.js"></script>
     <script type="module" src="${basename(script)}"></script>`;
-  const types = { html: "text/html", js: "text/javascript", mjs: "text/javascript", wasm: "application/wasm" };
+  const types = {
+    html: "text/html",
+    js: "text/javascript",
+    mjs: "text/javascript",
+    wasm: "application/wasm",
+  };
   const server = createServer(async (request, response) => {
     try {
       const path = decodeURIComponent(request.url.split("?")[0]);
@@ -68,8 +78,19 @@ async function underNode() {
   const url = `http://127.0.0.1:${server.address().port}${root}index.html?model=${model}`;
   const profile = await mkdtemp(join(tmpdir(), "repro-"));
   // With no GPU, these give SwiftShader. The browser exits when the pipe closes.
-  const flags = ["--headless", "--no-sandbox", "--enable-unsafe-webgpu", "--enable-gpu", "--remote-debugging-pipe"];
-  flags.push("--no-first-run", "--disable-background-networking", "--no-proxy-server", `--user-data-dir=${profile}`);
+  const flags = [
+    "--headless",
+    "--no-sandbox",
+    "--enable-unsafe-webgpu",
+    "--enable-gpu",
+    "--remote-debugging-pipe",
+  ];
+  flags.push(
+    "--no-first-run",
+    "--disable-background-networking",
+    "--no-proxy-server",
+    `--user-data-dir=${profile}`,
+  );
   flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
   if (process.env.WEBGPU_ADAPTER === "swiftshader") {
     flags.push("--use-webgpu-adapter=swiftshader");
