@@ -25,5 +25,5 @@ for (const folder of cases) {
     }
   }
 }
-// Node would otherwise wait for code that is still being optimised, which nothing will run.
-process.exit(0);
+// As a worker ends. On any exit of its own, Node would first spend a second on optimising code for nothing.
+process.kill(process.pid, "SIGKILL");

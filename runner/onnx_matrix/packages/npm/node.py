@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from onnx_matrix import host, processes, scope, storage, versions
+from onnx_matrix import host, processes, scope, versions
 from onnx_matrix.log import Log
 
 OLDEST = 20
@@ -26,7 +26,7 @@ def find() -> Node | None:
     npm = shutil.which("npm")
     if os.environ.get("ONNX_MATRIX_NODE") == "conda" or not program or not npm:
         return None
-    version = _version_of(program)
+    version = _version_of(os.path.abspath(program))
     if versions.numbers(version) < (OLDEST,):
         return None
     return Node(os.path.abspath(program), os.path.abspath(npm), version)
@@ -47,8 +47,8 @@ def install(log: Log, *, check: bool = True) -> Node:
 
 
 def _version_of(program: str) -> str:
-    # Where the workers run, since a version manager chooses by the folder.
-    output = processes.call([program, "--version"], timeout=30, cwd=storage.cache_folder("runs"))[1]
+    # Away from the user's project, as the workers are: a version manager chooses by the folder.
+    output = processes.call([program, "--version"], timeout=30, cwd=Path(program).parent)[1]
     return output.strip().removeprefix("v")
 
 
