@@ -39,6 +39,8 @@ sys.path.insert(0, str(Path(__file__).parent / "runner"))
 
 from onnx_matrix import add_sessions
 
+BIOME = "@biomejs/biome@2.6.12"
+
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 
@@ -54,12 +56,22 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Check style, types and the direction of imports."""
+    """Check style, types and the direction of imports, and the JavaScript."""
     session.install("-q", "-e", ".", "--group", "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
     session.run("lint-imports")
+    _lint_javascript(session)
+
+
+def _lint_javascript(session: nox.Session) -> None:
+    """Run Biome, with the Node.js that an ort-web cell would get."""
+    from onnx_matrix.packages.npm import node
+
+    runner = node.install(session.log)
+    command = [runner.npm, "exec", "--yes", "--ignore-scripts", "--", BIOME, "ci", "--error-on-warnings"]
+    session.run(*command, env={"PATH": node.path_with(runner)}, external=True)
 
 
 @nox.session(default=False)

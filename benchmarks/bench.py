@@ -1,11 +1,12 @@
 """onnx-matrix beside the floor and the peer, in one run. docs/performance.md has the method.
 
-Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [windows] [real]
+Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [windows] [web] [real]
                        [speed] [busy]
 """
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -273,6 +274,17 @@ def windows(home: Path) -> Iterator[Row]:
     yield _at_most("One warm Windows cell under Wine, 20 cases", *timed, 1.5)
 
 
+def web(home: Path) -> Iterator[Row]:
+    cases = workloads.small_cases(home / "cases", 20)
+    cell = Cell("ort-web", "1.31.1")
+    command = [*OURS, "run", "cases", "--on", cell, "--fresh"]
+    run(command, home)
+    environment = _environment(cell)
+    bare = [environment.interpreter, HERE / "web_floor.mjs", environment.site, *cases]
+    ours, floor = medians(7, lambda: run(command, home), lambda: run(bare, home, codes=[-signal.SIGKILL]))
+    yield _at_most("One warm WebAssembly cell, 20 cases", ours, floor, 1.5)
+
+
 def real(home: Path) -> Iterator[Row]:
     """Time a real model with no options. The floor runs it on the inputs that were generated for it."""
     from huggingface_hub import hf_hub_download
@@ -314,7 +326,7 @@ def _save_generated_inputs(model: Path, home: Path) -> list[Path]:
 
 PARTS = {
     part.__name__: part
-    for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, real, speed, busy)
+    for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, web, real, speed, busy)
 }
 
 if __name__ == "__main__":

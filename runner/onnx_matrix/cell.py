@@ -48,6 +48,7 @@ class Cell:
     build: Build | None = None
     os: str | None = None
     """`linux`, `macos` or `windows`."""
+    webgpu: bool = False
 
     def __str__(self) -> str:
         return "/".join([f"{self.runtime}@{self.version}", *self.qualifiers()])
@@ -61,6 +62,8 @@ class Cell:
             parts.append(self.arch)
         if self.cuda:
             parts.append("cuda")
+        if self.webgpu:
+            parts.append("webgpu")
         return parts + [f"{key}={value}" for key, value in self.options]
 
     @property

@@ -19,6 +19,10 @@ class Reason(StrEnum):
     """This machine, or every worker of the cluster, has no way to run the cell's operating system."""
     GPU_FAILED = "gpu-failed"
     """The driver does not work or is too old for this CUDA, or the GPU does not reach the container."""
+    NO_BROWSER = "no-browser"
+    """There is no Chromium or Chrome, or it has no WebGPU adapter."""
+    NO_GPU_FEATURE = "no-gpu-feature"
+    """The WebGPU adapter lacks float16, or the model passes one of its limits."""
     NO_LIBRARY = "no-library"
     """cuDNN, cuFFT or TensorRT's libraries cannot be loaded."""
     NO_LOCALE = "no-locale"
@@ -164,7 +168,7 @@ class Reason(StrEnum):
 
 
 # The hardware or the system is not there. This is all that `optional` excuses.
-ABSENT_HARDWARE = frozenset({Reason.NO_GPU, Reason.NO_SYSTEM})
+ABSENT_HARDWARE = frozenset({Reason.NO_GPU, Reason.NO_BROWSER, Reason.NO_SYSTEM})
 
 # The platform failed, so the next one is tried. Any other failure would be the same on every platform.
 ANOTHER_MAY_SERVE = frozenset({Reason.NO_ENGINE, Reason.ENGINE_FAILED, Reason.NO_IMAGE, Reason.NO_EMULATOR})

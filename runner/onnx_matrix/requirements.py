@@ -22,6 +22,8 @@ class Requirements:
     env: tuple[tuple[str, str], ...] = ()
     """Set for the installer and for the worker."""
     gpu: bool = False
+    browser: bool = False
+    """It runs in a browser that has WebGPU."""
     recipe: str = "cpu"
     """Which of images/ a container is built from."""
 

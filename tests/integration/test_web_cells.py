@@ -29,7 +29,9 @@ def write_case(folder: Path, graph: str, x, y, opset: int = 17, external: bool =
     (folder / "test_data_set_0").mkdir(parents=True)
     if external:
         model.graph.initializer.append(numpy_helper.from_array(X, "w"))
-    onnx.save(model, folder / "model.onnx", save_as_external_data=external, location="w.bin", size_threshold=0)
+    onnx.save(
+        model, folder / "model.onnx", save_as_external_data=external, location="w.bin", size_threshold=0
+    )
     onnx.save_tensor(numpy_helper.from_array(x), folder / "test_data_set_0/input_0.pb")
     onnx.save_tensor(numpy_helper.from_array(y), folder / "test_data_set_0/output_0.pb")
     return folder
@@ -56,7 +58,9 @@ def test_webassembly_jobs_do_not_decide_each_other(tmp_path):
         write_case(tmp_path / "c-hangs", endless, X, X),
         negation(tmp_path / "d-halves", "float16", HALVES),
         negation(tmp_path / "e-too-new", opset=23),
-        write_case(tmp_path / "f-weights", "(float[2] x) => (float[2] y) { y = Mul(x, w) }", X, X * X, 17, True),
+        write_case(
+            tmp_path / "f-weights", "(float[2] x) => (float[2] y) { y = Mul(x, w) }", X, X * X, 17, True
+        ),
     ]
     results = run(cases, WASM, tmp_path, timeout=4)
     statuses = [result.status for result in results.values()]

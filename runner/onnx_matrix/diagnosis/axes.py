@@ -11,6 +11,7 @@ from onnx_matrix.host import SYSTEMS, host_arch, host_system
 
 # Each takes other kernels than its architecture's usual CPU: no float16 arithmetic, and no AVX.
 _OLDER_CPUS = {"arm64": "cortex-a72", "x86_64": "Nehalem"}
+_WEB_DEVICES = ("wasm", "webgpu")
 _FOR_ANY_DEVICE = ("opt", "threads", "disable", "mem_pattern", "arena", "execution_mode")
 
 
@@ -45,11 +46,14 @@ def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) ->
     for other in (*usual, *_on_other_systems(cell)):
         # Another CPU model under the same emulator has nothing more to install.
         shares_emulator = has_emulator and other in usual and other.real_arch == cell.real_arch
-        if shares_emulator or prober.checker.runner.is_prepared(other):
+        # WebAssembly comes in the package that WebGPU ran from.
+        shares_package = cell.webgpu and other in usual
+        if shares_emulator or shares_package or prober.checker.runner.is_prepared(other):
             chosen[_platform_name(other)] = other
     for listed in matrix_cells:
         if listed.runtime == cell.runtime:
             other = _on_platform(cell, listed.fixed_os, listed.arch, listed.cuda, listed.option("cpu"))
+            other = replace(other, webgpu=listed.webgpu)
             chosen[_platform_name(other)] = other
     own = _platform_name(cell)
     chosen.pop(own, None)
@@ -59,7 +63,12 @@ def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) ->
 
 
 def _on_usual_platforms(cell: Cell) -> list[Cell]:
-    """Return the cell on each architecture's usual CPU and on an older one, all of them under Linux."""
+    """Return the cell on each architecture's usual CPU and on an older one, all of them under Linux.
+
+    A runtime for the web has its two devices in their place.
+    """
+    if "webgpu" in runtimes.RUNTIMES[cell.runtime].devices:
+        return [replace(cell, webgpu=False), replace(cell, webgpu=True)]
     if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:
         return []
     # On a Linux host, a cell that names no system goes on naming none.
@@ -72,8 +81,9 @@ def _on_usual_platforms(cell: Cell) -> list[Cell]:
 
 
 def _on_other_systems(cell: Cell) -> list[Cell]:
-    """Return the cell on this machine's architecture under macOS and Windows, if its runtime runs on CPUs."""
-    if "cpu" not in runtimes.RUNTIMES[cell.runtime].devices:
+    """Return the cell on this machine's architecture under macOS and Windows, if it has a build for each."""
+    devices = runtimes.RUNTIMES[cell.runtime].devices
+    if "cpu" not in devices or "webgpu" in devices:
         return []
     return [_on_platform(cell, system, None, cuda=False, cpu=None) for system in SYSTEMS if system != "linux"]
 
@@ -99,6 +109,8 @@ def _platform_name(cell: Cell, with_system: bool = True) -> str:
     name = f"{cell.real_os}/{cell.real_arch}" if with_system else cell.real_arch
     if cell.cuda:
         name += "/cuda"
+    if "webgpu" in runtimes.RUNTIMES[cell.runtime].devices:
+        name += "/webgpu" if cell.webgpu else "/wasm"
     cpu = cell.option("cpu")
     is_usual_cpu = cpu is None or (cpu == DEFAULT_ARM_CPU and host_arch() != "arm64")
     if not is_usual_cpu:
@@ -110,6 +122,8 @@ def _summary(cell: Cell, bad: list[str], good: list[str], not_judged: list[str],
     sentences = []
     if all("/cuda" in name for name in bad) and any("/cuda" not in name for name in good):
         sentences.append("CUDA only.")
+    elif _is_confined(bad, good, _WEB_DEVICES):
+        sentences.append("WebGPU only." if cell.webgpu else "WebAssembly only.")
     elif _is_confined(bad, good, SYSTEMS) and _is_confined(bad, good, _OLDER_CPUS):
         sentences.append(f"{cell.real_os}/{cell.real_arch} only.")
     elif _is_confined(bad, good, SYSTEMS):

@@ -46,6 +46,8 @@ def find_cures(prober: Prober, cell: Cell, is_flaky: bool = False) -> tuple[str,
 
 def _changes(cell: Cell) -> dict[str, str]:
     """Return another value to try for each option that commonly decides a fault."""
+    if cell.webgpu:
+        return {}  # both are the CPU's
     options = runtimes.resolved_options(cell)
     changes = {"threads": "0" if options["threads"] == "1" else "1"}
     if options.get("execution_mode") == "parallel":

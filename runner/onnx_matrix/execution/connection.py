@@ -143,6 +143,7 @@ class WorkerConnection:
             "kind": request.kind,
             "model": case.model.path,
             "external_data": bool(case.model.external),
+            "external_files": list(case.model.external),
             "libraries": list(case.libraries),
             "inputs": [port.name for port in case.model.inputs],
             "outputs": [port.name for port in case.model.outputs],

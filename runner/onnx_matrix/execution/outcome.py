@@ -91,9 +91,11 @@ class Outcome:
 
     @property
     def emulation(self) -> str:
-        """How a report marks this outcome: `emulated`, `under Wine`, or not at all."""
+        """How a report marks this outcome: `emulated`, `under Wine`, `on SwiftShader`, or not at all."""
         if self.ran.get("via") == "wine":
             return "under Wine"
+        if self.emulated and "adapter" in self.ran:
+            return "on SwiftShader"
         return "emulated" if self.emulated else ""
 
     @property

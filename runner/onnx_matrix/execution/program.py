@@ -16,7 +16,8 @@ _MAIN = b"from matrix_worker.serve import main\n\nmain()\n"
 def _files() -> dict[str, bytes]:
     """Return the content of each file in the worker's folder, by its relative path."""
     files = {"__main__.py": _MAIN}
-    for name in sorted(glob.glob("**/*.py", root_dir=_SOURCE, recursive=True)):
+    names = glob.glob("**/*.py", root_dir=_SOURCE, recursive=True) + glob.glob("web/*.*", root_dir=_SOURCE)
+    for name in sorted(names):
         files[f"matrix_worker/{name.replace(os.sep, '/')}"] = (_SOURCE / name).read_bytes()
     return files
 
@@ -30,7 +31,7 @@ def code_digest() -> str:
 
 
 def folder() -> Path:
-    """Return a folder that Python can run, holding only the worker. A damaged file is written again."""
+    """Return a folder that Python can run, holding only the workers. A damaged file is written again."""
     target = storage.cache_root() / "workers" / code_digest()
     for name, content in _files().items():
         file = target / name

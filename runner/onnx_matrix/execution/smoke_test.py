@@ -1,6 +1,7 @@
 """Tests an environment by running a model: a broken one can import cleanly and crash on every case."""
 
 import struct
+from dataclasses import replace
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet
@@ -37,7 +38,7 @@ def require_pass(worker: WorkerConnection, key: str, cell: Cell) -> None:
     if worker.environment.cacheable and mark.exists():
         return
     case = _doubling_case()
-    plain = Cell(cell.runtime, cell.version, cell.arch, cell.cuda, build=cell.build, os=cell.os)
+    plain = replace(cell, options=())
     outcome = worker.run(Request(plain, case), DEFAULT_TIMEOUT)
     if outcome.state == "unavailable":
         raise Unavailable(outcome.reason, outcome.detail, outcome.log)

@@ -10,7 +10,7 @@ from onnx_matrix.reasons import Reason
 def marked(verdict: Verdict, golden: Golden, runtime: str) -> Verdict:
     """Return the verdict of a cell of this runtime, with the mark if it is such a pass."""
     part = unwitnessed_part(golden)
-    if verdict.status != "pass" or part is None or part.runtime != runtime:
+    if verdict.status != "pass" or part is None or _origin_of(part.runtime) != _origin_of(runtime):
         return verdict
     if part.random_outputs:
         compared = tuple(name for name in part.random_outputs if name in verdict.seeded)
@@ -19,6 +19,11 @@ def marked(verdict: Verdict, golden: Golden, runtime: str) -> Verdict:
         part = replace(part, random_outputs=compared)
     detail = f"{verdict.detail} {note(part)}".strip()
     return replace(verdict, reason=Reason.RUNTIME_ALONE, detail=detail, unwitnessed=part)
+
+
+def _origin_of(runtime: str) -> str:
+    """Return the runtime whose source this one is built from."""
+    return runtimes.RUNTIMES[runtime].build_of or runtime
 
 
 def unwitnessed_part(golden: Golden) -> Unwitnessed | None:

@@ -115,7 +115,8 @@ def _regular(cell: Cell, releases: Sequence[Release]) -> list[int]:
 
 def _oldest_supported(cell: Cell, releases: Sequence[Release]) -> int:
     """Return the index at which a range with no start begins."""
-    oldest = versions.key(runtimes.RUNTIMES[cell.runtime].oldest)
+    runtime = runtimes.RUNTIMES[cell.runtime]
+    oldest = versions.key(runtime.oldest_on_webgpu if cell.webgpu else runtime.oldest)
     for index in _regular(cell, releases):
         if versions.key(releases[index].version) >= oldest:
             return index

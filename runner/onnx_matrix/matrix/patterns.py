@@ -34,6 +34,8 @@ class Pattern:
             return False
         if named.cuda and not cell.cuda:
             return False
+        if named.webgpu and not cell.webgpu:
+            return False
         return self._has_version_of(cell, named.version) and _has_options(cell, named.options)
 
     def _has_version_of(self, cell: Cell, typed: str) -> bool:

@@ -187,7 +187,7 @@ class RuntimeBase(_Section):
     versions: Axis | None = None
     """Releases, prefixes, ranges such as 1.18..1.20, `latest`, or names of builds."""
     platforms: Axis | None = None
-    """linux, macos, windows, x86_64, arm64, cuda, or host for this machine's; they combine: linux/arm64."""
+    """linux, macos, windows, x86_64, arm64, cuda, webgpu, or host; they combine, as in linux/arm64."""
     config: dict[str, Axis] | None = None
     """Entries of ONNX Runtime's session config, each with its values: {session.disable_prepacking: 1}."""
     optional: bool = False

@@ -1,4 +1,4 @@
-"""Cell strings: RUNTIME@VERSION[/OS][/ARCH][/cuda][/key=value...]."""
+"""Cell strings: RUNTIME@VERSION[/OS][/ARCH][/DEVICE][/key=value...]."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,7 @@ from onnx_matrix.cell import CONFIG_PREFIX, OPEN_PREFIXES, VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.host import ARCHITECTURES, SYSTEMS
 
-_PLATFORM_WORDS = (*SYSTEMS, "x86_64", "arm64", "cuda")
+_PLATFORM_WORDS = (*SYSTEMS, "x86_64", "arm64", "cuda", "webgpu")
 _SYSTEM_ALIASES = {"mac": "macos", "osx": "macos", "darwin": "macos", "win": "windows"}
 _CONFIG_WORDS = ("config", "session.", "optimization.", "mlas.", "ep.")
 _SWITCH_WORDS = {"true": "on", "yes": "on", "false": "off", "no": "off"}
@@ -28,6 +28,8 @@ def parse(text: str) -> Cell:
     devices = runtimes.RUNTIMES[cell.runtime].devices
     if cell.cuda and "cuda" not in devices:
         raise UsageError(f"'{text}': {cell.runtime} does not run on cuda.", "Leave out /cuda.")
+    if cell.webgpu and "webgpu" not in devices:
+        raise UsageError(f"'{text}': {cell.runtime} does not run on webgpu.", "Use the runtime ort-web.")
     return replace(cell, version=cell.version or "latest", cuda=cell.cuda or "cpu" not in devices)
 
 
@@ -58,7 +60,7 @@ def _runtime_named(name: str) -> str:
     names = runtimes.runtime_names()
     if name.lower() in names:
         return names[name.lower()]
-    with_version = re.fullmatch(r"([a-z]+)(?:==|[-=: ])?(\d.*)", name.lower())
+    with_version = re.fullmatch(r"([a-z]+(?:-web)?)(?:==|[-=: ])?(\d.*)", name.lower())
     if with_version and with_version[1] in names:
         remedy = f"Did you mean '{with_version[1]}@{with_version[2]}'?"
     else:
@@ -92,6 +94,8 @@ def _with_platform(cell: Cell, part: str) -> Cell:
     word = part.lower()
     if word == "cuda":
         return replace(cell, cuda=True)
+    if word == "webgpu":
+        return replace(cell, webgpu=True)
     system = _SYSTEM_ALIASES.get(word, word)
     if system in SYSTEMS:
         if cell.os not in (None, system):

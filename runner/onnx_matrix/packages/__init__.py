@@ -13,6 +13,7 @@ __all__ = ["SOURCES", "PackageSource", "Release", "source_named"]
 # Each is imported when first asked for.
 SOURCES = {
     "pypi": "onnx_matrix.packages.pypi.source",
+    "npm": "onnx_matrix.packages.npm.source",
 }
 
 

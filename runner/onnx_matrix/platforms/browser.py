@@ -45,7 +45,9 @@ def find() -> str:
         if path := shutil.which(program):
             return os.path.abspath(path)
     if named:
-        raise Unavailable(Reason.NO_BROWSER, f"ONNX_MATRIX_BROWSER is {named}, which is no program. {_REMEDY}")
+        raise Unavailable(
+            Reason.NO_BROWSER, f"ONNX_MATRIX_BROWSER is {named}, which is no program. {_REMEDY}"
+        )
     raise Unavailable(Reason.NO_BROWSER, f"WebGPU needs a browser, and this machine has none. {_REMEDY}")
 
 

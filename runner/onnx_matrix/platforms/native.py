@@ -27,8 +27,12 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
     facts = dict(host.cpu_facts())
     if requirements.gpu or target.cuda:
         facts |= gpu.probe()
+    if requirements.browser:
+        from onnx_matrix.platforms import browser
+
+        browser.find()  # before anything is downloaded
     installed = packages.source_named(requirements.source).install(requirements, target, log)
-    return Environment(
+    environment = Environment(
         requirements,
         target,
         "native",
@@ -38,6 +42,7 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
         facts | installed.facts,
         cacheable=not requirements.interpreter,
     )
+    return browser.attach(environment) if requirements.browser else environment
 
 
 def start(environment: Environment, program: Path, memory: int) -> Transport:

@@ -77,7 +77,7 @@ def _platforms(matrix: Matrix, old: Cell, new: Cell) -> Platforms:
     optional = set(matrix.optional)
     required = {cell.at("") for cell in cells if cell not in optional}
     platforms = [cell.at("") for cell in cells]
-    platforms.sort(key=lambda platform: (platform not in required, platform.cuda))
+    platforms.sort(key=lambda platform: (platform not in required, platform.cuda or platform.webgpu))
     return {platform: platform not in required for platform in platforms}
 
 
@@ -95,6 +95,7 @@ def _on_platform(named: Cell, platform: Cell) -> Cell:
         options.pop("via", None)
     options.update(named.options)
     cell = replace(named, arch=named.arch or platform.arch, cuda=named.cuda or platform.cuda)
+    cell = replace(cell, webgpu=named.webgpu or platform.webgpu)
     if not is_other_system:
         cell = replace(cell, os=named.os or platform.os)
     return cell.with_options(**options)
@@ -141,8 +142,9 @@ def _cell_pairs(
 
 def _why_absent(cell: Cell, catalogue: Catalogue) -> str:
     """Say why the cell does not exist. Empty where it does."""
-    if cell.cuda and "cuda" not in runtimes.RUNTIMES[cell.runtime].devices:
-        return f"{cell.runtime} does not run on cuda."
+    for device, is_asked_for in (("cuda", cell.cuda), ("webgpu", cell.webgpu)):
+        if is_asked_for and device not in runtimes.RUNTIMES[cell.runtime].devices:
+            return f"{cell.runtime} does not run on {device}."
     with contextlib.suppress(UsageError):
         if catalogue.resolve(cell) == [cell]:
             return ""

@@ -11,7 +11,7 @@ _MAX_PARTS = 4
 
 def run_notes(run: Run) -> list[str]:
     """Name Wine and unnamed systems, missing locales, what `collect` left out, and idle options."""
-    notes = [*_under_wine(run), *_unnamed_systems(run), *_missing_locales(run), *run.notes]
+    notes = [*_under_wine(run), *_on_webgpu(run), *_unnamed_systems(run), *_missing_locales(run), *run.notes]
     still_on = {}
     for result in (*run.results, *run.golden_cells):
         if names := result.outcome.ran.get("not_disabled"):
@@ -31,6 +31,17 @@ def _under_wine(run: Run) -> list[str]:
         return []
     names = fold_names(distinct(cell.series for cell in cells))
     return [f"{names} ran under Wine: a pass there is weaker evidence than one on Windows."]
+
+
+def _on_webgpu(run: Run) -> list[str]:
+    """Return remarks if WebGPU had no GPU, or ran only a part of some models."""
+    results = [result for result in (*run.results, *run.golden_cells) if "adapter" in result.outcome.ran]
+    remarks = []
+    if software := distinct(result.cell.series for result in results if result.outcome.emulated):
+        remarks.append(f"{fold_names(software)} ran on SwiftShader: a GPU may round or overflow otherwise.")
+    if split := distinct(result.case for result in results if "nodes_on_cpu" in result.outcome.ran):
+        remarks.append(f"WebGPU left some nodes to the CPU in {fold_names(split)}.")
+    return remarks
 
 
 def _unnamed_systems(run: Run) -> list[str]:

@@ -6,7 +6,7 @@ from onnx_matrix import packages
 from onnx_matrix.cell import CONFIG_PREFIX, DEFAULT_ARM_CPU, PLATFORM_OPTIONS, VARIABLE_PREFIX, Cell
 from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.requirements import Requirements, Target
-from onnx_matrix.runtimes import openvino, ort, reference, tensorrt, tvm
+from onnx_matrix.runtimes import openvino, ort, ort_web, reference, tensorrt, tvm
 from onnx_matrix.runtimes.base import BugFacts, Option, Runtime
 
 __all__ = ["COMMON_OPTIONS", "RUNTIMES", "BugFacts", "Option", "Runtime"]
@@ -15,6 +15,7 @@ RUNTIMES: dict[str, Runtime] = {
     runtime.name: runtime
     for runtime in (
         ort.RUNTIME,
+        ort_web.RUNTIME,
         tensorrt.RUNTIME,
         tvm.RUNTIME,
         openvino.RUNTIME,
@@ -86,7 +87,7 @@ def same_cell(one: Cell, other: Cell) -> bool:
 
 
 def _identity(cell: Cell) -> tuple[object, ...]:
-    return cell.runtime, cell.version, cell.build, cell.real_os, cell.real_arch, cell.cuda
+    return cell.runtime, cell.version, cell.build, cell.real_os, cell.real_arch, cell.cuda, cell.webgpu
 
 
 def requirements_of(cell: Cell) -> Requirements:

@@ -78,6 +78,11 @@ class Runtime:
     reads_ort_files: bool = False
     listed: Callable[[Cell], tuple[str, ...]] | None = None
     """Set where the releases are spread over several packages: all of them."""
+    script_name: str = "repro.py"
+    """The bundle's script. For `repro.mjs`, `script` defines what `bundle/web_repro/check.mjs` uses."""
+    build_of: str = ""
+    """The runtime whose source it is built from, and whose faults it therefore shares."""
+    oldest_on_webgpu: str = ""
     stamp_refusal: str = ""
     """A pattern for its refusal of an `ir_version`. The group `newest` is the highest that it takes."""
     performance_issue: Callable[[BugFacts], list[tuple[str, str]]] | None = None

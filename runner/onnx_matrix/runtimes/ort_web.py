@@ -35,7 +35,9 @@ def _extra(entries: dict[str, str]) -> dict[str, Any]:
 
 def _code_with(options: dict[str, Any]) -> str:
     lines = [f"  {key}: {json.dumps(value)}," for key, value in options.items()]
-    return "\n".join(["const session = await ort.InferenceSession.create(model, {", "  ...options,", *lines, "});"])
+    return "\n".join(
+        ["const session = await ort.InferenceSession.create(model, {", "  ...options,", *lines, "});"]
+    )
 
 
 def _option_code(key: str, value: str) -> str:
@@ -46,7 +48,10 @@ def _option_code(key: str, value: str) -> str:
 
 def _script(cell: Cell) -> str:
     """Return the JavaScript that defines `THREADS` and the session's `OPTIONS`."""
-    options = {"executionProviders": ["webgpu" if cell.webgpu else "wasm"], **_level(cell.option("opt") or "all")}
+    options = {
+        "executionProviders": ["webgpu" if cell.webgpu else "wasm"],
+        **_level(cell.option("opt") or "all"),
+    }
     if cell.option("mem_pattern") == "on":
         options["enableMemPattern"] = True
     entries = cell.config_entries()
@@ -54,7 +59,9 @@ def _script(cell: Cell) -> str:
         entries[_DISABLE_KEY] = ";".join([*disabled.split("+"), *filter(None, [entries.get(_DISABLE_KEY)])])
     if entries:
         options |= _extra(entries)
-    return f"const THREADS = {cell.option('threads') or 1};\nconst OPTIONS = {json.dumps(options, indent=2)};\n"
+    return (
+        f"const THREADS = {cell.option('threads') or 1};\nconst OPTIONS = {json.dumps(options, indent=2)};\n"
+    )
 
 
 def _issue(facts: BugFacts) -> list[tuple[str, str]]:

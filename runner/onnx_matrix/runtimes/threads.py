@@ -26,7 +26,7 @@ def may_race(cell: Cell) -> bool:
 def remark_on_pass(cell: Cell, ran: Mapping[str, str]) -> str:
     """Return the sentence that a pass cannot speak for several threads, or nothing if it can."""
     runtime = RUNTIMES[cell.runtime]
-    if cell.cuda:
+    if cell.cuda or cell.webgpu:
         return ""
     if not runtime.has_threads:
         return f"{runtime.title} ignores threads=." if cell.option("threads") else ""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import UsageError
-from onnx_matrix.packages.pypi import wheels
+from onnx_matrix.packages import sites
 
 DEFAULT_DAYS = 30.0
 _DAY = 86400
@@ -24,7 +24,7 @@ _DRAFT = r"\..*\.part"
 _OWN_NAMES = {
     "environments": r".+-[0-9a-f]{10}",
     "tools": r".+-(linux|osx|win)-\w+-[0-9a-f]{8}|(qemu-\w+|wine)-debian",
-    "downloads": "uv|conda",
+    "downloads": "uv|conda|npm",
     "outcomes": rf"[0-9a-f]{{62}}\.(json|varies)|{_DRAFT}",
     "blobs": f"{_HASH}|{_DRAFT}",
     "runs": r"\d+-[0-9a-f]{8}",
@@ -209,15 +209,15 @@ def _files(path: Path) -> dict[tuple[int, int], int]:
 
 
 def _last_used(path: Path) -> float:
-    for mark in (path / wheels.RECORD, path):
+    for mark in (path / sites.RECORD, path):
         with contextlib.suppress(OSError):
             return mark.lstat().st_mtime
     return 0.0
 
 
 def _name(environment: Path) -> str:
-    site = storage.load_cached(environment / wheels.RECORD, wheels.Site)
-    return f"{site.label}, {site.place}, Python {site.python}" if site else environment.name
+    site = storage.load_cached(environment / sites.RECORD, sites.Site)
+    return site.title if site else environment.name
 
 
 def spoken_size(size: float) -> str:

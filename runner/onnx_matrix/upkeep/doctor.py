@@ -17,8 +17,9 @@ from onnx_matrix import host, platforms, scope, storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.packages import conda, pypi, pythons
+from onnx_matrix.packages.npm import node, registry
 from onnx_matrix.packages.pypi import pages
-from onnx_matrix.platforms import emulators, gpu, wine
+from onnx_matrix.platforms import browser, emulators, gpu, wine
 from onnx_matrix.platforms.wine import installations
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
@@ -43,7 +44,7 @@ class Finding:
 def examine() -> list[Finding]:
     checks: list[Callable[[], Finding]] = [_cache, _index, _native, _pythons, _conda]
     checks += [partial(_qemu, arch) for arch in emulators.QEMU_ARCH]
-    checks += [_wine, _docker, _gpu]
+    checks += [_wine, _node, _browser, _docker, _gpu]
     with ThreadPoolExecutor(len(checks)) as pool:
         return list(pool.map(scope.bound(lambda check: check()), checks))
 
@@ -144,6 +145,40 @@ def _wine() -> Finding:
         return Finding("Wine", True, f"Wine {present.version} is here, for windows cells.")
     detail = "It is fetched with apt on first use, for windows cells, with no root. It takes 1.5 GiB."
     return Finding("Wine", True, detail)
+
+
+def _node() -> Finding:
+    present = node.find()
+    if present is None:
+        detail = f"None of {node.OLDEST} or newer, with npm, is used. ort-web cells fetch conda-forge's."
+        return Finding("Node.js", True, detail)
+    try:
+        count = len(registry.fetch("onnxruntime-web", present))
+    except PackageIndexError as error:
+        return Finding("Node.js", False, error.message, error.remedy)
+    except OSError as error:
+        return Finding("Node.js", False, f"npm cannot be tried: {error.strerror}.", "Mend the cache first.")
+    detail = f"{present.version} is here, for ort-web cells. Its npm lists {count} versions."
+    return Finding("Node.js", True, detail)
+
+
+def _browser() -> Finding:
+    present = node.find()
+    try:
+        program = browser.find()
+        if present is None:
+            return Finding("browser", True, f"{program} is here, for webgpu cells.")
+        adapter = browser.probe(present.program, program, tuple(os.environ.items()))
+    except Unavailable as cause:
+        return _from_obstacle("browser", cause)
+    except OSError as error:
+        return Finding("browser", False, f"It cannot be tried: {error.strerror}.", "Mend the cache first.")
+    detail = f"{adapter.browser} runs webgpu cells on {adapter.name}"
+    if adapter.is_software:
+        detail += ", which is no GPU"
+    if not adapter.has_float16:
+        detail += ", with no float16"
+    return Finding("browser", True, f"{detail}.")
 
 
 def _docker() -> Finding:

@@ -22,6 +22,7 @@ ReasonCode = Literal[
     "exited",
     "fell-back",
     "gpu-failed",
+    "no-gpu-feature",
     "no-library",
     "no-locale",
     "no-such-option",
@@ -85,6 +86,7 @@ class JobMessage(TypedDict):
     kind: JobKind
     model: str
     external_data: bool
+    external_files: list[str]
     libraries: list[str]
     inputs: list[str]
     outputs: list[str]

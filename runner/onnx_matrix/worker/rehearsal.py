@@ -50,6 +50,7 @@ def _job(model: bytes, folder: str) -> Job:
         "kind": "run",
         "model": path,
         "external_data": False,
+        "external_files": [],
         "libraries": [],
         "inputs": ["x"],
         "outputs": ["y"],

@@ -22,7 +22,11 @@ def test_what_does_not_exist_is_refused(text):
 
 @pytest.mark.parametrize(
     ("part", "reason"),
-    [("python=3.11", "no-such-option"), ("env.OMP_NUM_THREADS=2", "no-such-option"), ("webgpu", "no-browser")],
+    [
+        ("python=3.11", "no-such-option"),
+        ("env.OMP_NUM_THREADS=2", "no-such-option"),
+        ("webgpu", "no-browser"),
+    ],
 )
 def test_a_cell_that_cannot_be_had_downloads_nothing(empty_cache, monkeypatch, part, reason):
     monkeypatch.setenv("ONNX_MATRIX_BROWSER", "absent-browser")

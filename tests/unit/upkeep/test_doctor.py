@@ -14,6 +14,8 @@ def mirrors(tmp_path, monkeypatch, empty_cache):
     monkeypatch.setenv("UV_INDEX", (tmp_path / "simple").as_uri())
     monkeypatch.setenv("ONNX_MATRIX_CONDA_CHANNEL", (tmp_path / "channel").as_uri())
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    monkeypatch.setenv("ONNX_MATRIX_NODE", "conda")
+    monkeypatch.setenv("ONNX_MATRIX_BROWSER", "absent-browser")
     monkeypatch.setattr(pythons, "find", lambda minor: minor == "3.12")
 
 
@@ -26,6 +28,8 @@ def test_a_sound_machine_is_examined_without_installing_anything(empty_cache):
     assert all(findings[name].ok for name in ("cache", "package index", "conda-forge", "native", "Pythons"))
     assert {"QEMU arm64", "QEMU x86_64", "GPU"} < set(findings)
     assert "Found 3.12." in findings["Pythons"].detail
+    assert "conda-forge" in findings["Node.js"].detail
+    assert "ONNX_MATRIX_BROWSER" in findings["browser"].remedy
     assert not findings["Docker"].ok
     assert "DOCKER_HOST" in findings["Docker"].remedy
     assert not list(empty_cache.iterdir())

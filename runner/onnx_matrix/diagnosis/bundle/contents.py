@@ -27,7 +27,6 @@ from onnx_matrix.storage import Blobs
 
 TEXT = "model.onnxtxt"
 GOLDEN_MODEL = "golden.onnx"
-_CONTROL = "control.py"
 _MAX_INLINE_BYTES = 1 << 30
 
 
@@ -60,6 +59,10 @@ def _self_contained(case: Case) -> Case:
     return replace(case, model=models.write(model))
 
 
+def script_name(cell: Cell) -> str:
+    return runtimes.RUNTIMES[cell.runtime].script_name
+
+
 def write_requirements(result: Result, folder: Path, prefix: str = "") -> None:
     replay = _replay(result)
     storage.write_atomically(folder / f"{prefix}{replay.file_name}", replay.file_text.encode())
@@ -82,7 +85,7 @@ class Way(NamedTuple):
 
 
 def ways_to_run(result: Result) -> list[Way]:
-    if result.cell.real_os != "windows":
+    if result.cell.real_os != "windows" or script_name(result.cell) != repro.SCRIPT:
         return [Way("In that folder:", commands(result))]
     replay = _replay(result)
     variables = variables_of(result)
@@ -98,17 +101,19 @@ def commands(result: Result) -> list[str]:
     target = runtimes.target_of(result.cell)
     cpu = runtimes.resolved_options(result.cell).get("cpu")
     if target.is_like_host or target.system != "linux":
-        return _direct_commands(_replay(result), target, cpu, variables_of(result))
+        return _direct_commands(_replay(result), target, cpu, variables_of(result), script_name(result.cell))
     return [_container_command(_replay(result), target, cpu, variables_of(result))]
 
 
-def _direct_commands(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> list[str]:
+def _direct_commands(
+    replay: Replay, target: Target, cpu: str | None, variables: dict[str, str], script: str
+) -> list[str]:
     words = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
     if cpu:
         words.append(f'qemu-{QEMU_ARCH[target.arch]} -cpu {cpu} "$(command -v {replay.interpreter})"')
     else:
         words.append(replay.interpreter)
-    return [replay.install, " ".join([*words, repro.SCRIPT])]
+    return [replay.install, " ".join([*words, script])]
 
 
 def _container_command(replay: Replay, target: Target, cpu: str | None, variables: dict[str, str]) -> str:
@@ -135,34 +140,46 @@ def variables_of(result: Result) -> dict[str, str]:
 def write_and_check_script(
     case: Case, result: Result, good: Cell | None, is_pair: bool, folder: Path, checker: Checker
 ) -> str:
-    """Write repro.py and run it on each cell. Return why it does not count as reproducing, or nothing."""
-    if not repro.can_express(case):
-        return (
-            "There is no repro.py: numpy alone cannot hold this case. `onnx-matrix run` replays the bundle."
-        )
+    """Write the script and run it on each cell. Return why it does not count as reproducing, or nothing."""
     bad = result.cell
+    script = script_name(bad)
+    if not repro.can_express(case):
+        return f"There is no {script}, which cannot hold this case. `onnx-matrix run` replays the bundle."
     if result.outcome.generator != case.generator:
         case = replace(case, generator="")
     # The script states the runtime and its options, so a good cell that differs in those needs its own copy.
-    repro.write(case, good or bad, folder, checker.blobs, _CONTROL)
-    repro.write(case, bad, folder, checker.blobs)
+    control = script_name(good or bad).replace("repro", "control")
+    control_files = _write_script(case, good or bad, folder, checker.blobs, control)
+    files = _write_script(case, bad, folder, checker.blobs, script)
     golden_files = [GOLDEN_MODEL] if is_pair else []
-    packed = with_files(case, [repro.SCRIPT, _CONTROL, repro.DATA, *golden_files])
-    requests = [script_request(bad, packed, [repro.SCRIPT])]
+    packed = with_files(case, [*sorted(files | control_files), *golden_files])
+    requests = [script_request(bad, packed, [script])]
     if good:
-        requests.append(script_request(good, packed, [_CONTROL, *golden_files]))
+        requests.append(script_request(good, packed, [control, *golden_files]))
     try:
         on_bad, *controls = checker.run_requests(requests)
     finally:
-        (folder / _CONTROL).unlink()
+        for name in control_files - files:
+            (folder / name).unlink()
     fault = result.outcome.state if result.outcome.state in FAILING else "exit 1"
     if how_it_ended(on_bad) != fault:
-        return f"repro.py does not show the fault on {bad} ({how_it_ended(on_bad)}). {on_bad.detail}".strip()
+        return f"{script} does not show the fault on {bad} ({how_it_ended(on_bad)}). {on_bad.detail}".strip()
     for on_good in controls:
         if how_it_ended(on_good) != "exit 0":
-            doubt = f"repro.py fails on {bad}, but on {good} too ({how_it_ended(on_good)})."
+            doubt = f"{script} fails on {bad}, but on {good} too ({how_it_ended(on_good)})."
             return f"{doubt} {on_good.detail}".strip()
     return ""
+
+
+def _write_script(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str) -> set[str]:
+    """Write a script in the language of the cell's runtime. Return the names of its files."""
+    if script_name(cell) == repro.SCRIPT:
+        repro.write(case, cell, folder, blobs, name)
+        return {name, repro.DATA}
+    from onnx_matrix.diagnosis.bundle import web_repro
+
+    web_repro.write(case, cell, folder, blobs, name)
+    return {name, web_repro.DATA}
 
 
 def with_files(case: Case, names: list[str]) -> Case:

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases.discovery import DATA_SET
 from onnx_matrix.collector import Result
-from onnx_matrix.diagnosis.bundle import contents, repro
+from onnx_matrix.diagnosis.bundle import contents
 from onnx_matrix.diagnosis.findings import Explanation, Node, Window
 from onnx_matrix.printable import legible
 from onnx_matrix.reasons import Reason
@@ -120,7 +120,7 @@ def _points(explanation: Explanation, result: Result, reason: str) -> Iterator[s
         yield "The fault vanishes when the intermediate tensors are made outputs."
     if result.outcome.ran.get("via") == "wine":
         yield f"The Windows build was run on Linux, under {result.outcome.ran.get('emulator')}."
-    elif result.outcome.emulated:
+    elif result.outcome.emulated and not result.cell.webgpu:
         yield f"It was run under emulation, as a {result.outcome.ran.get('cpu')}."
     for cause, doubt in _DOUBTS.items():
         if cause in (reason, result.verdict.reason):
@@ -155,7 +155,7 @@ def _steps(result: Result, folder: Path) -> str:
     ]
     if (count := _count_data_sets(folder)) > 1:
         steps.append(order_of_runs(count))
-    if (folder / repro.SCRIPT).exists():
+    if (folder / contents.script_name(result.cell)).exists():
         for way in contents.ways_to_run(result):
             steps += [way.heading, fenced("\n".join(way.commands), way.shell)]
     return "\n\n".join([*steps, *model_text(folder)])

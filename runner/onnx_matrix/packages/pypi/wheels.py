@@ -1,50 +1,25 @@
 """A folder of installed wheels, for this machine or for another that is emulated or in a container."""
 
 import contextlib
-import os
 import re
-import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.errors import PackageIndexError, Unavailable
-from onnx_matrix.host import host_system
 from onnx_matrix.log import Log
-from onnx_matrix.packages import pypi, seals
+from onnx_matrix.packages import pypi, sites
 from onnx_matrix.packages.pypi import builds
 from onnx_matrix.packages.pypi.compatibility import Machine, choose_python
+from onnx_matrix.packages.sites import RECORD, Site
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements
 
 __all__ = ["RECORD", "Machine", "Site", "install", "is_installed", "python_for"]
 
-RECORD = "environment.json"
 # How systems are spelt in the digests that name environments' folders.
 _SYSTEM_KEYS = {"macos": "darwin", "windows": "win32"}
-
-
-@dataclass(frozen=True)
-class Site:
-    """A folder of installed wheels, as its record describes it."""
-
-    label: str
-    arch: str
-    python: str
-    packages: tuple[str, ...]
-    facts: dict[str, str] = field(default_factory=dict)
-    path: str = ""
-    system: str = ""
-
-    @property
-    def place(self) -> str:
-        return _place(self.system, self.arch)
-
-
-def _place(system: str, arch: str) -> str:
-    """Name the architecture, after the system if that is not this machine's."""
-    return arch if system in ("", host_system()) else f"{system}/{arch}"
 
 
 _Origin = builds.Choice | pypi.Release
@@ -105,64 +80,37 @@ def is_installed(requirements: Requirements, machine: Machine) -> bool:
     return (_folder(requirements, machine, _origin(requirements, machine)) / RECORD).exists()
 
 
-def _load_if_whole(folder: Path, check: bool = True) -> Site | None:
-    site = storage.load_cached(folder / RECORD, Site)
-    if site is None or not seals.is_whole(folder / "site", check=check):
-        return None
-    return replace(site, path=str(folder / "site"))
-
-
 def install(requirements: Requirements, machine: Machine, log: Log, *, check: bool = True) -> Site:
-    """Return the environment, installed first if it is absent or damaged.
-
-    Without `check`, the caller is to check its seal before it believes anything that ran there.
-    """
+    """Return the environment, as `sites.install` does."""
     origin = _origin(requirements, machine)
-    folder = _folder(requirements, machine, origin)
-    site = _load_if_whole(folder, check)
-    if site is None:
-        with storage.locked(folder.name), _index_errors_as_unavailable():
-            if not _load_if_whole(folder):
-                _create(replace(requirements, version=origin.version), machine, origin, folder, log)
-            site = _load_if_whole(folder)
-    if site is None:
-        raise Unavailable(
-            Reason.BROKEN_ENVIRONMENT, f"Something changed {folder} as soon as it was installed."
+    exact = replace(requirements, version=origin.version)
+
+    def fill(site: Path, again: str) -> Site:
+        minor = _python(exact, machine, origin)
+        log(
+            f"Installing {exact.label} for {sites.place(machine.system, machine.arch)}, Python {minor}{again}"
         )
-    os.utime(folder / RECORD)  # `cache prune` goes by the time of last use
-    return site
+        return _fill(site, exact, machine, minor, origin, log)
+
+    with _index_errors_as_unavailable():
+        return sites.install(_folder(requirements, machine, origin), fill, check=check)
 
 
-def _create(requirements: Requirements, machine: Machine, origin: _Origin, folder: Path, log: Log) -> None:
-    """Install into a temporary folder and rename it, so that an environment is whole or absent."""
+def _fill(
+    site: Path, requirements: Requirements, machine: Machine, minor: str, origin: _Origin, log: Log
+) -> Site:
+    """Install the wheels into `site`, and describe it."""
     from onnx_matrix.packages.pypi import installer
 
-    minor = _python(requirements, machine, origin)
-    again = " again: its files were damaged" if folder.exists() else ""
-    log(f"Installing {requirements.label} for {_place(machine.system, machine.arch)}, Python {minor}{again}")
-    draft = storage.scratch_path()
-    made = draft / "environment"
-    made.mkdir(parents=True)
-    try:
-        if isinstance(origin, builds.Choice):
-            files = [builds.fetch(wheel, requirements, draft / "wheels") for wheel in origin.wheels]
-            order = installer.Order(requirements, machine, minor, wheels=files)
-            facts = origin.facts
-        else:
-            order = installer.Order(requirements, machine, minor, origin.last_upload)
-            facts = {}
-        installer.install(order, draft / "site", log)
-        packages = _packages_in(draft / "site")
-        site = Site(requirements.label, machine.arch, minor, packages, facts, system=machine.system)
-        storage.save(made / RECORD, site)
-        (draft / "site").rename(made / "site")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with seals.changing(folder / "site"):
-            if os.path.lexists(folder):
-                folder.rename(draft / "damaged")
-            made.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    if isinstance(origin, builds.Choice):
+        files = [builds.fetch(wheel, requirements, site.with_name("wheels")) for wheel in origin.wheels]
+        order = installer.Order(requirements, machine, minor, wheels=files)
+        facts = origin.facts
+    else:
+        order = installer.Order(requirements, machine, minor, origin.last_upload)
+        facts = {}
+    installer.install(order, site, log)
+    return Site(requirements.label, machine.arch, minor, _packages_in(site), facts, system=machine.system)
 
 
 def _packages_in(site: Path) -> tuple[str, ...]:

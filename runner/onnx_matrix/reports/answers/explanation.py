@@ -269,13 +269,14 @@ def _proof(workaround: Workaround, explanation: Explanation) -> str:
 def _about_the_bundle(explanation: Explanation) -> str:
     is_pair = explanation.reduction is not None and bool(explanation.reduction.golden_nodes)
     sentences = []
+    script = runtimes.RUNTIMES[explanation.cell.runtime].script_name
     good = "the golden model" if is_pair else explanation.good
     if explanation.reproduces and explanation.measure:
         sentences.append("Its repro.py prints the ratio, and each side of it was run on its cell.")
     elif explanation.reproduces and good:
-        sentences.append(f"Its repro.py was run: it fails on {explanation.cell} and passes on {good}.")
+        sentences.append(f"Its {script} was run: it fails on {explanation.cell} and passes on {good}.")
     elif explanation.reproduces:
-        sentences.append(f"Its repro.py was run: it fails on {explanation.cell}.")
+        sentences.append(f"Its {script} was run: it fails on {explanation.cell}.")
     if is_pair:
         sentences.append("The difference is in the files, so issue.md is for whoever made the copy.")
     elif explanation.reproduces and explanation.exit_code == 1 and not explanation.doubts:

@@ -37,6 +37,7 @@ class PlannedCell(TypedDict):
     os: str
     arch: str
     cuda: bool
+    webgpu: bool
     options: dict[str, str]
     optional: bool
 
@@ -132,6 +133,7 @@ def of_plan(matrix: Matrix, latest: dict[str, str]) -> Json:
             "os": cell.real_os,
             "arch": cell.real_arch,
             "cuda": cell.cuda,
+            "webgpu": cell.webgpu,
             "options": dict(cell.options),
             "optional": cell in optional,
         }

@@ -2,9 +2,12 @@
 
 import { TABLES } from "./release.mjs";
 
+// How releases before 1.16 say that they cannot read a sequence or a map.
+const NO_TENSOR = /Can't access output tensor data|Argument is not a tensor/;
+
 /** Whether a message says that the release lacks something that the model has. */
 export function isRefusal(message) {
-  if (new RegExp(TABLES.refusal).test(message)) {
+  if (new RegExp(TABLES.refusal).test(message) || NO_TENSOR.test(message)) {
     return true;
   }
   const words = message.replace(new RegExp(TABLES.own_names, "g"), " ");
