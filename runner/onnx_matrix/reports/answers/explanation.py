@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from onnx_matrix import runtimes
 from onnx_matrix.collector import Run
 from onnx_matrix.diagnosis import findings
 from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction, Workaround
@@ -269,7 +270,7 @@ def _proof(workaround: Workaround, explanation: Explanation) -> str:
 def _about_the_bundle(explanation: Explanation) -> str:
     is_pair = explanation.reduction is not None and bool(explanation.reduction.golden_nodes)
     sentences = []
-    script = runtimes.RUNTIMES[explanation.cell.runtime].script_name
+    script = runtimes.RUNTIMES[explanation.cell.partition("@")[0]].script_name
     good = "the golden model" if is_pair else explanation.good
     if explanation.reproduces and explanation.measure:
         sentences.append("Its repro.py prints the ratio, and each side of it was run on its cell.")
