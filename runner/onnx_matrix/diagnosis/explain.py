@@ -240,6 +240,8 @@ class Explainer:
         yield from optimizers.lower_levels(self._cell)[:1]
         bisection = self._explanation.bisection
         if bisection is None:
+            if self._cell.webgpu:  # the same package, with nothing to install
+                yield replace(self._cell, webgpu=False)
             history = history_of(self._prober, self._cell)
             yield from self._nearest_prepared(history)
             bisection = bisect(self._prober, history, bad=self._cell)
