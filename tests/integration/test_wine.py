@@ -110,7 +110,7 @@ def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(runner, tmp
     code, answer = ask("explain", "case", "--on", CELL, "--steps", "platforms,optimizer,reduce", cwd=tmp_path)
     assert (code, answer["optimizers"], answer["reproduces"]) == (1, ["Pad_Fusion"], True)
     assert "Fails on windows/x86_64, linux/x86_64" in answer["platforms"]["summary"]
-    for name in ("issue.md",):
+    for name in ("issue.md", "repro.py"):
         text = Path(tmp_path, answer["bundle"], name).read_text()
         assert "on Windows:" in text and "wine python/python.exe repro.py" in text
 

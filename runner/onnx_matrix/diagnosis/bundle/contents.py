@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -151,6 +152,8 @@ def write_and_check_script(
     control = script_name(good or bad).replace("repro", "control")
     control_files = _write_script(case, good or bad, folder, checker.blobs, control)
     files = _write_script(case, bad, folder, checker.blobs, script)
+    if bad.real_os == "windows" and script == repro.SCRIPT:
+        _prefix_with_commands(folder / script, result)
     golden_files = [GOLDEN_MODEL] if is_pair else []
     packed = with_files(case, [*sorted(files | control_files), *golden_files])
     requests = [script_request(bad, packed, [script])]
@@ -169,6 +172,16 @@ def write_and_check_script(
             doubt = f"{script} fails on {bad}, but on {good} too ({how_it_ended(on_good)})."
             return f"{doubt} {on_good.detail}".strip()
     return ""
+
+
+def _prefix_with_commands(script: Path, result: Result) -> None:
+    """Have the script say how to run it, since a plain `python` on Linux would run another build."""
+    lines = []
+    for way in ways_to_run(result):
+        lines.append(way.heading.replace("that folder", "this folder"))
+        lines += [f"    {command}" for command in way.commands]
+    comment = textwrap.indent("\n".join(lines), "# ")
+    storage.write_atomically(script, f"{comment}\n".encode() + script.read_bytes())
 
 
 def _write_script(case: Case, cell: Cell, folder: Path, blobs: Blobs, name: str) -> set[str]:

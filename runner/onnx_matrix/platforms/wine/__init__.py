@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_matrix import host
+from onnx_matrix import host, storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_arch
 from onnx_matrix.log import Log
-from onnx_matrix.packages import conda
+from onnx_matrix.packages import conda, seals
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
 from onnx_matrix.platforms.process import ProcessTransport
@@ -39,8 +39,7 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
     # First, so that a release with no wheel is refused before Wine is fetched.
     site = wheels.install(requirements, wheels.Machine(target.arch, "windows"), log, check=False)
     python = _install_python(site.python, log, check=False)
-    wine = installations.install(log)
-    prefix = prefixes.provide(wine, log)
+    wine, prefix = _provide_wine(log)
     facts = host.cpu_facts() | {"emulator": f"Wine {wine.version}", "libraries": _libraries(python.parent)}
     settings = {
         "loader": wine.loader,
@@ -48,6 +47,7 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
         "prefix": str(prefix),
         "variables": prefixes.variables(wine) | dict(target.variables),
         "can_fork": wine.can_fork,
+        "key": storage.digest(str(python), site.path, site.packages, requirements.adapter)[:16],
     }
     launch = {"settings": json.dumps(settings)}
     return Environment(
@@ -65,6 +65,13 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
 
 def start(environment: Environment, program: Path, memory: int) -> Transport:
     supervisor = [sys.executable, *entry("supervisor", str(program)), environment.launch["settings"]]
+    transport = ProcessTransport(environment, program, supervisor)
+    # Only now, so that the check and Wine's start take place side by side.
+    settings = json.loads(environment.launch["settings"])
+    if _is_intact(settings["loader"], Path(settings["prefix"])):
+        return transport
+    transport.close()
+    _provide_wine(lambda line: None)
     return ProcessTransport(environment, program, supervisor)
 
 
@@ -80,9 +87,22 @@ class WindowsPython:
 def windows_python(minor: str, log: Log) -> Iterator[WindowsPython]:
     """Give a Windows Python in a prefix of its own. No process of Wine's outlives the block."""
     python = _install_python(minor, log, check=True)
-    wine = installations.install(log)
-    with prefixes.private_copy(wine, prefixes.provide(wine, log)) as env:
+    wine, prefix = _provide_wine(log)
+    if not _is_intact(wine.loader, prefix):
+        wine, prefix = _provide_wine(log)
+    with prefixes.private_copy(wine, prefix) as env:
         yield WindowsPython([wine.loader, str(python)], env)
+
+
+def _provide_wine(log: Log) -> tuple[installations.Wine, Path]:
+    """Return a Wine and its prefix. What `_is_intact` has found damaged is made again."""
+    wine = installations.install(log)
+    return wine, prefixes.provide(wine, log)
+
+
+def _is_intact(loader: str, prefix: Path) -> bool:
+    has_whole_prefix = seals.is_whole(prefix)
+    return not installations.is_damaged(loader) and has_whole_prefix
 
 
 def _install_python(minor: str, log: Log, check: bool) -> Path:

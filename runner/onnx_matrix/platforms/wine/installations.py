@@ -66,7 +66,7 @@ def obtainable() -> bool:
 
 
 def install(log: Log) -> Wine:
-    """Return a Wine, fetching one if need be. Raises `Unavailable`."""
+    """Return a Wine, fetching one if need be, without checking its files. Raises `Unavailable`."""
     wine = at_hand()
     if wine is None:
         debian.install_tree(_location(), _PACKAGES, _repair, log)
@@ -77,6 +77,11 @@ def install(log: Log) -> Wine:
     if wine.libraries:
         os.utime(_location())  # `cache prune` goes by the time of last use
     return wine
+
+
+def is_damaged(loader: str) -> bool:
+    """Whether this is the unpacked Wine, and its files have changed. `install` then fetches it again."""
+    return loader == _unpacked().loader and not seals.is_whole(_location())
 
 
 def _location() -> Path:
@@ -91,7 +96,7 @@ def _candidates() -> Iterator[Wine]:
     programs = Path("/", _PROGRAMS)  # Debian's `wine64` alone puts nothing on PATH
     if (programs / "wine64").exists():
         yield Wine(str(programs / "wine64"), str(programs / "wineserver64"))
-    if seals.is_whole(_location()):
+    if seals.is_whole(_location(), check=False):
         yield _unpacked()
 
 

@@ -35,10 +35,10 @@ def variables(wine: Wine, overrides: str = f"{OVERRIDES};{_BACKGROUND}") -> dict
 
 
 def provide(wine: Wine, log: Log) -> Path:
-    """Return the folder that `server.copy_prefix` copies, making it if it is absent or damaged."""
+    """Return the folder that `server.copy_prefix` copies, made first if absent or known to be damaged."""
     key = storage.digest(wine.loader, wine.version)[:8]
     folder = storage.cache_root() / "tools" / f"wine-prefix-win-64-{key}"
-    if not seals.is_whole(folder):
+    if not seals.is_whole(folder, check=False):
         with storage.locked(folder.name):
             if not seals.is_whole(folder):
                 log(f"Setting up Wine {wine.version}")

@@ -16,7 +16,7 @@ from ..adapter import Job
 from ..job_report import read_report
 from ..protocol import Config, Reply
 from ..serve import send, with_own_paths
-from . import blobs, endings, entry, server
+from . import blobs, endings, entry, import_pack, server
 from .paths import with_fit_paths
 from .windows_process import WindowsProcess
 
@@ -33,6 +33,8 @@ class Settings(TypedDict):
     variables: dict[str, str]
     """What Wine needs. They replace any of this process's own."""
     can_fork: bool
+    key: str
+    """Names the Python and the packages."""
 
 
 def main() -> None:
@@ -41,11 +43,17 @@ def main() -> None:
     python = sys.argv[3]
     config: Config = json.loads(sys.argv[-1])
     config["fork"] = config["fork"] and settings["can_fork"]
-    command = [settings["loader"], python, *entry("template", program), json.dumps(config)]
+    pack = os.path.join(config["scratch"], "imports.bin")
+    command = [settings["loader"], python, *entry("packed_imports", program), json.dumps(config), pack]
+    listing = os.path.join(program, f"imports-{settings['key']}.json")
     supervision.offer_to_the_oom_killer()
     try:
         with contextlib.suppress(supervision.HostGone, BrokenPipeError):
-            _serve(_Supervisor(settings, command, config["scratch"]), config["scratch"])
+            was_listed = import_pack.write_pack(listing, pack)
+            supervisor = _Supervisor(settings, command, config["scratch"])
+            if not was_listed:
+                import_pack.save_listing(listing, supervisor.ready_process().imported)
+            _serve(supervisor, config["scratch"])
     except Exception as error:
         print(error, file=sys.stderr, flush=True)
     # The host gave this process a group of its own, and may itself have been killed.

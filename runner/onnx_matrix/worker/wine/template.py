@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..adapter import Adapter, adapter_named
 from ..protocol import Config
+from .packed_imports import imported_files
 
 if TYPE_CHECKING:
     from .linux_calls import Linux
@@ -55,7 +56,9 @@ def main() -> None:
     log_file = os.open(os.path.join(config["scratch"], log.NAME), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.dup2(log_file, 1)
     os.dup2(log_file, 2)
-    os.write(messages, f"\nready {json.dumps({'ran': ran, 'can_fork': can_fork})}\n".encode())
+    answer = json.dumps({"ran": ran, "can_fork": can_fork, "imported": imported_files()})
+    with open(messages, "wb", closefd=False) as file:
+        file.write(f"\nready {answer}\n".encode())
     if linux:
         _fork_for_each_job(linux, adapter)
     line = sys.stdin.buffer.readline()

@@ -38,6 +38,7 @@ class WindowsProcess:
         self._finished_fork: int | None = None
         self._clean_state: tuple[int, set[bytes]] | None = None
         self.ran: dict[str, str] = {}
+        self.imported: dict[str, list[str]] = {}
         self.complaints = ""
         """What Wine has printed since the last job began, or Python before it was ready."""
         self.is_spent = False
@@ -47,6 +48,7 @@ class WindowsProcess:
         if not self.ran and self._wait_for("ready"):
             answer = json.loads(self._said["ready"])
             self.ran = answer["ran"]
+            self.imported = answer["imported"]
             self._clean_state = _state_of(self._process.pid)
             self._has_forks = answer["can_fork"]
             # A fork has only the thread that made it.
