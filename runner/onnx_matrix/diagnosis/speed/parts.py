@@ -14,10 +14,12 @@ from onnx_matrix.diagnosis.speed.timings import Timings
 from onnx_matrix.diagnosis.submodels import SubmodelRunner, discard
 from onnx_matrix.execution.speed import Ratio, data_sets
 from onnx_matrix.execution.speed.phrases import figure
+from onnx_matrix.execution.speed.ratios import SLIGHT
 from onnx_matrix.graph import checks
 
 # A loss that is spread over many nodes has no sharp smallest model, and each probe is a measurement.
 _PATIENCE = 20
+_MARGIN = 2
 _MAX_NAMED = 6
 
 
@@ -54,15 +56,20 @@ class PartSearch:
 
     def reduce(self) -> Reduced | None:
         """Return the smallest submodel found that is worse, or None if not even the whole model is."""
-        # Half of what each suspect loses on average: one of many equal nodes will do, a trivial one will not.
-        least_loss = losses.MOST * losses.loss_of(self._whole) / max(1, len(self._suspects))
-        prober = self._prober.judged_by(Slowdown(self._timings, (self._whole.measure,), least_loss))
+        prober = self._prober.judged_by(Slowdown(self._timings, (self._whole.measure,), self._least_loss()))
         must_be_valid = checks.is_valid(self._graph.model)
         sides = Sides(prober, self._bad, self._timings.baseline, None, None, must_be_valid, _PATIENCE)
         reducer = Reducer(sides, self._runner, wrong=[])
         if not reducer.search([self._suspects]):
             return None
         return reduction.finish(reducer, prober.budget)
+
+    def _least_loss(self) -> float:
+        """Return what a submodel must lose. One of many equal nodes will do, and a trivial one will not."""
+        most = losses.MOST * losses.loss_of(self._whole)
+        # A search would otherwise end at a loss that is only just not slight, and is so the next time.
+        beyond_slight = min(most, _MARGIN * SLIGHT[self._whole.measure])
+        return max(most / max(1, len(self._suspects)), beyond_slight)
 
     def _new_runner(self) -> SubmodelRunner:
         """Return a runner on the data set that fared worst, or else on the largest."""

@@ -87,12 +87,12 @@ def test_an_optimizer_whose_absence_only_dilutes_the_loss_is_not_blamed(tmp_path
     )
 
 
-def test_a_loss_that_needs_many_nodes_ends_the_search_early(tmp_path):
+def test_a_loss_that_is_spread_is_cut_to_well_over_a_slight_one_in_few_probes(tmp_path):
     chain = " ".join(f"t{number + 1} = Exp(t{number})" for number in range(38))
     graph = f"g (float[2] x) => (float[2] y) {{ t0 = Exp(x) {chain} y = Exp(t38) }}"
 
     def cost(cell, measure, nodes):
-        return UNIT[measure] * (2 if cell == NEW and measure == "load" and len(nodes) >= 16 else 1)
+        return len(nodes) * (0.0023 if cell == NEW and measure == "load" else 0.001)
 
     reduction = explained(tmp_path, cost, graph, steps=["reduce"]).reduction
     assert (len(reduction.nodes), reduction.minimal) == (16, False) and reduction.probes < 30
