@@ -64,9 +64,9 @@ def explain_with_run(
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget}.", "Give a number of seconds above 0.")
     matrix = selection.select(case, (), options)
-    limits = speed_limits.choose(matrix, speed, measure)
+    measures = tuple(speed_limits.choose(matrix, speed, measure))
     catalogue = releases.catalogue_of(matrix)
-    if on is None and (limits or matrix.cases[0].golden.kind != "model"):
+    if on is None and (measures or matrix.cases[0].golden.kind != "model"):
         raise UsageError("No cell was named.", "Add the one that fails, as in --on ort@1.20.1.")
     cell = catalogue.cell(on or "ort@latest")
     good_cell = _good_cell(good, cell, catalogue) if good else None
@@ -84,14 +84,15 @@ def explain_with_run(
         run = run_plan(Plan((spec,), (cell,)), checker, Path(options.results))
         assert run.folder
         (first,) = run.results + run.golden_cells
-        if limits:
+        if measures:
             from onnx_matrix.diagnosis.speed.explain import explain as explain_speed
 
             explanation = explain_speed(
                 checker,
                 spec,
                 first,
-                limits=limits,
+                limits=speed_limits.of_all(matrix, speed),
+                measures=measures,
                 good=good_cell,
                 steps=steps,
                 budget=budget,

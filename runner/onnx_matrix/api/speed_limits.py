@@ -19,9 +19,13 @@ def choose(matrix: Matrix, speed: Speed, measure: Texts) -> dict[SpeedMeasure, f
     for name in wanted:
         if name not in SPEED_LIMITS:
             raise UsageError(f"'{name}' is not a measure.", nearest(name, list(SPEED_LIMITS)))
-    limits = matrix.policy.speed or SPEED_LIMITS
-    if not isinstance(speed, bool):
-        from onnx_matrix.matrix.policy_entries import read_speed_limits
+    return {name: limit for name, limit in of_all(matrix, speed).items() if name in wanted or not wanted}
 
-        limits = read_speed_limits(speed)
-    return {name: limit for name, limit in limits.items() if name in wanted or not wanted}
+
+def of_all(matrix: Matrix, speed: Speed) -> dict[SpeedMeasure, float]:
+    """Return the limit of every measure: the caller's, or else the matrix's, or else the default."""
+    if isinstance(speed, bool):
+        return matrix.policy.speed or SPEED_LIMITS
+    from onnx_matrix.matrix.policy_entries import read_speed_limits
+
+    return read_speed_limits(speed)

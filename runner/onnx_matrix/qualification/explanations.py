@@ -14,6 +14,7 @@ from onnx_matrix.judging import FAILING
 from onnx_matrix.matrix import GoldenChoice
 from onnx_matrix.qualification.baseline import as_golden
 from onnx_matrix.qualification.candidates import Change, Qualification, Timed
+from onnx_matrix.tolerance import SpeedMeasure
 
 
 def explain_regressions(qualification: Qualification, run: Run, checker: Checker) -> tuple[Explanation, ...]:
@@ -34,14 +35,26 @@ def explain_regressions(qualification: Qualification, run: Run, checker: Checker
         before = results[change.case, change.baseline]
         after = results[change.case, change.cell]
         if isinstance(change, Timed):
-            explanations.append(_explain_loss(spec, before, after, change, checker, folder))
+            explanations.append(
+                _explain_loss(spec, before, after, change.measure, _limits(qualification), checker, folder)
+            )
         else:
             explanations.append(_explain_regression(spec, before, after, run.plan.cells, checker, folder))
     return tuple(explanations)
 
 
+def _limits(qualification: Qualification) -> dict[SpeedMeasure, float]:
+    return {row.measure: row.limit for candidate in qualification.candidates for row in candidate.speed}
+
+
 def _explain_loss(
-    spec: CaseSpec, before: Result, after: Result, row: Timed, checker: Checker, folder: Path
+    spec: CaseSpec,
+    before: Result,
+    after: Result,
+    measure: SpeedMeasure,
+    limits: dict[SpeedMeasure, float],
+    checker: Checker,
+    folder: Path,
 ) -> Explanation:
     from onnx_matrix.diagnosis.speed.explain import explain as explain_speed
 
@@ -50,8 +63,9 @@ def _explain_loss(
         golden = GoldenChoice("cell", before.cell, insist=True)
         spec = replace(spec, golden=golden)
         (after,) = checker.check([spec], [after.cell])
-    limits = {row.measure: row.limit}
-    return explain_speed(checker, spec, after, limits=limits, good=before.cell, folder=folder)
+    return explain_speed(
+        checker, spec, after, limits=limits, measures=[measure], good=before.cell, folder=folder
+    )
 
 
 def _explain_regression(

@@ -25,7 +25,7 @@ from onnx_matrix.errors import UsageError
 from onnx_matrix.execution.speed import Ratio
 from onnx_matrix.execution.speed.phrases import ratio_words
 from onnx_matrix.judging import FAILING
-from onnx_matrix.tolerance import SpeedMeasure
+from onnx_matrix.tolerance import SPEED_LIMITS, SpeedMeasure
 
 _WITHOUT_SPEED = "Without --speed, explain finds out why."
 # The session options that make a runtime hold more memory than a run needs.
@@ -38,12 +38,16 @@ def explain(
     first: Result,
     *,
     limits: Mapping[SpeedMeasure, float],
+    measures: Collection[SpeedMeasure] = SPEED_LIMITS,
     good: Cell | None = None,
     steps: Collection[str] = STEPS,
     budget: float = DEFAULT_BUDGET,
     folder: Path,
 ) -> Explanation:
-    """Explain the gravest measure in which `first`'s cell is worse than `good`, or than an older release."""
+    """Explain the gravest of `measures` in which `first`'s cell is worse than `good`, or an older release.
+
+    Every measure of `limits` is taken, so that a workaround does not cure one at the cost of another unseen.
+    """
     prober = Prober(checker, spec, Failure())
     prober.remember([first])
     result = prober.seen[first.cell]
@@ -57,14 +61,14 @@ def explain(
     for timings in _baselines(prober, first.cell, good, limits, time_budget):
         tried.append(timings)
         ratios = timings.of(first.cell).ratios
-        if worse := [ratio for ratio in ratios if ratio.change == "worse"]:
+        if worse := [ratio for ratio in ratios if ratio.change == "worse" and ratio.measure in measures]:
             whole = losses.gravest(worse)
             explanation = _as_worse(explanation, timings.baseline, ratios, whole)
             explainer = _SpeedExplainer(timings, whole, result, explanation, time_budget, folder / "bundle")
             return save(explainer.search(timings.baseline, (), steps), prober, folder)
         if not ratios:
             break
-    return save(_as_not_worse(explanation, result, tried, prober.budget), prober, folder)
+    return save(_as_not_worse(explanation, result, tried, measures, prober.budget), prober, folder)
 
 
 def _notes_on_values(result: Result) -> tuple[str, ...]:
@@ -118,22 +122,31 @@ def _as_worse(explanation: Explanation, good: Cell, ratios: tuple[Ratio, ...], w
 
 
 def _as_not_worse(
-    explanation: Explanation, result: Result, tried: Sequence[Timings], budget: Budget
+    explanation: Explanation,
+    result: Result,
+    tried: Sequence[Timings],
+    measures: Collection[SpeedMeasure],
+    budget: Budget,
 ) -> Explanation:
-    """Say that no loss was found. That is a pass only if every measure against every baseline is settled."""
-    doubt, shown = _first_doubt(result.cell, tried)
+    """Say that no loss was found. That is a pass only if `measures` are settled against every baseline."""
+    doubt, shown = _first_doubt(result.cell, tried, measures)
     if not doubt and budget.has_ended:
         doubt = "The time budget ended before the oldest release was tried; --budget sets a longer one."
     names = ", ".join(str(timings.baseline) for timings in tried)
-    explanation = replace(explanation, detail=doubt or f"It is not worse than {names}.")
+    explanation = replace(
+        explanation, detail=doubt or f"It is not worse than {names} in: {', '.join(measures)}."
+    )
     if doubt and result.status not in FAILING:
         explanation = replace(explanation, status="inconclusive")
     if shown is None:
         return explanation
-    return replace(explanation, good=str(shown.baseline), speed=shown.of(result.cell).ratios)
+    ratios = tuple(ratio for ratio in shown.of(result.cell).ratios if ratio.measure in measures)
+    return replace(explanation, good=str(shown.baseline), speed=ratios)
 
 
-def _first_doubt(cell: Cell, tried: Sequence[Timings]) -> tuple[str, Timings | None]:
+def _first_doubt(
+    cell: Cell, tried: Sequence[Timings], measures: Collection[SpeedMeasure]
+) -> tuple[str, Timings | None]:
     """Return why the cell is not cleared and the timings that show it, or else nothing and the last ones."""
     if not tried:
         return "No older release could serve as a baseline. Name one with --good.", None
@@ -141,11 +154,11 @@ def _first_doubt(cell: Cell, tried: Sequence[Timings]) -> tuple[str, Timings | N
         comparison = timings.of(cell)
         if timings.obstacle:
             return f"Nothing was timed. {timings.obstacle}", timings
-        if comparison.unmeasured:
-            unmeasured = comparison.unmeasured[0]
-            return f"Its {unmeasured.measure} could not be measured. {unmeasured.detail}", timings
+        for unmeasured in comparison.unmeasured:
+            if unmeasured.measure in measures:
+                return f"Its {unmeasured.measure} could not be measured. {unmeasured.detail}", timings
         for ratio in comparison.ratios:
-            if ratio.change == "unsettled":
+            if ratio.change == "unsettled" and ratio.measure in measures:
                 return f"Its {ratio.measure} against {timings.baseline} is unsettled.", timings
     return "", tried[-1]
 

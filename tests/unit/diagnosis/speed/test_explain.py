@@ -62,7 +62,9 @@ def test_an_optimizer_that_became_costly_is_named_and_switched_off(tmp_path):
         is_unfused = measure == "latency" and is_off(cell, "Guilty")
         return UNIT[measure] * (3 if is_costly or is_unfused else 1)
 
-    found = explained(tmp_path, cost, optimizers=["Innocent", "Guilty"], steps=["optimizer"])
+    found = explained(
+        tmp_path, cost, optimizers=["Innocent", "Guilty"], steps=["optimizer"], measures=["load"]
+    )
     (workaround,) = found.workarounds
     assert workaround.title == "Switch off Guilty"
     assert [ratio.change for ratio in workaround.speed] == ["worse", "same", "same"]
