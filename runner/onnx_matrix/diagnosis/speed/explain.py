@@ -28,6 +28,7 @@ from onnx_matrix.judging import FAILING
 from onnx_matrix.tolerance import SPEED_LIMITS, SpeedMeasure
 
 _WITHOUT_SPEED = "Without --speed, explain finds out why."
+_TO_SETTLE = "A quieter machine may settle it, or another limit under `qualify.speed` in a matrix."
 # The session options that make a runtime hold more memory than a run needs.
 _MEMORY_OPTIONS = ("arena", "mem_pattern")
 
@@ -159,7 +160,7 @@ def _first_doubt(
                 return f"Its {unmeasured.measure} could not be measured. {unmeasured.detail}", timings
         for ratio in comparison.ratios:
             if ratio.change == "unsettled" and ratio.measure in measures:
-                return f"Its {ratio.measure} against {timings.baseline} is unsettled.", timings
+                return f"Its {ratio.measure} against {timings.baseline} is unsettled. {_TO_SETTLE}", timings
     return "", tried[-1]
 
 
@@ -249,6 +250,8 @@ class _SpeedExplainer(Explainer):
         doubts = []
         if ratio is None or ratio.change != "worse":
             doubts.append("Measured again, the reduced case is not worse beyond doubt.")
+        if self._baseline.series != self._cell.series:
+            doubts.append("The two sides differ in more than their version, so this may be no regression.")
         if bad.status in FAILING:
             doubts.append(f"On its own the reduced case is {bad.status}. {bad.verdict.detail}")
         flaw = speed_repro.write_and_check(case, good, bad, self._whole, folder, self._checker)
