@@ -135,3 +135,13 @@ def test_webgpu_passes_only_what_ran_there_and_leaves_no_browser(tmp_path):
     processes = psutil.process_iter(["cmdline"])
     browsers = [process for process in processes if own_profile in " ".join(process.info["cmdline"] or [])]
     assert psutil.wait_procs(browsers, timeout=5)[1] == []
+
+
+@needs_chromium
+def test_the_script_of_a_webgpu_fault_opens_its_own_page(tmp_path):
+    graph = "(int32[2] x) => (int32[2] y) <int32[2] e = {7, 11}> { y = Pow(x, e) }"
+    case = write_case(tmp_path / "powers", graph, np.int32([11, 7]), np.int32([11**7, 7**11]))
+    options = onnx_matrix.Options(results=tmp_path / "results")
+    explanation = onnx_matrix.explain(case, WEBGPU, options, steps=["platforms", "reduce"])
+    assert explanation.platforms.summary.startswith("WebGPU only.")
+    assert explanation.reproduces

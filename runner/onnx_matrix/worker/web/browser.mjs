@@ -39,11 +39,12 @@ const MAX_LOG = 4000;
 
 export class Browser {
   isAlive = true;
-  /** Called when a page's process, or the browser's, has died. */
+  /** Called when the newest page's process, or the browser's, has died. */
   onCrash = () => {};
   #process;
   #waiting = new Map();
   #count = 0;
+  #targetId = null;
   #log = "";
 
   constructor(program, adapter, scratch) {
@@ -88,9 +89,10 @@ export class Browser {
 
   /** Open a page that shares nothing with any other. Resolve to the function that closes it. */
   async open(url) {
+    this.#targetId = null;
     await this.call("Target.setDiscoverTargets", { discover: true });
     const { browserContextId } = await this.call("Target.createBrowserContext");
-    await this.call("Target.createTarget", { url, browserContextId });
+    this.#targetId = (await this.call("Target.createTarget", { url, browserContextId })).targetId;
     return () => this.call("Target.disposeBrowserContext", { browserContextId });
   }
 
@@ -100,7 +102,7 @@ export class Browser {
   }
 
   #receive({ id, result, error, method, params }) {
-    if (method === "Target.targetCrashed") {
+    if (method === "Target.targetCrashed" && params.targetId === this.#targetId) {
       this.onCrash({ isPage: true, status: params.status });
     }
     const call = this.#waiting.get(id);

@@ -5,6 +5,7 @@ async function inPage() {
   const read = async (name) => new Uint8Array(await (await fetch(encodeURIComponent(name))).arrayBuffer());
   const result = { lines };
   try {
+    result.lacksAdapter = !(await navigator.gpu.requestAdapter());
     // 1.17 and 1.18 call this, which Chrome has since removed.
     GPUAdapter.prototype.requestAdapterInfo ??= async function () {
       return this.info;
@@ -33,14 +34,44 @@ async function inPage() {
   await fetch("result", { method: "POST", body: JSON.stringify(result) });
 }
 
-/** Under Node: serve this folder on loopback, and open the page in Chromium, or in the browser in CHROME. */
-async function underNode() {
+/** Open the page in Chromium, or in the browser in CHROME, and return what it posts to the server. */
+async function openPage(url, server, adapterFlags) {
   const { spawn } = await import("node:child_process");
+  const { once } = await import("node:events");
+  const { mkdtemp, rm } = await import("node:fs/promises");
+  const { tmpdir } = await import("node:os");
+  const { join } = await import("node:path");
+
+  const profile = await mkdtemp(join(tmpdir(), "repro-"));
+  const flags = [
+    "--headless",
+    "--no-sandbox",
+    "--enable-unsafe-webgpu",
+    "--remote-debugging-pipe", // the browser exits when this closes
+    "--no-first-run",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-dev-shm-usage",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    `--user-data-dir=${profile}`,
+  ];
+  const stdio = ["ignore", "ignore", "ignore", "pipe", "pipe"];
+  const settings = { stdio, cwd: profile, env: { ...process.env, TMPDIR: "." } };
+  const browser = spawn(process.env.CHROME ?? "chromium", [...flags, ...adapterFlags, url], settings);
+  const ended = once(browser, "exit").then(() => [{ lines: [], error: "The browser ended early." }]);
+  const [result] = await Promise.race([once(server, "result"), ended]);
+  browser.kill("SIGKILL");
+  await ended;
+  await rm(profile, { recursive: true, force: true, maxRetries: 10 });
+  return result;
+}
+
+/** Under Node: serve this folder on loopback, and run the page on a GPU, or else on SwiftShader. */
+async function underNode() {
   const { randomUUID } = await import("node:crypto");
   const { once } = await import("node:events");
-  const { mkdtemp, readFile, rm } = await import("node:fs/promises");
+  const { readFile } = await import("node:fs/promises");
   const { createServer } = await import("node:http");
-  const { tmpdir } = await import("node:os");
   const { basename, dirname, join } = await import("node:path");
   const { json } = await import("node:stream/consumers");
   const { fileURLToPath } = await import("node:url");
@@ -76,35 +107,15 @@ async function underNode() {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const model = encodeURIComponent(process.argv[2] ?? "model.onnx");
   const url = `http://127.0.0.1:${server.address().port}${root}index.html?model=${model}`;
-  const profile = await mkdtemp(join(tmpdir(), "repro-"));
-  // With no GPU, these give SwiftShader. The browser exits when the pipe closes.
-  const flags = [
-    "--headless",
-    "--no-sandbox",
-    "--enable-unsafe-webgpu",
-    "--enable-gpu",
-    "--remote-debugging-pipe",
-  ];
-  flags.push(
-    "--no-first-run",
-    "--disable-background-networking",
-    "--no-proxy-server",
-    `--user-data-dir=${profile}`,
-  );
-  flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
-  if (process.env.WEBGPU_ADAPTER === "swiftshader") {
-    flags.push("--use-webgpu-adapter=swiftshader");
-  } else if (process.platform === "linux") {
-    flags.push("--enable-features=Vulkan", "--use-angle=vulkan");
+  let result = { lacksAdapter: true };
+  if (process.env.WEBGPU_ADAPTER !== "swiftshader") {
+    const onLinux = process.platform === "linux" ? ["--enable-features=Vulkan", "--use-angle=vulkan"] : [];
+    result = await openPage(url, server, ["--enable-gpu", ...onLinux]);
   }
-  const stdio = ["ignore", "ignore", "ignore", "pipe", "pipe"];
-  const browser = spawn(process.env.CHROME ?? "chromium", [...flags, url], { stdio });
-  const ended = once(browser, "exit").then(() => [{ lines: [], error: "The browser ended early." }]);
-  const [result] = await Promise.race([once(server, "result"), ended]);
-  browser.kill();
-  await ended;
+  if (result.lacksAdapter) {
+    result = await openPage(url, server, ["--use-webgpu-adapter=swiftshader"]);
+  }
   server.close().closeAllConnections();
-  await rm(profile, { recursive: true, force: true, maxRetries: 5 });
   console.log(result.lines.join("\n"));
   if (result.error) {
     throw result.isAbort ? new WebAssembly.RuntimeError(result.error) : new Error(result.error);
