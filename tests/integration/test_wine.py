@@ -13,6 +13,7 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
+from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.host import host_arch
 from onnx_matrix.platforms import wine
 from support import CASES, ask, read_case, text_model, write_case
@@ -102,6 +103,15 @@ def test_an_ended_run_leaves_no_process_and_another_run_unharmed(runner, tmp_pat
     wait_for(lambda: all(map(has_ended, its_processes)))
     assert own_servers and not any(map(has_ended, own_servers))
     assert is_right(run_one(runner, sound), sound)
+
+
+def test_a_program_that_left_the_workers_group_ends_with_it(tmp_path):
+    earlier = set(descendants(psutil.Process(), "wineserver"))
+    with contextlib.closing(LocalRunner()) as own:
+        run_one(own, read_case(quick_case(tmp_path)))
+        (server,) = set(descendants(psutil.Process(), "wineserver")) - earlier
+        stray = subprocess.Popen(["sleep", "20"], env=server.environ(), start_new_session=True)
+    assert stray.wait() == -signal.SIGKILL
 
 
 def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(runner, tmp_path):

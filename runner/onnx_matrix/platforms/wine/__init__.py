@@ -18,7 +18,7 @@ from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.platforms.wine import installations, prefixes
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target
-from onnx_matrix.worker.wine import entry
+from onnx_matrix.worker.wine import entry, server
 
 
 def obstacle(requirements: Requirements, target: Target) -> Unavailable | None:
@@ -63,16 +63,22 @@ def prepare(requirements: Requirements, target: Target, log: Log) -> Environment
     )
 
 
+class _WineTransport(ProcessTransport):
+    def kill(self) -> None:
+        super().kill()
+        server.end_programs(server.variables_for(str(self._scratch))["WINEPREFIX"])
+
+
 def start(environment: Environment, program: Path, memory: int) -> Transport:
     supervisor = [sys.executable, *entry("supervisor", str(program)), environment.launch["settings"]]
-    transport = ProcessTransport(environment, program, supervisor)
+    transport = _WineTransport(environment, program, supervisor)
     # Only now, so that the check and Wine's start take place side by side.
     settings = json.loads(environment.launch["settings"])
     if _is_intact(settings["loader"], Path(settings["prefix"])):
         return transport
     transport.close()
     _provide_wine(lambda line: None)
-    return ProcessTransport(environment, program, supervisor)
+    return _WineTransport(environment, program, supervisor)
 
 
 @dataclass(frozen=True)

@@ -114,14 +114,4 @@ def _running_server(wine: Wine, env: dict[str, str]) -> Iterator["subprocess.Pop
     finally:
         processes.kill(running)
         running.wait()
-        _end_programs_of(env["WINEPREFIX"])
-
-
-def _end_programs_of(prefix: str) -> None:
-    """Kill what still runs in a private prefix. Services leave their group, and can outlive their server."""
-    import psutil
-
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.environ().get("WINEPREFIX") == prefix:
-                process.kill()
+        server.end_programs(env["WINEPREFIX"])

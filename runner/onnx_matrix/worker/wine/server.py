@@ -1,12 +1,14 @@
 """A Wine prefix that nobody else uses, and its server.
 
-Ending the server ends every Windows process in its prefix, and none of another run's.
+Everything that runs in it can be ended, with no harm to another run.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import time
 from typing import Any, Callable, Mapping
@@ -53,3 +55,29 @@ def start(
             raise OSError(f"Wine's server ended with code {server.wait()} as it started")
         time.sleep(0.002)
     return server
+
+
+def end_programs(prefix: str) -> None:
+    """Kill whatever still runs in a private prefix.
+
+    Wine's own programs leave their process group, and some then wait for ever on a server that has gone.
+    """
+    mark = b"WINEPREFIX=" + os.fsencode(prefix)
+    killed: set[int] = set()
+    while True:  # one may have started another meanwhile
+        pids = _pids_with(mark) - killed
+        if not pids:
+            return
+        for pid in pids:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= pids
+
+
+def _pids_with(variable: bytes) -> set[int]:
+    pids = set()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{name}/environ", "rb", buffering=0) as file:
+            if variable in file.read().split(b"\0"):
+                pids.add(int(name))
+    return pids

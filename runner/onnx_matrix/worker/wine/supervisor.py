@@ -57,6 +57,7 @@ def main() -> None:
     except Exception as error:
         print(error, file=sys.stderr, flush=True)
     # The host gave this process a group of its own, and may itself have been killed.
+    server.end_programs(server.variables_for(config["scratch"])["WINEPREFIX"])
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
