@@ -19,6 +19,7 @@ from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
 from onnx_matrix.qualification.waiver_list import WaiverList
 from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.values import Value
 from support.verdicts import f32, ran, stored
 
 OLD, NEW = Cell("ort", "1.0"), Cell("ort", "2.0")
@@ -45,7 +46,7 @@ class MadeUpChecker(Checker):
     """
 
     def __init__(self, outcomes, noise=0.0):
-        super().__init__(self, None, Progress(), timeout=1)
+        super().__init__(self, CATALOGUE, Progress(), timeout=1)
         self._outcomes = outcomes
         self._noise = noise
 
@@ -66,7 +67,16 @@ class MadeUpChecker(Checker):
 
 
 def spec_in(
-    checker, golden, *, origin="expected", source=None, generated=False, random=(), outputs=None, **rule
+    checker,
+    golden,
+    *,
+    origin="expected",
+    source=None,
+    generated=False,
+    random=(),
+    outputs=None,
+    has_steps=False,
+    **rule,
 ):
     """Return a spec whose golden `checker` knows, and which came from the cell `source`.
 
@@ -78,6 +88,8 @@ def spec_in(
     data_sets = []
     for number, expected in enumerate(want):
         data_sets.append(DataSet(f"set{number}", inputs, expected if origin == "expected" else None))
+        if has_steps:
+            inputs = {"x": Value("carried", blob=ports[0].name)}
     case = Case("case", Model("", "", 0, (), ports), tuple(data_sets), generated=generated)
     spec = CaseSpec(case, Tolerance(Rule(**rule), outputs or {}))
     checker.evidence.set_golden(spec, Golden(origin, "", Witness("the golden", want, source)))

@@ -5,6 +5,7 @@ import itertools
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.execution import Outcome
+from onnx_matrix.matrix import Catalogue
 
 
 class RuledRunner:
@@ -33,7 +34,7 @@ class RuledRunner:
 
 
 def ruled_checker(rule):
-    checker = Checker(RuledRunner(rule), None, Progress(), timeout=1)
+    checker = Checker(RuledRunner(rule), Catalogue(lambda cell, again: []), Progress(), timeout=1)
     checker.contradictions.find = lambda case: None  # it would take real witnesses
     return checker
 

@@ -182,7 +182,8 @@ class Checker:
         for spec in specs:
             if self.evidence.has_golden(spec):
                 continue
-            golden = goldens.golden_without_run(spec.case, spec.golden, self._allow_pickle)
+            builds = self.catalogue.builds.values()
+            golden = goldens.golden_without_run(spec.case, spec.golden, self._allow_pickle, builds)
             if golden:
                 self.evidence.set_golden(spec, golden)
 

@@ -1,11 +1,12 @@
 """Each case's golden, from wherever the user chose."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, Model, Port
+from onnx_matrix.cell import Build
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import first_runs, recorded, witnesses
 from onnx_matrix.evidence.panel import witness_of
@@ -26,10 +27,12 @@ def own_golden(case: Case) -> Golden:
     return Golden("expected", "The case's expected outputs.", witness)
 
 
-def golden_without_run(case: Case, choice: GoldenChoice, allow_pickle: bool = False) -> Golden | None:
+def golden_without_run(
+    case: Case, choice: GoldenChoice, allow_pickle: bool = False, builds: Collection[Build] = ()
+) -> Golden | None:
     """Return the golden if it takes no run, and None if it does.
 
-    This is asked before any install, so that mistakes show at once.
+    This is asked before any install, so that mistakes show at once. `builds` are those that the user named.
     """
     if case.has_expected and not choice.insist:
         golden = own_golden(case)
@@ -38,7 +41,7 @@ def golden_without_run(case: Case, choice: GoldenChoice, allow_pickle: bool = Fa
             golden = replace(golden, warnings=(warning,))
         return golden
     if choice.kind == "recorded":
-        return recorded.read(Path(choice.path), case)
+        return recorded.read(Path(choice.path), case, builds)
     if choice.kind == "outputs":
         return _from_file(case, choice.path, allow_pickle)
     if choice.kind == "model":

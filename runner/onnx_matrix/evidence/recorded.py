@@ -4,18 +4,22 @@ import datetime
 import hashlib
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
 from onnx_matrix.cases import Case, DataSet, Generation, Rollout
-from onnx_matrix.errors import StoredFileError, nearest
-from onnx_matrix.judging import Golden, independence
+from onnx_matrix.cell import OPEN_PREFIXES, Build, Cell
+from onnx_matrix.errors import StoredFileError, UsageError, nearest
+from onnx_matrix.judging import Golden, Witness, independence
+from onnx_matrix.matrix import syntax
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
 _RECORD_AGAIN = "Record it again with `onnx-matrix golden`."
+_RELEASE = re.compile(r"[0-9][0-9A-Za-z.+-]*")
 
 
 @dataclass(frozen=True)
@@ -175,8 +179,11 @@ def _load(root: Path, case: Case) -> tuple[Path, Record]:
     return folder, record
 
 
-def read(root: Path, case: Case) -> Golden:
-    """Return the case's recorded golden, once it is shown to be whole and made for this model and inputs."""
+def read(root: Path, case: Case, builds: Collection[Build] = ()) -> Golden:
+    """Return the case's recorded golden, once it is shown to be whole and made for this model and inputs.
+
+    Checks run a golden's cell again, so it keeps only one that is a release or one of the user's `builds`.
+    """
     folder, record = _load(root, case)
     if record.inputs != _inputs_of(case):
         raise StoredFileError(f"The inputs are not those that {folder} was recorded with.", _RECORD_AGAIN)
@@ -195,11 +202,32 @@ def read(root: Path, case: Case) -> Golden:
         record.golden,
         origin="recorded",
         description=description,
+        witness=_with_trusted_cell(record.golden.witness, builds),
+        rival=_with_trusted_cell(record.golden.rival, builds),
         itself=None,
         drawn_by=None,
         unwitnessed=independence.unwitnessed_part(record.golden),
         warnings=warnings,
     )
+
+
+def _with_trusted_cell(side: Witness | None, builds: Collection[Build]) -> Witness | None:
+    if side is None or side.cell is None or _is_trusted(side.cell, builds):
+        return side
+    return replace(side, cell=None)
+
+
+def _is_trusted(cell: Cell, builds: Collection[Build]) -> bool:
+    """Whether running the cell runs no code that only the record names, as a wheel or LD_PRELOAD would."""
+    if any(key.startswith(OPEN_PREFIXES) for key, _ in cell.options):
+        return False
+    try:
+        is_well_formed = syntax.parse(str(cell)) == replace(cell, build=None)
+    except UsageError:
+        return False
+    if cell.build:
+        return is_well_formed and cell.build in builds
+    return is_well_formed and bool(_RELEASE.fullmatch(cell.version))
 
 
 def _copy_to_cache(folder: Path, name: str) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import DataSet, Generation
+from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.evidence import goldens, recorded
 from onnx_matrix.matrix import GoldenChoice
@@ -102,3 +103,26 @@ def test_a_golden_does_not_hold_the_users_own_inputs(case, tmp_path):
     golden = golden_of(case, scripted_cells(reference=wrong, ort=wrong))
     folder = recorded.write(tmp_path / "golden", case, golden)
     assert [file.name for file in folder.glob("tensors/*")] == [golden.witness.outputs[0]["y"].blob]
+
+
+OWN_BUILD = Build("mine", python="/opt/mine/bin/python")
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_kept"),
+    [
+        (Cell("ort", "1.20.1", "arm64", options=(("opt", "disable"),)), True),
+        (Cell("ort", "mine", build=OWN_BUILD), True),
+        (Cell("ort", "mine", build=Build("mine", python="golden/python")), False),
+        (Cell("ort", "1.20.1", build=Build("1.20.1", wheel="golden/other.whl")), False),
+        (Cell("ort", "1.20.1", options=(("env.LD_PRELOAD", "other.so"),)), False),
+        (Cell("ort", "1.20.1", options=(("python", "golden/python"),)), False),
+        (Cell("ort", "1.20.1 other-package"), False),
+    ],
+)
+def test_a_record_names_no_code_to_run(case, tmp_path, cell, is_kept):
+    golden = golden_of(case, scripted_cells(reference=right, ort=right))
+    side = replace(golden.witness, cell=cell)
+    folder = recorded.write(tmp_path / "golden", case, replace(golden, witness=side, rival=side))
+    cells = [side.cell for side in recorded.read(folder, case, [OWN_BUILD]).sides]
+    assert cells == ([cell, cell] if is_kept else [None, None])
