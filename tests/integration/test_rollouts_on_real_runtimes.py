@@ -1,5 +1,6 @@
 """Rollouts through each command."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ import onnx
 import pytest
 
 import onnx_matrix
-from onnx_matrix import Options
+from onnx_matrix import Options, storage
 from onnx_matrix.api.golden import record_golden
+from onnx_matrix.collector.folder import Header
 from onnx_matrix.errors import InputError, StoredFileError
 from support import ask, stateful, text_model
 
@@ -104,11 +106,31 @@ def test_rounding_that_adds_up_passes_and_a_fault_under_it_does_not():
     assert [result.status for result in onnx_matrix.collect([run.folder]).results] == ["pass", "inconclusive"]
 
 
-def test_shards_choose_the_same_tokens_and_merge(tmp_path):
+def test_an_ignored_state_does_not_clear_the_outputs_that_it_moves():
+    for name, late_error in (("map", 0), ("wrong", 0.01)):
+        model = stateful.chaotic(late_error=late_error)
+        model.graph.node.append(onnx.helper.make_node("Neg", ["state"], ["y"]))
+        model.graph.output.append(onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [64]))
+        onnx.save(model, f"{name}.onnx")
+    inputs = {"state": np.linspace(0.1, 0.8, 64, dtype=np.float32)}
+    options = Options(rollout=55, inputs=inputs, golden="map.onnx", tolerances={"stateN": {"ignore": True}})
+    (result,) = onnx_matrix.run("wrong.onnx", [CELL], options).results
+    assert result.verdict.reason == "within-noise"
+
+
+def test_shards_merge_only_if_they_chose_the_same_tokens(tmp_path):
     words = ("sound.onnx", "--rollout", "4", "--on", CELL, "--on", "ort@1.20.1")
     for shard in ("1/2", "2/2"):
         ask("run", *words, "--shard", shard, cwd=tmp_path)
     assert [result.status for result in onnx_matrix.collect(["results"]).results] == ["pass", "pass"]
+
+    file = max(Path("results").glob("*/run.json"))
+    header = storage.load(file, Header)
+    step = header.plan.subjects[0].case.data_sets[2]
+    step.inputs["input_ids"] = replace(step.inputs["input_ids"], blob="0" * 64)
+    storage.save(file, replace(header, fingerprint="other"))
+    with pytest.raises(StoredFileError, match="another token for step 3"):
+        onnx_matrix.collect([each.parent for each in Path("results").glob("*/run.json")])
 
 
 def test_drift_between_two_runtimes_is_reduced_to_the_nodes_behind_it():

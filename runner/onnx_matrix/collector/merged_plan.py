@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.stored_runs import StoredRun
@@ -61,6 +62,7 @@ def golden_outputs(golden: Golden) -> list[tuple[Values, ...]]:
 
 def _require_same_spec(spec: CaseSpec, run: StoredRun, other_run: StoredRun, other: CaseSpec) -> None:
     if spec.content() != other.content():
+        _require_same_tokens(run, other_run)
         raise _conflict(spec, "another model or other data", run, other_run, _SEPARATELY)
     if _rules(spec) != _rules(other):
         remedy = "Collect these runs separately, or give them one tolerance with --atol and --rtol."
@@ -91,11 +93,40 @@ def _conflict(spec: CaseSpec, what: str, run: StoredRun, other: StoredRun, remed
 def _require_parts_of_one_run(parts: Sequence[StoredRun]) -> None:
     for part in parts:
         if part.header.fingerprint != parts[0].header.fingerprint:
+            _require_same_tokens(part, parts[0])
             difference = _difference(part.header.plan, parts[0].header.plan)
             raise StoredFileError(
                 f"{part.folder} and {parts[0].folder} are parts of different runs: {difference}.",
                 "Run every part from the same matrix, models and inputs.",
             )
+
+
+def _require_same_tokens(run: StoredRun, other_run: StoredRun) -> None:
+    """Refuse runs that began a decoder's rollout alike, and then gave it other tokens."""
+    others = {spec.case.name: spec.case for spec in other_run.header.plan.subjects}
+    for spec in run.header.plan.subjects:
+        if spec.case.name in others and (step := _first_other_token(spec.case, others[spec.case.name])):
+            remedy = (
+                "Each run chooses the tokens, and a near tie can fall otherwise on another machine. "
+                "Record a golden with `onnx-matrix golden`, which holds them, and give it to every run."
+            )
+            raise _conflict(spec, f"another token for {step}", run, other_run, remedy)
+
+
+def _first_other_token(case: Case, other: Case) -> str | None:
+    """Return the first step in which two rollouts of one model differ, if only its token does."""
+    from onnx_matrix.cases.rollouts.roles import roles_of
+
+    is_same_model = case.model.source_digest == other.model.source_digest
+    if not case.rollout or case.rollout != other.rollout or not is_same_model:
+        return None
+    roles = roles_of(case.model, case.rollout)
+    for step, other_step in zip(case.data_sets, other.data_sets, strict=False):
+        differing = [name for name, value in step.inputs.items() if value != other_step.inputs.get(name)]
+        if differing:
+            is_chosen = roles.logits and step.is_later_step and differing == [roles.tokens]
+            return step.name if is_chosen else None
+    return None
 
 
 def _difference(one: Plan, other: Plan) -> str:

@@ -66,6 +66,7 @@ class MetricTable:
         """Add the measurements of one data set to `known`."""
         from onnx_matrix.evidence import user_metrics  # it needs numpy
 
+        inputs = spec.case.data_sets[data_set].inputs
         for output, value in got[data_set].items():
             rule = spec.tolerance.rule(output)
             if rule.metric is None or rule.ignore:
@@ -73,7 +74,7 @@ class MetricTable:
             golden = want[data_set].get(output)
             if golden is None or _shapes(value) != _shapes(golden):
                 continue
-            key = metrics.key(rule.metric, value, golden, spec.case.data_sets[data_set].inputs)
+            key = metrics.key(rule.metric, output, data_set, got, want, inputs)
             if key not in known:
                 function = self._function(rule.metric)
                 with self._progress.around_metric():
@@ -82,7 +83,6 @@ class MetricTable:
                             function, spec.case, data_set, output, got, want, self._blobs
                         )
                     else:
-                        inputs = spec.case.data_sets[data_set].inputs
                         known[key] = user_metrics.measure(function, value, golden, inputs, self._blobs)
 
     def _function(self, name: str) -> MetricFunction:

@@ -13,7 +13,7 @@ from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.verdict import RegionCheck
-from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.tolerance import Rule, Tolerance
 
 
 def check(
@@ -21,12 +21,7 @@ def check(
 ) -> RegionCheck | None:
     """Return the steps that miss the golden, if each is right given its own state. Otherwise None."""
     blobs = storage.cached_blobs()
-    # An output with a limit of the user's has met it, or the verdict would not be in doubt.
-    rules = {}
-    for name in case.model.output_names:
-        rule = tolerance.rule(name)
-        rules[name] = replace(rule, ignore=True) if rule.is_stated else rule
-    tolerance = Tolerance(outputs=rules)
+    tolerance = _for_single_steps(case, tolerance)
     settings = replace(settings_for(case, tolerance, blobs, golden).for_outcome(outcome), looks=False)
     cleared: set[int] = set()
     for side in golden.sides:
@@ -37,6 +32,20 @@ def check(
             return None
         cleared.update(steps)
     return RegionCheck((), tuple(sorted(cleared)), unchanged=True, only_within_noise=True, of_steps=True)
+
+
+def _for_single_steps(case: Case, tolerance: Tolerance) -> Tolerance:
+    """Return the user's tolerance, without the metrics, and with no state ignored."""
+    assert case.rollout
+    rules = dict(tolerance.outputs)
+    for name in case.model.output_names:
+        rule = tolerance.rule(name)
+        if rule.ignore and name in case.rollout.feed:
+            # The golden's cell is given this state, so a fault in it would otherwise excuse the rest.
+            rules[name] = Rule(mask=rule.mask)
+        elif rule.metric:
+            rules[name] = Rule(ignore=True)  # it has met its limit, or the verdict would not be in doubt
+    return replace(tolerance, outputs=rules)
 
 
 def _agree(

@@ -99,7 +99,7 @@ def _compare(
                     differences = comparer.compare_addition(got, want)
                 else:
                     differences = comparer.compare(got_outputs[name], want_outputs[name])
-                differences += comparer.by_metric(got_outputs[name], want_outputs[name], differences)
+                differences += comparer.by_metric(got, want, differences)
             result.differences += [replace(each, output=name, data_set=data_set) for each in differences]
     _apply_agreement(result, settings.tolerance)
     return result
@@ -163,7 +163,9 @@ class _OutputComparer:
             return differences
         return [replace(each, detail=f"in the entries that it added, {each.detail}") for each in differences]
 
-    def by_metric(self, got: Value, want: Value, found: Sequence[Difference]) -> list[Difference]:
+    def by_metric(
+        self, got: Sequence[Values], want: Sequence[Values], found: Sequence[Difference]
+    ) -> list[Difference]:
         """Hold the output to the user's metric, unless it is left to chance or has another form."""
         if self.settings.tolerance.rule(self.name).metric is None or self.name in self.result.left_to_chance:
             return []

@@ -10,22 +10,41 @@ from onnx_matrix.judging import sentences
 from onnx_matrix.judging.settings import CompareSettings
 from onnx_matrix.judging.verdict import Difference, Measurement, MetricValue, Verdict
 from onnx_matrix.reasons import Reason
-from onnx_matrix.values import Value, Values
+from onnx_matrix.values import Values
 
 _NOT_STORED = Measurement(problem="has no stored value for these outputs, and only a run calls it")
 _MAX_NAMED = 3
 
 
-def key(metric: str, got: Value, want: Value, inputs: Values) -> str:
-    """Return the key of a metric's measurement of these arguments."""
-    return storage.digest(metric, got, want, inputs)
+def key(
+    metric: str, output: str, data_set: int, got: Sequence[Values], want: Sequence[Values], inputs: Values
+) -> str:
+    """Return the key of a metric's measurement of one output in the data set that has these inputs."""
+    arguments = (metric, got[data_set][output], want[data_set][output], inputs)
+    if not any(value.kind == "carried" for value in inputs.values()):
+        return storage.digest(*arguments)
+    # A later step's records hold neither its state nor the entries that earlier steps added.
+    earlier = [_earlier_entries(side, data_set, output) for side in (got, want)]
+    return storage.digest(*arguments, data_set, earlier)
 
 
-def look_up(output: str, data_set: int, got: Value, want: Value, settings: CompareSettings) -> MetricValue:
+def _earlier_entries(steps: Sequence[Values], step: int, output: str) -> list[str]:
+    """Return the blobs of all that a step of a rollout added this output's new entries to."""
+    blobs = []
+    while steps[step][output].is_addition:
+        step -= 1
+        blobs.append(steps[step][output].blob)
+    return blobs
+
+
+def look_up(
+    output: str, data_set: int, got: Sequence[Values], want: Sequence[Values], settings: CompareSettings
+) -> MetricValue:
     """Return what the output's metric gave in one data set, beside its limits."""
     rule = settings.tolerance.rule(output)
     assert rule.metric
-    found = settings.measurements.get(key(rule.metric, got, want, settings.inputs[data_set]), _NOT_STORED)
+    wanted = key(rule.metric, output, data_set, got, want, settings.inputs[data_set])
+    found = settings.measurements.get(wanted, _NOT_STORED)
     return MetricValue(output, data_set, rule.metric, rule.min, rule.max, found.value, found.problem)
 
 

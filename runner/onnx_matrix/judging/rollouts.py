@@ -8,7 +8,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import blanks
 from onnx_matrix.judging.settings import CompareSettings
-from onnx_matrix.judging.verdict import Golden, Noise, Verdict
+from onnx_matrix.judging.verdict import Golden, Noise, Unchecked, Verdict
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Value, Values, blob_names
 
@@ -72,18 +72,24 @@ def with_earlier_steps(failure: Verdict, earlier: Verdict) -> Verdict:
     return replace(failure, detail=detail, differences=earlier.differences)
 
 
+def with_unchecked(known: Sequence[Unchecked], outputs: Sequence[str], why: str) -> tuple[Unchecked, ...]:
+    """Return the `known` unchecked outputs, and the other `outputs` with this reason."""
+    named = {each.output for each in known}
+    return (*known, *(Unchecked(name, why) for name in outputs if name not in named))
+
+
 def unless_blank(verdict: Verdict, case: Case, golden: Golden, settings: CompareSettings) -> Verdict:
     """Return a pass only if the golden has a finite value to compare in every step."""
     assert golden.witness
     for data_set, outputs in zip(case.data_sets, golden.witness.outputs, strict=False):
-        tensors: list[Value] = []
-        for name, value in outputs.items():
-            if not settings.tolerance.rule(name).ignore:
-                tensors += value.tensors()
+        names = [name for name in outputs if not settings.tolerance.rule(name).ignore]
+        tensors = [tensor for name in names for tensor in outputs[name].tensors()]
         if all(not each.count or blanks.has_no_finite_value(each, settings.blobs) for each in tensors):
             detail = (
                 f"In {data_set.name} the golden has no finite value to compare. The steps before it pass. "
                 "Take fewer steps, or give real inputs with --inputs."
             )
-            return Verdict("inconclusive", Reason.NOTHING_COMPARED, detail, unchecked=verdict.unchecked)
+            why = blanks.NOT_FINITE if case.generated else f"no finite value in {data_set.name}"
+            unchecked = with_unchecked(verdict.unchecked, names, why)
+            return Verdict("inconclusive", Reason.NOTHING_COMPARED, detail, unchecked=unchecked)
     return verdict

@@ -8,10 +8,13 @@ import pytest
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model
+from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.metric_table import MetricTable
+from onnx_matrix.collector.progress import Progress
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness, rollouts
 from onnx_matrix.judging.judge import Judge
-from onnx_matrix.tolerance import Tolerance
+from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, byte_size
 from onnx_matrix.worker import runs
 
@@ -89,3 +92,18 @@ def test_steps_with_no_finite_value_are_no_pass():
 def test_a_step_has_at_least_the_noise_of_those_before_it():
     noise = ({"y": 1.0}, {"y": 3.0}, {"y": 2.0})
     assert rollouts.accumulated(case_of(3), noise) == ({"y": 1.0}, {"y": 3.0}, {"y": 3.0})
+
+
+def test_caches_that_added_the_same_entries_to_other_ones_are_measured_apart():
+    def spoil_once(past):
+        return np.concatenate([past, NEW * 2]) if len(past) == 2 else append(past)
+
+    blobs = storage.cached_blobs()
+    sound, wrong = (Outcome("ok", rolled_out(step, 5)) for step in (append, spoil_once))
+    spec = CaseSpec(case_of(5), Tolerance(Rule(metric="f", max=1)))
+    golden = Golden("cell", "", Witness("golden", sound.outputs))
+    table = MetricTable({"f": lambda got, want, inputs: abs(got - want).max()}, blobs, Progress())
+    table.gather(spec, golden, [wrong, sound])
+    judge = Judge(spec.case, Evidence(golden, measurements=table.get(spec)), spec.tolerance, blobs)
+    assert [each.value for each in judge.verdict(wrong).metrics] == [0, 2, 2, 2, 2]
+    assert judge.verdict(sound).status == "pass"
