@@ -85,6 +85,7 @@ def qualify_with_run(
             decide(upgrades, run, checker, waivers, strict=policy.strict),
             matrix=matrix.path,
             keys_to_add=policy.keys_to_add,
+            indent=policy.indent,
             notes_by_case={case.name: case.notes for case in cases if case.notes},
             not_reached={case.name: case.not_reached for case in cases if case.not_reached},
         )

@@ -80,6 +80,8 @@ class Outcome:
     """On several threads, other outputs that the session gave when it ran its last inputs yet again."""
     first_seconds: float = 0.0
     """The part of `seconds` up to the end of the first run, where others followed."""
+    ends_in_further_run: bool = False
+    """A `further_run` has been put in place of the run that it repeats, as the worse of the two."""
 
     def came_within(self, limit: float) -> bool:
         """Whether the first run and the later ones each kept to this many seconds."""

@@ -135,7 +135,8 @@ class Judge:
             return Verdict("inconclusive", Reason.GOLDEN_MISSING, golden.description)
         precision = outcome.ran.get("precision", "")
         values = tuple(tuple(outputs.items()) for outputs in outcome.outputs)
-        key = (precision, outcome.ran.get("machine"), outcome.generator, own_draws, values)
+        machine = outcome.ran.get("machine")
+        key = (precision, machine, outcome.generator, own_draws, outcome.ends_in_further_run, values)
         if key not in self._by_outputs:
             settings = replace(self._settings.for_outcome(outcome), own_draws=own_draws)
             self._by_outputs[key] = self._judge_outputs(outcome, settings)
@@ -178,7 +179,7 @@ class Judge:
                 )
             elif verdict.status == "mismatch":
                 remark = sentences.on_order_of_runs(
-                    self._case, with_witness.differences or verdict.differences
+                    self._case, with_witness.differences or verdict.differences, outcome.ends_in_further_run
                 )
                 verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
             return replace(verdict, unchecked=unchecked, seeded=seeded)

@@ -45,9 +45,15 @@ def last_runs(outcome: Outcome) -> tuple[Outcome, Outcome]:
     further = outcome.further_run
     assert further is not None
     plain = replace(outcome, further_run=None)
+    marked = replace(plain, ends_in_further_run=True)
     if outcome.second_run is None:
-        return plain, replace(plain, outputs=(*outcome.outputs[:-1], further))
-    return plain, replace(plain, second_run=further)
+        return plain, replace(marked, outputs=(*outcome.outputs[:-1], further))
+    return plain, replace(marked, second_run=further)
+
+
+def run_name(outcome: Outcome) -> str:
+    """Return what to call the run that is judged as the outcome's second."""
+    return "later run" if outcome.ends_in_further_run else "second run"
 
 
 def as_witness(cell: Cell | None, outcome: Outcome) -> Witness:
@@ -87,11 +93,12 @@ def combine(case: Case, outcome: Outcome, first: Verdict, second: Verdict) -> Ve
         is_steady = _without_draws(case, outcome.second_run) == _without_draws(case, outcome.outputs[0])
         identical = first.identical and is_steady and (second.identical or is_left_to_chance)
         return replace(first, identical=identical, largest=max(first.largest, second.largest))
+    which = "a later run" if outcome.ends_in_further_run else "its second run"
     if first.status == "pass":
         how = "is wrong" if second.status in FAILING else "differs"
-        opening = f"The session's first run was right, and its second run, on the same inputs, {how}."
+        opening = f"The session's first run was right, and {which}, on the same inputs, {how}."
     elif second.status in FAILING:
-        opening = "The session's first run was not shown to be wrong, and its second, on the same inputs, is."
+        opening = f"The session's first run was not shown to be wrong, and {which}, on the same inputs, is."
     else:
         return first
     return replace(second, detail=f"{opening} {second.detail}", in_second_run=True)

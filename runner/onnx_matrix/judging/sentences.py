@@ -11,13 +11,15 @@ def in_data_set(case: Case, data_set: int) -> str:
     return f"In {case.data_sets[data_set].name}: " if 0 < data_set < len(case.data_sets) else ""
 
 
-def on_order_of_runs(case: Case, differences: Sequence[Difference]) -> str:
+def on_order_of_runs(case: Case, differences: Sequence[Difference], ends_in_further_run: bool) -> str:
     """Say what a mismatch may owe to the way in which the session was run, if anything."""
     if case.has_steps:
         return ""
     first = min(differences, key=lambda difference: difference.data_set)
     if first.output in case.data_sets[first.data_set].inputs:
         return f"{first.output} is also an input, whose array was overwritten before the outputs were read."
+    if ends_in_further_run and 0 < first.data_set == len(case.data_sets) - 1:
+        return "The session's first run was right, and this was a later run, which repeated these inputs."
     if first.data_set > 0:
         return f"The session's first run was right, and this was its run {first.data_set + 1}."
     return ""

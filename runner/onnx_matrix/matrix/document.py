@@ -34,6 +34,10 @@ class _Node:
     """Values in it, with aliases expanded."""
     depth: int = 0
     """Levels of lists and mappings in it."""
+    column: int | None = None
+    """Where each entry starts, in a list or a mapping that is not written in brackets."""
+    is_blank: bool = False
+    """Nothing at all is written, not even `null`."""
 
 
 class Document:
@@ -59,6 +63,17 @@ class Document:
 
     def line_of(self, place: Place) -> int:
         """Return the line of `place`, or of as much of it as the file has."""
+        return self._node_at(place).line
+
+    def indent_in(self, place: Place) -> int | None:
+        """Return the indentation of a new entry under the key `place`, or None if no line can add one."""
+        node = self._node_at(place)
+        if not node.is_blank:
+            return node.column
+        outer = self._node_at(place[:-1]).column
+        return None if outer is None else outer + 2
+
+    def _node_at(self, place: Place) -> _Node:
         node = self._root
         for step in place:
             if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
@@ -66,7 +81,7 @@ class Document:
             elif isinstance(node.value, dict) and isinstance(step, str):
                 by_field = {field_name(key): child for key, child in node.value.items()}
                 node = node.value.get(step) or by_field.get(field_name(step), node)
-        return node.line
+        return node
 
     @contextlib.contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
@@ -125,7 +140,7 @@ class Document:
             return self._anchors[event.anchor]
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
-            node = _Node(None if is_null else event.value, line)
+            node = _Node(None if is_null else event.value, line, is_blank=is_null and not event.value)
         else:
             node = self._collection(event, events, depth)
         if event.anchor:
@@ -147,9 +162,11 @@ class Document:
             limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
             message = f"With aliases expanded, this passes the limit of {limits}."
             raise self._error_at(line, message, "Simplify it.")
+        # With an anchor, the collection starts at that, and not at its first entry.
+        column = None if start.flow_style or start.anchor else start.start_mark.column
         if isinstance(start, yaml.SequenceStartEvent):
-            return _Node(children, line, size, levels)
-        return _Node(self._mapping(children), line, size, levels)
+            return _Node(children, line, size, levels, column)
+        return _Node(self._mapping(children), line, size, levels, column)
 
     def _mapping(self, children: list[_Node]) -> dict[str, _Node]:
         """Pair keys with values. A mapping's own keys win over those that `<<` merges into it."""

@@ -16,7 +16,8 @@ def read_policy(document: Document, file: schema.MatrixFile, case_names: Sequenc
         with document.at(*place, "cells"):
             waivers.append(_waiver(section, f"{document.path}:{document.line_of(place)}"))
     speed = _limits(file.qualify.speed) if file.qualify.speed else None
-    return Policy(file.qualify.strict, tuple(waivers), tuple(case_names), _keys_to_add(document), speed)
+    keys_to_add, indent = _place_for_waiver(document)
+    return Policy(file.qualify.strict, tuple(waivers), tuple(case_names), keys_to_add, speed, indent)
 
 
 def read_speed_limits(limits: Mapping[str, float]) -> dict[SpeedMeasure, float]:
@@ -52,11 +53,14 @@ def _waiver(section: schema.WaiverSection, source: str) -> Waiver:
     )
 
 
-def _keys_to_add(document: Document) -> tuple[str, ...]:
-    """Return which of `qualify` and `waive` the file lacks. It may have one with no value."""
+def _place_for_waiver(document: Document) -> tuple[tuple[str, ...], int | None]:
+    """Return a policy's `keys_to_add` and `indent`. The file may have a key with no value."""
     sections = {field_name(key): value for key, value in document.data().items()}
     if "qualify" not in sections:
-        return ("qualify", "waive")
-    if "waive" not in map(field_name, sections["qualify"] or {}):
-        return ("waive",)
-    return ()
+        return ("qualify", "waive"), document.indent_in(())
+    settings = {field_name(key): value for key, value in (sections["qualify"] or {}).items()}
+    if "waive" not in settings:
+        return ("waive",), document.indent_in(("qualify",))
+    if isinstance(settings["waive"], dict):  # one waiver, and no list to add to
+        return (), None
+    return (), document.indent_in(("qualify", "waive"))

@@ -35,3 +35,5 @@ class Policy:
     """The keys above a waiver that the file does not have yet."""
     speed: dict[SpeedMeasure, float] | None = None
     """The limit of each measure, if speed is to be measured."""
+    indent: int | None = 0
+    """Of the first line that adds a waiver. None where the file is not written so that lines can."""

@@ -166,6 +166,8 @@ class Qualification:
     """The file that a new waiver would go in, if there is one."""
     keys_to_add: tuple[str, ...] = ("qualify", "waive")
     """The keys above a waiver that it does not have yet."""
+    indent: int | None = 0
+    """Of the first line that adds a waiver to it. None where it is not written so that lines can."""
 
     def losses(self) -> list[Timed]:
         """Return each case's measures that are worse and not waived, on the first cell that shows each."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.results import judge_case
-from onnx_matrix.judging import Evidence
-from onnx_matrix.qualification.baseline import compare_results
+from onnx_matrix.judging import Evidence, Unchecked
+from onnx_matrix.judging.comparison import compare
+from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.qualification.baseline import as_golden, compare_results
 from onnx_matrix.qualification.candidates import BLOCKING, Change, Kind
-from onnx_matrix.qualification.changes import classify
+from onnx_matrix.qualification.changes import ResultPair, classify
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule
 
@@ -43,7 +45,7 @@ class Trial:
             after=self.after.status,
             detail=detail,
             operator=operator_of(self.spec.case.source) or "",
-            not_compared=pair.drift.unchecked if pair.drift else self.after.verdict.unchecked,
+            not_compared=self._not_compared(pair, kind),
         )
 
     def without(self, outputs: Collection[str]) -> "Trial":
@@ -67,9 +69,34 @@ class Trial:
         if not failures:
             return {"mismatch"}
         for run in self._distinct_runs(self.after):
-            if run.outcome.state == "ok" and run.status != "pass":
+            if self._has_wrong_outputs(run):
                 failures.add("mismatch")
         return failures
+
+    def _has_wrong_outputs(self, run: Result) -> bool:
+        """Whether a run's outputs do not pass, or, if it failed later, are not the baseline's up to then."""
+        if run.outcome.state == "ok":
+            return run.status != "pass"
+        count = min(len(run.outcome.outputs), len(self.before.outcome.outputs))
+        baseline = as_golden(self.spec, self.before)
+        settings = settings_for(self.spec.case, self.spec.tolerance, self.blobs, baseline)
+        settings = settings.for_outcome(run.outcome)
+        settings = replace(settings, looks=False, measurements=self.evidence.measurements)
+        comparison = compare(run.outcome.outputs[:count], self.before.outcome.outputs[:count], settings)
+        return bool(comparison.differences)
+
+    def _not_compared(self, pair: ResultPair, kind: Kind) -> tuple[Unchecked, ...]:
+        if pair.drift:
+            return pair.drift.unchecked
+        unchecked = self.after.verdict.unchecked
+        is_cut_short = self.after.status == "mismatch" and self.after.outcome.state != "ok"
+        if kind != "still-failing" or not is_cut_short:
+            return unchecked
+        # A rollout that goes wrong and then raises is a mismatch, whose later steps were never run.
+        from onnx_matrix.judging import rollouts
+
+        failed_step = self.spec.case.data_sets[len(self.after.outcome.outputs)]
+        return rollouts.with_unchecked(unchecked, self.outputs, f"not run from {failed_step.name} on")
 
     def _worse_repeat(self) -> tuple[Kind, str] | None:
         """Return the change in a repeat of the candidate that blocks beside every run of the baseline."""

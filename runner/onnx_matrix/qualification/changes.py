@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from onnx_matrix.collector import Result
-from onnx_matrix.judging import FAILING, Verdict, metrics
+from onnx_matrix.judging import FAILING, Verdict, metrics, second_runs
 from onnx_matrix.qualification.candidates import Kind
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
@@ -48,12 +48,13 @@ def classify(pair: ResultPair) -> tuple[Kind, str]:
     """Return the kind of change, and a sentence on it."""
     kind, detail = _classify_alone(pair)
     if pair.second_run_is_fixed and kind in ("identical", "within-tolerance"):
-        return "fixed", "The baseline fails in a session's second run."
+        return "fixed", f"The baseline fails in a session's {second_runs.run_name(pair.before.outcome)}."
     if pair.second is None:
         return kind, detail
     second_kind, second_detail = _classify_alone(pair.second)
     if _GRAVEST_FIRST.index(second_kind) < _GRAVEST_FIRST.index(kind):
-        return second_kind, f"In a session's second run: {second_detail}"
+        run = second_runs.run_name(pair.second.after.outcome)
+        return second_kind, f"In a session's {run}: {second_detail}"
     return kind, detail
 
 

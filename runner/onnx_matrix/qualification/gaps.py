@@ -139,14 +139,18 @@ def open_outputs(change: Change) -> list[str]:
 
 def leaves_case_open(change: Change) -> bool:
     """Whether the case has a gap other than outputs that the user ignored."""
-    if change.not_compared:
+    if change.not_compared and not _neither_runs(change):
         return bool(open_outputs(change))
     return gap_in(change) is not None
 
 
+def _neither_runs(change: Change) -> bool:
+    return change.change == "still-failing" and not is_compared(change)
+
+
 def gap_in(change: Change) -> Gap | None:
     """Return what was not compared in a case that both cells tried, as it counts without strict."""
-    if change.change == "still-failing" and not is_compared(change):
+    if _neither_runs(change):
         detail = "Neither the baseline nor the candidate gives outputs."
         return Gap(change.cell, Reason.NEITHER_RUNS, detail, blocking=False)
     outputs = tuple(each.output for each in change.not_compared)

@@ -50,6 +50,8 @@ def test_the_worse_of_two_runs_on_the_last_inputs_is_judged(data_sets, last, fur
     qualification, run = qualified(golden, golden, replace(two_runs, further_run=ran(further).outputs[0]))
     assert [result.status for result in run.results] == ["pass", "mismatch"]
     assert qualification.candidates[0].counts == {"regressed": 1}
+    for detail in (run.results[1].verdict.detail, qualification.candidates[0].changes[0].detail):
+        assert ("later run" in detail) == (last is Y)
 
 
 def by_position(first, later):

@@ -9,8 +9,8 @@ from onnx_matrix.qualification.gaps import Terms, gaps_on_platform
 from onnx_matrix.qualification.rulings import waive_absent
 from onnx_matrix.qualification.upgrades import CellPair
 from onnx_matrix.tolerance import Rule
-from support.qualifications import NEW, OLD, decision, waiver_list
-from support.verdicts import f32
+from support.qualifications import NEW, OLD, decision, qualified, waiver_list
+from support.verdicts import Sets, f32, ran
 
 OUTPUTS = {"y": f32(1, 2), "z": f32(3, 4)}
 OTHER_DRAWS = OUTPUTS | {"z": f32(5, 7)}
@@ -48,3 +48,29 @@ def test_a_platform_without_the_release_is_waived_only_with_every_case(case, blo
     terms = Terms(strict=True, waived=waive_absent(pair, ["a", "b"], waivers))
     (gap,) = gaps_on_platform(pair, [], ["a", "b"], {}, terms)
     assert (gap.blocking, gap.waived) == (blocking, not blocking)
+
+
+IGNORING_Z = {"z": Rule(ignore=True)}
+
+
+def blocking_gaps(golden, both_sides, **settings):
+    (candidate,) = qualified(golden, both_sides, both_sides, outputs=IGNORING_Z, **settings)[0].candidates
+    return [gap for gap in candidate.not_covered if gap.blocking and gap.cases]
+
+
+@pytest.mark.parametrize(
+    ("settings", "blocks"), [({}, False), ({"strict": True}, True), ({"generated": True}, True)]
+)
+def test_an_ignored_output_hides_no_step_without_values(settings, blocks):
+    steps = Sets([OUTPUTS, OUTPUTS | {"y": f32("nan", "nan")}])
+    assert bool(blocking_gaps(steps, steps, has_steps=True, **settings)) == blocks
+
+
+def test_an_ignored_output_hides_no_second_run_that_crashes_on_both_sides():
+    assert blocking_gaps(OUTPUTS, replace(ran(OUTPUTS), state="crash"), strict=True)
+
+
+def test_steps_that_neither_side_came_to_are_not_compared():
+    wrong_then_raises = replace(ran(OUTPUTS | {"y": f32(1, 9)}), state="error")
+    (gap,) = blocking_gaps(Sets([OUTPUTS] * 3), wrong_then_raises, has_steps=True, strict=True)
+    assert "y (not run from set1 on)" in gap.detail

@@ -7,7 +7,7 @@ import pytest
 from onnx_matrix.matrix.waivers import Waiver
 from onnx_matrix.qualification.candidates import Proposal
 from support.qualifications import decision, qualified
-from support.verdicts import f32
+from support.verdicts import Sets, f32, ran
 
 RIGHT = {"y": f32(1, 2), "z": f32(3, 4)}
 WRONG_Y = RIGHT | {"y": f32(1, 9)}
@@ -78,3 +78,16 @@ def test_outputs_are_waived_by_a_pattern_or_by_several_waivers():
 def test_waivers_alone_make_no_go_where_neither_side_gives_outputs():
     assert decision(RIGHT, "unsupported", "error", waive=[WHOLE]) == "incomplete"
     assert decision(RIGHT, "error", "error", waive=[WHOLE]) == "incomplete"
+
+
+@pytest.mark.parametrize(("data_sets", "has_steps"), [(1, False), (2, False), (2, True)])
+def test_a_waiver_of_a_crash_hides_no_wrong_outputs_before_it(data_sets, has_steps):
+    golden = Sets([RIGHT] * data_sets)
+
+    def after_a_crash(first, *status):
+        crashed = replace(ran(first), state="crash")
+        return decision(golden, golden, crashed, has_steps=has_steps, waive=[replace(WHOLE, status=status)])
+
+    assert after_a_crash(RIGHT, "crash") == "go"
+    assert after_a_crash(WRONG_Y, "crash") == "no-go"
+    assert after_a_crash(WRONG_Y, "crash", "mismatch") == "go"

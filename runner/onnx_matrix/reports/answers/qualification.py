@@ -65,6 +65,7 @@ def as_json(qualification: Qualification) -> Json:
         "unused_waivers": qualification.unused_waivers,
         "matrix": qualification.matrix,
         "keys_to_add": qualification.keys_to_add,
+        "indent": qualification.indent,
         "notes_by_case": qualification.notes_by_case,
         "not_reached": qualification.not_reached,
         "explanations": [explanation.as_json(each) for each in qualification.explanations],
@@ -171,9 +172,16 @@ def _next_command(qualification: Qualification, run: Run) -> str:
         row = losses[0]
         words = ("--on", row.cell, "--good", row.baseline, "--speed", "--measure", row.measure)
         return run.subject(row.case).command("explain", *words)
-    if any(result.status == "unavailable" and not result.excused for result in run.results):
-        return common.DOCTOR
-    return ""
+    return common.DOCTOR if _needs_absent_cell(qualification, run) else ""
+
+
+def _needs_absent_cell(qualification: Qualification, run: Run) -> bool:
+    """Whether a cell that could not be had, and is neither optional nor waived, blocks a candidate."""
+    reasons = {result.verdict.reason for result in run.results if result.status == "unavailable"}
+    for candidate in qualification.candidates:
+        if any(gap.blocking and gap.reason in reasons for gap in candidate.not_covered):
+            return True
+    return False
 
 
 def _sections(qualification: Qualification, run: Run, speed: _SpeedParts) -> list[Section]:

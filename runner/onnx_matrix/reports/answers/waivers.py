@@ -134,6 +134,8 @@ def _proposals_on_screen(qualification: Qualification) -> list[ScreenBlock]:
 def _where_to_paste(qualification: Qualification) -> str:
     if not qualification.matrix:
         place = "save this as waivers.yaml, name that file before the cases"
+    elif qualification.indent is None:
+        place = f"write the key 'qualify' in {qualification.matrix} in this form, with what it has now"
     elif "qualify" in qualification.keys_to_add:
         place = f"add this to {qualification.matrix}"
     elif qualification.keys_to_add:
@@ -166,12 +168,13 @@ def _proposals(qualification: Qualification) -> list[dict[str, Sequence[str]]]:
 
 def _as_yaml(entries: Sequence[Mapping[str, Sequence[str]]], qualification: Qualification) -> list[str]:
     """Return the lines to paste: the keys that the matrix lacks, and a line for each waiver."""
+    keys = ("qualify", "waive") if qualification.indent is None else qualification.keys_to_add
+    margin = " " * (qualification.indent or 0)
     lines = []
-    if "qualify" in qualification.keys_to_add:
-        lines.append("qualify:")
-    if "waive" in qualification.keys_to_add:
-        lines.append("  waive:")
-    return lines + [f"    - {_on_one_line(entry)}" for entry in entries]
+    for key in keys:
+        lines.append(f"{margin}{key}:")
+        margin += "  "
+    return lines + [f"{margin}- {_on_one_line(entry)}" for entry in entries]
 
 
 def _on_one_line(entry: Mapping[str, Sequence[str]]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix import storage
+from onnx_matrix.execution import Outcome
 from onnx_matrix.matrix.waivers import Waiver
 from onnx_matrix.qualification import FILE, Qualification
 from onnx_matrix.qualification.candidates import Proposal
@@ -37,6 +38,10 @@ def screen(found, run):
     return terminal.render(qualification.document(found, run).summary, Screen())
 
 
+def for_file(found, matrix):
+    return replace(found, matrix="m.yaml", keys_to_add=matrix.policy.keys_to_add, indent=matrix.policy.indent)
+
+
 def printed_yaml(found, run):
     return screen(found, run).partition("reason:\n")[2].partition("\n\n")[0]
 
@@ -51,16 +56,41 @@ def test_the_printed_waiver_turns_the_no_go_into_a_go(tmp_path, after):
 
 @pytest.mark.parametrize(
     "text",
-    ["cases: a.onnx\n", "qualify:\n", "qualify:\n  strict: true\n", "qualify:\n  waive:\n"],
+    [
+        "cases: a.onnx\n",
+        "  cases: a.onnx\n",
+        "qualify:\n",
+        "qualify:\n    strict: true\n",
+        "qualify:\n    waive:\n",
+        "qualify:\n  waive:\n  - {case: a, why: b}\n",
+        "qualify:\n    waive:\n        - case: a\n          why: b\n",
+    ],
 )
 def test_awkward_names_survive_pasting_at_the_end_of_a_matrix(tmp_path, text):
     matrix = read_matrix(tmp_path, text)
     found, run = qualified(RIGHT, RIGHT, WRONG)
     needed = tuple(Proposal(name, "ort@2.0/opt=all", (name,)) for name in NAMES)
     candidate = replace(found.candidates[0], waivers_needed=needed)
-    found = replace(found, candidates=(candidate,), matrix="m.yaml", keys_to_add=matrix.policy.keys_to_add)
+    found = for_file(replace(found, candidates=(candidate,)), matrix)
     waivers = read_matrix(tmp_path, text + printed_yaml(found, run)).policy.waivers
-    assert [(each.case, each.output) for each in waivers] == [((name,), (name,)) for name in NAMES]
+    added = waivers[len(matrix.policy.waivers) :]
+    assert [(each.case, each.output) for each in added] == [((name,), (name,)) for name in NAMES]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "qualify: {strict: true}",
+        "qualify: null",
+        "qualify:\n  waive: []",
+        "qualify:\n  waive:\n    case: a\n    why: b",
+    ],
+)
+def test_where_no_line_can_be_added_the_whole_key_is_shown(tmp_path, text):
+    found, run = qualified(RIGHT, RIGHT, WRONG)
+    found = for_file(found, read_matrix(tmp_path, text))
+    assert "write the key 'qualify' in m.yaml in this form" in " ".join(screen(found, run).split())
+    assert len(read_matrix(tmp_path, printed_yaml(found, run)).policy.waivers) == 1
 
 
 def test_a_stored_qualification_shows_its_used_and_unused_waivers_in_every_format(tmp_path):
@@ -77,3 +107,10 @@ def test_a_stored_qualification_shows_its_used_and_unused_waivers_in_every_forma
         for words in ("cropped later", "2031-01-01", "long ago", "misspelt", "1 waiver expired"):
             assert words in text
     assert "<failure" not in xml and 'skipped message="mismatch, waived' in xml
+
+
+def test_a_cell_that_is_waived_as_absent_leads_to_no_next_step():
+    absent = Outcome("unavailable", reason="no-gpu")
+    assert "doctor" in screen(*qualified(RIGHT, absent, absent))
+    waiver = Waiver("no GPU in CI", ("case",), status=("unavailable",))
+    assert "doctor" not in screen(*qualified(RIGHT, absent, absent, waive=[waiver]))
