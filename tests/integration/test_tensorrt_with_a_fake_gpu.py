@@ -87,10 +87,11 @@ def test_a_timed_job_builds_once_and_takes_no_more_device_memory_than_one_run(fa
 
 
 def test_options_reach_the_builder(fake, runner, tmp_path):
-    run(runner, fake.cell(), PLAIN.case(tmp_path))  # a new worker's smoke test builds an engine too
+    case = PLAIN.case(tmp_path)
+    run(runner, fake.cell(), case)  # a new worker's smoke test builds an engine too
     fake.reset()
     cell = fake.cell(opt="0", workspace="64", threads="2", precision="tf32")
-    assert run(runner, cell, PLAIN.case(tmp_path)).ran["precision"] == "tf32"
+    assert run(runner, cell, case).ran["precision"] == "tf32"
     assert fake.events("build") == [
         {"flags": ["TF32"], "pools": {"WORKSPACE": 64 << 20}, "level": 0, "threads": 2}
     ]
