@@ -27,7 +27,7 @@ _NOT_RUN = Outcome(
     reason=Reason.NOT_RUN,
     detail="No outcome is stored: its part of the run is missing or was interrupted. Run it again.",
 )
-_CONDITIONS = ("cpu", "gpu", "wheel")
+_CONDITIONS = ("cpu", "gpu", "wheel", "adapter")
 
 
 @dataclass(frozen=True)

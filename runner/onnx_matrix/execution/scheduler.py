@@ -25,7 +25,8 @@ from onnx_matrix.values import byte_size
 _INSTALLS_AT_ONCE = 4
 _WORKER_MEMORY = 200 << 20
 _MIN_START_SECONDS = 0.1
-_MIN_WINE_START_SECONDS = 1.0
+# For Wine, and for WebAssembly, which each worker compiles.
+_MIN_SLOW_START_SECONDS = 1.0
 
 
 @dataclass
@@ -195,8 +196,9 @@ class Scheduler:
         if lane.busy_since is None:
             now = time.monotonic()
             # A worker that was warmed was quick to take, and another would not be.
-            is_wine = lane.prepared.environment.via == "wine"
-            lane.start_seconds = max(_MIN_WINE_START_SECONDS if is_wine else _MIN_START_SECONDS, now - began)
+            environment = lane.prepared.environment
+            is_slow = environment.via == "wine" or environment.requirements.source == "npm"
+            lane.start_seconds = max(_MIN_SLOW_START_SECONDS if is_slow else _MIN_START_SECONDS, now - began)
             lane.busy_since = now
         while worker.alive and (index := self._pop(lane)) is not None:
             request = self._requests[index]
