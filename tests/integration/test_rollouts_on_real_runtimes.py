@@ -12,6 +12,8 @@ from onnx_matrix import Options, storage
 from onnx_matrix.api.golden import record_golden
 from onnx_matrix.collector.folder import Header
 from onnx_matrix.errors import InputError, StoredFileError
+from onnx_matrix.evidence import recorded
+from onnx_matrix.judging import Golden, Witness
 from support import ask, stateful, text_model
 
 CELL = "ort@1.21.0"
@@ -115,6 +117,18 @@ def test_an_ignored_state_does_not_clear_the_outputs_that_it_moves():
     inputs = {"state": np.linspace(0.1, 0.8, 64, dtype=np.float32)}
     options = Options(rollout=55, inputs=inputs, golden="map.onnx", tolerances={"stateN": {"ignore": True}})
     (result,) = onnx_matrix.run("wrong.onnx", [CELL], options).results
+    assert result.verdict.reason == "within-noise"
+
+
+def test_a_recorded_cell_that_has_a_fault_here_does_not_clear_itself():
+    onnx.save(stateful.chaotic(), "map.onnx")
+    onnx.save(stateful.chaotic(late_error=0.01), "wrong.onnx")
+    options = Options(rollout=55, inputs={"state": np.linspace(0.1, 0.8, 64, dtype=np.float32)})
+    run = onnx_matrix.run(["map.onnx", "wrong.onnx"], [CELL], options)
+    # As if the cell had computed the right values on the machine that made the record.
+    elsewhere = Witness(CELL, run.results[0].outcome.outputs, run.results[0].cell)
+    recorded.write(Path("goldens"), run.subject("wrong").case, Golden("cell", "", elsewhere))
+    (result,) = onnx_matrix.run("wrong.onnx", [CELL], replace(options, golden="goldens")).results
     assert result.verdict.reason == "within-noise"
 
 

@@ -28,10 +28,20 @@ def check(
         steps = sorted(
             {each.data_set for each in compare(outcome.outputs, side.outputs, settings).differences}
         )
-        if steps and not _agree(case, tolerance, golden, side, outcome, steps, runner):
-            return None
+        if not steps:
+            continue
+        for run in (outcome, *_recorded_runs(golden, side)):
+            if not _agree(case, tolerance, golden, side, run, steps, runner):
+                return None
         cleared.update(steps)
     return RegionCheck((), tuple(sorted(cleared)), unchanged=True, only_within_noise=True, of_steps=True)
+
+
+def _recorded_runs(golden: Golden, side: Witness) -> list[Outcome]:
+    """Return the side's run if it is a record, which its cell must repeat: it may have a fault only here."""
+    if golden.origin != "recorded":
+        return []
+    return [Outcome("ok", side.outputs, ran=side.ran, generator=side.generator)]
 
 
 def _for_single_steps(case: Case, tolerance: Tolerance) -> Tolerance:
