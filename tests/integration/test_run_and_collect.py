@@ -94,7 +94,7 @@ def test_an_error_and_an_unsupported_model_are_told_without_the_runtimes_source(
     write_case(tmp_path / "new", relu, [np.ones(2, "f")], [np.ones(2, "f")])
     done = command("run", "wrong", "new", "--on", GOOD, cwd=tmp_path)
     text = " ".join(done.stdout.split())
-    assert done.returncode == 1 and "::" not in text and "onnxruntime_src" not in text
+    assert done.returncode == 3 and "::" not in text and "onnxruntime_src" not in text
     assert "cannot be reshaped" in text and "Unsupported model IR version: 11" in text
     assert command("run", "new", "--on", GOOD, cwd=tmp_path).returncode == 3
 
