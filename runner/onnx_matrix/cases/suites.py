@@ -103,5 +103,5 @@ def _build(folder: Path) -> None:
             f"Check that {folder.parent} has room and that onnx imports.",
         )
     shutil.rmtree(folder, ignore_errors=True)
-    draft.rename(folder)
+    storage.move(draft, folder)
     seals.store(seals.take(folder))

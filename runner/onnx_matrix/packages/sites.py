@@ -77,11 +77,11 @@ def _create(folder: Path, fill: Fill) -> None:
     made.mkdir(parents=True)
     try:
         storage.save(made / RECORD, fill(draft / "site", again))
-        (draft / "site").rename(made / "site")
+        storage.move(draft / "site", made / "site")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with seals.changing(folder / "site"):
             if os.path.lexists(folder):
-                folder.rename(draft / "damaged")
-            made.rename(folder)
+                storage.move(folder, draft / "damaged")
+            storage.move(made, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

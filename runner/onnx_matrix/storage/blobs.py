@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx_matrix import scope
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.storage.digests import Stamp, hash_file, stamp
-from onnx_matrix.storage.files import link_or_copy, write_atomically
+from onnx_matrix.storage.files import link_or_copy, move, write_atomically
 from onnx_matrix.storage.folders import cache_root
 
 # A linked file shares any later damage with its source, so only large ones are linked.
@@ -62,7 +62,7 @@ class Blobs:
                     file.write(chunk)
             name = hasher.hexdigest()
             if not self.has(name):
-                os.replace(draft, self.path(name))
+                move(draft, self.path(name))
                 self.trust(name)
         finally:
             draft.unlink(missing_ok=True)

@@ -5,7 +5,9 @@ import errno
 import math
 import os
 import shutil
+import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,11 +17,27 @@ CHUNK = 1 << 20
 UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
 """Encodings that need no guess: UTF-8, or a byte-order mark."""
 _EDITORS_SAVE = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932")
+# Seconds between attempts to rename, about five in all.
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2) if sys.platform == "win32" else ()
 
 
 def is_full(error: OSError) -> bool:
     """Whether a write failed for lack of room: on the disk, in a quota, or under a limit on file size."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, replacing a file that is at `target`.
+
+    Windows refuses while another run or a virus scanner has either of them open, so there it waits a while.
+    """
+    for pause in _PAUSES:
+        try:
+            os.replace(source, target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    os.replace(source, target)
 
 
 def write_atomically(path: Path, data: bytes | memoryview) -> None:
@@ -33,7 +51,7 @@ def write_pieces(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             file.writelines(pieces)
-        os.replace(draft, path)
+        move(draft, path)
     except BaseException:
         with contextlib.suppress(OSError):
             draft.unlink()
@@ -49,7 +67,7 @@ def link_or_copy(source: Path, target: Path) -> None:
         draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
         try:
             shutil.copyfile(source, draft)
-            os.replace(draft, target)
+            move(draft, target)
         finally:
             draft.unlink(missing_ok=True)
 

@@ -100,6 +100,10 @@ def _put_blob(data: Any, folder: str, stored: set[str]) -> str:
             with open(draft, "wb") as file:
                 file.write(data)
             os.replace(draft, path)
+        except PermissionError:
+            # Another worker may have stored the same bytes meanwhile, and Windows replaces no open file.
+            if not _holds(path, data):
+                raise
         finally:
             if os.path.exists(draft):
                 os.unlink(draft)

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from onnx_matrix import storage
@@ -31,3 +33,14 @@ def test_data_is_never_read_by_a_guess(tmp_path):
     (tmp_path / "file").write_text('{"x": ["é"]}', encoding="cp1252")
     with pytest.raises(InputError, match="Save it as UTF-8"):
         storage.read_text(tmp_path / "file", storage.UNICODE)
+
+
+def test_a_file_is_replaced_although_it_is_being_read(tmp_path):
+    path = tmp_path / "record"
+    path.write_bytes(b"old")
+    with path.open("rb") as reader:
+        closing = threading.Timer(0.03, reader.close)
+        closing.start()
+        storage.write_atomically(path, b"new")
+        closing.join()
+    assert path.read_bytes() == b"new"

@@ -189,4 +189,5 @@ def fetch(wheel: Wheel, requirements: Requirements, folder: Path) -> Path:
     if sha256 != wheel.sha256:
         detail = f"{wheel.name} has the SHA-256 {sha256}, and was listed with {wheel.sha256}."
         raise Unavailable(Reason.INSTALL_FAILED, f"{detail} If it has just been replaced, run again.")
-    return copies.path(sha256).rename(folder / wheel.name)
+    storage.move(copies.path(sha256), folder / wheel.name)
+    return folder / wheel.name
