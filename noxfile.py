@@ -30,6 +30,7 @@
 # ///
 """`nox -s matrix` runs matrix.yaml; `nox -l` lists the rest."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -52,6 +53,21 @@ def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after -- go to pytest, as in `nox -s tests -- tests/unit`."""
     session.install("-q", "-e", ".", "--group", "tests")
     session.run("pytest", "-q", *(session.posargs or ["-n", "2", "--dist", "loadfile"]))
+
+
+@nox.session(name="tests-windows", default=False, venv_backend="none")
+def tests_windows(session: nox.Session) -> None:
+    """Run the unit tests in a Windows Python under Wine. Arguments after -- go to pytest."""
+    root = Path(__file__).absolute().parent
+    sys.path.insert(0, str(root))
+    from tests.windows import under_wine
+
+    os.environ.setdefault("ONNX_MATRIX_CACHE", str(root / ".cache/tests"))  # where the tests keep Wine
+    if obstacle := under_wine.obstacle():
+        session.skip(obstacle.detail)
+    arguments = session.posargs or ["tests/unit", "-n", "2", "--dist", "loadfile"]
+    if code := under_wine.run_pytest(session.cache_dir.absolute() / "windows", ["-q", *arguments]):
+        session.error(f"pytest ended with code {code}.")
 
 
 @nox.session(default=False)
