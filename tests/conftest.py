@@ -28,6 +28,11 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def blobs():
     return storage.cached_blobs()
 

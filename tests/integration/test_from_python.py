@@ -9,17 +9,14 @@ import onnx_matrix
 from onnx_matrix import MatrixError, Options
 from support import ask, statuses, text_model
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 CELL = "ort@1.20.1"
 SAMPLES = [{"x": np.float32([1, 2])}, {"x": np.float32([3, -4])}]
 
 
 def model_of(operator):
     return text_model(f"net (float[2] x) => (float[2] y) {{ y = {operator}(x) }}")
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def test_a_match_returns_the_run_with_its_outputs_and_writes_reports(tmp_path):

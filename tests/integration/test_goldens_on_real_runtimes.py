@@ -17,13 +17,10 @@ from support import CASES, ask, read_case, statuses, text_model, write_case
 from support.reference_faults import FAULTS
 from support.verdicts import f32, normal
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 NEWEST, OLDER = "ort@1.32.0", "ort@1.20.1"
 X = normal(8, 16)
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def run(cases, on=NEWEST, **options):

@@ -10,6 +10,8 @@ from onnx_matrix import Options
 from support import ask, text_model, write_case
 from support.verdicts import f32
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 NEWEST, OLDER = "ort@1.32.0", "ort@1.20.1"
 DOMAINS = ', "com.microsoft" : 1, "ai.onnx.ml" : 2, "own" : 1'
 # The reference lacks it. It keeps the upper triangle, so it passes a single row on as it is.
@@ -24,11 +26,6 @@ AROUND_A_GAP = {
     "in-a-function": f"{ROW} {{ y = own.F(x) }} {FUNCTION}",
 }
 MILD = f32([-2, 0, 1])
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def case(name, graph, x):

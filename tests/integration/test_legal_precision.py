@@ -11,13 +11,10 @@ import onnx_matrix
 from onnx_matrix import Options, arrays
 from support.verdicts import normal
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 EXACT, ROUNDING, NEWEST = "ort@1.18.1", "ort@1.20.1", "ort@1.32.0"
 WIDTH = 128
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def save(path, graph, weights, opset=17):

@@ -12,17 +12,14 @@ from onnx_matrix import Options
 from support import ask, text_model, write_case
 from support.verdicts import normal
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 NEWEST, OLDER = "ort@1.32.0", "ort@1.20.1"
 X = normal(8, 16)
 NOISY = "r = RandomNormalLike(x) s = Sqrt(w) n = Mul(r, s) y = Add(x, n)"
 # ONNX Runtime 1.19.0 to 1.20.1 fuse these two wrongly.
 POOLED = """pads = Constant<value_ints = [0, 0, 1, 1, 0, 0, 1, 1]>() padded = Pad(noisy, pads)
     y = AveragePool<kernel_shape = [3, 3], pads = [0, 0, 0, 0]>(padded)"""
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def model(nodes, outputs="float[8,16] y", **weights):

@@ -11,14 +11,11 @@ from onnx_matrix import Options
 from support import CASES, ask, command, text_model
 from support.quantised import FORMS, cnn, save_cnn
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 NEWEST = "ort@1.32.0"
 RELEASES = ["ort@1.17.3", "ort@1.20.1", NEWEST]
 UNOPTIMISED = f"{NEWEST}/opt=disable"
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def verdicts(case, on=NEWEST, **options):

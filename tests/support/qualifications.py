@@ -18,6 +18,9 @@ from onnx_matrix.qualification import FILE
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade
 from onnx_matrix.qualification.waiver_list import WaiverList
+from onnx_matrix.reports.answers import qualification
+from onnx_matrix.reports.formats import terminal
+from onnx_matrix.reports.text import Screen
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value
 from support.verdicts import f32, ran, stored
@@ -118,3 +121,8 @@ def qualified(
 
 def decision(*sides, **settings):
     return qualified(*sides, **settings)[0].candidates[0].decision
+
+
+def screen(found, run):
+    """Return what the terminal shows of a qualification."""
+    return terminal.render(qualification.document(found, run).summary, Screen())

@@ -6,16 +6,12 @@ import pytest
 from onnx_matrix.execution.speed.phrases import figure
 from onnx_matrix.reports.answers import qualification, speed
 from onnx_matrix.reports.document import Plots
-from onnx_matrix.reports.formats import junit, markdown, terminal
-from onnx_matrix.reports.text import Screen
+from onnx_matrix.reports.formats import junit, markdown
+from support.qualifications import screen
 from support.releases import read_matrix
 from support.timings import comparison, timed
 
 MIXED = comparison(latency=3, load=(1.4, 1.6))
-
-
-def screen(found, run):
-    return terminal.render(qualification.document(found, run).summary, Screen())
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from onnx_matrix.matrix.waivers import Waiver
 from onnx_matrix.qualification import FILE, Qualification
 from onnx_matrix.qualification.candidates import Proposal
 from onnx_matrix.reports.answers import qualification
-from onnx_matrix.reports.formats import junit, markdown, terminal
-from onnx_matrix.reports.text import Screen
-from support.qualifications import qualified
+from onnx_matrix.reports.formats import junit, markdown
+from support.qualifications import qualified, screen
 from support.releases import read_matrix
 from support.verdicts import f32
 
@@ -32,10 +31,6 @@ NAMES = [
     "мод\u202e",
     "x " * 99,
 ]
-
-
-def screen(found, run):
-    return terminal.render(qualification.document(found, run).summary, Screen())
 
 
 def for_file(found, matrix):
