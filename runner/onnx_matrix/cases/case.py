@@ -87,6 +87,11 @@ class Case:
     rollout: Rollout | None = None
 
     @property
+    def all_inputs(self) -> list[Values]:
+        """The inputs of each data set, in a new list."""
+        return [data_set.inputs for data_set in self.data_sets]
+
+    @property
     def has_steps(self) -> bool:
         """Whether its data sets are the steps of a rollout, and so cannot be run one without another."""
         return len(self.data_sets) > 1 and self.data_sets[1].is_later_step

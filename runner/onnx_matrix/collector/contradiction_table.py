@@ -54,5 +54,4 @@ class ContradictionTable:
 
 
 def _case_key(case: Case) -> str:
-    inputs = [data_set.inputs for data_set in case.data_sets]
-    return storage.digest(case.model.digest, inputs, case.libraries)
+    return storage.digest(case.model.digest, case.all_inputs, case.libraries)

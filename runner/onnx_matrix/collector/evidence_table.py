@@ -43,6 +43,5 @@ def _golden_key(spec: CaseSpec) -> str:
 
 def _noise_key(spec: CaseSpec) -> str:
     case = spec.case
-    inputs = [data_set.inputs for data_set in case.data_sets]
     masks = [spec.tolerance.rule(port.name).mask for port in case.model.outputs]
-    return storage.digest(case.model.digest, inputs, case.libraries, masks)
+    return storage.digest(case.model.digest, case.all_inputs, case.libraries, masks)

@@ -102,5 +102,4 @@ def _shapes(value: Value) -> tuple[object, ...]:
 
 
 def _case_key(spec: CaseSpec) -> str:
-    inputs = [data_set.inputs for data_set in spec.case.data_sets]
-    return storage.digest(inputs, spec.tolerance)
+    return storage.digest(spec.case.all_inputs, spec.tolerance)

@@ -7,7 +7,7 @@ from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import Result
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.judging import Golden, regions
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.judging.verdict import RegionCheck
 from onnx_matrix.reasons import Reason
 
@@ -85,7 +85,6 @@ def _can_be_severed(spec: CaseSpec, golden: Golden) -> bool:
 
 def _case_key(spec: CaseSpec) -> str:
     case = spec.case
-    inputs = [data_set.inputs for data_set in case.data_sets]
     # A check of steps leaves out the outputs that the tolerance does.
     tolerance = spec.tolerance if case.has_steps else None
-    return storage.digest(case.model.digest, inputs, case.libraries, spec.golden.path, tolerance)
+    return storage.digest(case.model.digest, case.all_inputs, case.libraries, spec.golden.path, tolerance)

@@ -23,7 +23,7 @@ from onnx_matrix.errors import UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
 from onnx_matrix.judging import FAILING, Golden, Witness
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
 

@@ -13,7 +13,7 @@ from onnx_matrix.diagnosis.findings import Answer
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Difference
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance

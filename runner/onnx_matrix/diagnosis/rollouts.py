@@ -58,7 +58,7 @@ def _shortened(prober: Prober, bad: Cell, good: Cell, steps: range, is_pair: boo
     case = prober.case_for(bad, good)
     assert case.rollout
     data_sets = []
-    inputs = [data_set.inputs for data_set in case.data_sets]
+    inputs = case.all_inputs
     for step in steps:
         whole_inputs = wholes.whole_values(inputs, step, checker.blobs)
         data_sets.append(replace(case.data_sets[step], inputs=whole_inputs, expected=None))

@@ -12,13 +12,12 @@ from onnx_matrix.errors import ModelError, SystemRefused
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner, note_path
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import NOISE_FACTOR, settings_for
-from onnx_matrix.judging.settings import LIMITS, CompareSettings
+from onnx_matrix.judging.judge import NOISE_FACTOR
+from onnx_matrix.judging.settings import LIMITS, CompareSettings, settings_for
 from onnx_matrix.judging.verdict import Noise
 from onnx_matrix.platforms import variables
 from onnx_matrix.reasons import Reason
 from onnx_matrix.tolerance import Tolerance
-from onnx_matrix.values import Values
 
 # A quantised model's noise comes from a rounding that flips or does not; fewer draws can miss it.
 DRAWS = 4
@@ -115,11 +114,7 @@ def _cache_path(case: Case, tolerance: Tolerance, cell: Cell) -> Path:
     libraries = integrity.library_digests(case)
     shell = ascii(variables.from_shell())
     masks = tolerance.masks_only()
-    return note_path(_METHOD, str(cell), case.model.digest, _inputs(case), libraries, masks, shell)
-
-
-def _inputs(case: Case) -> list[Values]:
-    return [data_set.inputs for data_set in case.data_sets]
+    return note_path(_METHOD, str(cell), case.model.digest, case.all_inputs, libraries, masks, shell)
 
 
 def _measure_case(
@@ -151,7 +146,7 @@ def _run_draws(case: Case, cell: Cell, evidence_runner: EvidenceRunner) -> list[
     proto = models.parse(Path(case.model.path))
     integrity.require_unchanged(case.model)
     draws = [perturb(case, proto, seed) for seed in range(DRAWS)]
-    moved = [draw for draw in draws if draw.model != case.model or _inputs(draw) != _inputs(case)]
+    moved = [draw for draw in draws if draw.model != case.model or draw.all_inputs != case.all_inputs]
     requests = [Request(cell, draw, fresh=True, store=False) for draw in moved]
     outcomes = evidence_runner.runner.run_many(requests)
     integrity.require_unchanged(case.model)

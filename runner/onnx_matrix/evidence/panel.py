@@ -10,7 +10,7 @@ from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Witness, second_runs
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.judging.verdict import Unwitnessed
 from onnx_matrix.tolerance import Tolerance
 

@@ -6,7 +6,7 @@ from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.judging.verdict import Unwitnessed
 from onnx_matrix.tolerance import Tolerance
 

@@ -106,7 +106,7 @@ def write(root: Path, case: Case, golden: Golden, draft: Case | None = None) -> 
 
 
 def _inputs_of(case: Case) -> tuple[Values, ...]:
-    return tuple(data_set.inputs for data_set in case.data_sets)
+    return tuple(case.all_inputs)
 
 
 def _held_inputs(case: Case, draft: Case) -> HeldInputs:

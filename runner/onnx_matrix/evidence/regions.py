@@ -16,8 +16,7 @@ from onnx_matrix.execution import Outcome, integrity
 from onnx_matrix.graph.regions import Cut, QuantisedGraph, own_value
 from onnx_matrix.judging import Difference, Golden, regions
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
-from onnx_matrix.judging.settings import CompareSettings
+from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.judging.steps import compare_steps
 from onnx_matrix.judging.verdict import Region, RegionCheck
 from onnx_matrix.platforms import variables
@@ -88,7 +87,7 @@ class RegionChecker:
 
     def _cache_path(self, cell: Cell, outcome: Outcome) -> Path:
         digests = [case.model.digest for case in (self._case, self._golden_case)]
-        inputs = [data_set.inputs for data_set in self._case.data_sets]
+        inputs = self._case.all_inputs
         libraries = integrity.library_digests(self._case)
         conditions = (str(cell), outcome.ran, self._golden.origin, ascii(variables.from_shell()))
         return note_path(

@@ -115,8 +115,7 @@ def _draws_anew(cell: Cell, case: Case) -> bool:
 
 
 def _job_key(cell: Cell | None, case: Case) -> str:
-    inputs = [data_set.inputs for data_set in case.data_sets]
-    return storage.digest(str(cell), case.model.digest, inputs, case.libraries)
+    return storage.digest(str(cell), case.model.digest, case.all_inputs, case.libraries)
 
 
 def _slow_note(cell: Cell | None, case: Case, limit: float) -> Path:

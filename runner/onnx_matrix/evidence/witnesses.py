@@ -11,7 +11,8 @@ from onnx_matrix.evidence.panel import REFUSALS, Panel, witness_of
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Golden, Witness, regions
-from onnx_matrix.judging.judge import settings_for, within_noise
+from onnx_matrix.judging.judge import within_noise
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.judging.verdict import Unwitnessed
 from onnx_matrix.tolerance import Tolerance
 

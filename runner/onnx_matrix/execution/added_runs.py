@@ -13,7 +13,7 @@ _FURTHER_SECONDS = 0.2
 
 def inputs_of(request: Request) -> list[Values]:
     """Return the inputs of each run that the job must make."""
-    runs = [data_set.inputs for data_set in request.case.data_sets]
+    runs = request.case.all_inputs
     if request.has_second_run:
         runs.append(runs[0])
     return runs

@@ -169,8 +169,7 @@ class WorkerConnection:
         files = {model_name: model, **libraries}
         for name in case.model.external:
             files[f"{model_folder}/{Path(name).as_posix()}"] = model.parent / name
-        inputs = [data_set.inputs for data_set in case.data_sets]
-        for name in blob_names(*inputs):
+        for name in blob_names(*case.all_inputs):
             files[f"blobs/{name}"] = storage.cached_blobs().path(name)
         self._drop_spare_files(needed=files)
         for name, path in files.items():

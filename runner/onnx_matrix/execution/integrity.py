@@ -65,8 +65,7 @@ def check_files(case: Case, libraries: tuple[str, ...]) -> None:
 def check_inputs(case: Case) -> None:
     """Raise `FileChanged` unless the case's inputs are intact in the cache."""
     blobs = storage.cached_blobs()
-    inputs = [data_set.inputs for data_set in case.data_sets]
-    for name in blob_names(*inputs):
+    for name in blob_names(*case.all_inputs):
         if not blobs.has(name):
             detail = f"The input {blobs.path(name)} was damaged during the run. Run again, which mends it."
             raise FileChanged(Reason.CACHE_DAMAGED, detail)

@@ -40,7 +40,7 @@ def path_for(setup_key: str, request: Request, libraries: tuple[str, ...]) -> Pa
         setup_key,
         runtimes.job_options(request.cell),
         case.model.digest,
-        [data_set.inputs for data_set in case.data_sets],
+        case.all_inputs,
         libraries,
         request.kind,
         request.arguments,

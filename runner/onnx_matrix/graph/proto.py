@@ -19,6 +19,7 @@ __all__ = [
     "containers",
     "nested_nodes",
     "pb",
+    "shapeless_tensor",
     "weights",
 ]
 
@@ -26,6 +27,13 @@ __all__ = [
 def containers() -> ModuleType:
     """The module of SequenceProto, MapProto and OptionalProto."""
     return onnx_modules.load("onnx_data_pb2")
+
+
+def shapeless_tensor(name: str, element_type: int) -> "pb.ValueInfoProto":
+    """The declaration of a tensor of any shape."""
+    entry = pb.ValueInfoProto(name=name)
+    entry.type.tensor_type.elem_type = element_type
+    return entry
 
 
 def bodies_of(node: "pb.NodeProto") -> Iterator["pb.GraphProto"]:

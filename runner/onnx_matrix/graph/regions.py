@@ -10,7 +10,7 @@ from onnx_matrix.graph import edits, integer_ops, products
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
-from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, weights
+from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, shapeless_tensor, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, is_float
 
@@ -310,9 +310,7 @@ def _rounds(op: str) -> bool:
 
 
 def _declare(name: str, dtype: str) -> "pb.ValueInfoProto":
-    entry = pb.ValueInfoProto(name=name)
-    entry.type.tensor_type.elem_type = DTYPE_NUMBERS[dtype]
-    return entry
+    return shapeless_tensor(name, DTYPE_NUMBERS[dtype])
 
 
 def _describe(node: "pb.NodeProto") -> str:

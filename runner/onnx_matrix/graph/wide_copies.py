@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from onnx_matrix.graph import onnx_modules, stages
-from onnx_matrix.graph.proto import all_graphs, pb
+from onnx_matrix.graph.proto import all_graphs, pb, shapeless_tensor
 
 _FLOAT32 = pb.TensorProto.FLOAT
 _FLOAT64 = pb.TensorProto.DOUBLE
@@ -58,7 +58,7 @@ class Widener:
         outputs = stages.untyped(node.output)
         model = stages.bare_model(self._model, self._in_float64(node, node.output[0]), outputs)
         for name in dict.fromkeys(filter(None, node.input)):
-            model.graph.input.append(_declare(name, self._types.get(name, _FLOAT32)))
+            model.graph.input.append(shapeless_tensor(name, self._types.get(name, _FLOAT32)))
         return model
 
     def widened(self, operators: Collection[str]) -> "pb.ModelProto":
@@ -94,7 +94,7 @@ class Widener:
                     copy.graph.node.extend(_peak(operand, peaks[-1]))
             for name in (result, wide_result, *peaks):
                 if name not in exposed:
-                    copy.graph.output.append(_declare(name, _FLOAT32))
+                    copy.graph.output.append(shapeless_tensor(name, _FLOAT32))
             twins.append(Twin(node.op_type, result, wide_result, tuple(peaks)))
         return copy, twins
 
@@ -135,7 +135,7 @@ def _element_types(model: "pb.ModelProto") -> dict[str, int]:
         for node in graph.node:
             if not node.domain.startswith("ai.onnx") and node.domain:
                 graph.value_info.extend(
-                    _declare(name, _FLOAT32) for name in set(node.output) - declared if name
+                    shapeless_tensor(name, _FLOAT32) for name in set(node.output) - declared if name
                 )
     inference = onnx_modules.load("onnx_cpp2py_export").shape_inference
     try:
@@ -149,12 +149,6 @@ def _element_types(model: "pb.ModelProto") -> dict[str, int]:
         for tensor in graph.initializer:
             types[tensor.name] = tensor.data_type
     return types
-
-
-def _declare(name: str, element_type: int) -> "pb.ValueInfoProto":
-    entry = pb.ValueInfoProto(name=name)
-    entry.type.tensor_type.elem_type = element_type
-    return entry
 
 
 def _cast(source: str, result: str, element_type: int) -> "pb.NodeProto":

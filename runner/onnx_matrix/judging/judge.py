@@ -1,15 +1,15 @@
 """From outcomes to one verdict. Nothing that was not checked is a pass, and noise never makes one."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from onnx_matrix.cases import Case
 from onnx_matrix.execution import Outcome
-from onnx_matrix.judging import advice, blanks, float16_sums, metrics, regions, second_runs, sentences
+from onnx_matrix.judging import advice, blanks, coverage, metrics, regions, second_runs, sentences
 from onnx_matrix.judging.comparison import RANDOM, Comparison, compare
-from onnx_matrix.judging.settings import CompareSettings
+from onnx_matrix.judging.repeats import combine_runs
+from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.judging.verdict import (
     FAILING,
     Difference,
@@ -17,48 +17,15 @@ from onnx_matrix.judging.verdict import (
     Golden,
     Noise,
     Status,
-    Unchecked,
     Verdict,
 )
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs
-from onnx_matrix.tolerance import Rule, Tolerance
+from onnx_matrix.tolerance import Tolerance
 
 # Honest differences of 1.2 times the measured noise have been seen.
 NOISE_FACTOR = 2
 _MAX_DIFFERENCES = 20
-_LEFT_TO_CHANCE = (
-    "With no second run known to draw alike, a random output is checked only for its type, "
-    "its declared shape, NaN, infinities and being constant."
-)
-
-
-def settings_for(
-    case: Case, tolerance: Tolerance, blobs: Blobs, golden: Golden | None = None
-) -> CompareSettings:
-    """Return the settings for comparing a case's outputs, with `tolerance` laid over the case's own."""
-    own = Tolerance(Rule(*case.tolerance)) if case.tolerance else Tolerance()
-    settings = CompareSettings(
-        blobs,
-        tolerance.over(own),
-        {port.name: port for port in case.model.outputs},
-        [data_set.inputs for data_set in case.data_sets],
-        draws_few=any(node.draws_few for node in case.model.random_nodes),
-    )
-    if golden is None:
-        return settings
-    ports = dict(settings.ports)
-    for name in ports.keys() & golden.not_random:
-        ports[name] = replace(ports[name], random=False)  # chance cannot excuse what the original fixes
-    return replace(
-        settings,
-        ports=ports,
-        precisions=golden.precisions,
-        quantised=golden.quantised,
-        other_model=bool(golden.model),
-        golden_generator=golden.witness.generator if golden.witness else "",
-        sums_in_float16=any(float16_sums.are_possible(side.ran) for side in golden.sides),
-    )
 
 
 class Judge:
@@ -84,7 +51,7 @@ class Judge:
         if not repeats:
             return verdicts[0]
         first, *others = map(self._repeatable_part, runs, verdicts)
-        return verdicts[0] if all(other == first for other in others) else _combine_runs(verdicts)
+        return verdicts[0] if all(other == first for other in others) else combine_runs(verdicts)
 
     def _repeatable_part(self, outcome: Outcome, verdict: Verdict) -> object:
         """Return what ought to be the same in every run, which the values of unshared draws need not be."""
@@ -169,13 +136,13 @@ class Judge:
         assert golden.witness
         with_witness = comparisons[0]
         blank = blanks.blank_outputs(self._case, golden.witness.outputs, settings.blobs)
-        unchecked = _unchecked(with_witness, blank)
-        seeded = _seeded(settings, with_witness, unchecked)
+        unchecked = coverage.unchecked_outputs(with_witness, blank)
+        seeded = coverage.seeded_outputs(settings, with_witness, unchecked)
         if any(comparison.differences for comparison in comparisons):
             verdict = self._with_regions(self._judge_differences(comparisons), comparisons, outcome)
             if verdict.status == "pass":
                 verdict = replace(
-                    verdict, detail=f"{coverage_note(unchecked, seeded)} {verdict.detail}".strip()
+                    verdict, detail=f"{coverage.note(unchecked, seeded)} {verdict.detail}".strip()
                 )
             elif verdict.status == "mismatch":
                 remark = sentences.on_order_of_runs(
@@ -183,16 +150,16 @@ class Judge:
                 )
                 verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
             return replace(verdict, unchecked=unchecked, seeded=seeded)
-        note = unchecked_note(unchecked)
+        note = coverage.unchecked_note(unchecked)
         compared_by_value = with_witness.compared - blank.keys()
         if not compared_by_value:
-            if lacks_real_inputs(unchecked):
+            if coverage.lacks_real_inputs(unchecked):
                 note += " Give real inputs with --inputs, or set --range."
             detail = note or "There are no outputs."
             return Verdict("inconclusive", Reason.NOTHING_COMPARED, detail, unchecked=unchecked)
         largest = max((error for errors in with_witness.errors for error in errors.values()), default=0.0)
         identical = outcome.outputs == golden.witness.outputs
-        detail = coverage_note(unchecked, seeded)
+        detail = coverage.note(unchecked, seeded)
         return Verdict("pass", "", detail, identical, largest=largest, unchecked=unchecked, seeded=seeded)
 
     def _judge_differences(self, comparisons: list[Comparison]) -> Verdict:
@@ -248,91 +215,6 @@ class Judge:
         detail = f"{sentences.describe_differences(self._case, differences, noise)} {offer}".strip()
         shown = tuple(differences[:_MAX_DIFFERENCES])
         return Verdict(status, reason, detail, differences=shown, noise=noise)
-
-
-def _combine_runs(verdicts: list[Verdict]) -> Verdict:
-    """Return one verdict for runs of a cell that did not all give the same."""
-    first = verdicts[0]
-    counts = Counter(verdict.status for verdict in verdicts)
-    if counts.keys() == {"pass"}:
-        detail = f"{first.detail} {varying_note(len(verdicts))}".strip()
-        largest = max(verdict.largest for verdict in verdicts)
-        return replace(
-            first,
-            reason=Reason.VARIES,
-            detail=detail,
-            identical=False,
-            largest=largest,
-            varying_runs=len(verdicts),
-        )
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
-    if counts.keys() <= FAILING:
-        detail = f"Varies from run to run: {tally}. In the first: {first.detail}"
-        others = tuple(status for status in counts if status != first.status)
-        return replace(first, detail=detail, other_failures=others)
-    worst = max(verdicts, key=lambda verdict: (verdict.status in FAILING, verdict.status != "pass"))
-    detail = f"Varies from run to run: {tally}. {worst.detail}"
-    return Verdict(
-        "inconclusive",
-        Reason.REPEATS_DISAGREE,
-        detail,
-        differences=worst.differences,
-        unchecked=worst.unchecked,
-        seeded=worst.seeded,
-        metrics=worst.metrics,
-    )
-
-
-def _unchecked(comparison: Comparison, blank: dict[str, str]) -> tuple[Unchecked, ...]:
-    """Return the outputs whose values were compared in no data set, and the blank ones that agree."""
-    reasons = {name: why for name, why in comparison.unchecked.items() if name not in comparison.compared}
-    differing = {difference.output for difference in comparison.differences}
-    for name, why in blank.items():
-        if name in comparison.compared and name not in differing:
-            reasons[name] = why
-    return tuple(Unchecked(name, why) for name, why in reasons.items())
-
-
-def _seeded(
-    settings: CompareSettings, comparison: Comparison, unchecked: Sequence[Unchecked]
-) -> tuple[str, ...]:
-    """Return the random outputs that were compared by value."""
-    left_out = comparison.left_to_chance | {each.output for each in unchecked}
-    return tuple(name for name, port in settings.ports.items() if port.random and name not in left_out)
-
-
-def coverage_note(unchecked: Sequence[Unchecked], seeded: Sequence[str]) -> str:
-    """Return the sentences on how much a pass covers, or nothing if it covers all."""
-    return f"{unchecked_note(unchecked)} {seeded_note(seeded)}".strip()
-
-
-def varying_note(runs: int) -> str:
-    return f"Varies within tolerance over {runs} runs."
-
-
-def seeded_note(seeded: Sequence[str]) -> str:
-    """Return the sentence that names the random outputs that were compared, or nothing if there are none."""
-    return (
-        f"Compared by value on one set of random draws, alike on both sides: {', '.join(seeded)}."
-        if seeded
-        else ""
-    )
-
-
-def unchecked_note(unchecked: Sequence[Unchecked]) -> str:
-    """Return the sentence that names these outputs, or nothing if there are none."""
-    names = ", ".join(f"{each.output} ({each.why})" for each in unchecked)
-    if not names:
-        return ""
-    note = f"Not compared by value: {names}."
-    if any(each.why == RANDOM for each in unchecked):
-        note += f" {_LEFT_TO_CHANCE}"
-    return note
-
-
-def lacks_real_inputs(unchecked: Sequence[Unchecked]) -> bool:
-    """Whether generated inputs are why one of these outputs was not compared."""
-    return any(each.why in (blanks.EMPTY, blanks.NOT_FINITE) for each in unchecked)
 
 
 def _noise_at(difference: Difference, noise: Noise | None) -> float | None:

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from onnx_matrix.cases import Port
+from onnx_matrix.cases import Case, Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.judging import float16_sums
-from onnx_matrix.judging.verdict import Measurement
+from onnx_matrix.judging.verdict import Golden, Measurement
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, bit_width, is_float
@@ -150,3 +150,31 @@ class CompareSettings:
             return kept
 
         return keep, bool(flags.any())
+
+
+def settings_for(
+    case: Case, tolerance: Tolerance, blobs: Blobs, golden: Golden | None = None
+) -> CompareSettings:
+    """Return the settings for comparing a case's outputs, with `tolerance` laid over the case's own."""
+    own = Tolerance(Rule(*case.tolerance)) if case.tolerance else Tolerance()
+    settings = CompareSettings(
+        blobs,
+        tolerance.over(own),
+        {port.name: port for port in case.model.outputs},
+        case.all_inputs,
+        draws_few=any(node.draws_few for node in case.model.random_nodes),
+    )
+    if golden is None:
+        return settings
+    ports = dict(settings.ports)
+    for name in ports.keys() & golden.not_random:
+        ports[name] = replace(ports[name], random=False)  # chance cannot excuse what the original fixes
+    return replace(
+        settings,
+        ports=ports,
+        precisions=golden.precisions,
+        quantised=golden.quantised,
+        other_model=bool(golden.model),
+        golden_generator=golden.witness.generator if golden.witness else "",
+        sums_in_float16=any(float16_sums.are_possible(side.ran) for side in golden.sides),
+    )

@@ -35,9 +35,9 @@ class CaseEntry:
 
     def tolerance_for(self, outputs: Collection[str]) -> Tolerance:
         """Return the one tolerance that the sources give a model with these outputs."""
-        merged, *stronger = (tolerance.for_outputs(outputs) for tolerance in self.tolerances)
-        for tolerance in stronger:
-            merged = tolerance.over(merged)
+        merged = self.tolerances[0].for_outputs(outputs)
+        for stronger in self.tolerances[1:]:
+            merged = stronger.for_outputs(outputs).over(merged)
         return merged
 
 

@@ -8,7 +8,7 @@ from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.results import judge_case
 from onnx_matrix.judging import Evidence, Unchecked
 from onnx_matrix.judging.comparison import compare
-from onnx_matrix.judging.judge import settings_for
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.qualification.baseline import as_golden, compare_results
 from onnx_matrix.qualification.candidates import BLOCKING, Change, Kind
 from onnx_matrix.qualification.changes import ResultPair, classify

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.judging.comparison import IGNORED
-from onnx_matrix.judging.judge import lacks_real_inputs, unchecked_note
+from onnx_matrix.judging.coverage import lacks_real_inputs, unchecked_note
 from onnx_matrix.qualification.candidates import Change, Gap, Waived
 from onnx_matrix.qualification.upgrades import CellPair
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason

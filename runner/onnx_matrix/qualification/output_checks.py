@@ -13,8 +13,8 @@ from onnx_matrix.collector import CaseSpec
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
 from onnx_matrix.judging.comparison import BY_VALUES, compare
-from onnx_matrix.judging.judge import settings_for, within_noise
-from onnx_matrix.judging.settings import CompareSettings
+from onnx_matrix.judging.judge import within_noise
+from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.qualification.changes import FURTHER, ResultPair
 from onnx_matrix.reasons import Reason
 from onnx_matrix.storage import Blobs

@@ -10,8 +10,7 @@ from onnx_matrix.collector import Result, Run
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.judging import Difference, second_runs
 from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk
-from onnx_matrix.judging.judge import settings_for
-from onnx_matrix.judging.settings import CompareSettings
+from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Value, Values, is_float
 

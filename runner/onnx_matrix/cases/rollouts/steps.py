@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -88,14 +89,15 @@ def _streams_from_each(
     for number, sample in enumerate(case.data_sets):
         first = sample.inputs
         if roles.logits:
-            yield [first, *[{roles.tokens: _token_to_choose(case, first, roles)}] * later]
+            token = {roles.tokens: _token_to_choose(case, first, roles)}
+            yield [first, *repeat(token, later)]
         elif proto:
             start = len(case.data_sets) + number * later
             numbers = range(start, start + later)
             names = _chunk_of(first, roles)
             yield [first, *further_samples(case.model, proto, generation, first, names, numbers, blobs)]
         else:
-            yield [first, *[{}] * later]
+            yield [first, *repeat({}, later)]
 
 
 def _token_to_choose(case: Case, first: Values, roles: Roles) -> Value:

@@ -74,7 +74,7 @@ def _origin(case: Case, step: int, name: str, outputs: Sequence[Values]) -> tupl
     value = case.data_sets[step].inputs[name]
     if value.kind == "carried":
         return outputs, step - 1, value.source
-    return [data_set.inputs for data_set in case.data_sets], step, name
+    return case.all_inputs, step, name
 
 
 def _whole(steps: Sequence[Values], step: int, name: str, blobs: Blobs) -> Value:

@@ -11,8 +11,8 @@ from onnx_matrix import arrays, runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.bundle import locales
-from onnx_matrix.judging.judge import settings_for
 from onnx_matrix.judging.kinds import scales_of
+from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Value, is_exotic, is_float

@@ -46,8 +46,7 @@ class _Packer:
         self._add(model_name, model)
         for name in case.model.external:
             self._add(f"{case.model.digest}/{name}", model.parent / name)
-        inputs = [data_set.inputs for data_set in case.data_sets]
-        for name in blob_names(*inputs):
+        for name in blob_names(*case.all_inputs):
             self.sources[name] = storage.cached_blobs().checked_path(name)
         libraries = tuple(self._add_by_content(Path(library)) for library in case.libraries)
         return replace(case, model=replace(case.model, path=model_name), libraries=libraries)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 from onnx_matrix.collector import CaseSpec, Run
 from onnx_matrix.judging import Golden
-from onnx_matrix.judging.judge import seeded_note, varying_note
+from onnx_matrix.judging.coverage import seeded_note
+from onnx_matrix.judging.repeats import varying_note
 from onnx_matrix.reports.document import ScreenBlock, Text
 from onnx_matrix.reports.messages import plain_message
 from onnx_matrix.reports.text import counted, distinct, fold_names, shorten

@@ -2,7 +2,7 @@
 
 from onnx_matrix.collector import Run
 from onnx_matrix.judging import Unchecked
-from onnx_matrix.judging.judge import unchecked_note
+from onnx_matrix.judging.coverage import unchecked_note
 from onnx_matrix.reasons import Reason
 from onnx_matrix.reports.text import counted, distinct, fold_names
 

@@ -1,7 +1,7 @@
 """The words that every search over releases has, whatever its criterion."""
 
 from onnx_matrix.diagnosis.findings import Bisection, Restamping, Window
-from onnx_matrix.judging.judge import unchecked_note
+from onnx_matrix.judging.coverage import unchecked_note
 from onnx_matrix.reports.document import Link
 from onnx_matrix.reports.text import fold_names
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.judging import independence, metrics
-from onnx_matrix.judging.judge import unchecked_note
+from onnx_matrix.judging.coverage import unchecked_note
 from onnx_matrix.printable import legible
 from onnx_matrix.reports.document import Check, Decision, Document
 from onnx_matrix.reports.messages import MAX_MESSAGE, tail
