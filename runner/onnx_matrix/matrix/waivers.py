@@ -21,7 +21,7 @@ class Waiver:
     source: str = ""
     """Where it was written, such as `matrix.yaml:12`."""
     measure: tuple[SpeedMeasure, ...] = ()
-    """With any, nothing but these measures of speed is waived."""
+    """With any, these measures of speed are waived and nothing else. With none, no measure is."""
 
 
 @dataclass(frozen=True)

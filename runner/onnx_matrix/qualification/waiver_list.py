@@ -24,6 +24,7 @@ class WaiverList:
         # One for a measure is not unused merely because this run measures none.
         self._waivers = [waiver for waiver in policy.waivers if policy.speed or not waiver.measure]
         self._today = today
+        self._measures_speed = bool(policy.speed)
         self._cases = {waiver: _cases_of(waiver, cases, policy.listed_cases) for waiver in self._waivers}
         self._cells = {waiver: _cells_of(waiver, cells, catalogue) for waiver in self._waivers}
         self._used: set[Waiver] = set()
@@ -35,15 +36,15 @@ class WaiverList:
         return [waiver for waiver in self._naming(case, cell) if not waiver.measure]
 
     def for_speed(self, case: str, cell: Cell, measure: str, failure: str | None = None) -> list[Waiver]:
-        """Return the waivers that accept any change in this measure, or this way of failing to give it."""
+        """Return the waivers that accept any change in this measure, or this way of failing to give it.
+
+        Each names the measure: whoever accepted other outputs has said nothing of speed.
+        """
         found = []
         for waiver in self._naming(case, cell):
-            if waiver.output or (waiver.measure and measure not in waiver.measure):
+            if measure not in waiver.measure:
                 continue
-            if failure:
-                if self.accepts(waiver, cell, [failure]):
-                    found.append(waiver)
-            elif waiver.measure or not waiver.status:
+            if failure is None or self.accepts(waiver, cell, [failure]):
                 found.append(waiver)
         return found
 
@@ -85,6 +86,8 @@ class WaiverList:
             return UnusedWaiver(
                 waiver, False, f"It matches no change: it does not accept the status {status}."
             )
+        if self._measures_speed and not waiver.measure:
+            return UnusedWaiver(waiver, False, "It matches no change of outputs. For speed, add `measure`.")
         return UnusedWaiver(waiver, False, "It matches no change that needs a waiver.")
 
     def _has_expired(self, waiver: Waiver) -> bool:

@@ -47,7 +47,7 @@ def test_what_was_not_measured_has_no_row_and_blocks_only_under_strict(measured,
     [
         (comparison(load=2), {"measure": ("load",)}, "go"),
         (comparison(load=(1, 2)), {"measure": ("load",)}, "go"),
-        (comparison(load=2), {"case": ("case",)}, "go"),
+        (comparison(load=2), {"case": ("case",)}, "no-go"),
         (comparison(load=2, latency=2), {"measure": ("load",)}, "no-go"),
         (comparison(load=2), {"measure": ("load",), "case": ("other",)}, "no-go"),
         (comparison(load=2), {"measure": ("load",), "until": "2020-01-01"}, "no-go"),
@@ -73,6 +73,14 @@ def test_a_crash_while_timing_rules_out_a_go_without_strict():
 
 def test_a_waiver_for_a_measure_accepts_no_wrong_output():
     assert candidate(comparison(), after=WRONG, waive=[Waiver("why", measure=("load",))]).decision == "no-go"
+
+
+def test_whoever_accepts_other_outputs_has_not_accepted_a_loss_of_speed():
+    waive = [Waiver("why", case=("case",))]
+    assert candidate(comparison(), after=WRONG, waive=waive).decision == "go"
+    assert candidate(comparison(latency=19), after=WRONG, waive=waive).decision == "no-go"
+    (unused,) = timed(comparison(latency=19), waive=waive)[0].unused_waivers
+    assert "add `measure`" in unused.detail
 
 
 def test_a_waiver_for_a_measure_is_unused_only_where_speed_is_measured():
