@@ -73,5 +73,5 @@ def costed(folder, graph, cost, optimizers=()):
 
     checker = ruled_checker(rule)
     checker.runner.compare_speed = compare_speed
-    checker.catalogue = SimpleNamespace(history=lambda cell: CELLS)
+    checker.catalogue = SimpleNamespace(history=lambda cell: CELLS, builds={})
     return checker, spec

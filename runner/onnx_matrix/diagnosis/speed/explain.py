@@ -25,12 +25,15 @@ from onnx_matrix.errors import UsageError
 from onnx_matrix.execution.speed import Ratio
 from onnx_matrix.execution.speed.phrases import ratio_words
 from onnx_matrix.judging import FAILING
+from onnx_matrix.reasons import Reason
 from onnx_matrix.tolerance import SPEED_LIMITS, SpeedMeasure
 
 _WITHOUT_SPEED = "Without --speed, explain finds out why."
 _TO_SETTLE = "A quieter machine may settle it, or another limit under `qualify.speed` in a matrix."
 # The session options that make a runtime hold more memory than a run needs.
 _MEMORY_OPTIONS = ("arena", "mem_pattern")
+# A release that cannot be had for one of these is not in this platform's range.
+_NEVER_AVAILABLE = (Reason.NO_WHEEL, Reason.NO_PYTHON, Reason.IMPORT_FAILED, Reason.NO_SUCH_OPTION)
 
 
 def explain(
@@ -65,11 +68,14 @@ def explain(
         if worse := [ratio for ratio in ratios if ratio.change == "worse" and ratio.measure in measures]:
             whole = losses.gravest(worse)
             explanation = _as_worse(explanation, timings.baseline, ratios, whole)
+            if good is None:
+                note = "The baseline is the first older release found to be better; --good names another."
+                explanation = replace(explanation, notes=(*explanation.notes, note))
             explainer = _SpeedExplainer(timings, whole, result, explanation, time_budget, folder / "bundle")
             return save(explainer.search(timings.baseline, (), steps), prober, folder)
-        if not ratios:
+        if timings.obstacle:
             break
-    return save(_as_not_worse(explanation, result, tried, measures, prober.budget), prober, folder)
+    return save(_as_not_worse(explanation, result, tried, measures, prober), prober, folder)
 
 
 def _notes_on_values(result: Result) -> tuple[str, ...]:
@@ -127,12 +133,11 @@ def _as_not_worse(
     result: Result,
     tried: Sequence[Timings],
     measures: Collection[SpeedMeasure],
-    budget: Budget,
+    prober: Prober,
 ) -> Explanation:
     """Say that no loss was found. That is a pass only if `measures` are settled against every baseline."""
     doubt, shown = _first_doubt(result.cell, tried, measures)
-    if not doubt and budget.has_ended:
-        doubt = "The time budget ended before the oldest release was tried; --budget sets a longer one."
+    doubt = doubt or _why_untried(prober)
     names = ", ".join(str(timings.baseline) for timings in tried)
     explanation = replace(
         explanation, detail=doubt or f"It is not worse than {names} in: {', '.join(measures)}."
@@ -143,6 +148,16 @@ def _as_not_worse(
         return explanation
     ratios = tuple(ratio for ratio in shown.of(result.cell).ratios if ratio.measure in measures)
     return replace(explanation, good=str(shown.baseline), speed=ratios)
+
+
+def _why_untried(prober: Prober) -> str:
+    """Return why some release that might show a loss was no baseline, or nothing."""
+    if prober.budget.has_ended:
+        return "The time budget ended before the oldest release was tried; --budget sets a longer one."
+    for result in prober.seen.values():
+        if result.status == "unavailable" and result.verdict.reason not in _NEVER_AVAILABLE:
+            return f"{result.cell} could not be tried; --good names a baseline. {result.verdict.detail}"
+    return ""
 
 
 def _first_doubt(

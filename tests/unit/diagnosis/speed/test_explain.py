@@ -6,6 +6,9 @@ import pytest
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.speed.explain import explain
+from onnx_matrix.execution import Outcome
+from onnx_matrix.execution.speed.records import nothing_measured
+from onnx_matrix.reasons import Reason
 from onnx_matrix.tolerance import SPEED_LIMITS
 from support.slow_releases import CELLS, costed
 from support.timings import comparison
@@ -104,5 +107,28 @@ def test_a_loss_that_is_spread_is_cut_to_well_over_a_slight_one_in_few_probes(tm
 def test_only_settled_measures_show_that_there_is_no_loss(tmp_path, measured, code):
     checker, spec = costed(tmp_path, GRAPH, None)
     checker.runner.compare_speed = lambda request: measured
+    (first,) = checker.check([spec], [NEW])
+    assert explain(checker, spec, first, limits=SPEED_LIMITS, folder=tmp_path).exit_code == code
+
+
+def test_a_loss_against_the_oldest_is_found_past_releases_that_fail_while_timed(tmp_path):
+    def compare_speed(request):
+        if request.before.cell == OLD:
+            return comparison(latency=5)
+        return nothing_measured(request, "It crashed.", "crash")
+
+    checker, spec = costed(tmp_path, GRAPH, None)
+    checker.runner.compare_speed = compare_speed
+    (first,) = checker.check([spec], [NEW])
+    found = explain(checker, spec, first, limits=SPEED_LIMITS, steps=[], folder=tmp_path)
+    assert (found.exit_code, found.good) == (1, str(OLD))
+
+
+@pytest.mark.parametrize(("reason", "code"), [(Reason.NO_INDEX, 3), (Reason.NO_WHEEL, 0)])
+def test_an_oldest_release_that_could_not_be_fetched_clears_nothing(tmp_path, reason, code):
+    checker, spec = costed(tmp_path, GRAPH, by_node("load", {}, {}))
+    rule = checker.runner.rule
+    absent = Outcome("unavailable", reason=reason)
+    checker.runner.rule = lambda request: absent if request.cell == OLD else rule(request)
     (first,) = checker.check([spec], [NEW])
     assert explain(checker, spec, first, limits=SPEED_LIMITS, folder=tmp_path).exit_code == code
