@@ -192,7 +192,7 @@ class Session:
             self._facts["not_disabled"] = "+".join(still_on)
         if job["kind"] != "timed":
             self._facts.update(ort_options.facts(job, ort, threads_before))
-        self._provider_unproven = bool(job["cuda"])
+        self._provider_unproven = job["cuda"] and job["kind"] != "timed"
         self._job = job
         self._session = session
         self._types = {output.name: output.type for output in session.get_outputs()}

@@ -51,7 +51,8 @@ def create_session(ort: Any, job: Job, options: Any, extra: dict[str, Any]) -> A
     has_switch = release(ort.__version__) >= (1, 18)
     cuda = {"use_tf32": str(int(tf32))} if has_switch else {}
     providers = [(name, cuda if name == _CUDA else {}) for name in wanted]
-    _record_placement(ort, job, options)
+    if job["kind"] != "timed":  # only the older side would pay for a profile, and a run has proved the nodes
+        _record_placement(ort, job, options)
     try:
         session = ort.InferenceSession(job["model"], options, providers=providers, **extra)
     except RuntimeError as error:

@@ -10,12 +10,13 @@ const TELLS_WAITS = existsSync(SCHEDULER);
 
 export async function timeModel(runs, messages) {
   const { job, place } = runs;
-  if (job.arguments.length && process.platform === "linux") {
+  const onOneCore = job.arguments.length > 0 && process.platform === "linux";
+  if (onOneCore) {
     keepToCore(Number(job.arguments[0]));
   }
   const memoryBefore = peakMemory();
-  const report = (times) => place.report({ kind: "times", ...times, memory: peakMemory() - memoryBefore });
-  await report(await burst(() => runs.open(), 0));
+  const report = (seconds) => place.report({ kind: "times", seconds, memory: peakMemory() - memoryBefore });
+  await report(await burst(() => runs.open(), 0, onOneCore));
   let warm = null;
   let feeds = null;
   for (let turn = await messages.take(); turn.kind === "turn"; turn = await messages.take()) {
@@ -26,23 +27,25 @@ export async function timeModel(runs, messages) {
         await runs.session.run(feeds);
       }
     }
-    await report(await burst(() => runs.session.run(feeds), turn.seconds));
+    await report(await burst(() => runs.session.run(feeds), turn.seconds, onOneCore));
   }
   await runs.close();
   return { state: "ok" };
 }
 
-/** Time one call, and more until `duration` seconds have passed. */
-async function burst(call, duration) {
-  const times = { seconds: [], waited: [] };
+/** Time one call, and more until `duration` seconds have passed. Return the time of each. */
+async function burst(call, duration, onOneCore) {
+  const times = [];
   const deadline = performance.now() + duration * 1000;
   do {
     const waitedBefore = secondsWaited();
+    const usageBefore = process.cpuUsage();
     const began = performance.now();
     await call();
-    const seconds = (performance.now() - began) / 1000;
-    times.seconds.push(seconds);
-    times.waited.push(Math.min(seconds, secondsWaited() - waitedBefore));
+    const elapsed = (performance.now() - began) / 1000;
+    const { user, system } = process.cpuUsage(usageBefore);
+    const waited = onOneCore ? secondsWaited() - waitedBefore : 0;
+    times.push(Math.min(elapsed, Math.max(elapsed - waited, (user + system) / 1e6)));
   } while (performance.now() < deadline);
   return times;
 }
