@@ -238,7 +238,7 @@ class ClusterRunner:
                 else _system_words(error)
             )
             raise ClusterError(
-                f"WorkerLost the scheduler at {self._url}: {why}.", "Start it, and run again."
+                f"Lost the scheduler at {self._url}: {why}.", "Start it, and run again."
             ) from None
 
     def _list_workers(self) -> dict[str, Capabilities]:
@@ -264,7 +264,7 @@ class ClusterRunner:
     def _lose(self, address: str, cause: WorkerLost) -> None:
         self._census_time = 0.0
         self._take_census()  # it may be the scheduler that has gone
-        self._log(f"WorkerLost the worker {address} ({cause}); its jobs go to another")
+        self._log(f"Lost the worker {address} ({cause}); its jobs go to another")
         self._lost.add(address)
         self._workers = {other: worker for other, worker in self._workers.items() if other != address}
 
