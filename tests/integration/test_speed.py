@@ -35,6 +35,8 @@ NEEDLESS = """g (float[1] x) => (int64[1] y) <int64[1] n = {10000000}> {
     wide = Expand(x, n)
     y = Shape(wide)
 }"""
+# Limits that no time comes near, so that the clock decides neither the answer nor the number of rounds.
+ONLY_MEMORY = "qualify: {speed: {latency: 1000000, load: 1000000}}"
 
 
 def greedy_case(folder, megabytes):
@@ -95,11 +97,11 @@ def test_a_side_that_fails_is_named_and_gives_no_ratio():
 
 def test_more_memory_blocks_a_move_and_is_stored_for_collect(tmp_path):
     write_case(tmp_path / "greedy", text_model(NEEDLESS), [np.ones(1, np.float32)], [np.array([10_000_000])])
-    (tmp_path / "matrix.yaml").write_text("cases: greedy\nqualify: {speed: {latency: 1000, load: 1000}}")
+    (tmp_path / "matrix.yaml").write_text(f"cases: greedy\n{ONLY_MEMORY}")
     move = ("qualify", "--from", CELL, "--to", f"{CELL}/opt=disable")
     code, answer = ask(*move, cwd=tmp_path)
     rows = {row["measure"]: row for row in answer["candidates"][0]["speed"]}
-    assert (code, rows["memory"]["change"], rows["load"]["limit"]) == (1, "worse", 1000)
+    assert (code, rows["memory"]["change"], rows["load"]["limit"]) == (1, "worse", 1_000_000)
     command("collect", "--html", "again.html", cwd=tmp_path)
     assert "Speed and memory" in (tmp_path / "again.html").read_text("utf-8")
     assert ask(*move, "--no-speed", cwd=tmp_path)[0] == 0
@@ -119,8 +121,11 @@ def explained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("explained")
     graph = NEEDLESS.replace("wide = Expand(x, n)", "a = Neg(x) wide = Expand(a, n)")
     write_case(folder / "greedy", text_model(graph), [np.ones(1, np.float32)], [np.array([10_000_000])])
+    (folder / "matrix.yaml").write_text(f"cases: greedy\n{ONLY_MEMORY}")
     cells = ("--on", f"{CELL}/opt=disable", "--good", CELL)
-    return folder, *ask("explain", "greedy", *cells, "--measure", "memory", "--steps", "reduce", cwd=folder)
+    return folder, *ask(
+        "explain", "matrix.yaml", *cells, "--measure", "memory", "--steps", "reduce", cwd=folder
+    )
 
 
 def run_script(bundle):

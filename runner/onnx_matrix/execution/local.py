@@ -49,7 +49,7 @@ class LocalRunner:
     def compare_speed(self, request: "SpeedRequest") -> "Comparison":
         from onnx_matrix.execution.speed import sides
 
-        return sides.measure(request, self.workers, self.limits.timeout)
+        return sides.measure(request, self.workers, self.limits.timeout, self._log)
 
     def is_prepared(self, cell: Cell) -> bool:
         return was_prepared(cell)

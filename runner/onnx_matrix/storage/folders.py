@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from onnx_matrix import scope
@@ -63,9 +63,15 @@ def shipped(name: str) -> Path:
 
 
 @contextlib.contextmanager
-def locked(name: str) -> Iterator[None]:
+def locked(name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Exclude other threads and processes. The system drops the lock if its holder dies."""
     import filelock
 
-    with filelock.FileLock(cache_folder("locks") / f"{name}.lock"):
+    lock = filelock.FileLock(cache_folder("locks") / f"{name}.lock")
+    try:
+        held = lock.acquire(timeout=0)
+    except filelock.Timeout:
+        on_wait()
+        held = lock.acquire()
+    with held:
         yield

@@ -32,7 +32,7 @@ class Timings:
         result = self.prober.seen[self.baseline]
         if not is_sound(result):
             return f"{self.baseline} is no baseline, since it is {result.status}. {result.verdict.detail}"
-        if result.outcome.emulated:
+        if result.outcome.emulated or self.baseline.webgpu:
             # The runner refuses this at once, and says why.
             return self._compare(self.baseline).unmeasured[0].detail
         return ""

@@ -38,6 +38,9 @@ class Measured(Protocol):
     @property
     def is_slight(self) -> bool: ...
 
+    @property
+    def data_set(self) -> str: ...
+
 
 def figure(measure: SpeedMeasure, amount: float) -> str:
     """Return seconds or bytes in a unit that suits them."""
@@ -50,6 +53,8 @@ def figure(measure: SpeedMeasure, amount: float) -> str:
 def ratio_words(ratio: Measured) -> str:
     """Return a phrase such as "1.50x (1.45 to 1.56), from 184 MB to 276 MB"."""
     figures = f"from {figure(ratio.measure, ratio.before)} to {figure(ratio.measure, ratio.after)}"
+    if ratio.data_set:
+        figures += f" in {ratio.data_set}"
     return f"{times(ratio.ratio)} ({interval(ratio)}), {figures}"
 
 

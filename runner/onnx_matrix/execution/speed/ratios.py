@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnx_matrix.execution.speed.records import Ratio
 from onnx_matrix.tolerance import SpeedChange, SpeedMeasure
 
-# The chance that an interval misses the true median.
+# The chance that one interval misses the true median. That any of a measurement's does is under 4%.
 _RISK = 0.01
 # The fewest figures whose range is such an interval.
 MIN_ROUNDS = 8

@@ -44,7 +44,7 @@ class Ratio:
     is_slight: bool = False
     """The interval passes the limit, and it is `same` only because the difference is too small to matter."""
     data_set: str = ""
-    """For a latency, the data set that fared worst."""
+    """Where the case has several: the one that fared worst, or that sets the peak memory."""
 
 
 @dataclass(frozen=True)

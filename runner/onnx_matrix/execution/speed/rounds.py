@@ -6,13 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from onnx_matrix.execution.speed.ratios import MIN_ROUNDS, Pair, middle_pair, summarise, worst
+from onnx_matrix.execution.speed.ratios import MIN_ROUNDS, SLIGHT, Pair, middle_pair, summarise, worst
 from onnx_matrix.execution.speed.records import Comparison, Ratio, Unmeasured
 from onnx_matrix.tolerance import SpeedMeasure
 
 MAX_ROUNDS = 40
-# After `MIN_ROUNDS`, no round begins later than this.
+# An unsettled measure gets this many however slow the model: the fewest whose interval drops two outliers.
+SURE_ROUNDS = 15
+# After those, no round begins later than this.
 PATIENCE_SECONDS = 20.0
+# Of more data sets, a survey chooses this many for the rounds.
+MAX_IN_ROUNDS = 3
 BURST_SECONDS = 0.002
 # A round's bursts take about this long, or half as long as its loads if that is longer.
 _ROUND_SECONDS = 0.03
@@ -51,11 +55,16 @@ def compare(
     clock: Callable[[], float] = time.monotonic,
 ) -> Comparison:
     """Run rounds until every measure is settled, or the bounds on rounds and time are reached."""
-    samples = _Samples(data_sets, limits)
+    numbers = list(range(len(data_sets)))
+    if len(numbers) > MAX_IN_ROUNDS and limits.keys() - {"load"}:
+        # The job's own limit counts both sides' turns.
+        deadline = clock() + timeout / 4
+        numbers = _Round(before, after, after_starts=False).survey(numbers, lambda: clock() > deadline)
+    samples = _Samples({number: data_sets[number] for number in numbers}, limits)
     began = clock()
     for number in range(MAX_ROUNDS):
         wanted = samples.unsettled()
-        allowed = timeout if number < MIN_ROUNDS else min(timeout, PATIENCE_SECONDS)
+        allowed = timeout if number < SURE_ROUNDS else min(timeout, PATIENCE_SECONDS)
         if not wanted or (number and clock() - began > allowed):
             break
         seconds = _ROUND_SECONDS if number < MIN_ROUNDS else _LATER_ROUND_SECONDS
@@ -66,8 +75,10 @@ def compare(
 class _Samples:
     """A pair from each round: for latency in each data set, and for the other measures."""
 
-    def __init__(self, data_sets: Sequence[str], limits: Mapping[SpeedMeasure, float]) -> None:
+    def __init__(self, data_sets: Mapping[int, str], limits: Mapping[SpeedMeasure, float]) -> None:
         self.data_sets = data_sets
+        self.heaviest = ""
+        """The data set that sets the peak memory of the side `after`, if one does."""
         self._limits = dict(limits)
         self._pairs: dict[SpeedMeasure, dict[str, list[Pair]]] = defaultdict(lambda: defaultdict(list))
         self._unmeasured: list[Unmeasured] = []
@@ -93,6 +104,8 @@ class _Samples:
         ratios = []
         for data_set, pairs in self._pairs[measure].items():
             ratios.append(replace(summarise(measure, pairs, self._limits[measure]), data_set=data_set))
+        if measure == "memory":
+            return replace(worst(ratios), data_set=self.heaviest)
         return worst(ratios)
 
 
@@ -110,13 +123,45 @@ class _Round:
         if "load" in wanted:
             samples.add("load", load)
         seconds = max(seconds, sum(load) / 2) / len(samples.data_sets)
-        for number, name in enumerate(samples.data_sets):
+        for number, name in samples.data_sets.items():
+            peak = self._peak()
             if "latency" in wanted:
                 samples.add("latency", self._latency(number, seconds), name)
             elif "memory" in wanted:
                 self._bursts(number)
+            if self._peak() > peak + SLIGHT["memory"]:
+                samples.heaviest = name
         if "memory" in wanted:
             self._add_memory(samples)
+        self._close()
+
+    def survey(self, data_sets: Sequence[int], is_late: Callable[[], bool]) -> list[int]:
+        """Time each data set briefly. Return the one that sets the peak memory, and those that fare worst.
+
+        These figures count for nothing else, since data sets are chosen for their bad luck too.
+        """
+        self._in_turn(lambda side: side.open())
+        heaviest = data_sets[0]
+        slowdowns: dict[int, float] = {}
+        for number in data_sets:
+            if len(slowdowns) >= MAX_IN_ROUNDS and is_late():
+                break
+            peak = self._peak()
+            pair = self._latency(number, BURST_SECONDS)
+            slowdowns[number] = pair.after / (pair.before + SLIGHT["latency"])
+            if self._peak() > peak + SLIGHT["memory"]:
+                heaviest = number
+        self._close()
+        del slowdowns[heaviest]
+        worst_first = sorted(slowdowns, key=lambda number: -slowdowns[number])
+        return [heaviest, *worst_first[: MAX_IN_ROUNDS - 1]]
+
+    def _peak(self) -> int:
+        """Return the memory that the side `after` has needed so far."""
+        _, after = self._latest
+        return after.memory or 0
+
+    def _close(self) -> None:
         self._before.close()
         self._after.close()
 

@@ -14,6 +14,7 @@ from onnx_matrix.execution.pool import Prepared, WorkerPool, setup_of
 from onnx_matrix.execution.speed import data_sets, ratios, rounds
 from onnx_matrix.execution.speed.records import Comparison, SpeedRequest, nothing_measured
 from onnx_matrix.execution.speed.rounds import Reading
+from onnx_matrix.log import Log
 from onnx_matrix.runtimes import threads
 from onnx_matrix.worker.protocol import Times
 
@@ -26,15 +27,17 @@ class _SideFailed(Exception):
             self.detail += " Raise --timeout."
 
 
-def measure(request: SpeedRequest, pool: WorkerPool, timeout: float) -> Comparison:
+def measure(request: SpeedRequest, pool: WorkerPool, timeout: float, log: Log) -> Comparison:
     """Compare the two sides. The caller must have no job running. A failure is a comparison too."""
     sides = (request.before, request.after)
+    if any(side.cell.webgpu for side in sides):
+        return nothing_measured(request, "A browser's runs are not timed.")
     try:
         prepared = [pool.prepare(setup_of(side.cell)) for side in sides]
         if why := _why_incomparable(sides, prepared):
             return nothing_measured(request, why)
         pool.finish_warming()
-        with _alone(sides), _unchanged_files(sides), contextlib.ExitStack() as stack:
+        with _alone(sides, log), _unchanged_files(sides), contextlib.ExitStack() as stack:
             workers = [
                 stack.enter_context(_worker(pool, *each)) for each in zip(prepared, sides, strict=True)
             ]
@@ -67,6 +70,8 @@ def _compare(request: SpeedRequest, workers: Sequence[WorkerConnection], timeout
         case = replace(side.case, data_sets=tuple(side.case.data_sets[index] for index in chosen))
         live.append(_LiveSide(worker, Request(side.cell, case, kind="timed"), timeout, needs_one_core))
     names = [request.before.case.data_sets[index].name for index in chosen]
+    if len(request.before.case.data_sets) == 1:
+        names = [""]  # reports name a data set only to tell it from others
     return rounds.compare(live[0], live[1], names, request.limits, timeout)
 
 
@@ -87,10 +92,14 @@ def _with_ends_of_rollout(request: SpeedRequest, worker: WorkerConnection, timeo
 
 
 @contextlib.contextmanager
-def _alone(sides: Sequence[Request]) -> Iterator[None]:
+def _alone(sides: Sequence[Request], log: Log) -> Iterator[None]:
     """Wait for any other command's measurement, and for its job on the GPU if that is needed."""
-    needs_gpu = any(side.cell.cuda for side in sides)
-    with storage.locked("speed"), storage.locked("gpu") if needs_gpu else contextlib.nullcontext():
+    with contextlib.ExitStack() as locks:
+        locks.enter_context(
+            storage.locked("speed", lambda: log("Waiting for another command's timing to end"))
+        )
+        if any(side.cell.cuda for side in sides):
+            locks.enter_context(storage.locked("gpu", lambda: log("Waiting for another command's GPU job")))
         yield
 
 

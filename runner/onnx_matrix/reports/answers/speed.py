@@ -125,6 +125,9 @@ def _on_screen(rows: Sequence[Timed]) -> list[ScreenBlock]:
     ]
     if len(rows) > len(shown):
         blocks.append(Text(f"And {len(rows) - len(shown):,} more; --json and --html have them.", "line"))
+    for row in shown:
+        if row.blocks and row.data_set:
+            blocks.append(Text(f"The {row.measure} of {row.case} is that in {row.data_set}.", "line"))
     return blocks
 
 

@@ -36,6 +36,12 @@ def test_the_screen_and_markdown_have_a_row_for_each_measure():
     assert "| load | 500 ms | 750 ms | 1.50x | 1.40 to 1.60 | 1.5x | unsettled |" in page
 
 
+def test_the_data_set_that_shows_a_loss_is_named():
+    measured = replace(MIXED, ratios=(replace(MIXED.ratio("latency"), data_set="batch-7"),))
+    assert "The latency of case is that in batch-7." in screen(*timed(measured))
+    assert "to 6.0 ms in batch-7" in markdown.render(qualification.document(*timed(measured)))
+
+
 def test_junit_has_a_test_for_each_measure():
     root = ElementTree.fromstring(junit.render(qualification.document(*timed(MIXED))))
     tests = {test.get("name"): test[0].tag for test in root.find("testsuite[@name='ort@2.0 speed']")}
