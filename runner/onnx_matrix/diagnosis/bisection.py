@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from itertools import dropwhile, groupby
 
-from onnx_matrix import runtimes
+from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
@@ -12,6 +12,12 @@ from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.search import histories
 from onnx_matrix.judging import Unchecked, independence
 from onnx_matrix.reasons import Reason
+
+
+def history_of(prober: Prober, cell: Cell) -> list[Cell]:
+    """Return every release, and the cell itself if it is a build, a pre-release or yanked."""
+    cells = prober.checker.catalogue.history(cell)
+    return cells if cell in cells else versions.oldest_first([*cells, cell])
 
 
 def bisect(

@@ -5,13 +5,22 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_matrix import storage, versions
+from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.diagnosis import axes, model_pairs, optimizers, reduction, repeats, session_axes, workarounds
-from onnx_matrix.diagnosis.bisection import bisect
+from onnx_matrix.diagnosis import (
+    axes,
+    good_cells,
+    model_pairs,
+    optimizers,
+    reduction,
+    repeats,
+    session_axes,
+    workarounds,
+)
+from onnx_matrix.diagnosis.bisection import bisect, history_of
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, doubts, issue
 from onnx_matrix.diagnosis.criterion import Criterion
@@ -20,7 +29,7 @@ from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, EXPLANATION, STEPS, E
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.errors import UsageError
-from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
+from onnx_matrix.evidence.runner import UNOPTIMISED
 from onnx_matrix.judging import FAILING, Golden, Witness
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.settings import settings_for
@@ -28,7 +37,6 @@ from onnx_matrix.reasons import Reason
 from onnx_matrix.values import Values
 
 _MIN_REPEATS = 2
-_MAX_PREPARED_RELEASES = 4
 _OF_AN_ORT_FILE = (
     "A .ort file was optimised when it was converted, so no optimizer of that conversion can be named: for "
     "that, explain the original on the release that converted it. Nodes and bundles come from an ONNX copy "
@@ -96,12 +104,6 @@ def save(explanation: Explanation, prober: Prober, folder: Path) -> Explanation:
     explanation = replace(explanation, restamped=prober.restamping())
     storage.save(folder / EXPLANATION, explanation)
     return explanation
-
-
-def history_of(prober: Prober, cell: Cell) -> list[Cell]:
-    """Return every release, and the cell itself if it is a build, a pre-release or yanked."""
-    cells = prober.checker.catalogue.history(cell)
-    return cells if cell in cells else versions.oldest_first([*cells, cell])
 
 
 def _side_to_take(checker: Checker, spec: CaseSpec, golden: Golden, result: Result) -> Witness | None:
@@ -172,7 +174,9 @@ class Explainer:
         self.try_session_options(steps)
         if "reduce" in steps:
             with self._step("Reducing the model", share=1):
-                self._reduce(good or self._find_good(others))
+                self._reduce(
+                    good or good_cells.find(prober, self._first, others, self._explanation.bisection)
+                )
         prober.budget = self._budget
         proven = workarounds.proven(prober, cell, self._explanation)
         self._explanation = replace(self._explanation, workarounds=(*self._explanation.workarounds, *proven))
@@ -222,51 +226,6 @@ class Explainer:
             if answer != "skipped":
                 return cell if answer == "bad" else None
         return None
-
-    def _find_good(self, others: Sequence[Cell]) -> Cell | None:
-        """Return a cell that lacks the fault. If the failing one gives no outputs, any that does will do."""
-        running = None
-        for candidate in self._good_candidates(others):
-            if self._prober.is_clear(candidate, self._cell):
-                return candidate
-            if self._prober.seen[candidate].outcome.state == "ok":
-                running = (
-                    candidate  # the witnesses come last, and their outputs are the likeliest to be right
-                )
-        return running if self._first.outcome.state != "ok" else None
-
-    def _good_candidates(self, others: Sequence[Cell]) -> Iterator[Cell]:
-        """Yield the most similar cells first: the less differs, the fewer other faults a submodel meets."""
-        yield from optimizers.lower_levels(self._cell)[:1]
-        bisection = self._explanation.bisection
-        if bisection is None:
-            if self._cell.webgpu:  # the same package, with nothing to install
-                yield replace(self._cell, webgpu=False)
-            history = history_of(self._prober, self._cell)
-            yield from self._nearest_prepared(history)
-            bisection = bisect(self._prober, history, bad=self._cell)
-        if window := bisection.window_of(self._cell.version):
-            for version in (window.first_fixed, window.last_good):
-                if version:
-                    yield self._cell.at(version)
-        other_platforms, _ = axes.other_platforms(self._prober, self._cell, others)
-        yield from other_platforms
-        witness = self._prober.golden.witness
-        if witness and witness.cell:
-            yield witness.cell
-        yield self._checker.catalogue.cell(UNOPTIMISED)
-        yield self._checker.catalogue.cell(REFERENCE)
-
-    def _nearest_prepared(self, history: list[Cell]) -> list[Cell]:
-        """Return the nearest releases that need no install. Of two equally near, the newer comes first."""
-        own = history.index(self._cell)
-        positions = [
-            position
-            for position, release in enumerate(history)
-            if position != own and self._checker.runner.is_prepared(release)
-        ]
-        positions.sort(key=lambda position: (abs(position - own), -position))
-        return [history[position] for position in positions[:_MAX_PREPARED_RELEASES]]
 
     def _reduce(self, good: Cell | None) -> None:
         if good:

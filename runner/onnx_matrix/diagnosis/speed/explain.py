@@ -10,9 +10,10 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.diagnosis import optimizers, workarounds
+from onnx_matrix.diagnosis.bisection import history_of
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.bundle import contents, speed_issue, speed_repro
-from onnx_matrix.diagnosis.explain import Explainer, history_of, save
+from onnx_matrix.diagnosis.explain import Explainer, save
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS, Explanation, Workaround
 from onnx_matrix.diagnosis.prober import Prober
