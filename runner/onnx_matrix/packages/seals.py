@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.storage.digests import hash_file
+from onnx_matrix.storage.digests import changed_ns, hash_file
 
 NAME = "seal.json"
 # No job reads these, and they are most of the files. ONNX Runtime needs sympy only for its tools.
@@ -75,7 +75,7 @@ class Seal:
         files = self._record.files
         prefix = os.path.join(self.folder, "")
         try:
-            return all(_stamp(os.lstat(prefix + name)) == files[name][0] for name in self._libraries)
+            return all(_stamp(prefix + name) == files[name][0] for name in self._libraries)
         except OSError:
             return False
 
@@ -199,8 +199,9 @@ def _remove(path: Path) -> bool:
     return True
 
 
-def _stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamp(path: str) -> Stamp:
+    status = os.lstat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, changed_ns(path, status)
 
 
 def _stamps(folder: Path) -> dict[str, Stamp]:
@@ -216,7 +217,7 @@ def _stamps(folder: Path) -> dict[str, Stamp]:
                         waiting.append((entry.path, f"{prefix}{entry.name}/"))
                 elif not entry.name.endswith((".pyi", ".part")):
                     try:
-                        stamps[prefix + entry.name] = _stamp(os.lstat(entry.path))
+                        stamps[prefix + entry.name] = _stamp(entry.path)
                     except FileNotFoundError:
                         continue  # a temporary file of Python's
     stamps.pop(NAME, None)

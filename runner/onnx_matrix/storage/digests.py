@@ -4,6 +4,8 @@ import contextlib
 import functools
 import hashlib
 import os
+import stat
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,9 @@ import msgspec
 
 from onnx_matrix.storage.folders import cache_root
 from onnx_matrix.storage.records import load_cached, save
+
+if sys.platform == "win32":
+    from onnx_matrix.storage import change_times
 
 # A file's hash is remembered by this process from the first size on, and in the cache from the second.
 _WORTH_REMEMBERING = 1 << 20
@@ -34,7 +39,14 @@ class Stamp(NamedTuple):
 
 def stamp(path: Path | str) -> Stamp:
     status = os.stat(path)
-    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, changed_ns(path, status))
+
+
+def changed_ns(path: Path | str, status: os.stat_result) -> int:
+    """Return when the file with this status last changed, in its bytes or its attributes."""
+    if sys.platform == "win32":
+        return change_times.changed_ns(path, follow_symlinks=not stat.S_ISLNK(status.st_mode))
+    return status.st_ctime_ns
 
 
 def file_digest(path: Path) -> str:

@@ -1,9 +1,11 @@
 import hashlib
 import os
 import shutil
+import sys
 
 import pytest
 
+from onnx_matrix import storage
 from onnx_matrix.packages import seals
 
 BYTECODE = "runtime/__pycache__/code.cpython-311.pyc"
@@ -22,11 +24,11 @@ def folder(tmp_path, empty_cache):
 
 def alter_unseen(path):
     """Other bytes of the same size, with the modification time set back."""
-    before = path.stat()
+    before = storage.stamp(path)
     path.write_text("wrong")
-    while path.stat().st_ctime_ns == before.st_ctime_ns:  # the system's clock moves in steps
+    while storage.stamp(path).changed_ns == before.changed_ns:  # the system's clock moves in steps
         os.utime(path)
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.utime(path, ns=(before.modified_ns, before.modified_ns))
 
 
 DAMAGES = {
@@ -42,6 +44,8 @@ DAMAGES = {
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damage_is_seen(folder, damage):
+    if damage == "no longer a program" and sys.platform == "win32":
+        pytest.skip("Windows knows a program by its name")
     assert seals.is_whole(folder)
     DAMAGES[damage](folder / "runtime/kernels.so")
     assert not seals.is_whole(folder)
