@@ -82,8 +82,13 @@ def _try_writing(path: Path) -> None:
         if not path.is_file():  # a pipe, which would take the trial for the report
             return
         path.open("ab").close()
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    tempfile.TemporaryFile(dir=folder).close()
+    path = path.resolve()
+    folder = next(parent for parent in path.parents if parent.exists())
+    with tempfile.TemporaryDirectory(dir=folder) as trial:
+        # With the same names, since Windows calls one that it would refuse merely absent.
+        twin = Path(trial, path.relative_to(folder))
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        twin.touch()
 
 
 def _is_same_file(one: Path, other: Path) -> bool:
