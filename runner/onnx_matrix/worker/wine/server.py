@@ -77,7 +77,17 @@ def end_programs(prefix: str) -> None:
 def _pids_with(variable: bytes) -> set[int]:
     pids = set()
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{name}/environ", "rb", buffering=0) as file:
-            if variable in file.read().split(b"\0"):
+        with contextlib.suppress(OSError):
+            if variable in _variables_of(name):
                 pids.add(int(name))
     return pids
+
+
+def _variables_of(pid: str) -> list[bytes]:
+    """Read them from any thread: a program that has lost its server can linger without its main one."""
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/environ", "rb") as file:
+            variables = file.read()
+            if variables:
+                return variables.split(b"\0")
+    return []
