@@ -4,6 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from support import text_model
+from support.systems import symlink
 
 
 def external_model(folder, location="weights.bin", **extent):
@@ -27,5 +28,5 @@ def hub_snapshot(root):
     snapshot.mkdir(parents=True)
     for name, blob in (("model.onnx", "11aa"), ("weights.bin", "22bb")):
         (root / "blobs" / name).rename(root / "blobs" / blob)
-        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+        symlink(snapshot / name, f"../../../blobs/{blob}")
     return snapshot / "model.onnx"

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from onnx_matrix import processes
 from support.processes import has_ended, wait_for
@@ -26,6 +27,7 @@ def test_on_windows_the_whole_tree_is_ended(monkeypatch):
     process.stdout.close()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="escapes from a process group of POSIX's")
 def test_a_timeout_does_not_wait_for_a_process_that_escaped_the_kill():
     code, output = processes.call([sys.executable, "-c", PARENT], timeout=2)
     child = psutil.Process(int(output.split()[0]))

@@ -60,7 +60,7 @@ def test_each_commands_folder_of_format_1(tmp_path, empty_cache, folder, statuse
     done = command("collect", FORMAT_1 / folder, "--json", "--markdown", "report.md", cwd=tmp_path)
     assert done.returncode == 1
     assert {result["status"] for result in json.loads(done.stdout)["results"]} == statuses
-    assert in_the_report in (tmp_path / "report.md").read_text().replace("\\", "")
+    assert in_the_report in (tmp_path / "report.md").read_text("utf-8").replace("\\", "")
 
 
 def test_a_results_folder_of_format_1(empty_cache):

@@ -8,6 +8,7 @@ from onnx_matrix.cases import models
 from onnx_matrix.errors import ModelError
 from support import read_case
 from support.external_data import external_model, hub_snapshot
+from support.systems import symlink
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 16\n"
@@ -38,7 +39,8 @@ def test_lfs_pointers_are_named(tmp_path, name):
 def test_bad_external_data_is_refused(tmp_path, fields, message):
     path = external_model(tmp_path / "model", **fields)
     (tmp_path / "beside.bin").write_bytes(bytes(16))
-    (tmp_path / "model/link.bin").symlink_to("../beside.bin")
+    if fields.get("location") == "link.bin":
+        symlink(tmp_path / "model/link.bin", "../beside.bin")
     with pytest.raises(ModelError, match=message):
         models.read(path)
 

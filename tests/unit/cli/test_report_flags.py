@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 
 import pytest
@@ -53,6 +54,7 @@ def test_a_step_summary_that_cannot_be_written_costs_nothing_else(tmp_path, monk
     assert "Could not add to the step summary" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe of POSIX's")
 def test_a_link_and_a_pipe_are_written_through(tmp_path, answer):
     link, pipe, heard = tmp_path / "link.xml", tmp_path / "pipe", []
     link.symlink_to("target.xml")

@@ -82,9 +82,10 @@ def test_qemu_takes_over_from_an_engine_that_cannot_serve(engine, monkeypatch, r
 
 def test_a_failure_of_the_cell_is_not_tried_elsewhere(engine, monkeypatch):
     monkeypatch.setattr(docker, "prepare", raising("no-wheel"))
-    assert refusal(Target(FOREIGN)).reason == "no-wheel"
+    assert refusal(Target(FOREIGN, os="linux")).reason == "no-wheel"
 
 
+@linux_only
 def test_off_linux_a_foreign_architecture_asks_for_an_engine(monkeypatch):
     monkeypatch.setattr(host, "IS_LINUX", False)
     cause = refusal(Target(FOREIGN))
@@ -139,6 +140,6 @@ def test_no_gpu_comes_before_every_other_obstacle(monkeypatch, empty_cache, arch
 
 def test_an_engine_elsewhere_can_have_the_gpu_and_its_failure_is_not_excused(engine, monkeypatch):
     monkeypatch.setattr(gpu, "probe", raising("no-gpu"))
-    assert chosen(Target(HOST, cuda=True)) == "docker"
+    assert chosen(Target(HOST, cuda=True, os="linux")) == "docker"
     monkeypatch.setattr(docker, "prepare", raising("no-image"))
-    assert refusal(Target(HOST, cuda=True)).reason == "no-image"
+    assert refusal(Target(HOST, cuda=True, os="linux")).reason == "no-image"

@@ -1,5 +1,6 @@
 """`explain --speed` on models whose nodes cost what a test says."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,8 @@ def test_the_node_that_holds_the_loss_is_named_and_not_one_with_a_larger_ratio(t
     assert found.reduction.speed.ratio == pytest.approx(9) and found.reproduces and not found.doubts
     page = Path(found.bundle, "issue.md").read_text()
     assert page.startswith("# [Performance] Exp ") and "### Is this a quantized model?\n\nNo" in page
-    assert "bad/bin/python repro.py good/bin/python" in page
+    python = r"\Scripts\python" if sys.platform == "win32" else "/bin/python"
+    assert f"bad{python} repro.py good{python}" in page
     compile(Path(found.bundle, "repro.py").read_text(), "repro.py", "exec")
 
 

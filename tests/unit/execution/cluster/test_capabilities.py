@@ -14,11 +14,11 @@ WORKERS = {
 @pytest.mark.parametrize(
     ("cell", "chosen"),
     [
-        ("ort/arm64", {"graviton"}),
+        ("ort/linux/arm64", {"graviton"}),
         ("ort/arm64/cpu=cortex-a72", {"intel"}),
         ("ort/arm64/via=docker", {"intel"}),
-        ("ort/x86_64", {"intel", "gpu"}),
-        ("ort/x86_64/cuda", {"gpu"}),
+        ("ort/linux/x86_64", {"intel", "gpu"}),
+        ("ort/linux/x86_64/cuda", {"gpu"}),
     ],
 )
 def test_real_hardware_is_preferred_to_emulation(cell, chosen):
@@ -28,11 +28,11 @@ def test_real_hardware_is_preferred_to_emulation(cell, chosen):
 @pytest.mark.parametrize(
     ("cell", "workers", "reason"),
     [
-        ("ort/x86_64/cuda", {"intel": WORKERS["intel"]}, "no-gpu"),
-        ("ort/arm64", {"gpu": WORKERS["gpu"]}, "no-worker"),
-        ("ort/x86_64", {"old": Capabilities("0.0.1", "x86_64", 2)}, "no-worker"),
+        ("ort/linux/x86_64/cuda", {"intel": WORKERS["intel"]}, "no-gpu"),
+        ("ort/linux/arm64", {"gpu": WORKERS["gpu"]}, "no-worker"),
+        ("ort/linux/x86_64", {"old": Capabilities("0.0.1", "x86_64", 2)}, "no-worker"),
         # An empty cluster must not pass for absent hardware, which `optional` excuses.
-        ("ort/x86_64/cuda", {}, "no-worker"),
+        ("ort/linux/x86_64/cuda", {}, "no-worker"),
     ],
 )
 def test_a_cell_that_no_worker_can_run_is_unavailable(cell, workers, reason):
