@@ -141,7 +141,7 @@ def read_tolerance(folder: Path, notes: list[str] | None = None) -> tuple[float,
     limits = dict(given)
     unknown = [key for key, _ in named if key not in (*limits, *_OTHER_KEYS)]
     if unknown and notes is not None:
-        notes.append(f"Warning: only atol and rtol are read from data.json, not {', '.join(unknown)}.")
+        notes.append(f"Warning: these keys of data.json are not read: {', '.join(unknown)}.")
     if len(limits) < len(given) or not all(0 <= limit < math.inf for limit in limits.values()):
         raise InputError(f"{path} repeats a tolerance, or has one that is negative or not finite.", remedy)
     if not limits:

@@ -40,7 +40,7 @@ def test_an_output_that_is_listed_twice_cannot_have_two_values(tmp_path):
 def test_keys_of_data_json_that_are_not_read_are_named(tmp_path):
     folder = write_case(tmp_path / "case", MODEL, [X])
     (folder / "data.json").write_text('{"abs_tol": 0, "rtol": 0.1, "model_name": "m"}')
-    assert read_case(folder).notes == ("Warning: only atol and rtol are read from data.json, not abs_tol.",)
+    assert read_case(folder).notes == ("Warning: these keys of data.json are not read: abs_tol.",)
 
 
 def test_a_case_survives_being_written(tmp_path, blobs):
