@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 
@@ -45,14 +46,15 @@ def descendants(parent, name):
 
 
 def wait_for_a_forked_job(run):
-    def is_busy():
+    def busy_fork():
         with contextlib.suppress(psutil.Error):
             for python in descendants(run, "python.exe"):
-                if any(fork.cpu_times().user > 0.1 for fork in descendants(python, "python.exe")):
-                    return True
-        return False
+                for fork in descendants(python, "python.exe"):
+                    if fork.cpu_times().user > 0.1:
+                        return fork
+        return None
 
-    wait_for(is_busy)
+    return wait_for(busy_fork)
 
 
 def test_it_is_the_windows_build_that_runs(runner, tmp_path):
@@ -89,6 +91,17 @@ def test_the_loss_of_the_server_is_not_blamed_on_the_runtime(tmp_path):
         assert run.returncode == 3
 
 
+@pytest.mark.parametrize(
+    ("cause", "verdict"), [(signal.SIGTERM, '"status":"pass"'), (signal.SIGSEGV, "not in one of its own")]
+)
+def test_a_forks_failure_is_not_believed_without_a_process_of_its_own(tmp_path, cause, verdict):
+    counting = endless_case(tmp_path / "long") / "test_data_set_0/input_0.pb"
+    onnx.save_tensor(onnx.numpy_helper.from_array(np.array(200_000, np.int64), "n"), counting)
+    with started("run", "long", "--on", CELL, "--fresh", "--json", cwd=tmp_path) as run:
+        wait_for_a_forked_job(run).send_signal(cause)
+        assert verdict in run.communicate(timeout=120)[0]
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
 def test_an_ended_run_leaves_no_process_and_another_run_unharmed(runner, tmp_path, ending):
     sound = read_case(quick_case(tmp_path / "sound"))
@@ -114,9 +127,8 @@ def test_a_program_that_left_the_workers_group_ends_with_it(tmp_path):
     assert stray.wait() == -signal.SIGKILL
 
 
-def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(runner, tmp_path):
+def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(tmp_path):
     shutil.copytree(CASES / "pad-avgpool", tmp_path / "case")
-    run_one(runner, read_case(tmp_path / "case"), LINUX)
     code, answer = ask("explain", "case", "--on", CELL, "--steps", "platforms,optimizer,reduce", cwd=tmp_path)
     assert (code, answer["optimizers"], answer["reproduces"]) == (1, ["Pad_Fusion"], True)
     assert "Fails on windows/x86_64, linux/x86_64" in answer["platforms"]["summary"]

@@ -6,7 +6,7 @@ import re
 import signal
 
 from .. import deaths
-from ..protocol import Ending, failure
+from ..protocol import Ending, Reply, failure
 
 _WINE_FAILED = re.compile(
     r"^(?:wine: .*[Uu]nimplemented function|wine client error|wine: (?:could not|failed to|cannot)).*",
@@ -24,6 +24,22 @@ def complaint_in(printed: str) -> str:
 
 def wine_failed(why: str) -> Ending:
     detail = f"Wine failed, which says nothing of the runtime: {why.rstrip('.')}. Run the cell on Windows."
+    return failure("unavailable", "emulator-failed", detail)
+
+
+def may_come_from_forking(reply: Reply, was_asleep: bool) -> bool:
+    """Whether a forked job's failure must be confirmed. One that computed until its limit was only slow."""
+    if reply["state"] == "timeout":
+        return was_asleep
+    return reply.get("reason") in ("runtime-error", "signal", "exited", "emulator-failed")
+
+
+def unconfirmed_crash(forked: Reply) -> Ending:
+    """Return the ending of a job that crashed in a fork, and then did not in a process of its own."""
+    detail = (
+        f"The job crashed in a forked process ({forked['detail'].rstrip('.')}), and not in one of its own. "
+        "The cause is the fork, or a fault that comes and goes. Use ONNX_MATRIX_FORK=off with --repeat."
+    )
     return failure("unavailable", "emulator-failed", detail)
 
 

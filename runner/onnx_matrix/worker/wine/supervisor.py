@@ -104,13 +104,27 @@ class _Supervisor:
         return self._process
 
     def run(self, job: Job) -> Reply:
+        """Run the job. If it fails in a fork, let a process of its own decide."""
         process = self.ready_process()
+        first = self._run_in(process, job, may_fork=True)
+        if not process.ran_in_fork or self._server.poll() is not None:
+            return first
+        if not endings.may_come_from_forking(first, process.was_asleep):
+            return first
+        process.end_fork()
+        process.is_spent = True
+        second = self._run_in(self.ready_process(), job, may_fork=False)
+        if first["state"] == "crash" and second["state"] == "ok":
+            return protocol.reply(endings.unconfirmed_crash(first), [], first["log"], first["seconds"])
+        return second
+
+    def _run_in(self, process: WindowsProcess, job: Job, may_fork: bool) -> Reply:
         started = time.monotonic()
         report = supervision.new_report(job)
         if os.path.getsize(log.path(job)):
             os.truncate(log.path(job), 0)  # the Windows process keeps it open
         with blobs.own_folder(job) as folder:
-            code, stop = process.run({**with_fit_paths(job), "blobs": folder}, report)
+            code, stop = process.run({**with_fit_paths(job), "blobs": folder}, report, may_fork)
         outputs, ending = read_report(report)
         printed = log.tail(job) + process.complaints
         if stop:

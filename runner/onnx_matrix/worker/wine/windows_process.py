@@ -42,6 +42,10 @@ class WindowsProcess:
         self.complaints = ""
         """What Wine has printed since the last job began, or Python before it was ready."""
         self.is_spent = False
+        self.ran_in_fork = False
+        """Whether the last job was given to a fork."""
+        self.was_asleep = False
+        """Whether that fork was waiting, and not computing, when it was stopped."""
 
     def wait_until_ready(self) -> bool:
         """Return whether the runtime was imported. Raises `HostGone`."""
@@ -59,10 +63,11 @@ class WindowsProcess:
     def has_died(self) -> bool:
         return self._process.poll() is not None
 
-    def run(self, job: Job, report: str) -> tuple[int | None, Stop | None]:
+    def run(self, job: Job, report: str, may_fork: bool) -> tuple[int | None, Stop | None]:
         """Run the job. Return its exit code, or None if that was lost, and why it was stopped if it was."""
         self.complaints = ""
         self.is_spent = True
+        self.ran_in_fork = self._has_forks and may_fork and self._forks_left > 0 and _suits_a_fork(job)
         order = json.dumps({"job": job, "report": report})
         if not self._has_forks:
             return self._run_directly(job, order)
@@ -70,7 +75,7 @@ class WindowsProcess:
         if not self._wait_for("forked") or "ended" in self._said:  # someone killed the fork as it waited
             return None, None
         pid = int(self._said["forked"])
-        if self._forks_left and _may_fork(job):
+        if self.ran_in_fork:
             return self._run_in_fork(job, order, pid)
         self._send("")
         return self._run_directly(job, order) if self._wait_for("ended") else (None, None)
@@ -115,6 +120,7 @@ class WindowsProcess:
         if "done" in self._said:
             self._finished_fork = pid  # ending it takes a while, which the host need not wait for
             return 0, None
+        self.was_asleep = _is_asleep(pid)
         _kill(pid)
         return 0 if stop else None, stop
 
@@ -163,11 +169,19 @@ def _kill(pid: int) -> None:
         os.kill(pid, signal.SIGKILL)
 
 
-def _may_fork(job: Job) -> bool:
+def _suits_a_fork(job: Job) -> bool:
     """Whether the job will load no library and start no thread, which the server would have to know of."""
     options = job["options"]
     has_one_thread = options.get("threads", "1") == "1" and options.get("execution_mode") != "parallel"
     return has_one_thread and not job["libraries"] and job["kind"] != "script"
+
+
+def _is_asleep(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/status") as file:
+            return "State:\tR" not in file.read()
+    except OSError:
+        return True
 
 
 def _state_of(pid: int) -> tuple[int, set[bytes]] | None:

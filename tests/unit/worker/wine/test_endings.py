@@ -28,3 +28,18 @@ def test_a_function_that_wine_lacks_is_its_failure_and_a_page_fault_is_not():
     lacking = "wine: Call from 000000017002F6C8 to unimplemented function ucrtbase.dll.crealf, aborting"
     assert endings.complaint_in(f"Starting\n{lacking}\n") == lacking
     assert not endings.complaint_in("wine: Unhandled page fault on read access to 000000000000013C")
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "was_asleep", "is_in_doubt"),
+    [
+        ("error", "runtime-error", False, True),
+        ("crash", "signal", False, True),
+        ("timeout", "timeout", True, True),
+        ("timeout", "timeout", False, False),
+        ("crash", "out-of-memory", False, False),
+        ("unsupported", "unsupported", False, False),
+    ],
+)
+def test_a_failure_that_forking_could_cause_is_in_doubt(state, reason, was_asleep, is_in_doubt):
+    assert endings.may_come_from_forking({"state": state, "reason": reason}, was_asleep) == is_in_doubt
