@@ -39,7 +39,7 @@ def compare_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) 
 
 
 def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
-    """Return the cell on each other platform that is in the matrix or prepared, and the names of the rest."""
+    """Return the cell on each other platform that is in the matrix or at hand, and the names of the rest."""
     usual = _on_usual_platforms(cell)
     has_emulator = prober.seen[cell].outcome.emulated and cell.real_os == "linux"
     chosen = {}
@@ -48,7 +48,8 @@ def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) ->
         shares_emulator = has_emulator and other in usual and other.real_arch == cell.real_arch
         # WebAssembly comes in the package that WebGPU ran from.
         shares_package = cell.webgpu and other in usual
-        if shares_emulator or shares_package or prober.checker.runner.is_prepared(other):
+        is_at_hand = shares_emulator or shares_package or _is_on_own_system(other, cell)
+        if is_at_hand or prober.checker.runner.is_prepared(other):
             chosen[_platform_name(other)] = other
     for listed in matrix_cells:
         if listed.runtime == cell.runtime:
@@ -60,6 +61,12 @@ def other_platforms(prober: Prober, cell: Cell, matrix_cells: Sequence[Cell]) ->
     with_system = _needs_system([cell, *chosen.values()])
     rest = [other for other in usual if _platform_name(other) not in (*chosen, own)]
     return list(chosen.values()), [_platform_name(other, with_system) for other in rest]
+
+
+def _is_on_own_system(other: Cell, cell: Cell) -> bool:
+    """Whether `other` is this machine's own build of a release whose build for another system failed."""
+    is_native = (other.real_os, other.real_arch) == (host_system(), host_arch()) and not other.option("cpu")
+    return is_native and cell.real_os != host_system() and cell.build is None
 
 
 def _on_usual_platforms(cell: Cell) -> list[Cell]:
