@@ -120,7 +120,9 @@ def test_a_timed_job_gives_every_measure(tmp_path):
 
 @needs_chromium
 def test_webgpu_passes_only_what_ran_there_and_leaves_no_browser(tmp_path):
+    shared = "(float[2] x) => (float[2] y) { a = Neg(x)  y = Softsign(a) }"
     cases = [
+        write_case(tmp_path / "shared", shared, X, -X / (1 + abs(X))),
         negation(tmp_path / "halves", "float16", HALVES),
         negation(tmp_path / "on-cpu", "int64", np.int64([1, -2])),
         negation(tmp_path / "plain"),
@@ -128,6 +130,8 @@ def test_webgpu_passes_only_what_ran_there_and_leaves_no_browser(tmp_path):
     results = run(cases, WEBGPU, tmp_path)
     assert results["plain"].status == "pass"
     assert results["plain"].outcome.ran["provider"] == "JsExecutionProvider"
+    assert results["shared"].outcome.ran["operators_on_cpu"] == "Softsign"
+    assert "runs_without_webgpu" not in results["shared"].outcome.ran
     assert results["on-cpu"].outcome.reason == "fell-back"
     if "swiftshader" in results["plain"].outcome.ran["adapter"]:
         assert results["halves"].outcome.reason == "no-gpu-feature"

@@ -25,7 +25,7 @@ _PROGRAMS = (
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
 )
 _PROBE = Path(__file__).parents[1] / "worker/web/probe.mjs"
-_PROBE_SECONDS = 150
+_PROBE_SECONDS = 270
 _REMEDY = "Install Chromium or Chrome, or name one in ONNX_MATRIX_BROWSER."
 
 
@@ -35,6 +35,7 @@ class Adapter(msgspec.Struct, frozen=True, rename="camel"):
     name: str
     is_software: bool
     has_float16: bool
+    has_sandbox: bool
     browser: str
 
 
@@ -58,6 +59,7 @@ def attach(environment: Environment) -> Environment:
     adapter = probe(environment.interpreter, program, tuple(env.items()))
     for_worker = {
         "CHROME": program,
+        "BROWSER_SANDBOX": "on" if adapter.has_sandbox else "off",
         "WEBGPU_ADAPTER": "swiftshader" if adapter.is_software else "hardware",
         "WEBGPU_ADAPTER_NAME": adapter.name,
     }

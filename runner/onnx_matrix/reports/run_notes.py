@@ -39,8 +39,16 @@ def _on_webgpu(run: Run) -> list[str]:
     remarks = []
     if software := distinct(result.cell.series for result in results if result.outcome.emulated):
         remarks.append(f"{fold_names(software)} ran on SwiftShader: a GPU may round or overflow otherwise.")
-    if split := distinct(result.case for result in results if "nodes_on_cpu" in result.outcome.ran):
-        remarks.append(f"WebGPU left some nodes to the CPU in {fold_names(split)}.")
+    split = [result for result in results if "nodes_on_cpu" in result.outcome.ran]
+    operators: set[str] = set()
+    for result in split:
+        operators.update(filter(None, result.outcome.ran.get("operators_on_cpu", "").split("+")))
+    if split:
+        cases = fold_names(distinct(result.case for result in split))
+        nodes = f"nodes of {', '.join(sorted(operators))}" if operators else "some nodes"
+        remarks.append(f"WebGPU left {nodes} to the CPU in {cases}.")
+    if idle := distinct(result.case for result in results if "runs_without_webgpu" in result.outcome.ran):
+        remarks.append(f"WebGPU computed nothing for some of the inputs of {fold_names(idle)}.")
     return remarks
 
 

@@ -11,8 +11,6 @@ const FLAGS = [
   "--headless",
   "--remote-debugging-pipe",
   "--enable-unsafe-webgpu",
-  // The sandbox starts neither as root nor in most containers, and the page holds only the runtime.
-  "--no-sandbox",
   "--no-first-run",
   "--no-startup-window",
   "--no-proxy-server",
@@ -47,9 +45,12 @@ export class Browser {
   #targetId = null;
   #log = "";
 
-  constructor(program, adapter, scratch) {
+  constructor(program, adapter, hasSandbox, scratch) {
     const home = mkdtempSync(join(scratch, "browser-"));
     const flags = [...FLAGS, ...ADAPTER_FLAGS[adapter], `--user-data-dir=${home}`];
+    if (!hasSandbox) {
+      flags.push("--no-sandbox");
+    }
     // A killed browser leaves its temporary files. The path is relative, as a socket's must be short.
     const env = { ...process.env, TMPDIR: ".", XDG_CONFIG_HOME: home, XDG_CACHE_HOME: home };
     this.#process = spawn(program, flags, {

@@ -43,7 +43,8 @@ async function supervise(job) {
   while (message.kind !== "ending") {
     if (message.kind === "outputs") {
       outputs.push(message.outputs);
-      if (outputs.length === 1 && job.data_sets.length > 1) {
+      if (outputs.length === 1) {
+        // The runs after the first have the limit again.
         firstSeconds = (performance.now() - began) / 1000;
         timer.refresh();
       }
@@ -61,7 +62,8 @@ async function supervise(job) {
   const { ending } = message;
   const counted = ending.state === "unavailable" ? [] : outputs;
   const ran = { ...job.ran, ...ending.ran };
-  return { ...ending, ran, outputs: counted, log, seconds, first_seconds: firstSeconds };
+  const first = outputs.length > 1 ? firstSeconds : 0;
+  return { ...ending, ran, outputs: counted, log, seconds, first_seconds: first };
 }
 
 function refuses(reply) {

@@ -7,6 +7,8 @@ import { Runs } from "./runs.mjs";
 
 const CPU = "CPUExecutionProvider";
 const PLACEMENT = /placed on \[(\w+)\]\. Number of nodes: (\d+)/g;
+// Where providers share a model, a line for each node follows that of its provider.
+const PLACED_NODE = /VerifyEachNodeIsAssignedToAnEp\] +(\w+) \(/g;
 // Only this level says where the nodes went.
 const VERBOSE = { logSeverityLevel: 0, logVerbosityLevel: 1 };
 const CHATTER = /\[[VI]:onnxruntime/;
@@ -47,13 +49,16 @@ async function load(job) {
   return ort;
 }
 
-/** Count the nodes that the log places on each provider. */
+/** Return, by provider, how many nodes the log places on it, and their operators if it names them. */
 function placement() {
-  const counts = new Map();
-  for (const [, provider, count] of printed.join("\n").matchAll(PLACEMENT)) {
-    counts.set(provider, Number(count));
+  const log = printed.join("\n");
+  const placed = new Map();
+  for (const { 1: provider, 2: number, index } of log.matchAll(PLACEMENT)) {
+    const count = Number(number);
+    const nodes = [...log.slice(index).matchAll(PLACED_NODE)].slice(0, count);
+    placed.set(provider, { count, operators: new Set(nodes.map(([, operator]) => operator)) });
   }
-  return counts;
+  return placed;
 }
 
 function fellBack() {
@@ -66,18 +71,30 @@ async function run(runs, watch) {
   if (runs.job.kind === "optimizers") {
     return { state: "ok" };
   }
-  const counts = placement();
-  const provider = [...counts.keys()].find((name) => name !== CPU);
-  if (counts.size && !provider) {
+  const placed = placement();
+  const provider = [...placed.keys()].find((name) => name !== CPU);
+  if (placed.size && !provider) {
     throw fellBack();
   }
-  await runs.runAll(() => watch.check());
-  if (!watch.dispatches) {
+  // Shaders that only prepare the weights prove nothing.
+  watch.dispatches = 0;
+  const dispatchesByRun = [];
+  await runs.runAll(() => {
+    dispatchesByRun.push(watch.dispatches);
+    watch.dispatches = 0;
+    return watch.check();
+  });
+  if (!dispatchesByRun.some(Boolean)) {
     throw fellBack();
   }
   const ran = { provider: provider ?? "WebGPU" };
-  if (counts.has(CPU)) {
-    ran.nodes_on_cpu = String(counts.get(CPU));
+  if (placed.has(CPU)) {
+    const { count, operators } = placed.get(CPU);
+    ran.nodes_on_cpu = String(count);
+    ran.operators_on_cpu = [...operators].sort().join("+");
+  }
+  if (dispatchesByRun.includes(0)) {
+    ran.runs_without_webgpu = String(dispatchesByRun.filter((count) => count === 0).length);
   }
   return runs.success(ran);
 }

@@ -8,7 +8,7 @@ import { filesOf } from "./files.mjs";
 import { Mailbox } from "./mailbox.mjs";
 
 // The host has looked at the browser, and keeps outcomes under what it found.
-const { CHROME, WEBGPU_ADAPTER, WEBGPU_ADAPTER_NAME } = process.env;
+const { CHROME, BROWSER_SANDBOX, WEBGPU_ADAPTER, WEBGPU_ADAPTER_NAME } = process.env;
 
 export class Pages {
   #scratch;
@@ -60,7 +60,7 @@ export class Pages {
 
   async #ensureBrowser() {
     if (!this.#browser?.isAlive) {
-      this.#browser = new Browser(CHROME, WEBGPU_ADAPTER, this.#scratch);
+      this.#browser = new Browser(CHROME, WEBGPU_ADAPTER, BROWSER_SANDBOX !== "off", this.#scratch);
       await this.#browser.call("Browser.getVersion");
     }
     return this.#browser;

@@ -16,6 +16,7 @@ export class Runs {
     this.place = place;
     this.carrier = new Carrier(place.readBlob);
     heap.limit = job.memory;
+    heap.passedLimit = false;
   }
 
   async open() {

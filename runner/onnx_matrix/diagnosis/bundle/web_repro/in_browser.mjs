@@ -35,7 +35,7 @@ async function inPage() {
 }
 
 /** Open the page in Chromium, or in the browser in CHROME, and return what it posts to the server. */
-async function openPage(url, server, adapterFlags) {
+async function openPage(url, server, moreFlags) {
   const { spawn } = await import("node:child_process");
   const { once } = await import("node:events");
   const { mkdtemp, rm } = await import("node:fs/promises");
@@ -45,10 +45,10 @@ async function openPage(url, server, adapterFlags) {
   const profile = await mkdtemp(join(tmpdir(), "repro-"));
   const flags = [
     "--headless",
-    "--no-sandbox",
     "--enable-unsafe-webgpu",
     "--remote-debugging-pipe", // the browser exits when this closes
     "--no-first-run",
+    "--no-startup-window",
     "--no-proxy-server",
     "--disable-background-networking",
     "--disable-dev-shm-usage",
@@ -57,12 +57,20 @@ async function openPage(url, server, adapterFlags) {
   ];
   const stdio = ["ignore", "ignore", "ignore", "pipe", "pipe"];
   const settings = { stdio, cwd: profile, env: { ...process.env, TMPDIR: "." } };
-  const browser = spawn(process.env.CHROME ?? "chromium", [...flags, ...adapterFlags, url], settings);
-  const ended = once(browser, "exit").then(() => [{ lines: [], error: "The browser ended early." }]);
+  const browser = spawn(process.env.CHROME ?? "chromium", [...flags, ...moreFlags], settings);
+  // Not as an argument, where other users could read the address.
+  const command = { id: 1, method: "Target.createTarget", params: { url } };
+  browser.stdio[3].on("error", () => {}).write(`${JSON.stringify(command)}\0`);
+  const early = { lines: [], error: "The browser ended early.", endedEarly: true };
+  const ended = once(browser, "exit").then(() => [early]);
   const [result] = await Promise.race([once(server, "result"), ended]);
   browser.kill("SIGKILL");
   await ended;
   await rm(profile, { recursive: true, force: true, maxRetries: 10 });
+  if (result.endedEarly && !moreFlags.includes("--no-sandbox")) {
+    // The sandbox starts neither as root nor in most containers.
+    return openPage(url, server, [...moreFlags, "--no-sandbox"]);
+  }
   return result;
 }
 
