@@ -18,6 +18,7 @@ from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.pool import setup_of
 from onnx_matrix.execution.speed import SpeedRequest
 from onnx_matrix.storage import cached_blobs
+from onnx_matrix.worker.protocol import Times
 from support import CASES, ask, command, read_case, text_model, write_case
 from support.cluster import wait_for
 from support.timings import comparison
@@ -31,7 +32,7 @@ GREEDY = """g (float[1] x, int64[1] n) => (float[1] y) {
     y = ReduceMax(wide)
 }"""
 # Only without optimisation is the wide tensor ever made.
-NEEDLESS = """g (float[1] x) => (int64[1] y) <int64[1] n = {10000000}> {
+NEEDLESS = """g (float[1] x) => (int64[1] y) <int64[1] n = {6000000}> {
     wide = Expand(x, n)
     y = Shape(wide)
 }"""
@@ -87,6 +88,18 @@ def test_a_suspended_job_ends_with_its_host(runner):
     worker.close()
 
 
+def test_the_worker_for_node_gives_the_times_that_the_protocol_names():
+    cell = Cell("ort-web", "1.19.2")
+    with contextlib.closing(LocalRunner()) as local:
+        worker = local.workers.take(local.workers.prepare(setup_of(cell)), cell)
+        opened = worker.start_timed(Request(cell, read_case(SMALL), kind="timed", arguments=("0",)), 120)
+        for times in (opened, worker.steer(TURN, 120)):
+            assert times.keys() == Times.__annotations__.keys()
+            assert len(times["seconds"]) == 1 and times["seconds"][0] > 0 and times["memory"] >= 0
+        assert worker.steer({"kind": "stop"}, 120).state == "ok"
+        worker.close()
+
+
 def test_a_side_that_fails_is_named_and_gives_no_ratio():
     request = SpeedRequest.of(read_case(CASES / "relu-clip-double"), CELL.with_options(opt="disable"), CELL)
     with contextlib.closing(LocalRunner()) as local:
@@ -96,7 +109,7 @@ def test_a_side_that_fails_is_named_and_gives_no_ratio():
 
 
 def test_more_memory_blocks_a_move_and_is_stored_for_collect(tmp_path):
-    write_case(tmp_path / "greedy", text_model(NEEDLESS), [np.ones(1, np.float32)], [np.array([10_000_000])])
+    write_case(tmp_path / "greedy", text_model(NEEDLESS), [np.ones(1, np.float32)], [np.array([6_000_000])])
     (tmp_path / "matrix.yaml").write_text(f"cases: greedy\n{ONLY_MEMORY}")
     move = ("qualify", "--from", CELL, "--to", f"{CELL}/opt=disable")
     code, answer = ask(*move, cwd=tmp_path)
@@ -119,8 +132,7 @@ def test_an_emulated_cell_gives_no_times_and_says_why(tmp_path):
 def explained(tmp_path_factory):
     """A folder, and the explanation there of the memory that an unoptimised model needs."""
     folder = tmp_path_factory.mktemp("explained")
-    graph = NEEDLESS.replace("wide = Expand(x, n)", "a = Neg(x) wide = Expand(a, n)")
-    write_case(folder / "greedy", text_model(graph), [np.ones(1, np.float32)], [np.array([10_000_000])])
+    write_case(folder / "greedy", text_model(NEEDLESS), [np.ones(1, np.float32)], [np.array([6_000_000])])
     (folder / "matrix.yaml").write_text(f"cases: greedy\n{ONLY_MEMORY}")
     cells = ("--on", f"{CELL}/opt=disable", "--good", CELL)
     return folder, *ask(

@@ -1,9 +1,6 @@
 """Real releases of ONNX Runtime Web, under Node.js and in Chromium."""
 
-import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -106,16 +103,6 @@ def test_a_rollout_carries_its_own_state_as_the_python_worker_does(tmp_path):
     (result,) = run(tmp_path / "decoder.onnx", WASM, tmp_path, rollout=5).values()
     assert (result.status, result.verdict.identical) == ("pass", True)
     assert len(result.outcome.outputs) >= 5
-
-
-def test_a_timed_job_gives_every_measure(tmp_path):
-    cells = ["--from", WASM, "--to", f"{WASM}/opt=basic"]
-    command = [sys.executable, "-m", "onnx_matrix", "qualify", negation(tmp_path / "case"), *cells]
-    done = subprocess.run([*command, "--speed", "--json"], cwd=tmp_path, capture_output=True)
-    (candidate,) = json.loads(done.stdout)["candidates"]
-    ratios = {entry["measure"]: entry["ratio"] for entry in candidate["speed"]}
-    assert ratios.keys() == {"latency", "load", "memory"}
-    assert ratios["latency"] > 0
 
 
 @needs_chromium
