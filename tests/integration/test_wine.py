@@ -81,6 +81,18 @@ def test_a_job_with_threads_and_a_path_that_windows_cannot_spell_runs(runner, tm
     assert is_right(run_one(runner, case, CELL.with_options(threads="2")), case)
 
 
+@pytest.mark.parametrize("path", ["mod\u00e8le: 1/model.onnx", "plain/wh?t.onnx"])
+def test_external_data_is_found_under_a_path_that_windows_cannot_spell(tmp_path, path):
+    """Newer releases refuse external data that a link leads to."""
+    model = text_model("g (float[2] x) => (float[2] y) { y = Mul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([2, 3]), "w"))
+    file = tmp_path / path
+    file.parent.mkdir()
+    onnx.save(model, file, save_as_external_data=True, location="w.bin", size_threshold=0)
+    _, answer = ask("run", file, "--on", CELL.at("1.32.0"), "--fresh", cwd=tmp_path)
+    assert [result["status"] for result in answer["results"]] == ["pass"]
+
+
 def test_the_loss_of_the_server_is_not_blamed_on_the_runtime(tmp_path):
     endless_case(tmp_path / "endless")
     with started("run", "endless", "--on", CELL, "--timeout", 5, "--json", cwd=tmp_path) as run:
