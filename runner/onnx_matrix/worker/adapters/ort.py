@@ -33,7 +33,7 @@ _REFUSAL = re.compile(
     r"|is not a registered function/op|Type Error: Type '.*' of input parameter .* is invalid"
     r"|Invalid tensor data type|is not currently registered or supported|Unsupported type proto"
     r"|Op registered for .* is deprecated|ORT format model version \[.*\] is not supported"
-    r"|No corresponding Numpy type"
+    r"|No corresponding Numpy type|Provider type for \w+ node with name '.*' is not set"
 )
 # The types that numpy lacks: ONNX's spelling, ours, and ONNX's number.
 _RAW_TYPES = {

@@ -1,5 +1,6 @@
 import pytest
 
+from onnx_matrix.worker.adapters import ort
 from onnx_matrix.worker.adapters.refusals import says_it_lacks
 
 
@@ -35,3 +36,8 @@ def test_a_refusal_is_known_by_its_words(message):
 )
 def test_a_name_or_another_complaint_is_no_refusal(message):
     assert not says_it_lacks(message)
+
+
+def test_a_node_that_no_provider_takes_is_a_refusal_beside_a_gpu_too():
+    message = "!node_provider_type.empty() was false. Provider type for Abs node with name '' is not set."
+    assert ort._is_refusal(RuntimeError(message), {"model": "/cases/model.onnx"})
