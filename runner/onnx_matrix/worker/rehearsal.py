@@ -26,9 +26,9 @@ _ROUNDS = 2
 def rehearse(adapter: Adapter, scratch: str) -> None:
     """Run the adapter's tiny model, if it has one, and leave this process ready to fork."""
     hashlib.sha256(b"").digest()
-    model = adapter.rehearsal_model() if hasattr(adapter, "rehearsal_model") else None
-    if model:
-        with contextlib.suppress(Exception):  # a job will meet the same error, and report it
+    with contextlib.suppress(Exception):  # a job will meet the same error, and report it
+        model = adapter.rehearsal_model() if hasattr(adapter, "rehearsal_model") else None
+        if model:
             job = _job(model, os.path.join(scratch, "rehearsal"))
             for _ in range(_ROUNDS):
                 run_model(adapter, job, _encode)
