@@ -64,10 +64,10 @@ def tests_windows(session: nox.Session) -> None:
 
     os.environ.setdefault("ONNX_MATRIX_CACHE", str(root / ".cache/tests"))  # where the tests keep Wine
     if obstacle := under_wine.obstacle():
-        session.skip(obstacle.detail)
+        session.skip(obstacle.detail.rstrip("."))
     arguments = session.posargs or ["tests/unit", "-n", "2", "--dist", "loadfile"]
     if code := under_wine.run_pytest(session.cache_dir.absolute() / "windows", ["-q", *arguments]):
-        session.error(f"pytest ended with code {code}.")
+        session.error(f"pytest ended with code {code}")
 
 
 @nox.session(default=False)
