@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from onnx_matrix.api.options import Options
     from onnx_matrix.api.qualify import qualify
     from onnx_matrix.api.run import run
-    from onnx_matrix.collector import Result, Run
     from onnx_matrix.collector.progress import Progress
+    from onnx_matrix.collector.results import Result, Run
     from onnx_matrix.diagnosis.findings import Bisection, Explanation
     from onnx_matrix.errors import MatrixError
     from onnx_matrix.judging import Verdict
@@ -53,7 +53,7 @@ _HOMES = {
     "diagnosis.findings": ("Bisection", "Explanation"),
     "api.options": ("Options",),
     "api.run": ("run",),
-    "collector": ("Result", "Run"),
+    "collector.results": ("Result", "Run"),
     "collector.progress": ("Progress",),
     "errors": ("MatrixError",),
     "judging": ("Verdict",),

@@ -10,7 +10,7 @@ from onnx_matrix import scope
 from onnx_matrix.api import assertions, selection
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.run import run
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.errors import MatrixError
 from onnx_matrix.reports.result_view import ResultView
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.bundle import speed_repro
 from onnx_matrix.execution import Outcome, Request
 from onnx_matrix.execution.local import LocalRunner

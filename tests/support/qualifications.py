@@ -6,8 +6,8 @@ from types import SimpleNamespace
 from onnx_matrix import storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.results import make_run
 from onnx_matrix.execution import Outcome

@@ -4,7 +4,7 @@ import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model
-from onnx_matrix.collector import CaseSpec, Plan
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.results import judge_case, make_run
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome

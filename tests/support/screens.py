@@ -2,8 +2,8 @@
 
 from onnx_matrix.cases import Case, Model
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Plan, Result
-from onnx_matrix.collector.results import make_run
+from onnx_matrix.collector.plan import CaseSpec, Plan
+from onnx_matrix.collector.results import Result, make_run
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Verdict
 from onnx_matrix.reports.answers.run import document

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import onnx
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Plan, Run
+from onnx_matrix.collector.plan import CaseSpec, Plan
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.speed import releases

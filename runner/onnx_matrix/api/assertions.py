@@ -6,7 +6,7 @@ from onnx_matrix.api import selection
 from onnx_matrix.api.options import Inputs, Options
 from onnx_matrix.api.run import document_of, run
 from onnx_matrix.api.selection import Targets, Texts
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.errors import UsageError
 
 _DEFAULT_CELL = "ort@latest"

@@ -11,7 +11,8 @@ from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.api.speed_limits import Speed
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Run, releases
+from onnx_matrix.collector import releases
+from onnx_matrix.collector.results import Run
 from onnx_matrix.collector.runs import record_run
 from onnx_matrix.diagnosis import bisection
 from onnx_matrix.diagnosis.failure import Failure

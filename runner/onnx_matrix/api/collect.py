@@ -9,7 +9,9 @@ from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.api.selection import Paths
 from onnx_matrix.api.specs import check_names
-from onnx_matrix.collector import CaseSpec, Run, merge, stored_runs
+from onnx_matrix.collector import merge, stored_runs
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Run
 from onnx_matrix.errors import UsageError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 
 from onnx_matrix.api.options import Options, check_numbers
 from onnx_matrix.cases import Case, DataSet, Model
-from onnx_matrix.collector import CaseSpec
 from onnx_matrix.collector.metric_table import MetricTable
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.evidence.goldens import own_golden
 from onnx_matrix.execution import Outcome

@@ -14,8 +14,10 @@ from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.api.speed_limits import Speed
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Plan, Run, releases
+from onnx_matrix.collector import releases
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec, Plan
+from onnx_matrix.collector.results import Run
 from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS, Explanation
 from onnx_matrix.errors import UsageError, nearest

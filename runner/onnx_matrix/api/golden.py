@@ -9,7 +9,7 @@ from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Paths
 from onnx_matrix.api.specs import load_specs, settle_specs
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.errors import InputError
 from onnx_matrix.evidence import recorded
 from onnx_matrix.judging import Golden

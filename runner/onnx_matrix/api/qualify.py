@@ -13,8 +13,9 @@ from onnx_matrix.api.run import write_results_json
 from onnx_matrix.api.selection import Targets, Texts
 from onnx_matrix.api.specs import make_plan, settle_plan
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Run, releases
+from onnx_matrix.collector import releases
 from onnx_matrix.collector.folder import writing_to
+from onnx_matrix.collector.results import Run
 from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.matrix import Matrix
 from onnx_matrix.matrix.waivers import Policy

@@ -1,5 +1,6 @@
 """`run`: check cases on cells."""
 
+import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,23 @@ from onnx_matrix.api import report_files, selection
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Targets, Texts
-from onnx_matrix.collector import Part, Run, releases, shards
+from onnx_matrix.collector import releases, shards
+from onnx_matrix.collector.plan import Part
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import Matrix
 
 if TYPE_CHECKING:
+    from onnx_matrix.collector.results import Run
     from onnx_matrix.reports.document import Document
 
 RESULTS = "results.json"
+_NEEDED_LATER = (
+    "judging.elements",
+    "reports.answers.run",
+    "reports.formats.as_json",
+    "reports.formats.terminal",
+    "reports.formats.text_grid",
+)
 
 
 @scope.opened()
@@ -26,7 +36,7 @@ def run(
     *,
     cell: str | None = None,
     shard: str | None = None,
-) -> Run:
+) -> "Run":
     """Run a matrix file or cases on cells, and judge them.
 
     With `cell`, or a `shard` such as "2/4", run only that part of the matrix, for `collect` to merge.
@@ -47,19 +57,27 @@ def run(
         from onnx_matrix.collector.runs import run_plan
 
         plan = settle_plan(make_plan(matrix, options), matrix, checker)
+        if options.fresh:
+            _import_ahead()
         finished = run_plan(plan, checker, Path(options.results), part)
     write_results_json(finished)
     report_files.write(options, lambda: document_of(finished))
     return finished
 
 
-def document_of(finished: Run) -> "Document":
+def _import_ahead() -> None:
+    """Import what judges and reports a run, in the time that its workers take to start."""
+    for module in _NEEDED_LATER:
+        importlib.import_module(f"onnx_matrix.{module}")
+
+
+def document_of(finished: "Run") -> "Document":
     from onnx_matrix.reports.answers.run import document  # `--json` alone does without it
 
     return document(finished)
 
 
-def write_results_json(finished: Run) -> None:
+def write_results_json(finished: "Run") -> None:
     """Write what `--json` prints into the run's folder."""
     from onnx_matrix.collector.folder import writing_to
     from onnx_matrix.reports.formats import as_json

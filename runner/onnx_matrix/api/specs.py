@@ -9,8 +9,8 @@ from onnx_matrix import storage
 from onnx_matrix.api import in_memory
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import require_cells
-from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.errors import InputError, UsageError, nearest
 from onnx_matrix.matrix import CaseEntry, Matrix
 from onnx_matrix.tolerance import Tolerance, matching_outputs

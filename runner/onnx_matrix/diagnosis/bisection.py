@@ -5,7 +5,7 @@ from itertools import dropwhile, groupby
 
 from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Stretch, Window
 from onnx_matrix.diagnosis.prober import Prober

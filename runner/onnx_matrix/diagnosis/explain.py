@@ -8,8 +8,9 @@ from pathlib import Path
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis import (
     axes,
     good_cells,

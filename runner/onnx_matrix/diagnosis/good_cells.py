@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis import axes, optimizers
 from onnx_matrix.diagnosis.bisection import bisect, history_of
 from onnx_matrix.diagnosis.findings import Bisection

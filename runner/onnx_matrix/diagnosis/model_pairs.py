@@ -12,7 +12,7 @@ from pathlib import Path
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime
 from onnx_matrix.diagnosis.failure import any_beyond, differences_from_expected, stated_bounds
 from onnx_matrix.diagnosis.prober import Prober

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onnx_matrix import runtimes
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.findings import Optimisation
 from onnx_matrix.diagnosis.prober import Prober

@@ -7,9 +7,10 @@ from dataclasses import replace
 from onnx_matrix import versions
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.restamping import Copy
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.criterion import Criterion
 from onnx_matrix.diagnosis.findings import Answer, Restamping

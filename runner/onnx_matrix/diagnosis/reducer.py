@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
 from onnx_matrix.diagnosis.findings import Node

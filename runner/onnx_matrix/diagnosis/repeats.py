@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.diagnosis.prober import Prober
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from onnx_matrix.cases import Case, Rollout, models
 from onnx_matrix.cases.rollouts import wholes
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.failure import stated_bounds
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced, failing_data_set

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ Setup = tuple[Requirements, Target]
 _CHECK_SECONDS = 1.0
 # One for damaged packages, one for a damaged Python, and one that succeeds.
 _MAX_STARTS = 3
+# A worker that takes longer to spawn is having its environment mended, which its warmer need not wait for.
+_SPAWN_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -123,15 +126,20 @@ class WorkerPool:
         if not is_plain or cell.build or not was_prepared(cell):
             return
 
+        spawned = threading.Event()
+
         def start() -> None:
             with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
                 prepared = self.prepare(setup)
-                self.give_back(prepared, self._start(prepared, cell))
+                self.give_back(prepared, self._start(prepared, cell, spawned.set))
+            spawned.set()
 
         if earlier := self._warming.get(setup):
             earlier.join()
         self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
         self._warming[setup].start()
+        # Beside a busy caller, the thread would wait for Python's lock after each of its many system calls.
+        spawned.wait(_SPAWN_SECONDS)
 
     def finish_warming(self) -> None:
         """Wait for the workers that are starting in the background."""
@@ -158,10 +166,12 @@ class WorkerPool:
                     return worker
         return None
 
-    def _start(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
+    def _start(
+        self, prepared: Prepared, cell: Cell, on_spawn: Callable[[], None] = lambda: None
+    ) -> WorkerConnection:
         """Start a worker. Where the environment turns out damaged, it is installed again first."""
         for _ in range(_MAX_STARTS):
-            if worker := self._start_if_sound(prepared, cell):
+            if worker := self._start_if_sound(prepared, cell, on_spawn):
                 return worker
             self._prepared.pop(setup_of(cell), None)
             # Other dependencies may have come with it, and this run's outcomes are stored under the old key.
@@ -169,7 +179,9 @@ class WorkerPool:
                 break
         raise _environment_changed(prepared.environment)
 
-    def _start_if_sound(self, prepared: Prepared, cell: Cell) -> WorkerConnection | None:
+    def _start_if_sound(
+        self, prepared: Prepared, cell: Cell, on_spawn: Callable[[], None]
+    ) -> WorkerConnection | None:
         """Start a worker, and return it unless it may have read a damaged file."""
         environment_seals = _seals_of(prepared.environment)
         bytecode_removed_before = [seal.bytecode_removed for seal in environment_seals]
@@ -186,6 +198,7 @@ class WorkerPool:
                     self._all.add(worker)
                 if self._killed:
                     raise Stopped
+                on_spawn()
                 worker.greet()
                 # After the import, which reads most of the files and writes their bytecode.
                 if not files_were_whole(thorough=False):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from onnx_matrix.cases import Case
-from onnx_matrix.collector import CaseSpec, Result
-from onnx_matrix.collector.results import judge_case
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence, Golden, second_runs
 from onnx_matrix.judging.comparison import RANDOM

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cases.suites import operator_of
-from onnx_matrix.collector import CaseSpec, Result
-from onnx_matrix.collector.results import judge_case
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.judging import Evidence, Unchecked
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.settings import settings_for

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.judging import FAILING, Verdict, metrics, second_runs
 from onnx_matrix.qualification.candidates import Kind
 from onnx_matrix.reasons import Reason

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.judging import FAILING, second_runs
 from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.qualification.baseline import as_golden, has_no_named_golden, needs_regions

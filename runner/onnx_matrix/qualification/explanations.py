@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result, Run
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.diagnosis.explain import explain
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.evidence.recorded import folder_name

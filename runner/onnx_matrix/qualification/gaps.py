@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.judging.comparison import IGNORED
 from onnx_matrix.judging.coverage import lacks_real_inputs, unchecked_note
 from onnx_matrix.qualification.candidates import Change, Gap, Waived

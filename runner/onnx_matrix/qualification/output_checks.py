@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Evidence, Golden, Witness
 from onnx_matrix.judging.comparison import BY_VALUES, compare

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from onnx_matrix.collector import Result, Run
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.execution.speed import Comparison, Ratio, SpeedRequest, Unmeasured
 from onnx_matrix.execution.speed.records import nothing_measured
 from onnx_matrix.matrix.waivers import Policy, Waiver

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from onnx_matrix.collector import Result, Run
+    from onnx_matrix.collector.results import Result, Run
     from onnx_matrix.reports.result_view import ResultView
     from onnx_matrix.reports.timeline import Track
 

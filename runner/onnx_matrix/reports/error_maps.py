@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.judging import Difference, second_runs
 from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reasons import Reason
 from onnx_matrix.reports.messages import MAX_MESSAGE, plain_message

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from onnx_matrix.cases.suites import operator_of
-from onnx_matrix.collector import CaseSpec, Result, Run
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.reports.document import Tone
 from onnx_matrix.reports.text import fold_names
 

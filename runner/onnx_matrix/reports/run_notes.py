@@ -1,6 +1,6 @@
 """Remarks on a run as a whole, where it is not quite what was asked for."""
 
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.host import system_named
 from onnx_matrix.reports.text import distinct, fold_names
 from onnx_matrix.worker import locales

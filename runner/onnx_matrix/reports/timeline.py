@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reports.result_view import ResultView, urgency, worst
 from onnx_matrix.versions import oldest_first, span

@@ -6,7 +6,7 @@ import pytest
 
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.evidence import noise
 from onnx_matrix.judging import Golden, Witness
 from onnx_matrix.matrix import GoldenChoice

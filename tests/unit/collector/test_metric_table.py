@@ -2,8 +2,8 @@
 
 import pytest
 
-from onnx_matrix.collector import Plan
 from onnx_matrix.collector.metric_table import MetricTable
+from onnx_matrix.collector.plan import Plan
 from onnx_matrix.collector.results import make_run
 from onnx_matrix.qualification.decision import decide
 from onnx_matrix.qualification.upgrades import CellPair, Upgrade

@@ -1,7 +1,7 @@
 import pytest
 
 from onnx_matrix import storage
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from support import CASES, read_case
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.diagnosis import axes
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Plan, Run
+from onnx_matrix.collector.plan import Plan
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis import workarounds
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.failure import Failure

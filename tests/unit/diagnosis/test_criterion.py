@@ -5,7 +5,7 @@ from dataclasses import replace
 import onnx
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.diagnosis.bisection import bisect
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reduction import reduce

@@ -1,7 +1,7 @@
 import pytest
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.failure import Failure, _signature
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Difference, Unchecked, Verdict

@@ -9,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober

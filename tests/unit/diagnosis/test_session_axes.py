@@ -1,6 +1,6 @@
 import itertools
 
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.session_axes import find_cures

@@ -8,8 +8,8 @@ import pytest
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model
-from onnx_matrix.collector import CaseSpec
 from onnx_matrix.collector.metric_table import MetricTable
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness, rollouts

@@ -8,7 +8,7 @@ import pytest
 from onnx_matrix import arrays
 from onnx_matrix.cases import Case, DataSet, Model, Port
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec
+from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import judge_case
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence, Golden, Witness

@@ -8,8 +8,8 @@ import pytest
 
 from onnx_matrix import arrays, storage
 from onnx_matrix.cases import Case, DataSet, Model, Port
-from onnx_matrix.collector import CaseSpec, Plan
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec, Plan
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.execution import Outcome

@@ -9,7 +9,7 @@ from onnx_matrix.cli.output import Json
 from onnx_matrix.cli.report_flags import ReportPaths, report_flags, write_and_print
 
 if TYPE_CHECKING:
-    from onnx_matrix.collector import Run
+    from onnx_matrix.collector.results import Run
 
 _GIT_SKIP = 125
 

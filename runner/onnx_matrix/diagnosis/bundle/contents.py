@@ -13,8 +13,8 @@ from onnx_matrix.cases import Case, models
 from onnx_matrix.cases.digests import model_digest
 from onnx_matrix.cases.files import layout
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
-from onnx_matrix.collector import Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.bundle import repro, windows
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity

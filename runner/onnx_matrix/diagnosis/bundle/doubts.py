@@ -5,8 +5,9 @@ from pathlib import Path
 
 from onnx_matrix.cases import Case, models
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.failure import differences_from_expected
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.evidence import contradictions

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases.discovery import DATA_SET
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.bundle import contents
 from onnx_matrix.diagnosis.findings import Explanation, Node, Window
 from onnx_matrix.printable import legible

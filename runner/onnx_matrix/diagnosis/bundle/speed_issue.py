@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnx_matrix import runtimes
 from onnx_matrix.cases import Case
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.bundle import issue, repro, speed_repro
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.execution.speed.phrases import ratio_words

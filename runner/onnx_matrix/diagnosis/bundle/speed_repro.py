@@ -7,8 +7,8 @@ from pathlib import Path
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.bundle import contents, locales, repro
 from onnx_matrix.execution.speed import Ratio
 from onnx_matrix.graph.proto import pb

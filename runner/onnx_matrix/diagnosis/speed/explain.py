@@ -7,8 +7,9 @@ from pathlib import Path
 
 from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
 from onnx_matrix.collector.checker import Checker
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis import optimizers, workarounds
 from onnx_matrix.diagnosis.bisection import history_of
 from onnx_matrix.diagnosis.budget import Budget, OutOfTime

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from onnx_matrix import versions
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis import optimizers
 from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
 from onnx_matrix.diagnosis.findings import Answer

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.execution.speed import Comparison, Ratio, SpeedRequest
 from onnx_matrix.judging import FAILING

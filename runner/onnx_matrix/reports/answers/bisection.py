@@ -5,7 +5,7 @@ from itertools import groupby
 
 import msgspec
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis.findings import Answer, Bisection, Release, Window
 from onnx_matrix.reports.answers import common, searches
 from onnx_matrix.reports.document import (

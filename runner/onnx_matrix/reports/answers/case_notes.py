@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from onnx_matrix.collector import CaseSpec, Run
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Run
 from onnx_matrix.judging import Golden
 from onnx_matrix.judging.coverage import seeded_note
 from onnx_matrix.judging.repeats import varying_note

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.qualification import Change, Kind, Qualification, Waived
 from onnx_matrix.reports.document import Block, ScreenBlock, Summary, Table, Text, Tone
 from onnx_matrix.reports.messages import brief, plain_message

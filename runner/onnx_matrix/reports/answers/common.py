@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.reports import timeline
 from onnx_matrix.reports.answers import case_notes, failures, metrics
 from onnx_matrix.reports.document import (

@@ -1,6 +1,6 @@
 """The sentences that name outputs whose values a run did not compare."""
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.judging import Unchecked
 from onnx_matrix.judging.coverage import unchecked_note
 from onnx_matrix.reasons import Reason

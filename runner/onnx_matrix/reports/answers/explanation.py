@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from onnx_matrix import runtimes
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis import findings
 from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction, Workaround
 from onnx_matrix.execution.speed.phrases import ratio_words, times

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reasons import DOUBTFUL_DIFFERENCE
 from onnx_matrix.reports.document import Failure, Failures, ScreenBlock, Summary, Text, Tone

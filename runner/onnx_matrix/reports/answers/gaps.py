@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.qualification import Candidate, Gap, Qualification
 from onnx_matrix.reports.answers.changes import name_cells
 from onnx_matrix.reports.document import Block, ScreenBlock, Table, Text, Tone

@@ -1,6 +1,6 @@
 """The sentences that name the passes which rest on their own runtime alone."""
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.judging.independence import note
 from onnx_matrix.reports.text import counted, distinct, fold_names
 

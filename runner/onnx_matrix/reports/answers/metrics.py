@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.judging import metrics
 from onnx_matrix.judging.verdict import MetricValue
 from onnx_matrix.reports.document import Section, Table, Tone

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.qualification import Qualification
 from onnx_matrix.reports.answers import case_notes, changes, common, explanation, gaps, waivers
 from onnx_matrix.reports.answers.independence import passed_on_runtime_alone

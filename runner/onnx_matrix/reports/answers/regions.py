@@ -1,6 +1,6 @@
 """The sentences that name the results which passed only region by region."""
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.reports.text import counted, distinct, fold_cells, fold_names
 
 _MAX_SENTENCES = 10

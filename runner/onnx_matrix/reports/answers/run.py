@@ -3,7 +3,8 @@
 from collections import Counter
 from pathlib import PureWindowsPath
 
-from onnx_matrix.collector import CaseSpec, Result, Run
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.judging import FAILING
 from onnx_matrix.reasons import SELF_EXPLAINING
 from onnx_matrix.reports.answers import case_notes, common, failures

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis.findings import Bisection, Release, Window
 from onnx_matrix.execution.speed import Ratio
 from onnx_matrix.execution.speed.phrases import interval, ratio_words, times

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
-from onnx_matrix.collector import Plan, Run
 from onnx_matrix.collector.folder import RUN, Header
+from onnx_matrix.collector.plan import Plan
+from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis.findings import BISECTION, EXPLANATION, Bisection, Explanation
 from onnx_matrix.qualification import FILE as QUALIFICATION
 from onnx_matrix.qualification import Qualification

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from onnx_matrix.collector import Run
+from onnx_matrix.collector.results import Run
 from onnx_matrix.qualification import Qualification, UnusedWaiver, Waived
 from onnx_matrix.qualification.candidates import Proposal
 from onnx_matrix.reports.answers.changes import name_cells, waiver_terms

@@ -9,7 +9,7 @@ import msgspec
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cases.suites import operator_of
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.errors import MatrixError
 from onnx_matrix.judging import Difference, Evidence, Status, Unchecked
 from onnx_matrix.judging.verdict import MetricValue, Noise, Region, Unwitnessed

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
-from onnx_matrix.collector import Result, Run
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.reports.text import Screen, clean, counted, distinct, shorten
 from onnx_matrix.versions import oldest_first
 

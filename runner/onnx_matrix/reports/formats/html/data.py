@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 import oslex
 
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector import CaseSpec, Result, Run
+from onnx_matrix.collector.plan import CaseSpec
+from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.host import arch_named
 from onnx_matrix.judging import Difference
 from onnx_matrix.printable import legible

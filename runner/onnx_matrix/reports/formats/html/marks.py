@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from onnx_matrix.collector import Result
+from onnx_matrix.collector.results import Result
 from onnx_matrix.reports.document import Tone
 from onnx_matrix.reports.result_view import ResultView
 
