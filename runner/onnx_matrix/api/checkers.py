@@ -1,7 +1,7 @@
 """Opens a checker as the options say, and closes it afterwards."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from onnx_matrix.api.options import Options
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from onnx_matrix.collector.checker import Checker
 
 
-def _open_runner(options: Options) -> Runner:
+def _open_runner(options: Options, meanwhile: Callable[[], None] | None) -> Runner:
     limits = Limits(options.timeout, options.jobs, options.memory)
     if options.scheduler is None:
-        return LocalRunner(limits, options.progress.say)
+        return LocalRunner(limits, options.progress.say, meanwhile)
     from onnx_matrix.execution.cluster.access import Access
     from onnx_matrix.execution.cluster.runner import ClusterRunner
 
@@ -27,10 +27,15 @@ def _open_runner(options: Options) -> Runner:
 
 
 @contextlib.contextmanager
-def open_checker(matrix: Matrix, options: Options, warm: Sequence[Cell] = ()) -> Iterator["Checker"]:
-    """Yield a checker. Workers for the cells in `warm` start while the rest is imported and read."""
+def open_checker(
+    matrix: Matrix, options: Options, warm: Sequence[Cell] = (), meanwhile: Callable[[], None] | None = None
+) -> Iterator["Checker"]:
+    """Yield a checker. Workers for the cells in `warm` start while the rest is imported and read.
+
+    `meanwhile` is work to do while this machine's first jobs start.
+    """
     catalogue = releases.catalogue_of(matrix)
-    runner = _open_runner(options)
+    runner = _open_runner(options, meanwhile)
     try:
         runner.warm(warm)
         from onnx_matrix.collector.checker import Checker

@@ -52,13 +52,13 @@ def run(
         part = shards.shard(matrix.cells, shard)
     cells = part.cells if part else matrix.cells
     # Without `fresh` every outcome may be cached, and a warm worker wasted.
-    with open_checker(matrix, options, warm=cells if options.fresh else ()) as checker:
+    warm = cells if options.fresh else ()
+    meanwhile = _import_ahead if options.fresh else None
+    with open_checker(matrix, options, warm, meanwhile) as checker:
         from onnx_matrix.api.specs import make_plan, settle_plan
         from onnx_matrix.collector.runs import run_plan
 
         plan = settle_plan(make_plan(matrix, options), matrix, checker)
-        if options.fresh:
-            _import_ahead()
         finished = run_plan(plan, checker, Path(options.results), part)
     write_results_json(finished)
     report_files.write(options, lambda: document_of(finished))

@@ -135,7 +135,7 @@ def main() -> NoReturn:
     # A CI system that cancels a job sends SIGTERM, and deserves the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host multiplies no matrices
-    gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    gc.set_threshold(200_000)  # importing makes many objects and little garbage
     sys.setswitchinterval(0.0002)  # threads that wait on workers get their turn while this one imports
     _hide_library_warnings()
     onnx_modules.allow_shortcut()

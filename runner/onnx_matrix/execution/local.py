@@ -1,6 +1,6 @@
 """A `Runner` for this machine: in parallel, with one import of the runtime for each environment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from onnx_matrix import host, processes
@@ -19,7 +19,14 @@ _STOP_SECONDS = 1.0
 
 
 class LocalRunner:
-    def __init__(self, limits: Limits | None = None, log: Log = lambda line: None) -> None:
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        log: Log = lambda line: None,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> None:
+        """`meanwhile` is called once, when the first requests are under way."""
+        self._meanwhile = meanwhile
         self.limits = limits or Limits()
         self.jobs = self.limits.jobs or host.cores()
         self._memory = int(host.memory() * 0.9)
@@ -35,6 +42,9 @@ class LocalRunner:
         outcomes: dict[int, Outcome] = {}
         try:
             scheduler.start(self.jobs)
+            if self._meanwhile:
+                self._meanwhile()
+                self._meanwhile = None
             while len(outcomes) < len(requests):
                 index, outcome = scheduler.next_done()
                 outcomes[index] = outcome

@@ -34,7 +34,15 @@ def folder() -> Path:
     """Return a folder that Python can run, holding only the workers. A damaged file is written again."""
     target = storage.cache_root() / "workers" / code_digest()
     for name, content in _files().items():
-        file = target / name
-        if not file.is_file() or file.read_bytes() != content:
-            storage.write_atomically(file, content)
+        file = os.path.join(target, name)
+        if not _holds(file, content):
+            storage.write_atomically(Path(file), content)
     return target
+
+
+def _holds(file: str, content: bytes) -> bool:
+    try:
+        with open(file, "rb", buffering=0) as stream:
+            return stream.read() == content
+    except OSError:
+        return False

@@ -21,6 +21,8 @@ NAME = "seal.json"
 # No job reads these, and they are most of the files. ONNX Runtime needs sympy only for its tools.
 _UNUSED_FOLDERS = {"tests", "test", "idlelib", "terminfo", "zoneinfo", "man", "conda-meta"}
 _UNUSED_FOLDERS |= {"sympy", "mpmath", "f2py", "distutils", "transformers", "humanfriendly"}
+# Type declarations, TypeScript's sources and source maps.
+_UNUSED_FILES = (".pyi", ".ts", "js.map", ".ts.map")
 # An added file of these kinds can change what is imported.
 _IMPORTED = (".py", ".pth", ".so", ".pyd")
 
@@ -178,7 +180,7 @@ def mismatched_files(seal: Seal, claims: dict[str, set[str]]) -> list[str]:
 
 
 def _is_unused(name: str) -> bool:
-    return name.endswith(".pyi") or not _UNUSED_FOLDERS.isdisjoint(name.split("/")[:-1])
+    return name.endswith(_UNUSED_FILES) or not _UNUSED_FOLDERS.isdisjoint(name.split("/")[:-1])
 
 
 def _is_bytecode(name: str) -> bool:
@@ -215,7 +217,7 @@ def _stamps(folder: Path) -> dict[str, Stamp]:
                 if entry.is_dir(follow_symlinks=False):
                     if entry.name not in _UNUSED_FOLDERS:
                         waiting.append((entry.path, f"{prefix}{entry.name}/"))
-                elif not entry.name.endswith((".pyi", ".part")):
+                elif not entry.name.endswith((*_UNUSED_FILES, ".part")):
                     try:
                         stamps[prefix + entry.name] = _stamp(entry.path)
                     except FileNotFoundError:

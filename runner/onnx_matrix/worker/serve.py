@@ -21,7 +21,7 @@ _CHUNK = 1 << 20
 def main() -> None:
     """Serve the host. Given a job's file and its report's after the config, do that one job instead."""
     config: Config = json.loads(sys.argv[1])
-    gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    gc.set_threshold(200_000)  # importing makes many objects and little garbage
     if config["site"]:
         site.addsitedir(config["site"])
     if len(sys.argv) > 2:

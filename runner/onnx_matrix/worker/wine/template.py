@@ -32,7 +32,7 @@ _NO_JOB = 71
 
 def main() -> None:
     config: Config = json.loads(sys.argv[2])
-    gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    gc.set_threshold(200_000)  # importing makes many objects and little garbage
     _simplify_platform()
     site.addsitedir(config["site"] or "")
     # These need the environment's packages.
