@@ -1,0 +1,69 @@
+"""What screening tells of one model, and of many."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from onnx_matrix.generator import Sample
+
+State = Literal["same", "different", "error", "crash", "timeout", "unsupported", "unavailable"]
+
+
+@dataclass(frozen=True)
+class Screened:
+    """What a cell did with one model of a batch. Only a job of its own can turn that into a verdict."""
+
+    state: State
+    reason: str = ""
+    detail: str = ""
+    signal: str = ""
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.state in ("different", "error", "crash", "timeout")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    number: int
+    sample: "Sample"
+    result: Screened
+
+
+@dataclass
+class Tally:
+    models: int = 0
+    """Those that were screened: they gave the right outputs, or are suspects."""
+    suspects: int = 0
+    unsupported: int = 0
+    unavailable: Counter[str] = field(default_factory=Counter)
+    """By reason, the models that could not be tried."""
+    operators: Counter[str] = field(default_factory=Counter)
+    """How many of the screened models have each."""
+    patterns: Counter[str] = field(default_factory=Counter)
+    logged: int = 0
+    """The models that were opened once more, to read which optimizers change them."""
+    fired: Counter[str] = field(default_factory=Counter)
+    """How many of those each optimizer changed. ONNX Runtime names no rewrite rule, only their groups."""
+    optimizers: frozenset[str] = frozenset()
+    """All that the runtime says that it ran. Empty where it does not say."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            models=self.models + other.models,
+            suspects=self.suspects + other.suspects,
+            unsupported=self.unsupported + other.unsupported,
+            unavailable=self.unavailable + other.unavailable,
+            operators=self.operators + other.operators,
+            patterns=self.patterns + other.patterns,
+            logged=self.logged + other.logged,
+            fired=self.fired + other.fired,
+            optimizers=self.optimizers | other.optimizers,
+        )
+
+
+@dataclass(frozen=True)
+class Batch:
+    tally: Tally
+    suspects: tuple[Suspect, ...] = ()
