@@ -104,7 +104,7 @@ class EvidenceRunner:
 
 def note_path(*key: object) -> Path:
     """Return the place in the cache for the note with this key."""
-    return storage.cache_root() / "noise" / f"{storage.digest(*key)}.json"
+    return storage.outcome_root() / "noise" / f"{storage.digest(*key)}.json"
 
 
 def _draws_anew(cell: Cell, case: Case) -> bool:

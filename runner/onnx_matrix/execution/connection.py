@@ -56,7 +56,9 @@ class WorkerConnection:
         self._ran: dict[str, str] = {}
         platform = platforms.platform_named(environment.via)
         self._transport = platform.start(environment, program.folder(), memory)
-        self._blobs = str(storage.cache_folder("blobs"))
+        blobs = storage.cached_blobs().folder
+        blobs.mkdir(parents=True, exist_ok=True)
+        self._blobs = str(blobs)
         self._due = math.inf
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()

@@ -46,7 +46,7 @@ def path_for(setup_key: str, request: Request, libraries: tuple[str, ...]) -> Pa
         request.arguments,
         request.has_second_run,
     )
-    return storage.cache_root() / f"outcomes/{key[:2]}/{key[2:]}.json"
+    return storage.outcome_root() / f"outcomes/{key[:2]}/{key[2:]}.json"
 
 
 def load_cached(path: Path) -> Outcome | None:

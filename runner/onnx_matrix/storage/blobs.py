@@ -9,7 +9,7 @@ from onnx_matrix import scope
 from onnx_matrix.errors import StoredFileError
 from onnx_matrix.storage.digests import Stamp, hash_file, stamp
 from onnx_matrix.storage.files import link_or_copy, move, write_atomically
-from onnx_matrix.storage.folders import cache_root
+from onnx_matrix.storage.folders import outcome_root
 
 # A linked file shares any later damage with its source, so only large ones are linked.
 _WORTH_LINKING = 1 << 20
@@ -86,7 +86,7 @@ class Blobs:
 
 
 def cached_blobs() -> Blobs:
-    return _blobs_in(cache_root())
+    return _blobs_in(outcome_root())
 
 
 @scope.cached

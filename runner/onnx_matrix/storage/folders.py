@@ -46,6 +46,21 @@ def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def keep_no_outcomes() -> None:
+    """Have the current scope put its tensors and outcomes in its scratch folder, so that they go with it."""
+    _outcome_roots()[cache_root()] = scratch()
+
+
+def outcome_root() -> Path:
+    """The folder that holds tensors, outcomes and measured noise: the cache, unless the scope keeps none."""
+    root = cache_root()
+    return _outcome_roots().get(root, root)
+
+
+def _outcome_roots() -> dict[Path, Path]:
+    return scope.resource("outcome roots", dict, lambda roots: None)
+
+
 def mark_cache_in_use() -> None:
     """Keep `cache prune` away until the scope ends. It looks for the scratch folders of live runs."""
     scratch()
