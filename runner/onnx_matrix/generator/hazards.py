@@ -1,0 +1,147 @@
+"""Rejects a node whose result the specification leaves open for the values that it is given."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from onnx_matrix.generator import kinds
+from onnx_matrix.generator.sample import INTEGERS, Array
+from onnx_matrix.generator.step import Step
+from onnx_matrix.generator.tensor import Tensor, require
+
+_MOST_ELEMENTS = 4096
+_HIGHEST_RANK = 6
+# Within these magnitudes, a kernel can square and sum in the operand's own type.
+_SAFE_MAGNITUDES = {"float16": (0.0, 100.0), "float32": (1e-12, 1e12), "float64": (1e-100, 1e100)}
+_ACCUMULATING = kinds.SUMMING | {"ReduceProd"}
+_OVERFLOWING = _ACCUMULATING | kinds.ARITHMETIC | {"Abs", "Neg", "Pow", "PRelu"}
+# No specification says how their results are rounded to an integer.
+_FRACTIONAL = {"Erf", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "Shrink"}
+
+
+def check_operands(step: Step) -> None:
+    """Reject operands for which the operator is not defined."""
+    for operand in step.floats():
+        _check_floats(step.operator, operand)
+    first = step.given()[0]
+    if first.dtype in INTEGERS:
+        require(step.operator not in _FRACTIONAL, "an integer result that is not whole")
+        if step.operator in _OVERFLOWING:
+            _check_overflow(step, first.dtype)
+    if check := _OWN_CHECKS.get(step.operator):
+        check(step)
+
+
+def check_result(step: Step, wide: Array, result: Array) -> None:
+    """Reject a result that is too large, or is not finite without the specification saying so."""
+    require(result.size <= _MOST_ELEMENTS and result.ndim <= _HIGHEST_RANK, "too large a result")
+    if result.dtype.kind != "f" or np.isfinite(result).all():
+        return
+    require(np.array_equal(np.isfinite(wide), np.isfinite(result)), "a float overflows")
+    require(step.operator in kinds.TAKING_NAN or not np.isnan(result).any(), "a new NaN")
+    if step.operator == "Exp":
+        require(np.array_equal(result == np.inf, step.given()[0].array == np.inf), "a float overflows")
+    if step.operator.startswith("ReduceLog"):
+        require(not (result == np.inf).any(), "a float overflows")
+    all_finite = all(np.isfinite(operand.array).all() for operand in step.floats())
+    require(step.operator in kinds.MAKING_INFINITY or not all_finite, "a new infinity")
+
+
+def _check_floats(operator: str, operand: Tensor) -> None:
+    if operator in kinds.TAKING_NAN or not operand.size:
+        return
+    magnitudes = np.abs(operand.array)
+    largest = float(magnitudes.max())
+    require(not np.isnan(largest), "NaN as an operand")
+    require(largest < np.inf or operator in kinds.TAKING_INFINITY, "an infinite operand")
+    if operator in kinds.MIXING:
+        low, high = _SAFE_MAGNITUDES[operand.dtype]
+        require(largest <= high, "a float may overflow inside the operator")
+        require(not magnitudes[magnitudes < low].any(), "a float may underflow inside the operator")
+
+
+def _check_overflow(step: Step, dtype: str) -> None:
+    """Compute an integer operator in floats, and reject it if a result or a partial sum may not fit."""
+    operands = step.wide_operands()
+    for position, operand in enumerate(step.operands):
+        is_axis = position > 0 and step.signature.input(position).name in ("axes", "axis")
+        if operand and not is_axis:
+            operands[position] = operand.array.astype(np.float64)
+            if step.operator in _ACCUMULATING:
+                operands[position] = _bound_on_terms(step.operator, operand.array)
+    result = step.kernel(operands)[0]
+    limits = np.iinfo(dtype)
+    # The margin is for float64's own rounding of 64-bit integers.
+    margin = 1 - 2.0**-40 if limits.bits == 64 else 1
+    fits = (result >= limits.min * margin) & (result <= limits.max * margin)
+    require(fits.all(), "an integer overflows")
+    if step.operator == "Sub" and limits.min == 0:
+        left, right = step.given()
+        require((left.array >= right.array).all(), "an integer overflows")
+
+
+def _bound_on_terms(operator: str, array: Array) -> Array:
+    smallest = 1 if operator == "ReduceProd" else 0
+    return np.asarray(np.maximum(np.abs(array.astype(np.float64)), smallest))
+
+
+def _check_division(step: Step) -> None:
+    dividend, divisor = step.given()
+    require(divisor.array.all(), "a division by zero")
+    if not dividend.is_float:
+        is_lowest = dividend.array == np.iinfo(dividend.dtype).min
+        require(not (is_lowest & (divisor.array == -1)).any(), "an integer overflows")
+
+
+def _check_power(step: Step) -> None:
+    base, exponent = step.given()
+    require(not ((base.array == 0) & (exponent.array <= 0)).any(), "zero to a power that is not positive")
+    if not base.is_float:
+        is_whole = exponent.error is None and (exponent.array % 1 == 0).all()
+        require(is_whole and (exponent.array >= 0).all(), "an integer result that is not whole")
+
+
+def _check_shift(step: Step) -> None:
+    value, amount = step.given()
+    require((amount.array < 8 * value.array.itemsize).all(), "a shift by the whole width")
+
+
+def _check_angle(step: Step) -> None:
+    require((np.abs(step.given()[0].array) <= 100).all(), "an angle whose reduction is a matter of accuracy")
+
+
+def _check_extreme(step: Step) -> None:
+    require(step.given()[0].size or step.signature.since >= 20, "an empty set, before opset 20 defined it")
+
+
+def _check_filled(step: Step) -> None:
+    require(step.given()[0].size, "an empty operand")
+
+
+def check_cast(source: Tensor, result: Array, since: int) -> None:
+    """Reject a cast of a number that the new type cannot hold, unless the specification wraps it."""
+    require((source.dtype == "string") == (result.dtype == object), "the text of a number")
+    if result.dtype.kind == "b" and source.is_float:
+        require(not np.isnan(source.array).any(), "NaN as a truth value")
+    if result.dtype.kind == "f" and source.dtype != "bool":
+        require(np.array_equal(np.isfinite(source.array), np.isfinite(result)), "a float overflows")
+    if result.dtype.kind not in "iu" or not source.size or source.dtype == "bool":
+        return
+    if source.is_float or since < 13:
+        limits = np.iinfo(result.dtype)
+        fits = limits.min <= source.array.min().item() and source.array.max().item() <= limits.max
+        require(fits, "a cast out of range")
+
+
+_OWN_CHECKS: dict[str, Callable[[Step], None]] = {
+    "BitShift": _check_shift,
+    "Cos": _check_angle,
+    "Div": _check_division,
+    "Mod": _check_division,
+    "Pow": _check_power,
+    "ReduceMax": _check_extreme,
+    "ReduceMean": _check_filled,
+    "ReduceMin": _check_extreme,
+    "Sin": _check_angle,
+    "Tan": _check_angle,
+}
