@@ -39,6 +39,7 @@ _GRACE_SECONDS = 60
 # A worker with no shared disk keeps what it was sent, up to this size, for the jobs that follow.
 KEPT_BYTES = 1 << 30
 _WATCH_SECONDS = 0.5
+_PACK_NAME = "models/pack.jsonl"
 
 
 def allowed_seconds(environment: Environment, timeout: float) -> float:
@@ -81,10 +82,15 @@ class WorkerConnection:
     def run(self, request: Request, timeout: float) -> Outcome:
         """Send the request as a job, and wait for its outcome. `timeout` is for native speed."""
         seconds = allowed_seconds(self.environment, timeout)
+        grace = _GRACE_SECONDS
+        if request.kind == "batch":
+            # Its limit is short, and comes from the speed that was seen here.
+            seconds = timeout
+            grace += _START_SECONDS
         reply = None
         with contextlib.suppress(ConnectionError, ValueError):  # the worker has gone
             self._send(self._job_with_files(request, seconds))
-            with self._deadline(2 * seconds + _GRACE_SECONDS):
+            with self._deadline(2 * seconds + grace):
                 reply = self._receive_reply()
         outcome = msgspec.convert(reply, Outcome) if reply else self._outcome_of_death()
         for name in blob_names(*outcome.outputs):
@@ -165,6 +171,9 @@ class WorkerConnection:
         model = Path(case.model.path)
         model_folder = f"models/{case.model.digest}"
         model_name = f"{model_folder}/{case.model.file_name}"
+        if job["kind"] == "batch":  # each pack replaces the last, which is never needed again
+            model_name = _PACK_NAME
+            self._sent.pop(_PACK_NAME, None)
         libraries = {}
         for library in map(Path, case.libraries):
             libraries[f"libraries/{storage.file_digest(library)}/{library.name}"] = library

@@ -47,7 +47,7 @@ class JobRunner:
         gpu = storage.locked("gpu") if request.cell.cuda else contextlib.nullcontext()
         try:
             with gpu:
-                outcome = self._run_on_intact_files(worker, request)
+                outcome = self._run_to_its_end(worker, request)
                 outcome, is_complete = self._with_generator(worker, request, outcome)
         except (Unavailable, OSError) as error:
             with contextlib.suppress(Unavailable, OSError):
@@ -63,6 +63,13 @@ class JobRunner:
         if stored is None or stored.failed_in_second_run(request.case):
             return None
         return replace(stored, second_run=None, second_generator="")
+
+    def _run_to_its_end(self, worker: WorkerConnection, request: Request) -> Outcome:
+        if request.kind != "batch":
+            return self._run_on_intact_files(worker, request)
+        from onnx_matrix.execution import batches
+
+        return batches.run(request, lambda rest: self._run_on_intact_files(worker, rest))
 
     def _run_on_intact_files(self, worker: WorkerConnection, request: Request) -> Outcome:
         """Run the job, and make sure that it read the very files that its outcome will stand for."""
@@ -109,4 +116,6 @@ class JobRunner:
 
 def _is_cacheable(prepared: Prepared, request: Request) -> bool:
     """Whether the key can hold all that decides the outcome. It cannot hold the timing of threads."""
+    if request.kind == "batch":  # what one model does there may depend on those before it
+        return False
     return prepared.environment.cacheable and not threads.may_race(request.cell)

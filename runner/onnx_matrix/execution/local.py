@@ -1,5 +1,6 @@
 """A `Runner` for this machine: in parallel, with one import of the runtime for each environment."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,9 +8,9 @@ from onnx_matrix import host, processes
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import program
 from onnx_matrix.execution.job_runner import JobRunner
-from onnx_matrix.execution.outcome import Limits, OnDone, Outcome, Request
+from onnx_matrix.execution.outcome import Capacity, Limits, OnDone, Outcome, Request
 from onnx_matrix.execution.pool import WorkerPool, setup_of, was_prepared
-from onnx_matrix.execution.scheduler import Scheduler
+from onnx_matrix.execution.scheduler import Scheduler, slots_for
 from onnx_matrix.log import Log
 
 if TYPE_CHECKING:
@@ -33,12 +34,16 @@ class LocalRunner:
         self._log = log
         program.code_digest()  # once, and not by every thread at the same moment
         self.workers = self._new_pool()
+        self._abort_lock = threading.Lock()
+        self._schedulers: set[Scheduler] = set()
         self._job_runner = JobRunner(self.limits)
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
         for request in requests:
             self._job_runner.pin_libraries(request.case)
-        scheduler = Scheduler(requests, self.workers, self._job_runner, self._memory)
+        with self._abort_lock:
+            scheduler = Scheduler(requests, self.workers, self._job_runner, self._memory)
+            self._schedulers.add(scheduler)
         outcomes: dict[int, Outcome] = {}
         try:
             scheduler.start(self.jobs)
@@ -52,9 +57,20 @@ class LocalRunner:
                     on_done(index, outcome)
             scheduler.join()
         except BaseException:
-            self._abort(scheduler)
+            self._abort(because_of=scheduler)
             raise
+        finally:
+            with self._abort_lock:
+                self._schedulers.discard(scheduler)
         return [outcomes[index] for index in range(len(requests))]
+
+    def capacity(self, cell: Cell) -> Capacity:
+        if cell.cuda:
+            return Capacity(1, is_queued=True)
+        return Capacity(self.jobs // slots_for(cell, self.jobs))
+
+    def abort(self) -> None:
+        self._abort(because_of=None)
 
     def compare_speed(self, request: "SpeedRequest") -> "Comparison":
         from onnx_matrix.execution.speed import sides
@@ -75,12 +91,19 @@ class LocalRunner:
     def _new_pool(self) -> WorkerPool:
         return WorkerPool(self.limits.memory or self._memory, max(4, self.jobs), self._log)
 
-    def _abort(self, scheduler: Scheduler) -> None:
+    def _abort(self, because_of: Scheduler | None) -> None:
         """End every job and installer, and leave this runner fit for further requests."""
-        scheduler.stop()
-        processes.stop_all()
-        self.workers.kill()
-        scheduler.join(_STOP_SECONDS)
-        self.workers.close()
-        self.workers = self._new_pool()
-        processes.resume()
+        with self._abort_lock:
+            if because_of and because_of not in self._schedulers:
+                return  # another thread has ended it, and may have started new jobs since
+            schedulers = self._schedulers
+            self._schedulers = set()
+            for scheduler in schedulers:
+                scheduler.abort()
+            processes.stop_all()
+            self.workers.kill()
+            for scheduler in schedulers:
+                scheduler.join(_STOP_SECONDS)
+            self.workers.close()
+            self.workers = self._new_pool()
+            processes.resume()

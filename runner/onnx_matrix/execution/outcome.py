@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -41,7 +41,8 @@ class Request:
     store: bool = True
     """Store the outcome. Probes that will never be asked again do not."""
     kind: JobKind = "run"
-    """`optimizers` lists the runtime's optimizers, and `script` runs a script. Both give an `answer`."""
+    """`optimizers` lists the runtime's optimizers, and `script` runs a script. Both give an `answer`.
+    So does a `batch`, whose request `batches.py` makes."""
     arguments: tuple[str, ...] = ()
     """For a script: its file, which lies beside the model, and then its own arguments.
     For a timed job: the core to keep to, if any."""
@@ -156,6 +157,16 @@ class Interner:
         return first
 
 
+class Capacity(NamedTuple):
+    """How many of one cell's jobs a runner can run at once."""
+
+    jobs: int
+    """On one machine."""
+    machines: int = 1
+    is_queued: bool = False
+    """Whether a call of `run_many` waits behind the jobs of another thread's, as on a cluster or a GPU."""
+
+
 OnDone = Callable[[int, Outcome], None]
 
 
@@ -163,7 +174,15 @@ class Runner(Protocol):
     """Runs requests somewhere. Every blob that a request or an outcome names is in the cache's store."""
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
-        """Return the outcomes in order. `on_done` gets each, with its index, as it ends, on this thread."""
+        """Return the outcomes in order. `on_done` gets each, with its index, as it ends, on this thread.
+
+        Several threads may call this at once, if the environments that they share have already run a job.
+        """
+
+    def capacity(self, cell: Cell) -> Capacity: ...
+
+    def abort(self) -> None:
+        """End the jobs of every thread, whose calls then raise `Stopped`. Later calls work as before."""
 
     def compare_speed(self, request: "SpeedRequest") -> "Comparison":
         """Measure the two sides in turns on one machine, with no other job running. Nothing is cached."""

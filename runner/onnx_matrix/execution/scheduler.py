@@ -19,6 +19,7 @@ from onnx_matrix.errors import OwnFault, Unavailable
 from onnx_matrix.execution.job_runner import JobRunner
 from onnx_matrix.execution.outcome import Interner, Outcome, Request, unavailable
 from onnx_matrix.execution.pool import Prepared, Setup, WorkerPool, setup_of
+from onnx_matrix.processes import Stopped
 from onnx_matrix.runtimes import threads
 from onnx_matrix.values import byte_size
 
@@ -96,6 +97,11 @@ class Scheduler:
             self._stopped = True
             self._changed.notify_all()
 
+    def abort(self) -> None:
+        """Stop, and have `next_done` raise `Stopped` before it tells of any job that is ended meanwhile."""
+        self._done.put(Stopped())
+        self.stop()
+
     def join(self, seconds: float | None = None) -> None:
         """Stop, and wait for the threads to end, for at most `seconds` in all."""
         self.stop()
@@ -114,8 +120,8 @@ class Scheduler:
                 self._done.put(error)
 
         thread = threading.Thread(target=scope.bound(run_task), daemon=True)
-        self._threads.append(thread)
         thread.start()
+        self._threads.append(thread)  # only now, since another thread may join it at any moment
 
     def _finish(self, index: int, outcome: Outcome) -> None:
         self._done.put((index, self._interner.intern(outcome)))
@@ -212,7 +218,7 @@ class Scheduler:
     def _reserve(self, request: Request) -> Iterator[None]:
         """Wait until the job is likely to fit beside the others. One alone always starts."""
         size = _likely_memory(request)
-        slots = _slots_for(request.cell, self._slots)
+        slots = slots_for(request.cell, self._slots)
 
         def may_start() -> bool:
             fits = size <= self._free_memory and self._used_slots + slots <= self._slots
@@ -242,7 +248,7 @@ def _group_by_setup(requests: Sequence[Request]) -> dict[Setup, list[int]]:
     return by_setup
 
 
-def _slots_for(cell: Cell, slots: int) -> int:
+def slots_for(cell: Cell, slots: int) -> int:
     """Return how many of the jobs that may run at once a job on this cell counts as.
 
     Threads that wait for a core take turns, which hides a race, so each is left a core of its own.

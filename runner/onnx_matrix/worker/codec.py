@@ -7,6 +7,7 @@ import json
 import math
 import os
 import re
+from binascii import a2b_base64, b2a_base64
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ import numpy as np
 from .adapter import Unsupported
 from .protocol import Value
 
+# In place of a folder: each `blob` holds the bytes themselves, in base64.
+INLINE = ""
+# A batch's models are small, so a larger output is wrong. It is cut short, and its shape tells.
+_MAX_INLINE_BYTES = 1 << 22
 _CHUNK = 1 << 20
 _NUMPY_HAS = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
 
@@ -30,7 +35,7 @@ def read(value: Value, folder: str) -> Any:
     if value["kind"] == "none":
         return None
     if value["kind"] == "tensor":
-        return _read_tensor(os.path.join(folder, value["blob"]), value["dtype"], value["shape"])
+        return _read_tensor(value["blob"], folder, value["dtype"], value["shape"])
     members = [read(item, folder) for item in value["items"]]
     if value["kind"] == "sequence":
         return members
@@ -38,14 +43,20 @@ def read(value: Value, folder: str) -> Any:
     return dict(zip(keys.tolist(), entries))
 
 
-def _read_tensor(path: str, dtype: str, shape: list[int]) -> Any:
+def _read_tensor(blob: str, folder: str, dtype: str, shape: list[int]) -> Any:
     if dtype == "string":
-        with open(path, "rb") as file:
-            return np.array(json.load(file), dtype=object).reshape(shape)
+        texts = json.loads(_elements(blob, folder, "uint8").tobytes())
+        return np.array(texts, dtype=object).reshape(shape)
     if _NUMPY_HAS.fullmatch(dtype):
-        return np.fromfile(path, dtype).reshape(shape)
-    bits = np.fromfile(path, np.uint16 if dtype == "bfloat16" else np.uint8)
+        return _elements(blob, folder, dtype).reshape(shape)
+    bits = _elements(blob, folder, "uint16" if dtype == "bfloat16" else "uint8")
     return Raw(dtype, bits.reshape(shape))
+
+
+def _elements(blob: str, folder: str, dtype: str) -> Any:
+    if folder == INLINE:
+        return np.frombuffer(a2b_base64(blob), dtype).copy()
+    return np.fromfile(os.path.join(folder, blob), dtype)
 
 
 def write(item: Any, folder: str, stored: set[str]) -> Value:
@@ -92,6 +103,8 @@ def _write_tensor(dtype: str, shape: tuple[int, ...], data: Any, folder: str, st
 
 
 def _put_blob(data: Any, folder: str, stored: set[str]) -> str:
+    if folder == INLINE:
+        return b2a_base64(data[:_MAX_INLINE_BYTES], newline=False).decode()
     name = hashlib.sha256(data).hexdigest()
     path = os.path.join(folder, name)
     if name not in stored and not _holds(path, data):

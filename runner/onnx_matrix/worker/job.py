@@ -34,12 +34,8 @@ def perform(adapter: Adapter, job: Job, report: str) -> None:
             _append(file, {"outputs": outputs, "seconds": time.monotonic() - started})
 
         set_file_size_limit_fatal(True)
-        try:
-            ending = _perform_kind(adapter, job, on_outputs)
-        except Exception as error:
-            if not isinstance(error, (Unsupported, Unavailable)):
-                traceback.print_exc(limit=-3)
-            ending = _ending_of(error)
+        is_batch = job["kind"] == "batch"
+        ending = _perform_batch(adapter, job, file) if is_batch else _attempt(adapter, job, on_outputs)
         _append(file, {"ending": ending})
     except OSError:
         os._exit(CANNOT_REPORT)
@@ -52,6 +48,27 @@ def _append(file: int, entry: dict[str, Any]) -> None:
     while line:
         written = os.write(file, line)
         line = line[written:]
+
+
+def _perform_batch(adapter: Adapter, job: Job, report: int) -> Ending:
+    from .batch import results
+
+    try:
+        for result in results(job, lambda member, on_outputs: _attempt(adapter, member, on_outputs)):
+            _append(report, {"model": result})
+    except Unavailable as cause:
+        return _ending_of(cause)
+    return {"state": "ok"}
+
+
+def _attempt(adapter: Adapter, job: Job, on_outputs: runs.OnOutputs) -> Ending:
+    """Do the job, and return its ending, whatever it raises."""
+    try:
+        return _perform_kind(adapter, job, on_outputs)
+    except Exception as error:
+        if not isinstance(error, (Unsupported, Unavailable)):
+            traceback.print_exc(limit=-3)
+        return _ending_of(error)
 
 
 def _perform_kind(adapter: Adapter, job: Job, on_outputs: runs.OnOutputs) -> Ending:

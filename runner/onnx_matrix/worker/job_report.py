@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Iterator
 
-from .protocol import Ending, Value
+from .protocol import Ending, PackedResult, Value
 
 # The exit code of a process that could not write its report.
 CANNOT_REPORT = 74
@@ -21,6 +21,11 @@ def read_report(report: str) -> tuple[list[dict[str, Value]], Ending]:
         elif "ending" in entry:
             ending = entry["ending"]
     return outputs, ending
+
+
+def packed_results(report: str) -> list[PackedResult]:
+    """Return the result of each model that a batch has finished."""
+    return [entry["model"] for entry in _entries(report) if "model" in entry]
 
 
 def first_seconds(report: str) -> float:

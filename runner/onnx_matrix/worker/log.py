@@ -14,8 +14,9 @@ def path(job: Job) -> str:
     return os.path.join(job["scratch"], NAME)
 
 
-def read(job: Job) -> str:
+def read(job: Job, start: int = 0) -> str:
     with open(path(job), "rb") as file:
+        file.seek(start)
         return _decode(file.read())
 
 

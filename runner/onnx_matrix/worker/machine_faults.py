@@ -28,7 +28,7 @@ def find(job: Job, ending: Ending, printed: str) -> Ending | None:
     if ending["state"] == "unavailable":
         return None
     # The answer of any other kind of job can rest on files that were cut short, with no failure to show.
-    if ending["state"] == "ok" and job["kind"] in ("run", "timed"):
+    if ending["state"] == "ok" and job["kind"] in ("run", "timed", "batch"):
         return None
     detail = ending.get("detail", "")
     complaint = _NO_ROOM.search(f"{detail}\n{printed}")

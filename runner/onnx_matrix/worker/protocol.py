@@ -12,7 +12,7 @@ VERSION = 1
 # Every message starts with this, which tells it from whatever else is printed on the same stream.
 MESSAGE_START = b'{"kind":'
 
-JobKind = Literal["run", "optimizers", "optimised", "script", "timed"]
+JobKind = Literal["run", "optimizers", "optimised", "script", "timed", "batch"]
 State = Literal["ok", "error", "crash", "timeout", "unsupported", "unavailable"]
 # The host's `Reason` defines each of these.
 ReasonCode = Literal[
@@ -142,6 +142,20 @@ class Reply(Ending):
     log: str
     seconds: float
     first_seconds: float
+
+
+class PackedModel(TypedDict):
+    """One line of a batch's pack."""
+
+    model: str
+    inputs: dict[str, Value]
+    outputs: list[str]
+
+
+class PackedResult(Ending):
+    """What became of one model of a batch."""
+
+    outputs: list[dict[str, Value]]
 
 
 HostMessage = Union[File, Drop, JobMessage]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import sys
 import time
@@ -11,7 +12,7 @@ from typing import IO, Callable
 from . import machine_faults, protocol
 from .adapter import Job
 from .deaths import Stop
-from .job_report import first_seconds
+from .job_report import first_seconds, packed_results
 from .protocol import Ending, Reply, Value
 
 POLL_SECONDS = 0.05
@@ -46,6 +47,8 @@ def conclude(
     machine_fault = machine_faults.find(job, ending, printed)
     if machine_fault:
         ending.update(machine_fault)
+    if job["kind"] == "batch":
+        ending["answer"] = {"models": _results_of_batch(job)}
     if os.path.exists(job["files"]):  # only now: the room that they took is evidence
         import shutil
 
@@ -56,10 +59,26 @@ def conclude(
     return reply
 
 
+def _results_of_batch(job: Job) -> list[str]:
+    """Return the JSON of each finished model's result, in which a fault of the machine replaces a failure."""
+    texts = []
+    for result in packed_results(_report_of(job)):
+        machine_fault = None
+        if result["state"] in ("error", "crash"):
+            machine_fault = machine_faults.find(job, result, printed="")
+        texts.append(json.dumps({**result, **(machine_fault or {})}))
+    return texts
+
+
 def watch(job: Job, pid: int, has_ended: Callable[[], bool]) -> Stop | None:
     """Wait until the job ends or passes a limit, and return that limit. `has_ended` waits a moment."""
     deadline = time.monotonic() + job["timeout"]
+    reported_bytes = 0
     while not has_ended():
+        if job["kind"] == "batch" and os.path.getsize(_report_of(job)) > reported_bytes:
+            # A model has finished, and the next has the limit again.
+            reported_bytes = os.path.getsize(_report_of(job))
+            deadline = time.monotonic() + job["timeout"]
         overrun = time.monotonic() - deadline
         # The runs after the first have the limit again, so that they take nothing from it.
         if overrun > 0 and overrun > first_seconds(_report_of(job)):

@@ -1,7 +1,7 @@
 import pytest
 
 from onnx_matrix import host
-from onnx_matrix.execution.scheduler import _slots_for
+from onnx_matrix.execution.scheduler import slots_for
 from onnx_matrix.matrix.syntax import parse
 
 
@@ -19,4 +19,4 @@ from onnx_matrix.matrix.syntax import parse
 )
 def test_a_job_is_left_a_core_for_each_thread(monkeypatch, cell, jobs, slots):
     monkeypatch.setattr(host, "cores", lambda: 8)
-    assert _slots_for(parse(cell), jobs) == slots
+    assert slots_for(parse(cell), jobs) == slots

@@ -19,7 +19,11 @@ def test_every_code_of_the_worker_is_a_reason():
 
 
 @pytest.mark.parametrize(
-    "name", ["Config", "Ready", "JobMessage", "Reply", "File", "Drop", "Value", "Turn", "Times", "Stop"]
+    "name",
+    [
+        *("Config", "Ready", "JobMessage", "Reply", "File", "Drop", "Value"),
+        *("Turn", "Times", "Stop", "PackedModel", "PackedResult"),
+    ],
 )
 def test_the_page_has_the_keys_of_each_message(name):
     first_table = section(name).partition("|---|---|\n")[2].partition("\n\n")[0]

@@ -19,7 +19,7 @@ from onnx_matrix.worker import supervision
     ],
 )
 def test_the_later_runs_have_a_limit_of_their_own(runs, stop, stopped_at, tmp_path, monkeypatch):
-    job = {"scratch": str(tmp_path), "timeout": 60, "memory": 0}
+    job = {"kind": "run", "scratch": str(tmp_path), "timeout": 60, "memory": 0}
     report = Path(supervision.new_report(job))
     ends = [sum(runs[: count + 1]) for count in range(len(runs))]
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)

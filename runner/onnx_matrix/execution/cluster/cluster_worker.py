@@ -135,11 +135,13 @@ def run(packed: bytes, client: str) -> tuple[bytes, dict[str, int]]:
         if state.client != client:
             raise _Cancelled
 
-    requests = job_batches.unpack(batch, storage.scratch() / "batches")
+    folder = storage.scratch() / "batches"
     try:
-        outcomes = runner.run_many(requests, stop_if_cancelled)
+        outcomes = runner.run_many(job_batches.unpack(batch, folder), stop_if_cancelled)
     except _Cancelled:
         outcomes = []
+    finally:
+        job_batches.remove_packs(batch, folder)
     sizes = {}
     for outcome in outcomes:
         for name in blob_names(*outcome.runs):

@@ -1,7 +1,7 @@
 """Requests in a form that names every file by its content, so that each file travels once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -17,19 +17,22 @@ class JobBatch:
     files: dict[str, str]
     """The hash of each relative path."""
     limits: Limits
+    packs: dict[str, bytes] = field(default_factory=dict)
+    """By relative path, the content of each pack of models. It is needed once, so it is no blob."""
 
 
 def pack(requests: Sequence[Request], limits: Limits) -> tuple[JobBatch, dict[str, Path]]:
     """Return the batch, and by its hash where each file or tensor that it needs lies on this machine."""
     packer = _Packer()
     packed = tuple(packer.pack(request) for request in requests)
-    return JobBatch(packed, packer.files, limits), packer.sources
+    return JobBatch(packed, packer.files, limits, packer.packs), packer.sources
 
 
 class _Packer:
     def __init__(self) -> None:
         self.files: dict[str, str] = {}
         self.sources: dict[str, Path] = {}
+        self.packs: dict[str, bytes] = {}
 
     def pack(self, request: Request) -> Request:
         """Note the request's files, and return it with their relative paths."""
@@ -38,7 +41,13 @@ class _Packer:
         if cell.build and cell.build.wheel:
             wheel = self._add_by_content(Path(cell.build.wheel))
             cell = replace(cell, build=replace(cell.build, wheel=wheel))
-        return replace(request, case=self._pack_case(request.case), cell=cell)
+        pack_case = self._pack_batch if request.kind == "batch" else self._pack_case
+        return replace(request, case=pack_case(request.case), cell=cell)
+
+    def _pack_batch(self, case: Case) -> Case:
+        name = f"{case.model.digest}.jsonl"
+        self.packs[name] = Path(case.model.path).read_bytes()
+        return replace(case, model=replace(case.model, path=name))
 
     def _pack_case(self, case: Case) -> Case:
         model = Path(case.model.path)
@@ -73,7 +82,14 @@ def unpack(batch: JobBatch, folder: Path) -> list[Request]:
         if target.exists() and storage.file_digest(target) != digest:
             target.unlink()  # an earlier client's model was replaced while it was sent
         storage.link_or_copy(storage.cached_blobs().path(digest), target)
+    for name, content in batch.packs.items():
+        storage.write_atomically(folder / name, content)
     return [_with_paths_under(request, folder) for request in batch.requests]
+
+
+def remove_packs(batch: JobBatch, folder: Path) -> None:
+    for name in batch.packs:
+        (folder / name).unlink(missing_ok=True)
 
 
 def _with_paths_under(request: Request, folder: Path) -> Request:

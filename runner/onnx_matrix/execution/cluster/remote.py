@@ -52,7 +52,7 @@ class RemoteWorker:
     def _send_files(self, requests: Sequence[Request], limits: Limits) -> bytes:
         """Send what the worker lacks for these requests, and return their batch as JSON."""
         batch, sources = job_batches.pack(requests, limits)
-        missing = self._call(cluster_worker.missing_blobs, list(sources))
+        missing = self._call(cluster_worker.missing_blobs, list(sources)) if sources else []
         for pieces in _pieces({name: sources[name] for name in missing}):
             self._call(cluster_worker.receive, pieces, self._token)
         return msgspec.json.encode(batch)

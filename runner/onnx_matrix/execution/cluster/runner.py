@@ -3,8 +3,9 @@
 import contextlib
 import math
 import os
+import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -12,16 +13,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from onnx_matrix import runtimes, scope
+from onnx_matrix import scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import ClusterError, Unavailable
 from onnx_matrix.execution.cluster import cluster_worker
 from onnx_matrix.execution.cluster.access import Access
+from onnx_matrix.execution.cluster.backlog import MAX_LOSSES, Backlog, environment_of
 from onnx_matrix.execution.cluster.capabilities import Capabilities, fittest
 from onnx_matrix.execution.cluster.remote import RemoteWorker, WorkerLost
-from onnx_matrix.execution.outcome import Interner, Limits, OnDone, Outcome, Request, unavailable
+from onnx_matrix.execution.outcome import Capacity, Limits, OnDone, Outcome, Request, unavailable
 from onnx_matrix.log import Log
-from onnx_matrix.reasons import Reason
+from onnx_matrix.processes import Stopped
 
 if TYPE_CHECKING:
     from onnx_matrix.execution.speed import Comparison, SpeedRequest
@@ -31,39 +33,6 @@ _ANSWER_SECONDS = 30
 _CENSUS_SECONDS = 0.5
 _MAX_JOBS_PER_ENVIRONMENT = 100
 _MAX_WORKERS = 512
-# A request that was on this many workers as they died may be what kills them.
-_MAX_LOSSES = 3
-
-
-class _Requests:
-    """The requests of one `run_many`: those that wait, by their environment, and the outcomes so far."""
-
-    def __init__(self, requests: Sequence[Request], on_done: OnDone | None) -> None:
-        self.all = requests
-        self.outcomes: dict[int, Outcome] = {}
-        self.waiting: dict[Cell, deque[int]] = defaultdict(deque)
-        self._on_done = on_done
-        self._interner = Interner()
-        self._losses: Counter[int] = Counter()
-        for index in range(len(requests)):
-            self._enqueue(index)
-
-    def finish(self, index: int, outcome: Outcome) -> None:
-        self.outcomes[index] = self._interner.intern(outcome)
-        if self._on_done:
-            self._on_done(index, outcome)
-
-    def retry(self, index: int) -> None:
-        """Queue a request again whose worker was lost, unless that has happened too often."""
-        self._losses[index] += 1
-        if self._losses[index] < _MAX_LOSSES:
-            self._enqueue(index)
-        else:
-            cause = Unavailable(Reason.WORKER_DIED, f"{_MAX_LOSSES} workers died on it.")
-            self.finish(index, unavailable(cause))
-
-    def _enqueue(self, index: int) -> None:
-        self.waiting[_environment_of(self.all[index].cell)].append(index)
 
 
 class _Assignment(NamedTuple):
@@ -88,6 +57,9 @@ class ClusterRunner:
         self._workers: dict[str, Capabilities] = {}
         self._lost: set[str] = set()
         self._census_time = 0.0
+        self._lock = threading.RLock()  # for several threads in `run_many`
+        self._assignments: Counter[str] = Counter()  # how many each worker has, from all of them
+        self._aborts = 0
         # The workers that have had each environment, and so need not install it.
         self._homes: dict[Cell, set[str]] = defaultdict(set)
         try:
@@ -101,25 +73,44 @@ class ClusterRunner:
             ) from None
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
-        work = _Requests(requests, on_done)
+        work = Backlog(requests, on_done)
         running: _Running = {}
+        aborts_before = self._aborts
         with ThreadPoolExecutor(_MAX_WORKERS) as threads:
             try:
                 while len(work.outcomes) < len(requests):
-                    self._take_census()
-                    self._assign_to_idle_workers(work, running, threads)
-                    for future in wait(running, _CENSUS_SECONDS, FIRST_COMPLETED).done:
+                    with self._lock:
+                        self._take_census()
+                        self._assign_to_idle_workers(work, running, threads)
+                    done = wait(running, _CENSUS_SECONDS, FIRST_COMPLETED).done
+                    if self._aborts != aborts_before:
+                        raise Stopped
+                    for future in done:
                         self._collect(work, future, running.pop(future))
             except BaseException:
-                self._abandon([assignment.address for assignment in running.values()])
+                if self._aborts == aborts_before:
+                    self.abort()
                 raise
         return [work.outcomes[index] for index in range(len(requests))]
+
+    def capacity(self, cell: Cell) -> Capacity:
+        with self._lock:
+            self._take_census()
+            workers = self._workers
+        try:
+            jobs = [workers[address].jobs for address in fittest(environment_of(cell), workers)]
+        except Unavailable:  # running a request reports it
+            jobs = [1]
+        return Capacity(1 if cell.cuda else max(jobs), len(jobs), is_queued=True)
+
+    def abort(self) -> None:
+        self._abandon([address for address, count in self._assignments.copy().items() if count])
 
     def compare_speed(self, request: "SpeedRequest") -> "Comparison":
         from onnx_matrix.execution.speed.records import nothing_measured
 
-        cells = [_environment_of(side.cell) for side in (request.before, request.after)]
-        for _ in range(_MAX_LOSSES):
+        cells = [environment_of(side.cell) for side in (request.before, request.after)]
+        for _ in range(MAX_LOSSES):
             self._take_census()
             try:
                 address = self._worker_for_both(*cells)
@@ -132,7 +123,7 @@ class ClusterRunner:
                 return self._compare_on(address, request)
             except WorkerLost as cause:
                 self._lose(address, cause)
-        return nothing_measured(request, f"{_MAX_LOSSES} workers died on it.", "unavailable")
+        return nothing_measured(request, f"{MAX_LOSSES} workers died on it.", "unavailable")
 
     def _worker_for_both(self, before: Cell, after: Cell) -> str | None:
         """Return a worker that suits both environments, and has the least to install for them."""
@@ -157,19 +148,26 @@ class ClusterRunner:
                 raise
         return future.result()
 
-    def _assign_to_idle_workers(
-        self, work: _Requests, running: _Running, threads: ThreadPoolExecutor
-    ) -> None:
+    def _assign_to_idle_workers(self, work: Backlog, running: _Running, threads: ThreadPoolExecutor) -> None:
         fit_workers = self._place(work)
         busy = {assignment.address for assignment in running.values()}
-        for address in sorted(self._workers.keys() - busy):
-            indices = self._take_batch(address, fit_workers, work.waiting)
+        idle = sorted(self._workers.keys() - busy, key=lambda address: (self._assignments[address], address))
+        for address in idle:
+            indices = self._take_batch(address, fit_workers, work)
             if indices:
                 batch = [work.all[index] for index in indices]
-                future = threads.submit(scope.bound(self._remote(address).run), batch, self._limits)
+                self._assignments[address] += 1
+                future = threads.submit(scope.bound(self._run_on), address, self._remote(address), batch)
                 running[future] = _Assignment(address, indices)
 
-    def _place(self, work: _Requests) -> dict[Cell, set[str]]:
+    def _run_on(self, address: str, worker: RemoteWorker, requests: list[Request]) -> list[Outcome]:
+        try:
+            return worker.run(requests, self._limits)
+        finally:
+            with self._lock:
+                self._assignments[address] -= 1
+
+    def _place(self, work: Backlog) -> dict[Cell, set[str]]:
         """Return the fittest workers for each waiting environment. Finish the requests that have none."""
         fit_workers = {}
         for cell, indices in work.waiting.items():
@@ -182,7 +180,7 @@ class ClusterRunner:
                     work.finish(indices.popleft(), unavailable(cause))
         return fit_workers
 
-    def _collect(self, work: _Requests, future: Future[list[Outcome]], assignment: _Assignment) -> None:
+    def _collect(self, work: Backlog, future: Future[list[Outcome]], assignment: _Assignment) -> None:
         """Finish the requests of a batch that has ended, or retry them if its worker was lost."""
         try:
             outcomes = future.result()
@@ -195,18 +193,27 @@ class ClusterRunner:
             work.finish(index, replace(outcome, ran=outcome.ran | {"worker": assignment.address}))
 
     def _remote(self, address: str) -> RemoteWorker:
-        return RemoteWorker(self._client, address, self._token, lambda: address in self._workers)
+        aborts_before = self._aborts
 
-    def _take_batch(
-        self, address: str, fit_workers: dict[Cell, set[str]], waiting: dict[Cell, deque[int]]
-    ) -> list[int]:
-        """Take a worker's next requests from `waiting`: those of one environment for each of its cores."""
+        def is_wanted() -> bool:
+            return self._aborts == aborts_before and address in self._workers
+
+        return RemoteWorker(self._client, address, self._token, is_wanted)
+
+    def _take_batch(self, address: str, fit_workers: dict[Cell, set[str]], work: Backlog) -> list[int]:
+        """Take a worker's next requests from `work`: those of one environment for each of its cores."""
+        waiting = work.waiting
+
+        def has_packs(cell: Cell) -> bool:
+            """Whether its next request is for many models, and so is work enough for a core."""
+            return work.all[waiting[cell][0]].kind == "batch"
 
         def may_take(cell: Cell) -> bool:
             """Another worker's environment is taken over only if that one is gone, or has much left to do."""
             homes = self._homes[cell]
             has_a_home = bool(homes & fit_workers[cell])
-            return address in homes or not has_a_home or len(waiting[cell]) > _MAX_JOBS_PER_ENVIRONMENT
+            has_much_left = has_packs(cell) or len(waiting[cell]) > _MAX_JOBS_PER_ENVIRONMENT
+            return address in homes or not has_a_home or has_much_left
 
         def priority(cell: Cell) -> tuple[bool, int, int]:
             """First what this worker has installed, then what few can run, then what few have."""
@@ -218,7 +225,8 @@ class ClusterRunner:
         indices = []
         for cell in sorted(filter(may_take, suitable), key=priority)[:count]:
             self._homes[cell].add(address)
-            for _ in range(min(_MAX_JOBS_PER_ENVIRONMENT, len(waiting[cell]))):
+            most = self._workers[address].jobs if has_packs(cell) else _MAX_JOBS_PER_ENVIRONMENT
+            for _ in range(min(most, len(waiting[cell]))):
                 indices.append(waiting[cell].popleft())
         return indices
 
@@ -262,22 +270,23 @@ class ClusterRunner:
         return self._client.sync(call, callback_timeout=seconds)
 
     def _lose(self, address: str, cause: WorkerLost) -> None:
-        self._census_time = 0.0
-        self._take_census()  # it may be the scheduler that has gone
-        self._log(f"Lost the worker {address} ({cause}); its jobs go to another")
-        self._lost.add(address)
-        self._workers = {other: worker for other, worker in self._workers.items() if other != address}
+        with self._lock:
+            self._census_time = 0.0
+            self._take_census()  # it may be the scheduler that has gone
+            self._log(f"Lost the worker {address} ({cause}); its jobs go to another")
+            self._lost.add(address)
+            self._workers = {other: worker for other, worker in self._workers.items() if other != address}
 
     def _abandon(self, busy: list[str]) -> None:
         """Cancel the batches of these workers, and end the threads that wait for them."""
-        self._workers = {}
+        self._aborts += 1
         self._census_time = 0.0
         if busy and self._client.status == "running":
             with contextlib.suppress(OSError):
                 self._call_on(busy, _CONNECT_SECONDS, cluster_worker.cancel, self._token)
 
     def is_prepared(self, cell: Cell) -> bool:
-        return bool(self._homes.get(_environment_of(cell)))
+        return bool(self._homes.get(environment_of(cell)))
 
     def warm(self, cells: Sequence[Cell]) -> None:
         """Do nothing: which worker gets a cell is not known until it runs."""
@@ -290,9 +299,3 @@ class ClusterRunner:
 def _system_words(error: BaseException) -> str:
     """Return an error's message without the description of its own objects that Dask puts first."""
     return str(error).rpartition(">: ")[2] or "timed out"
-
-
-def _environment_of(cell: Cell) -> Cell:
-    """Return the cell without the options that only its runtime sees."""
-    own = runtimes.job_options(cell)
-    return replace(cell, options=tuple(option for option in cell.options if option[0] not in own))

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from onnx_matrix.generator import Sample
+from onnx_matrix.generator import Sample
+from onnx_matrix.reasons import Reason
 
 State = Literal["same", "different", "error", "crash", "timeout", "unsupported", "unavailable"]
+# The cell is sound, and cannot try this one model.
+_OF_ONE_MODEL = (Reason.FELL_BACK, Reason.NO_GPU_FEATURE)
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,15 @@ class Screened:
     def is_suspect(self) -> bool:
         return self.state in ("different", "error", "crash", "timeout")
 
+    @property
+    def is_failure_of_the_machine(self) -> bool:
+        return self.state == "unavailable" and self.reason not in _OF_ONE_MODEL
+
 
 @dataclass(frozen=True)
 class Suspect:
     number: int
-    sample: "Sample"
+    sample: Sample
     result: Screened
 
 
@@ -48,6 +54,19 @@ class Tally:
     """How many of those each optimizer changed. ONNX Runtime names no rewrite rule, only their groups."""
     optimizers: frozenset[str] = frozenset()
     """All that the runtime says that it ran. Empty where it does not say."""
+
+    def count(self, sample: Sample, result: Screened) -> None:
+        if result.state == "unavailable":
+            self.unavailable[result.reason] += 1
+        elif result.state == "unsupported":
+            self.unsupported += 1
+        else:
+            self.models += 1
+            self.operators.update(sample.operators)
+            if sample.pattern:
+                self.patterns[sample.pattern] += 1
+            if result.is_suspect:
+                self.suspects += 1
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(

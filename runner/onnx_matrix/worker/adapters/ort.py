@@ -178,6 +178,8 @@ def _new_session(job: Job, level: str, settings: dict[str, Any]) -> Any:
 
 
 def list_optimizers(job: Job) -> Answer:
+    if job["arguments"]:  # only a model of a batch has any
+        return ort_optimizers.logged_names(job, create_session, ort)
     return ort_optimizers.optimizer_names(job, create_session, ort)
 
 

@@ -54,13 +54,26 @@ def optimizer_names(job: Job, create_session: Callable[..., Any], ort: Any) -> A
     ort.set_default_logger_severity(_INFO)
     _load_for_its_log(job, create_session)
     ort.set_default_logger_severity(_WARNINGS)
-    lines = [line for line in _LOGGED.findall(log.read(job)) if line[0] not in ort_names.ALWAYS_RUN]
     # The rules serve for binaries whose class names cannot be read. A release ignores those that it lacks.
     others = _class_names(os.path.dirname(ort.__file__)).union(ort_names.RULES, _INSTANCES)
+    return {**_names_in(log.read(job)), "others": sorted(others)}
+
+
+def logged_names(job: Job, create_session: Callable[..., Any], ort: Any) -> Answer:
+    """List only `fired` and `logged`, which is far quicker. It is for one model of a batch."""
+    start = os.path.getsize(log.path(job))
+    ort.set_default_logger_severity(_INFO)
+    with contextlib.suppress(Exception):
+        create_session(job, job["options"].get("opt", "all"), log_severity_level=_INFO)
+    ort.set_default_logger_severity(_WARNINGS)
+    return _names_in(log.read(job, start))
+
+
+def _names_in(printed: str) -> Answer:
+    lines = [line for line in _LOGGED.findall(printed) if line[0] not in ort_names.ALWAYS_RUN]
     return {
         "fired": list(dict.fromkeys(name for name, modified in lines if modified == "1")),
         "logged": list(dict.fromkeys(name for name, _ in lines)),
-        "others": sorted(others),
     }
 
 

@@ -62,6 +62,20 @@ function reportFailure(error) {
   return report({ kind: "ending", ending });
 }
 
+/** Return the job's ending. An error that the runtime's JavaScript raised need not end a batch's process. */
+async function attempt(job) {
+  try {
+    return await perform(job);
+  } catch (error) {
+    // Whatever else is thrown has come through the compiled code, and left its stack as it was then.
+    const isOrderly = error instanceof Error && !(error instanceof WebAssembly.RuntimeError);
+    if (job.packedModel === undefined || !isOrderly || error instanceof RangeError) {
+      throw error;
+    }
+    return runs.failure(error);
+  }
+}
+
 async function serve() {
   if (order.kind !== "script") {
     await load();
@@ -73,7 +87,7 @@ async function serve() {
     const job = await messages.take();
     const log = () => readFileSync(order.logFile, "utf8");
     runs = new Runs(ort, heap, job, { ...filesOf(job), report, log });
-    const ending = await perform(job);
+    const ending = await attempt(job);
     // Memory cannot shrink, and in a larger one a stray access would not trap.
     const isClean = order.threads === 1 && heap.memory?.buffer.byteLength === pristine.length;
     await report({ kind: "ending", ending, isClean });

@@ -83,6 +83,12 @@ async function lacksSupport(job, reply) {
 }
 
 async function answer(job) {
+  if (job.kind === "batch") {
+    const { runBatch } = await import("./batch.mjs");
+    const reply = await runBatch(job, (member) => answer(member).catch(endingOfOwn));
+    await pages?.endBatch();
+    return reply;
+  }
   const reply = await supervise(prepare(job, release, provider));
   if (job.kind === "optimizers" && reply.state !== "unavailable") {
     // The log serves even if the model did not load.

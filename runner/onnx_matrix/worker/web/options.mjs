@@ -20,6 +20,7 @@ const KEYS = [
   "timeout",
   "further_seconds",
   "memory",
+  "packedModel", // this worker's own, for one model of a batch
 ];
 const OPTIONS = ["opt", "disable", "mem_pattern", "threads"];
 const CONFIG_PREFIX = "config.";

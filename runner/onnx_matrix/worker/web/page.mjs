@@ -1,4 +1,5 @@
 // What a job's page does: load the runtime, do the one job on WebGPU, and prove that it ran there.
+// For a batch, it goes on to the next model while all is well.
 
 import { describeAdapter, Watch } from "./adapter.mjs";
 import { endingOfOwn, unavailable } from "./endings.mjs";
@@ -14,6 +15,7 @@ const VERBOSE = { logSeverityLevel: 0, logVerbosityLevel: 1 };
 const CHATTER = /\[[VI]:onnxruntime/;
 
 const printed = [];
+let loaded = null;
 
 async function ask(area, name = "", body = undefined) {
   try {
@@ -29,7 +31,7 @@ async function ask(area, name = "", body = undefined) {
 
 const place = {
   readFile: (name) => ask("file", name),
-  readBlob: (name) => ask("blob", name),
+  readBlob: (name) => ask("blob", "", name),
   writeBlob: async (bytes) => new TextDecoder().decode(await ask("output", "", bytes)),
   report: (message) => ask("message", "", JSON.stringify(message)),
   log: () => printed.filter((line) => !CHATTER.test(line)).join("\n"),
@@ -111,15 +113,22 @@ async function blame(error, runs, watch) {
   return watch.check(ending.detail).then(() => ending, endingOfOwn);
 }
 
-async function perform(job) {
+/** Watch the adapter and the memory, and load the runtime. A page does this once. */
+async function setUp(job) {
   const adapter = await describeAdapter();
   if (adapter?.name !== job.adapter) {
     throw unavailable("gpu-failed", `The browser has lost its adapter (${job.adapter}).`);
   }
   const watch = new Watch(adapter);
   const heap = new Heap();
+  return { watch, heap, ort: await load(job) };
+}
+
+async function perform(job) {
+  loaded ??= await setUp(job);
+  const { watch, heap, ort } = loaded;
   const logged = { ...job, session: { ...job.session, ...VERBOSE } };
-  const runs = new Runs(await load(job), heap, logged, place);
+  const runs = new Runs(ort, heap, logged, place);
   // An abort inside a callback would leave the run waiting for ever.
   const abort = new Promise((_, reject) => {
     const rejectAborts = (error) => {
@@ -130,13 +139,26 @@ async function perform(job) {
     addEventListener("error", (event) => rejectAborts(event.error));
     addEventListener("unhandledrejection", (event) => rejectAborts(event.reason));
   });
-  return Promise.race([run(runs, watch), abort]).catch((error) => blame(error, runs, watch));
+  const ending = await Promise.race([run(runs, watch), abort]).catch((error) => blame(error, runs, watch));
+  if (job.packedModel !== undefined && isClean(job, ending)) {
+    await runs.close();
+  }
+  return ending;
+}
+
+/** Whether the browser, and for a batch the page, may serve the next job. */
+function isClean(job, ending) {
+  return ending.state === "ok" || (job.packedModel !== undefined && ending.reason === "fell-back");
 }
 
 for (const level of ["debug", "log", "info", "warn", "error"]) {
   console[level] = (...parts) => printed.push(parts.join(" "));
 }
-const job = JSON.parse(new TextDecoder().decode(await ask("job")));
-const ending = await perform(job).catch(endingOfOwn);
-const log = job.kind === "optimizers" ? printed.join("\n") : place.log();
-await place.report({ kind: "ending", ending, log, isClean: ending.state === "ok" });
+for (let goesOn = true; goesOn; ) {
+  const job = JSON.parse(new TextDecoder().decode(await ask("job")));
+  printed.length = 0;
+  const ending = await perform(job).catch(endingOfOwn);
+  const log = job.kind === "optimizers" ? printed.join("\n") : place.log();
+  await place.report({ kind: "ending", ending, log, isClean: isClean(job, ending) });
+  goesOn = job.packedModel !== undefined && isClean(job, ending);
+}

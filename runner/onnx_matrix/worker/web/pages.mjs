@@ -1,4 +1,5 @@
-// Runs each job in a new page. Pages share the browser's GPU process, so a failure ends the browser too.
+// Runs each job in a new page, which a batch's models share.
+// Pages share the browser's GPU process, so a failure ends the browser too.
 
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -14,6 +15,8 @@ export class Pages {
   #scratch;
   #release;
   #browser = null;
+  /** The page that waits for a batch's next model. */
+  #kept = null;
 
   constructor(config, release) {
     this.#scratch = config.scratch;
@@ -35,23 +38,45 @@ export class Pages {
     if (job.kind === "timed") {
       throw unavailable("no-such-option", "A browser's runs are not timed.");
     }
-    const browser = await this.#ensureBrowser();
-    const page = new Page(job, this.#release.dist);
-    const server = await servePage("page.mjs", (...request) => page.answer(...request));
-    browser.onCrash = (crash) => page.messages.put({ kind: "ending", ending: endingOfCrash(crash) });
-    const closePage = await browser.open(server.url);
+    const opened = this.#kept?.browser.isAlive ? this.#kept : await this.#open();
+    this.#kept = null;
+    const { page, close } = opened;
+    page.give(job);
     return {
       messages: page.messages,
       log: () => page.log,
       end: async (isClean) => {
-        server.close();
-        if (isClean) {
-          await closePage().catch(() => browser.kill());
+        if (isClean && job.packedModel !== undefined) {
+          this.#kept = opened;
         } else {
-          browser.kill();
+          await close(isClean);
         }
       },
     };
+  }
+
+  /** Close the page that a batch has used. */
+  async endBatch() {
+    await this.#kept?.close(true);
+    this.#kept = null;
+  }
+
+  async #open() {
+    await this.endBatch();
+    const browser = await this.#ensureBrowser();
+    const page = new Page(this.#release.dist);
+    const server = await servePage("page.mjs", (...request) => page.answer(...request));
+    browser.onCrash = (crash) => page.messages.put({ kind: "ending", ending: endingOfCrash(crash) });
+    const closePage = await browser.open(server.url);
+    const close = async (isClean) => {
+      server.close();
+      if (isClean) {
+        await closePage().catch(() => browser.kill());
+      } else {
+        browser.kill();
+      }
+    };
+    return { browser, page, close };
   }
 
   close() {
@@ -72,11 +97,17 @@ class Page {
   messages = new Mailbox();
   log = "";
   #job;
+  #jobs = new Mailbox();
   #dist;
 
-  constructor(job, dist) {
-    this.#job = { ...job, adapter: WEBGPU_ADAPTER_NAME };
+  constructor(dist) {
     this.#dist = dist;
+  }
+
+  give(job) {
+    this.log = "";
+    this.#job = job;
+    this.#jobs.put(JSON.stringify({ ...job, adapter: WEBGPU_ADAPTER_NAME }));
   }
 
   answer(area, name, body) {
@@ -91,11 +122,11 @@ class Page {
   }
 
   #contentOf(area, name, body) {
+    if (area === "job") {
+      return this.#jobs.take();
+    }
     const job = this.#job;
     const files = filesOf(job);
-    if (area === "job") {
-      return JSON.stringify(job);
-    }
     if (area === "dist") {
       return readFileSync(join(this.#dist, basename(name)));
     }
@@ -103,7 +134,7 @@ class Page {
       return files.readFile(name);
     }
     if (area === "blob") {
-      return files.readBlob(basename(name));
+      return files.readBlob(String(body));
     }
     if (area === "output") {
       return files.writeBlob(body);

@@ -109,6 +109,8 @@ class _Supervisor:
         first = self._run_in(process, job, may_fork=True)
         if not process.ran_in_fork or self._server.poll() is not None:
             return first
+        if job["kind"] == "batch":  # its failures are only suspects, which jobs of their own confirm
+            return first
         if not endings.may_come_from_forking(first, process.was_asleep):
             return first
         process.end_fork()
