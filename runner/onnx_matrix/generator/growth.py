@@ -9,10 +9,10 @@ import onnx
 from onnx_matrix.generator.assembly import assemble
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.dice import Dice
-from onnx_matrix.generator.operators import OPERATORS
+from onnx_matrix.generator.operators import OPERATORS, apply, apply_any, weighted_names
 from onnx_matrix.generator.operators.entry import fresh_operand
 from onnx_matrix.generator.patterns import PATTERNS
-from onnx_matrix.generator.rounding import allowed_difference
+from onnx_matrix.generator.rounding import require_comparable
 from onnx_matrix.generator.sample import NEWEST_OPSET, OLDEST_OPSET, Sample, Support
 from onnx_matrix.generator.signatures import signature_of
 from onnx_matrix.generator.tensor import Rejected, Tensor
@@ -32,7 +32,7 @@ def generate(seed: int, number: int, support: Support = Support()) -> Sample:  #
         if PATTERNS and dice.chance(0.5):
             sample = sample_of_pattern(dice.choice(sorted(PATTERNS)), name, support, turn)
         else:
-            sample = sample_of_operator(dice.choice(_weighted_operators()), name, support, turn)
+            sample = sample_of_operator(dice.choice(weighted_names()), name, support, turn)
         if sample:
             return sample
     raise AssertionError("unreachable")
@@ -53,7 +53,7 @@ def sample_of_operator(operator: str, name: str, support: Support, turn: int = 0
     """Return a sample that starts with this operator, or None if every draw is rejected."""
 
     def build(graph: Builder) -> Sample:
-        _apply(graph, operator, fresh_operand(graph, operator, OPERATORS[operator]))
+        apply(graph, operator, fresh_operand(graph, operator, OPERATORS[operator]))
         _extend(graph, graph.choice(_AFTER_OPERATOR))
         return assemble(graph, name)
 
@@ -84,15 +84,21 @@ def _extend(graph: Builder, count: int) -> None:
             if graph.attempt(lambda: _add_any(graph)):
                 break
     if len(graph.results) > 1 and graph.chance(0.15):
-        graph.attempt(lambda: graph.output(_comparable(graph.choice(graph.results))))
+        graph.attempt(lambda: _expose(graph, graph.choice(graph.results)))
 
 
 def _add_any(graph: Builder) -> None:
     if graph.chance(0.1):
         _repeat(graph)
-        return
-    operand = graph.results[-1] if graph.chance(0.75) else graph.choice(graph.inputs[:1] + graph.results)
-    _apply(graph, graph.choice(_operators_taking(operand.dtype, operand.rank, graph.opset)), operand)
+    elif graph.chance(0.75):
+        apply_any(graph, graph.choice(graph.results[-1:]))
+    else:
+        apply_any(graph, graph.choice(graph.inputs[:1] + graph.results))
+
+
+def _expose(graph: Builder, tensor: Tensor) -> None:
+    require_comparable(tensor)
+    graph.output(tensor)
 
 
 def _repeat(graph: Builder) -> None:
@@ -100,46 +106,12 @@ def _repeat(graph: Builder) -> None:
     step = graph.choice(graph.steps)
     first = next(tensor for tensor in graph.results if tensor.name == step.node.output[0])
     if step.operator in OPERATORS and graph.chance(0.6):
-        known = len(graph.results)
-        entry = OPERATORS[step.operator]
-        entry.require_fit(step.given()[0])
-        _apply(graph, step.operator, step.given()[0])
-        second = graph.results[known]
+        second = apply(graph, step.operator, step.given()[0])
     else:
         second = graph.nodes(step.operator, len(step.node.output), *step.operands, **step.attributes)[0]
     # A runtime does not merge nodes whose results are outputs.
     for tensor in (first, second):
-        _comparable(graph.node("Unsqueeze", tensor, axes=[0]))
-
-
-def _apply(graph: Builder, operator: str, operand: Tensor) -> None:
-    known = len(graph.results)
-    entry = OPERATORS[operator]
-    entry.require_fit(operand)
-    entry.add(graph, operator, operand)
-    for result in graph.results[known:]:
-        _comparable(result)
-
-
-def _comparable(tensor: Tensor) -> Tensor:
-    """Return the tensor, or reject it if it would not do as an output."""
-    if tensor.error is not None:
-        allowed_difference(tensor)
-    return tensor
-
-
-@functools.cache
-def _weighted_operators() -> list[str]:
-    names = []
-    for name, entry in sorted(OPERATORS.items()):
-        names += [name] * entry.weight
-    return names
-
-
-@functools.cache
-def _operators_taking(dtype: str, rank: int, opset: int) -> list[str]:
-    present = [name for name in _weighted_operators() if signature_of(name, opset)]
-    return [name for name in present if dtype in OPERATORS[name].types and rank in OPERATORS[name].ranks]
+        require_comparable(graph.node("Unsqueeze", tensor, axes=[0]))
 
 
 @functools.cache

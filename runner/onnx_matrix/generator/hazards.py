@@ -7,7 +7,8 @@ import numpy as np
 from onnx_matrix.generator import kinds
 from onnx_matrix.generator.sample import INTEGERS, Array
 from onnx_matrix.generator.step import Step
-from onnx_matrix.generator.tensor import Tensor, require
+from onnx_matrix.generator.tensor import Rejected, Tensor, require
+from onnx_matrix.worker.adapters.reference_ops.windows import axes_of
 
 _MOST_ELEMENTS = 4096
 _HIGHEST_RANK = 6
@@ -118,6 +119,32 @@ def _check_filled(step: Step) -> None:
     require(step.given()[0].size, "an empty operand")
 
 
+def _check_pool(step: Step) -> None:
+    """Reject a last window that starts in the padding, unless the specification says that it is dropped."""
+    if not step.attributes.get("ceil_mode") or (step.signature.since >= 22 and step.operator != "LpPool"):
+        return
+    placement = {name: step.attributes.get(name, ()) for name in ("dilations", "pads", "strides")}
+    lengths = step.given()[0].shape[2:]
+    try:
+        axes = axes_of(lengths, step.attributes["kernel_shape"], **placement)
+    except NotImplementedError as error:
+        raise Rejected(str(error)) from error
+    for axis in axes:
+        is_filled = axis.covered == axis.before + axis.length + axis.after
+        last_start = (axis.count - 1 if is_filled else axis.count) * axis.stride
+        require(last_start < axis.before + axis.length, "a window that starts in the padding")
+
+
+def _check_scatter(step: Step) -> None:
+    """Reject integers that a reduction may overflow with."""
+    data, _, updates = step.given()
+    if data.is_float or step.attributes.get("reduction") not in ("add", "mul"):
+        return
+    operands = step.wide_operands()
+    operands[0], operands[2] = (_bound_on_terms("ReduceProd", tensor.array) for tensor in (data, updates))
+    require((step.kernel(operands)[0] < np.iinfo(data.dtype).max // 2).all(), "an integer overflows")
+
+
 def check_cast(source: Tensor, result: Array, since: int) -> None:
     """Reject a cast of a number that the new type cannot hold, unless the specification wraps it."""
     require((source.dtype == "string") == (result.dtype == object), "the text of a number")
@@ -134,14 +161,19 @@ def check_cast(source: Tensor, result: Array, since: int) -> None:
 
 
 _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
+    "AveragePool": _check_pool,
     "BitShift": _check_shift,
     "Cos": _check_angle,
     "Div": _check_division,
+    "LpPool": _check_pool,
+    "MaxPool": _check_pool,
     "Mod": _check_division,
     "Pow": _check_power,
     "ReduceMax": _check_extreme,
     "ReduceMean": _check_filled,
     "ReduceMin": _check_extreme,
+    "ScatterElements": _check_scatter,
+    "ScatterND": _check_scatter,
     "Sin": _check_angle,
     "Tan": _check_angle,
 }

@@ -57,6 +57,12 @@ def allowed_difference(tensor: Tensor) -> Array:
     return np.asarray(allowed)
 
 
+def require_comparable(tensor: Tensor) -> None:
+    """Reject a tensor that would not do as an output."""
+    if tensor.error is not None:
+        allowed_difference(tensor)
+
+
 def _scale(magnitudes: Array) -> float:
     """Return a size of the tensor's values that is at most the default rule's scale."""
     ordinary = np.sort(magnitudes[(magnitudes > 0) & (magnitudes < 99)])

@@ -52,7 +52,7 @@ def _div(graph: Builder, operator: str, x: Tensor) -> None:
 
 
 def _mod(graph: Builder, operator: str, x: Tensor) -> None:
-    graph.node(operator, x, _divisor(graph, operator, x), fmod=1 if x.is_float else graph.option(0, 1))
+    graph.node(operator, x, _divisor(graph, operator, x), fmod=1 if x.is_float else graph.option(0))
 
 
 def _pow(graph: Builder, operator: str, x: Tensor) -> None:

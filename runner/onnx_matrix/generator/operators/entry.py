@@ -8,7 +8,7 @@ from onnx_matrix.generator import kinds
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.sample import FLOATS, Array
 from onnx_matrix.generator.signatures import signature_of
-from onnx_matrix.generator.tensor import Rejected, Shape, Tensor, require
+from onnx_matrix.generator.tensor import Rejected, Shape, Tensor
 
 # Runtimes have kernels for far fewer types than the specifications allow. These are the usual sets.
 SINGLE = ("float32", "float16")
@@ -19,6 +19,9 @@ ANY_RANK = (0, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5)
 WITH_AXES = ANY_RANK[1:]
 MATRICES = (2, 2, 3, 3, 4)
 IMAGES = (3, 4, 4, 4, 5)
+
+# Their first input is a condition, an index or a shape, and not the operand that their entries are given.
+_TYPED_BY_RESULT = ("ConstantOfShape", "OneHot", "Where")
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,13 @@ class Entry:
     weight: int = 1
     """How often it is drawn. An operator with many forms needs more draws."""
 
-    def require_fit(self, operand: Tensor) -> None:
-        require(operand.rank in self.ranks and (operand.size or self.takes_empty), "the operand does not fit")
-
 
 def fresh_operand(graph: Builder, operator: str, entry: Entry) -> Tensor:
     """Add an input that suits an operator as its first operand."""
     signature = signature_of(operator, graph.opset)
     if signature is None:
         raise Rejected("the opset lacks the operator")
-    # The first operand of these is their second input, or their result.
-    allowed = signature.outputs[0].types if operator in ("Where", "OneHot") else signature.inputs[0].types
+    allowed = signature.outputs[0].types if operator in _TYPED_BY_RESULT else signature.inputs[0].types
     usual = [dtype for dtype in entry.types if dtype in allowed]
     dtype = graph.dtype(allowed if graph.chance(0.06) else usual)
     shape = list(graph.shape(graph.choice(entry.ranks)))
@@ -94,3 +93,15 @@ def setting(graph: Builder, values: object, types: Sequence[str] = ("int64",)) -
 def plain(graph: Builder, operator: str, x: Tensor) -> None:
     """Add an operator that has one operand and no setting."""
     graph.node(operator, x)
+
+
+def axis_of(graph: Builder, x: Tensor) -> int:
+    """Return one of a tensor's axes. Most operators count from the end only from opset 11 on."""
+    return graph.axis(x.rank) if graph.opset >= 11 else graph.integer(0, x.rank - 1)
+
+
+def with_length(shape: Shape, axis: int, length: int) -> Shape:
+    """Return the shape with another length along one axis."""
+    lengths = list(shape)
+    lengths[axis] = length
+    return tuple(lengths)

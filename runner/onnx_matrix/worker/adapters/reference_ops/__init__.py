@@ -11,7 +11,7 @@ from typing import Any
 
 # The modules of each domain. They are imported only for a model that uses the domain.
 _FAMILIES = {
-    "": ("recurrent", "rms_normalization"),
+    "": ("pools", "recurrent", "rms_normalization", "transposed_convolution"),
     "ai.onnx.ml": ("encoders", "features", "linear_models", "support_vectors", "trees"),
     "com.microsoft": (
         "attention",

@@ -1,0 +1,85 @@
+"""Operators that read an image between its pixels."""
+
+from fractions import Fraction
+
+from onnx_matrix.generator.builder import Builder
+from onnx_matrix.generator.operators.entry import Entry, setting
+from onnx_matrix.generator.tensor import Tensor, require
+
+_HALF = Fraction(1, 2)
+_TRANSFORMS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+_NEAREST_MODES = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+
+
+def _resize(graph: Builder, operator: str, x: Tensor) -> None:
+    """Add Resize with scales that give whole lengths: for others the specification has two ratios."""
+    graph.need_opset(11)
+    mode = graph.option("nearest", "linear", "linear", "cubic") if x.dtype == "float32" else None
+    is_nearest = mode in (None, "nearest")
+    transform = graph.option(*_TRANSFORMS, *(["half_pixel_symmetric"] if graph.opset >= 19 else []))
+    nearest_mode = graph.option(*_NEAREST_MODES) if is_nearest else None
+    axes = list(range(x.rank))
+    if not is_nearest or graph.chance(0.6):
+        axes = axes[-2:] if x.rank < 5 else axes[-3:]
+    sizes = list(x.shape)
+    for axis in axes:
+        length = x.shape[axis]
+        sizes[axis] = graph.choice([length, 2 * length, max(1, length // 2), graph.integer(1, 7)])
+        require(sizes[axis] > 1 or transform != "align_corners", "a division by zero")
+        if is_nearest:
+            _require_clear_of_ties(length, sizes[axis], transform, nearest_mode)
+    attributes: dict[str, object] = {}
+    if mode == "cubic":
+        attributes = {"cubic_coeff_a": graph.option(-0.5), "exclude_outside": graph.option(0, 1)}
+    if graph.opset >= 18 and graph.chance(0.3):
+        graph.random.shuffle(axes)
+        attributes["axes"] = [graph.choice([axis, axis - x.rank]) for axis in axes]
+    else:
+        axes = list(range(x.rank))
+    ratios = [Fraction(sizes[axis], x.shape[axis]) for axis in axes]
+    # Before opset 13, an input that is not used is an empty tensor.
+    unused = graph.constant([], "float32") if graph.opset < 13 else None
+    operands: list[Tensor | None]
+    if all(map(_is_binary, ratios)) and graph.chance(0.7):
+        operands = [unused, setting(graph, [float(ratio) for ratio in ratios], ["float32"])]
+    else:
+        operands = [unused, unused, setting(graph, [sizes[axis] for axis in axes])]
+    attributes |= {"mode": mode, "coordinate_transformation_mode": transform, "nearest_mode": nearest_mode}
+    graph.node(operator, x, *operands, **attributes)
+
+
+def _require_clear_of_ties(length: int, size: int, transform: str | None, nearest_mode: str | None) -> None:
+    """Reject a place midway between two choices of pixel, unless floats compute it exactly."""
+    step = Fraction(length - 1, size - 1) if transform == "align_corners" else Fraction(length, size)
+    if _is_binary(step) and (not step or _is_binary(1 / step)):
+        return
+    offset = 0 if transform in ("align_corners", "asymmetric") else _HALF
+    tie = 0 if nearest_mode in ("floor", "ceil") else _HALF
+    for index in range(size):
+        place = (index + offset) * step - offset
+        require(place % 1 != tie or (index == 0 and not offset), "a tie that rounding decides")
+
+
+def _is_binary(ratio: Fraction) -> bool:
+    """Whether a float holds this ratio exactly."""
+    return ratio.denominator.bit_count() == 1
+
+
+def _grid_sample(graph: Builder, operator: str, x: Tensor) -> None:
+    require(x.shape[0] * x.shape[1] <= 6 and min(x.shape[2:]) > 1)
+    modes = ("linear", "nearest", "cubic") if graph.opset >= 20 else ("bilinear", "nearest", "bicubic")
+    mode = graph.option(*modes[:2])
+    shape = (x.shape[0], graph.integer(1, 2), graph.integer(1, 3), 2)
+    # Odd multiples of 1/1024 are exact, and are never midway between the pixels of so short an axis.
+    grid = (2 * graph.array("int64", shape, -800, 800) + 1) / 1024
+    padding = graph.option("zeros", "border", "reflection")
+    places = graph.parameter(grid, x.dtype, fed=0.7)
+    graph.node(operator, x, places, mode=mode, padding_mode=padding, align_corners=graph.option(0, 1))
+
+
+ENTRIES = {
+    "GridSample": Entry(_grid_sample, ("float32",), (4,), takes_empty=False),
+    "Resize": Entry(
+        _resize, ("float32", "int32", "int8", "uint8"), (2, 3, 4, 4, 4), takes_empty=False, weight=4
+    ),
+}
