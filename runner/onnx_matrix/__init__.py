@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from onnx_matrix.api.collect import collect
     from onnx_matrix.api.compare import compare
     from onnx_matrix.api.explain import explain
+    from onnx_matrix.api.hunt import hunt
     from onnx_matrix.api.options import Options
     from onnx_matrix.api.qualify import qualify
     from onnx_matrix.api.run import run
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from onnx_matrix.collector.results import Result, Run
     from onnx_matrix.diagnosis.findings import Bisection, Explanation
     from onnx_matrix.errors import MatrixError
+    from onnx_matrix.hunts.records import Hunt
     from onnx_matrix.judging import Verdict
     from onnx_matrix.qualification import Qualification
     from onnx_matrix.sessions import add_sessions
@@ -24,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Bisection",
     "Explanation",
+    "Hunt",
     "MatrixError",
     "Options",
     "Progress",
@@ -37,6 +40,7 @@ __all__ = [
     "collect",
     "compare",
     "explain",
+    "hunt",
     "qualify",
     "run",
 ]
@@ -48,6 +52,8 @@ _HOMES = {
     "api.collect": ("collect",),
     "api.compare": ("compare",),
     "api.explain": ("explain",),
+    "api.hunt": ("hunt",),
+    "hunts.records": ("Hunt",),
     "api.qualify": ("qualify",),
     "qualification": ("Qualification",),
     "diagnosis.findings": ("Bisection", "Explanation"),

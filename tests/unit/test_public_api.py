@@ -14,12 +14,14 @@ FUNCTIONS = {
     "collect": "folders options",
     "compare": "got golden options",
     "explain": "case on options good steps budget speed measure",
+    "hunt": "on options seconds matrix known",
     "qualify": "targets from_ to options explain",
     "run": "targets on options cell shard",
 }
 RECORDS = {
     "Bisection": "case series releases windows probes flaky exit_code",
     "Explanation": "case cell status bisection platforms optimisation reduction workarounds bundle exit_code",
+    "Hunt": "cell seed folder models findings known set_aside exit_code",
     "Options": "case suite op inputs allow_pickle seed samples shape dim range library golden atol rtol "
     "cosine top_k ignore mask build timeout memory jobs fresh repeat results scheduler progress "
     "html junit markdown tolerances",

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from onnx_matrix.collector.checker import Checker
 
 
-def _open_runner(options: Options, meanwhile: Callable[[], None] | None) -> Runner:
+def open_runner(options: Options, meanwhile: Callable[[], None] | None = None, spare: int = 0) -> Runner:
+    """Return the runner that the options name. On this machine it keeps `spare` more idle workers."""
     limits = Limits(options.timeout, options.jobs, options.memory)
     if options.scheduler is None:
-        return LocalRunner(limits, options.progress.say, meanwhile)
+        return LocalRunner(limits, options.progress.say, meanwhile, spare)
     from onnx_matrix.execution.cluster.access import Access
     from onnx_matrix.execution.cluster.runner import ClusterRunner
 
@@ -35,7 +36,7 @@ def open_checker(
     `meanwhile` is work to do while this machine's first jobs start.
     """
     catalogue = releases.catalogue_of(matrix)
-    runner = _open_runner(options, meanwhile)
+    runner = open_runner(options, meanwhile)
     try:
         runner.warm(warm)
         from onnx_matrix.collector.checker import Checker

@@ -54,9 +54,7 @@ def _as_word(target: Any, options: Options) -> str:
 
 def select(targets: Targets, on: Texts, options: Options) -> Matrix:
     """Return the matrix to run, without opening a model. With no target and no suite, it is matrix.yaml."""
-    check_numbers(options)
-    for text in (*as_strings(on), *options.words(), os.fspath(options.results), os.getcwd()):
-        file_kinds.require_text(text)
+    _check_words(on, options)
     words = [_as_word(target, options) for target in as_list(targets)]
     if not words and not options.suite:
         words = [_default_file()]
@@ -84,6 +82,18 @@ def select(targets: Targets, on: Texts, options: Options) -> Matrix:
         metrics=matrix.metrics | options.metrics(),
         narrowed=cases != matrix.cases,
     )
+
+
+def file_or_empty(file: str | None, on: Texts, options: Options) -> Matrix:
+    """Return the file's matrix, or an empty one, for a command that needs no case."""
+    _check_words(on, options)
+    return _read_matrix(file, options)
+
+
+def _check_words(on: Texts, options: Options) -> None:
+    check_numbers(options)
+    for text in (*as_strings(on), *options.words(), os.fspath(options.results), os.getcwd()):
+        file_kinds.require_text(text)
 
 
 def _default_file() -> str:
@@ -124,7 +134,7 @@ def _choose_cases(
 ) -> tuple[CaseEntry, ...]:
     # Cases on the command line take the place of the file's, as --on does of its runtimes.
     cases = []
-    for entry in _entries([*paths, *suites], matrix) or matrix.cases:
+    for entry in entries_for([*paths, *suites], matrix) or matrix.cases:
         suite = suites.get(Path(entry.source.path))
         cases.append(replace(entry, suite=suite) if suite else entry)
     if not cases:
@@ -153,7 +163,7 @@ def _suites(options: Options) -> dict[Path, str]:
     return suites
 
 
-def _entries(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
+def entries_for(paths: list[Path], matrix: Matrix) -> tuple[CaseEntry, ...]:
     """Return each path's entry in the matrix. An unlisted one gets the file's tolerance and golden."""
     distinct = {os.path.abspath(path): path for path in paths}
     entries = [entry for entry in matrix.cases if os.path.abspath(entry.source.path) in distinct]

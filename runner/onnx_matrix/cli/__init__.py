@@ -31,6 +31,7 @@ COMMANDS = (
     "bisect",
     "explain",
     "qualify",
+    "hunt",
     "worker",
     "init",
     "doctor",

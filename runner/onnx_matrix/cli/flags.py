@@ -78,6 +78,12 @@ on = click.option(
     metavar="CELL",
     help="Cells, such as ort@1.18..1.21/arm64, in place of the file's runtimes.",
 )
+builds = _together(
+    click.option(
+        "--build", multiple=True, metavar="NAME=KIND:VALUE", help="Name a wheel, index, python or image."
+    ),
+    click.option("--plan", metavar="FILE", help="Resolve versions as they were in this `plan --json`."),
+)
 selection = _together(
     click.option("--case", multiple=True, metavar="NAME", help="Keep only these cases; * is a wildcard."),
     click.option(
@@ -86,10 +92,7 @@ selection = _together(
     click.option(
         "--op", multiple=True, metavar="OPERATOR", help="Keep only a suite's cases for this operator."
     ),
-    click.option(
-        "--build", multiple=True, metavar="NAME=KIND:VALUE", help="Name a wheel, index, python or image."
-    ),
-    click.option("--plan", metavar="FILE", help="Resolve versions as they were in this `plan --json`."),
+    builds,
 )
 case_data = _together(
     click.option(
@@ -117,14 +120,17 @@ tolerances = _together(
     click.option("--ignore", multiple=True, metavar="OUTPUT", help="Do not compare this output or pattern."),
     click.option("--mask", metavar="INPUT", help="Leave out the positions where this input is 0."),
 )
-execution = _together(
-    click.option(
-        "--timeout", type=float, metavar="SECONDS", help="For one case on one cell.  [default: 300]"
-    ),
+resources = _together(
     click.option("--memory", metavar="SIZE", callback=_bytes, help="For one case on one cell, such as 4G."),
     click.option(
         "--jobs", "-j", type=int, metavar="N", help="Runs at a time.  [default: the number of cores]"
     ),
+)
+execution = _together(
+    click.option(
+        "--timeout", type=float, metavar="SECONDS", help="For one case on one cell.  [default: 300]"
+    ),
+    resources,
     click.option("--fresh", is_flag=True, help="Run again what is cached."),
     click.option("--repeat", type=int, metavar="N", help="Run each N times, to find results that vary."),
 )

@@ -1,6 +1,7 @@
 """Progress on standard error: a bar on a terminal, plain lines anywhere else."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _DELAY_SECONDS = 1.0
 # While a cell still has runs to do, lines are this far apart.
 _LINE_SECONDS = 30
+_TICK_SECONDS = 10
 
 
 def for_stderr() -> Progress:
@@ -30,6 +32,8 @@ def for_stderr() -> Progress:
 
 
 class _Lines(Progress):
+    _last_tick = 0.0
+
     def say(self, line: str) -> None:
         output.log(line)
 
@@ -50,12 +54,18 @@ class _Lines(Progress):
             self.say(f"[{self._done}/{self._total}] {request.cell}")
             self._last_line = time.monotonic()
 
+    def tick(self, seconds: float, total: float, line: str) -> None:
+        if seconds - self._last_tick >= _TICK_SECONDS:
+            self.say(f"[{seconds:.0f}/{total:g} s] {line}")
+            self._last_tick = seconds
+
 
 class _Bar(_Lines):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._bar: rich.progress.Progress | None = None
         self._active = False
+        self._timer: threading.Timer | None = None
 
     def say(self, line: str) -> None:
         with self._lock:
@@ -95,8 +105,19 @@ class _Bar(_Lines):
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=str(request.cell))
 
+    def tick(self, seconds: float, total: float, line: str) -> None:
+        if not self._active:
+            self._done = 0
+            self._total = math.ceil(total)
+            self._active = True
+            self._show()
+        with self._lock:
+            if self._bar:
+                self._bar.update(self._task, completed=min(seconds, total), description=line)
+
     def end(self) -> None:
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         with self._lock:
             self._active = False
             if self._bar:

@@ -72,12 +72,15 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 
 class Recorder:
-    """Writes each outcome as it ends, so that an interrupted run keeps what it finished."""
+    """Writes each outcome as it ends, so that an interrupted run keeps what it finished.
 
-    def __init__(self, root: Path, plan: Plan, part: Part | None = None) -> None:
+    It makes a new folder under `root`, unless it is given a `folder` whose run it is to replace.
+    """
+
+    def __init__(self, root: Path, plan: Plan, part: Part | None = None, folder: Path | None = None) -> None:
         # Parts made on several machines in one second end up side by side.
         suffix = f"-part-{storage.digest(part.label)[:6]}" if part else ""
-        self.folder = new_folder(root, suffix)
+        self.folder = folder or new_folder(root, suffix)
         self._tensors = Blobs(self.folder / TENSORS)
         self._added: set[str] = set()
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")

@@ -10,6 +10,13 @@ from onnx_matrix.matrix import Expectation, GoldenChoice
 from onnx_matrix.tolerance import Tolerance
 
 
+def command_line(*words: str) -> str:
+    """Return a command of onnx-matrix, quoted for the host's shell."""
+    import oslex
+
+    return oslex.join(["onnx-matrix", *words])
+
+
 @dataclass(frozen=True, slots=True)
 class CaseSpec:
     """A case, with the tolerance and the golden that it is judged by."""
@@ -22,9 +29,7 @@ class CaseSpec:
 
     def command(self, verb: str, *more: object) -> str:
         """Return the command line that applies `verb` to this case, quoted for the host's shell."""
-        import oslex
-
-        return oslex.join(["onnx-matrix", verb, *self.words, *map(str, more)])
+        return command_line(verb, *self.words, *map(str, more))
 
     def content(self) -> str:
         """Return a digest of the model, inputs and expected outputs, the same on every machine."""

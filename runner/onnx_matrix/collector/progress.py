@@ -20,6 +20,9 @@ class Progress:
     def end(self) -> None:
         """The batch is over."""
 
+    def tick(self, seconds: float, total: float, line: str) -> None:
+        """A search that lasts `total` seconds has come this far. It calls `end` when it is over."""
+
     def around_metric(self) -> contextlib.AbstractContextManager[object]:
         """Return the context in which the user's own metric is loaded or called."""
         return contextlib.nullcontext()

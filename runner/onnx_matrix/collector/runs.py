@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.collector.checker import Checker
-from onnx_matrix.collector.folder import Recorder
+from onnx_matrix.collector.folder import TENSORS, Recorder
 from onnx_matrix.collector.plan import CaseSpec, Part, Plan
 from onnx_matrix.collector.results import Result, Run, make_run
 from onnx_matrix.errors import InputError
 from onnx_matrix.execution import Request
 from onnx_matrix.judging import Evidence
+from onnx_matrix.storage import Blobs
 
 
 def run_plan(plan: Plan, checker: Checker, root: Path, part: Part | None = None) -> Run:
@@ -33,11 +34,21 @@ def run_plan(plan: Plan, checker: Checker, root: Path, part: Part | None = None)
 def record_run(spec: CaseSpec, results: Sequence[Result], checker: Checker, root: Path) -> Run:
     """Store a search's results as a run, which can be collected and reported like any other."""
     plan = Plan((spec,), tuple(result.cell for result in results))
-    evidence = _evidence_by_name([spec], checker)
-    recorder = Recorder(root, plan)
+    return _record(Recorder(root, plan), plan, results, checker)
+
+
+def record_in(folder: Path, plan: Plan, results: Sequence[Result], checker: Checker) -> Run:
+    """Store results in place of the run that the folder held. The run reads its tensors from there."""
+    run = _record(Recorder(folder.parent, plan, folder=folder), plan, results, checker)
+    return replace(run, blobs=Blobs(folder / TENSORS))
+
+
+def _record(recorder: Recorder, plan: Plan, results: Sequence[Result], checker: Checker) -> Run:
+    cases = {spec.case.name: spec.case for spec in plan.subjects}
+    evidence = _evidence_by_name(plan.subjects, checker)
     try:
         for result in results:
-            recorder.add_outcome(Request(result.cell, spec.case), result.outcome)
+            recorder.add_outcome(Request(result.cell, cases[result.case]), result.outcome)
         recorder.write_evidence(evidence)
     finally:
         recorder.close()

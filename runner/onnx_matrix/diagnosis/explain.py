@@ -156,6 +156,12 @@ class Explainer:
                 self._explanation = replace(self._explanation, session=summary, workarounds=cures)
         return self._explanation
 
+    def bundle(self, reduced: Reduced, good: Cell) -> Explanation:
+        """Add the bundle of a case that is reduced already."""
+        self._explanation = replace(self._explanation, good=str(good))
+        self._write_bundle(reduced, good)
+        return self._explanation
+
     def _search_cells(self, good: Cell | None, others: Sequence[Cell], steps: Collection[str]) -> None:
         """Explain a fault of the runtime."""
         prober = self._prober

@@ -174,6 +174,10 @@ def _signature(outcome: Outcome) -> tuple[str, str, str]:
     """Return a failure without the names and numbers that change as a model shrinks."""
     if outcome.state == "timeout":
         return outcome.state, outcome.reason, ""
-    message = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", outcome.detail)
-    message = _FAILED_INSIDE.sub("", message)
-    return outcome.state, outcome.reason, message
+    return outcome.state, outcome.reason, without_particulars(outcome.detail)
+
+
+def without_particulars(message: str) -> str:
+    """Return a runtime's message without its quoted names, its shapes and its numbers."""
+    message = re.sub(r"'[^']*'|\"[^\"]*\"|\{[^}]*\}|0x\w+|\d+(\.\d+)?", "", message)
+    return _FAILED_INSIDE.sub("", message)

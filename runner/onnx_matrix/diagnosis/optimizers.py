@@ -50,8 +50,13 @@ def without(cell: Cell, names: Iterable[str]) -> Cell:
     return cell.with_options(disable="+".join(sorted({*disabled_in(cell), *names})))
 
 
-def find_optimizers(prober: Prober, cell: Cell, words: Words = _OF_A_FAILURE) -> Optimisation | None:
-    """Find the lowest level that fails, and the optimizers at fault. None if the runtime has no levels."""
+def find_optimizers(
+    prober: Prober, cell: Cell, words: Words = _OF_A_FAILURE, unlikely: re.Pattern[str] | None = None
+) -> Optimisation | None:
+    """Find the lowest level that fails, and the optimizers at fault. None if the runtime has no levels.
+
+    Where any of several would cure it, a name that `unlikely` finds is the last to be blamed.
+    """
     runtime = runtimes.RUNTIMES[cell.runtime]
     if not runtime.levels:
         return None
@@ -68,7 +73,7 @@ def find_optimizers(prober: Prober, cell: Cell, words: Words = _OF_A_FAILURE) ->
     if runtime.disabling is None:
         return Optimisation(since, level)
     try:
-        names = _culprits(prober, cell)
+        names = _culprits(prober, cell, unlikely)
     except OutOfTime:
         return Optimisation(f"{since} The time budget ended before an optimizer was named.", level)
     except _NoAnswer as cause:
@@ -90,7 +95,7 @@ def _fails_at_lowest_level(lowest: Result, own: Result, level: str, words: Words
     return f"{sentence}."
 
 
-def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
+def _culprits(prober: Prober, cell: Cell, unlikely: re.Pattern[str] | None) -> tuple[str, ...]:
     """Return the fewest optimizers that must be switched off to cure the fault, if any do."""
     case = prober.case_for(cell)
     listing = prober.checker.run_requests([Request(cell, case, kind="optimizers")])[0]
@@ -108,6 +113,8 @@ def _culprits(prober: Prober, cell: Cell) -> tuple[str, ...]:
         return prober.is_clear(result.cell, cell)
 
     for pool in _pools(listing.answer):
+        if unlikely:
+            pool.sort(key=lambda name: bool(unlikely.search(name)))
         if pool and cures(frozenset(pool)):
             return tuple(sorted(smallest_set(cures, pool)))
     return ()

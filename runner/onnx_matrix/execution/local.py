@@ -25,8 +25,13 @@ class LocalRunner:
         limits: Limits | None = None,
         log: Log = lambda line: None,
         meanwhile: Callable[[], None] | None = None,
+        spare: int = 0,
     ) -> None:
-        """`meanwhile` is called once, when the first requests are under way."""
+        """`meanwhile` is called once, when the first requests are under way.
+
+        `spare` more idle workers are kept than usual.
+        """
+        self._spare = spare
         self._meanwhile = meanwhile
         self.limits = limits or Limits()
         self.jobs = self.limits.jobs or host.cores()
@@ -89,7 +94,7 @@ class LocalRunner:
         self.workers.close()
 
     def _new_pool(self) -> WorkerPool:
-        return WorkerPool(self.limits.memory or self._memory, max(4, self.jobs), self._log)
+        return WorkerPool(self.limits.memory or self._memory, max(4, self.jobs) + self._spare, self._log)
 
     def _abort(self, because_of: Scheduler | None) -> None:
         """End every job and installer, and leave this runner fit for further requests."""

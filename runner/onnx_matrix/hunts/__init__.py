@@ -1,1 +1,1 @@
-"""The search for faults that nobody has reported: generated models are screened, sorted, confirmed and reduced."""
+"""The search for unreported faults: generated models are screened, sorted, confirmed and reduced."""

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_type_hints
 import msgspec
 
 from onnx_matrix.diagnosis.findings import Bisection, Explanation, Reduction, Window
+from onnx_matrix.hunts.records import Hunt
 from onnx_matrix.qualification import Qualification
 from onnx_matrix.reports.formats import as_json
 
@@ -47,6 +48,7 @@ def json_schema() -> dict[str, Any]:
             conclusion=str,
             explanations=GenericAlias(list, explained),
         ),
+        _record("hunt", Hunt, format=stamp, exit_code=code),
         _record("error", as_json.ErrorAnswer, format=stamp),
     ]
     references, definitions = msgspec.json.schema_components(answers)

@@ -8,9 +8,10 @@ from onnx_matrix.collector.folder import RUN, Header
 from onnx_matrix.collector.plan import Plan
 from onnx_matrix.collector.results import Run
 from onnx_matrix.diagnosis.findings import BISECTION, EXPLANATION, Bisection, Explanation
+from onnx_matrix.hunts.records import HUNT, Hunt
 from onnx_matrix.qualification import FILE as QUALIFICATION
 from onnx_matrix.qualification import Qualification
-from onnx_matrix.reports.answers import bisection, explanation, qualification
+from onnx_matrix.reports.answers import bisection, explanation, hunt, qualification
 from onnx_matrix.reports.answers import run as run_answer
 from onnx_matrix.reports.document import Document
 from onnx_matrix.tolerance import Tolerance
@@ -29,6 +30,8 @@ def document(run: Run) -> Document:
 
 
 def _read_diagnosis(run: Run, folder: Path) -> Document | None:
+    if (folder / HUNT).exists():
+        return hunt.document(storage.load(folder / HUNT, Hunt), run)
     if (folder / QUALIFICATION).exists():
         return qualification.document(storage.load(folder / QUALIFICATION, Qualification), run)
     if (folder / EXPLANATION).exists():

@@ -1,0 +1,169 @@
+"""`hunt`: generate models, and report each distinct fault of a cell once."""
+
+import contextlib
+import math
+import os
+import secrets
+from dataclasses import fields, replace
+from pathlib import Path
+
+from onnx_matrix import scope, storage
+from onnx_matrix.api import report_files, selection
+from onnx_matrix.api.checkers import open_runner
+from onnx_matrix.api.options import Options
+from onnx_matrix.api.selection import Paths
+from onnx_matrix.api.specs import load_specs, settle_specs
+from onnx_matrix.cell import Cell
+from onnx_matrix.collector import releases
+from onnx_matrix.collector.plan import CaseSpec, command_line
+from onnx_matrix.collector.progress import Progress
+from onnx_matrix.collector.results import Run, expectations
+from onnx_matrix.errors import Unavailable, UsageError
+from onnx_matrix.execution import Runner
+from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
+from onnx_matrix.hunts.records import DEFAULT_SECONDS, Hunt
+from onnx_matrix.judging import FAILING
+from onnx_matrix.matrix import Matrix
+
+_MAX_RANDOM_SEED = 1_000_000
+# Disputes are frequent in a hunt, so the workers that settle them are kept too.
+_FURTHER_WITNESSES = 5
+_OPTIONS = (
+    *("seed", "build", "plan", "timeout", "memory", "jobs", "results", "html", "junit", "markdown"),
+    *("scheduler", "tls_ca", "tls_cert", "tls_key", "insecure", "progress"),
+)
+
+
+def hunt(
+    on: str,
+    options: Options | None = None,
+    *,
+    seconds: float = DEFAULT_SECONDS,
+    matrix: str | os.PathLike[str] | None = None,
+    known: Paths = (),
+) -> Hunt:
+    """Screen generated models on one cell for about `seconds`, and write a bundle for each distinct fault.
+
+    Faults that `matrix` expects on the cell, or that the cases in `known` have, are only counted.
+    """
+    from onnx_matrix.reports.answers.hunt import document
+
+    options = options or Options()
+    found, run = hunt_with_run(on, options, seconds, matrix, known)
+    report_files.write(options, lambda: document(found, run))
+    if not found.finished:
+        raise KeyboardInterrupt
+    return found
+
+
+@scope.opened()
+def hunt_with_run(
+    on: str | None, options: Options, seconds: float, file: str | os.PathLike[str] | None, known: Paths
+) -> tuple[Hunt, Run]:
+    """Do as `hunt` does, and also return the findings' run. An interrupt gives an unfinished hunt."""
+    if not on:
+        raise UsageError("No cell was named.", "Add the one to search, as in --on ort@latest.")
+    _check(options, seconds, file)
+    storage.keep_no_outcomes()
+    seed = secrets.randbelow(_MAX_RANDOM_SEED) if options.seed is None else options.seed
+    options = replace(options, seed=None)  # elsewhere it is the seed of a case's inputs
+    matrix = selection.file_or_empty(os.fspath(file) if file else None, on, options)
+    cell = releases.catalogue_of(matrix).cell(on)
+    matrix = _with_known_cases(matrix, cell, selection.as_strings(known))
+    specs = load_specs(matrix, options)
+    words = [*_flags(matrix, options), "--on", str(cell), "--seconds", f"{seconds:g}", "--seed", str(seed)]
+    for path in selection.as_strings(known):
+        words += ["--known", path]
+    record = Hunt(str(cell), seed, "", command_line("hunt", *words))
+    with contextlib.closing(open_runner(options, spare=_FURTHER_WITNESSES)) as runner:
+        runner.warm([cell])
+        return _search(record, cell, seconds, matrix, specs, runner, options)
+
+
+def _search(
+    record: Hunt,
+    cell: Cell,
+    seconds: float,
+    matrix: Matrix,
+    known: tuple[CaseSpec, ...],
+    runner: Runner,
+    options: Options,
+) -> tuple[Hunt, Run]:
+    """Prepare the hunt and make it. Its folder is complete however it ends."""
+    from onnx_matrix.collector.checker import Checker
+    from onnx_matrix.hunts.clock import Clock, TimedRunner
+    from onnx_matrix.hunts.folder import HuntFolder
+    from onnx_matrix.hunts.hunter import Hunter
+    from onnx_matrix.hunts.preparation import rehearse
+    from onnx_matrix.hunts.screening import Screener
+
+    progress = options.progress
+    clock = Clock()
+    timed_runner = TimedRunner(runner, clock, options.timeout)
+    # It reports no progress, as its runs are far too many to tell of.
+    checker = Checker(
+        timed_runner, releases.catalogue_of(matrix), Progress(), options.timeout, metrics=matrix.metrics
+    )
+    screener = Screener(runner, options.timeout, options.jobs)
+    folder = HuntFolder(Path(options.results), checker, cell, _flags(matrix, options))
+    hunter = Hunter(
+        replace(record, folder=str(folder.path)), cell, checker, screener, clock, folder, progress
+    )
+    folder.save(hunter.record())
+    problem = ""
+    is_finished = True
+    try:
+        hang_seconds = rehearse(checker, cell)
+        support = screener.support(cell)
+        if known:
+            progress.say("Checking the known faults")
+            hunter.learn(settle_specs(known, matrix, checker))
+        if options.timeout == DEFAULT_TIMEOUT:
+            timed_runner.timeout = hang_seconds
+        progress.say(f"Hunting on {cell} for {seconds:g} s, with seed {record.seed}")
+        hunter.search(support, seconds)
+    except Unavailable as cause:
+        problem = cause.detail
+    except KeyboardInterrupt:
+        is_finished = False
+    finally:
+        progress.end()
+    record = replace(hunter.record(), problem=problem, finished=is_finished)
+    folder.save(record)
+    return record, folder.record_run()
+
+
+def _flags(matrix: Matrix, options: Options) -> tuple[str, ...]:
+    """Return the words that give another command the same builds and limits."""
+    return (matrix.path, *options.words()) if matrix.path else options.words()
+
+
+def _check(options: Options, seconds: float, file: str | os.PathLike[str] | None) -> None:
+    """Refuse what a hunt cannot use, before anything is installed."""
+    if not 0 < seconds < math.inf:
+        raise UsageError(f"--seconds cannot be {seconds:g}.", "Give a number above 0.")
+    if options.seed is not None and options.seed < 0:
+        raise UsageError(f"--seed cannot be {options.seed}.", "Give a whole number, 0 or more.")
+    if file and not selection.is_matrix(file):
+        raise UsageError(
+            f"{file} is no matrix, and a hunt makes its own models.",
+            f"If it holds faults that you know of, write --known {file}.",
+        )
+    defaults = Options()
+    for name in (field.name for field in fields(Options)):
+        if name not in _OPTIONS and getattr(options, name) != getattr(defaults, name):
+            raise UsageError(f"A hunt has no use for the option `{name}`.", "Leave it out.")
+
+
+def _with_known_cases(matrix: Matrix, cell: Cell, paths: list[str]) -> Matrix:
+    """Return the matrix with only the cases that it expects to fail on the cell, and those in `paths`."""
+    from onnx_matrix.hunts.known_faults import cases_in
+
+    expected = expectations(matrix.expect, [cell])
+    names = {name for (name, _), expectation in expected.items() if expectation.status in FAILING}
+    cases = [entry for entry in matrix.cases if entry.source.name in names]
+    for path in paths:
+        if selection.is_matrix(path):
+            raise UsageError(f"--known takes folders, and {path} is a matrix.", "Name it without the flag.")
+        cases += selection.entries_for(cases_in(Path(path).expanduser()), Matrix())
+    return replace(matrix, cases=tuple(cases), narrowed=True, passed_over=())

@@ -1,0 +1,78 @@
+"""What tells one fault from another."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from onnx_matrix.collector.results import Result
+from onnx_matrix.diagnosis.failure import without_particulars
+
+# Runtimes build each of these families from one kernel.
+_FAMILY = re.compile(r"^(Reduce|Arg)[A-Z]\w*")
+# An operator that several faults of more than one node have in common is likely their one cause.
+_MAX_FAULTS_AROUND_AN_OPERATOR = 2
+
+
+@dataclass(frozen=True)
+class Fault:
+    status: str
+    ops: tuple[str, ...]
+    """Of each node of the reduced case."""
+    optimizers: tuple[str, ...] = ()
+    is_optimised: bool = False
+    """Whether the lowest level of optimisation lacks it."""
+    symptom: str = ""
+    """The words of an error, or the kind of a difference with the output's type."""
+
+
+def symptom_of(result: Result, ops: Collection[str]) -> str:
+    """Return how a result fails, in words that other models with the same fault would share."""
+    if result.status == "error":
+        return cause_in(result.outcome.detail, ops)
+    if result.verdict.differences and result.outcome.outputs:
+        difference = result.verdict.differences[0]
+        value = result.outcome.outputs[0].get(difference.output)
+        return f"{difference.kind} {value.dtype if value else ''}"
+    return result.verdict.reason
+
+
+def cause_in(message: str, ops: Collection[str]) -> str:
+    """Return the words of a runtime's message, without the names and numbers of one model."""
+    words = re.findall("[A-Za-z]+", without_particulars(message))
+    operators = {without_particulars(op).lower() for op in ops}
+    return " ".join(word for word in words if word.lower() not in operators)
+
+
+def original_of(fault: Fault, earlier: Sequence[Fault]) -> Fault | None:
+    """Return the earlier fault of which this one is a repeat, if there is one."""
+    rivals = [other for other in earlier if other.status == fault.status]
+    if fault.optimizers:
+        return next((other for other in rivals if set(other.optimizers) & set(fault.optimizers)), None)
+    unnamed = [other for other in rivals if not other.optimizers]
+    for other in unnamed:
+        if _has_same_cause(fault, other):
+            return other
+    if len(fault.ops) == 1:
+        return None
+    for op in fault.ops:
+        around = [other for other in unnamed if op in other.ops]
+        if len(around) >= _MAX_FAULTS_AROUND_AN_OPERATOR:
+            return around[0]
+    return None
+
+
+def _has_same_cause(fault: Fault, other: Fault) -> bool:
+    """Whether two failures of one status, with no guilty optimizer, are one fault."""
+    if set(other.ops) == set(fault.ops):
+        return True
+    if fault.is_optimised != other.is_optimised:
+        return False
+    if set(other.ops) < set(fault.ops):
+        return True
+    if fault.symptom != other.symptom:
+        return False
+    return fault.status == "error" or _families(fault.ops) == _families(other.ops)
+
+
+def _families(ops: Sequence[str]) -> set[str]:
+    return {_FAMILY.sub(r"\1", op) for op in ops}
