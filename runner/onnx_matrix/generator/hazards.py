@@ -36,6 +36,10 @@ def check_operands(step: Step) -> None:
 def check_result(step: Step, wide: Array, result: Array) -> None:
     """Reject a result that is too large, or is not finite without the specification saying so."""
     require(result.size <= _MOST_ELEMENTS and result.ndim <= _HIGHEST_RANK, "too large a result")
+    if result.dtype == object:
+        require(
+            all(isinstance(each, str) for each in result.flat), "the reference fills strings with a number"
+        )
     if result.dtype.kind != "f" or np.isfinite(result).all():
         return
     require(np.array_equal(np.isfinite(wide), np.isfinite(result)), "a float overflows")
