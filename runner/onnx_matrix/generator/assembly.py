@@ -1,10 +1,13 @@
 """Turns a finished graph into a sample."""
 
+import contextlib
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from onnx_matrix.generator.builder import Builder
+from onnx_matrix.generator.nesting import nested
 from onnx_matrix.generator.rounding import allowed_difference
 from onnx_matrix.generator.sample import Sample
 from onnx_matrix.generator.tensor import Rejected, Tensor, require
@@ -14,7 +17,10 @@ _OLDEST_IR_VERSION = 4
 
 
 def assemble(graph: Builder, name: str, pattern: str = "", varied: bool = True) -> Sample:
-    """Return the graph as a sample. If `varied`, constants may be nodes and dimensions may have names."""
+    """Return the graph as a sample. If `varied`, it may be written in a less plain way.
+
+    Constants may then be nodes, dimensions may have names, and a node may be nested.
+    """
     consumed = {operand.name for step in graph.steps for operand in step.given()}
     outputs = [tensor for tensor in graph.results if tensor.name not in consumed or tensor in graph.outputs]
     require(outputs, "the graph has no node")
@@ -32,14 +38,24 @@ def assemble(graph: Builder, name: str, pattern: str = "", varied: bool = True) 
     _check(model)
     if varied and graph.chance(0.25):
         _name_dimensions(model.graph, graph)
+        _check(model)
+    flat = None
+    operators = {step.operator for step in graph.steps}
+    if varied and graph.chance(0.08):
+        with contextlib.suppress(Rejected):
+            rewritten = nested(model, graph)
+            _check(rewritten)
+            flat, model = model, rewritten
+            operators |= {node.op_type for node in model.graph.node if not node.domain} - {"Constant"}
     return Sample(
         name=name,
         model=model,
         inputs={tensor.name: tensor.array for tensor in inputs},
         expected={tensor.name: tensor.array for tensor in outputs},
         allowed=allowed,
-        operators=tuple(sorted({step.operator for step in graph.steps})),
+        operators=tuple(sorted(operators)),
         pattern=pattern,
+        flat=flat,
     )
 
 

@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 _SHORT = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
 # On both sides of the widths of vector registers, where a kernel changes from its loop to its tail.
-_LONG = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129)
+_LONG = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129, 257)
 _MOST_ELEMENTS = 400
 # Other types have a weight of 1.
 _TYPE_WEIGHTS = {"float32": 14, "float64": 3, "float16": 3, "int64": 4, "int32": 3, "bool": 2}

@@ -8,9 +8,11 @@ import numpy as np
 import onnx
 from onnx.reference.ops import load_op
 
+from onnx_matrix.generator import formulas
 from onnx_matrix.generator.sample import Array
 from onnx_matrix.generator.tensor import Rejected
 from onnx_matrix.worker.adapters import reference_fixes
+from onnx_matrix.worker.adapters.reference_ops.binding import operator_class
 
 Kernel = Callable[[Sequence[Array | None]], list[Array]]
 
@@ -37,6 +39,8 @@ def kernel_of(node: onnx.NodeProto, opset: int) -> Kernel:
 def _implementation(operator: str, opset: int) -> Any:
     from onnx.reference import ReferenceEvaluator
 
+    if operator in formulas.OPERATORS:
+        return operator_class("", operator, formulas.OPERATORS[operator])
     corrected = _corrected(opset).get(operator)
     return corrected or load_op("", operator, opset, evaluator_cls=ReferenceEvaluator)
 

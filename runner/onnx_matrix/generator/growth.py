@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import onnx
 
@@ -13,7 +13,7 @@ from onnx_matrix.generator.operators import OPERATORS, apply, apply_any, weighte
 from onnx_matrix.generator.operators.entry import fresh_operand
 from onnx_matrix.generator.patterns import PATTERNS
 from onnx_matrix.generator.rounding import require_comparable
-from onnx_matrix.generator.sample import NEWEST_OPSET, OLDEST_OPSET, Sample, Support
+from onnx_matrix.generator.sample import NEWEST_OPSET, OLDEST_OPSET, OPSETS, Sample, Support
 from onnx_matrix.generator.signatures import signature_of
 from onnx_matrix.generator.tensor import Rejected, Tensor
 
@@ -46,7 +46,7 @@ def sample_of_pattern(pattern: str, name: str, support: Support, turn: int = 0) 
         _extend(graph, graph.choice(_AFTER_PATTERN))
         return assemble(graph, name, pattern)
 
-    return _first_accepted(build, f"{name}/{turn}", support, OLDEST_OPSET)
+    return _first_accepted(build, f"{name}/{turn}", support, OPSETS)
 
 
 def sample_of_operator(operator: str, name: str, support: Support, turn: int = 0) -> Sample | None:
@@ -57,19 +57,20 @@ def sample_of_operator(operator: str, name: str, support: Support, turn: int = 0
         _extend(graph, graph.choice(_AFTER_OPERATOR))
         return assemble(graph, name)
 
-    return _first_accepted(build, f"{name}/{turn}", support, _first_opset(operator))
+    return _first_accepted(build, f"{name}/{turn}", support, _opsets_with(operator))
 
 
 def _first_accepted(
-    build: Callable[[Builder], Sample], key: str, support: Support, oldest: int
+    build: Callable[[Builder], Sample], key: str, support: Support, opsets: Sequence[int]
 ) -> Sample | None:
     newest = max(OLDEST_OPSET, min(support.max_opset, NEWEST_OPSET, onnx.defs.onnx_opset_version()))
-    if oldest > newest:
+    taken = [opset for opset in opsets if opset <= newest]
+    if not taken:
         return None
     for draw in range(_DRAWS):
         graph = Builder(f"{key}/{draw}", support, newest)
         # The higher of two, as most models in use have a recent opset.
-        graph.opset = max(graph.integer(oldest, newest), graph.integer(oldest, newest))
+        graph.opset = max(graph.choice(taken), graph.choice(taken))
         try:
             return build(graph)
         except Rejected:
@@ -115,6 +116,5 @@ def _repeat(graph: Builder) -> None:
 
 
 @functools.cache
-def _first_opset(operator: str) -> int:
-    opsets = range(OLDEST_OPSET, NEWEST_OPSET + 1)
-    return next((opset for opset in opsets if signature_of(operator, opset)), NEWEST_OPSET + 1)
+def _opsets_with(operator: str) -> list[int]:
+    return [opset for opset in OPSETS if signature_of(operator, opset)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from onnx import TensorProto
 
 from onnx_matrix.generator import kinds
 from onnx_matrix.generator.sample import INTEGERS, Array
@@ -29,6 +30,8 @@ def check_operands(step: Step) -> None:
         require(step.operator not in _FRACTIONAL, "an integer result that is not whole")
         if step.operator in _OVERFLOWING:
             _check_overflow(step, first.dtype)
+    if first.dtype == "float64" and step.operator in kinds.STASHING:
+        require(step.attributes.get("stash_type") == TensorProto.DOUBLE, "float64 by way of float32")
     if check := _OWN_CHECKS.get(step.operator):
         check(step)
 
@@ -104,6 +107,10 @@ def _check_power(step: Step) -> None:
     if not base.is_float:
         is_whole = exponent.error is None and (exponent.array % 1 == 0).all()
         require(is_whole and (exponent.array >= 0).all(), "an integer result that is not whole")
+        if exponent.is_float:
+            digits = np.finfo(exponent.dtype).nmant
+            powers = np.abs(base.array.astype(np.float64)) ** exponent.array
+            require((powers <= 2.0**digits).all(), "an integer that the exponent's type would round")
 
 
 def _check_shift(step: Step) -> None:
@@ -116,7 +123,14 @@ def _check_angle(step: Step) -> None:
 
 
 def _check_extreme(step: Step) -> None:
-    require(step.given()[0].size or step.signature.since >= 20, "an empty set, before opset 20 defined it")
+    data = step.given()[0]
+    require(data.size or step.signature.since >= 20, "an empty set, before opset 20 defined it")
+    require(data.size or data.dtype != "bool", "an empty set of truth values")
+
+
+def _check_neighbours(step: Step) -> None:
+    """Reject values so unlike that a running sum of their squares would lose the small ones."""
+    require((np.abs(step.given()[0].array) <= 8).all(), "a running sum that amplifies rounding")
 
 
 def _check_filled(step: Step) -> None:
@@ -170,6 +184,7 @@ _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "Cos": _check_angle,
     "Div": _check_division,
     "LpPool": _check_pool,
+    "LRN": _check_neighbours,
     "MaxPool": _check_pool,
     "Mod": _check_division,
     "Pow": _check_power,

@@ -8,8 +8,8 @@ def _names(text: str) -> frozenset[str]:
 # Each element of the result is an element of an operand, whatever its value.
 MOVING = _names(
     """CenterCropPad Compress Concat DepthToSpace Dropout Expand Flatten Gather GatherElements GatherND
-    Identity MaxUnpool Pad Reshape ReverseSequence Slice SpaceToDepth Split Squeeze Tile Transpose Trilu
-    Unsqueeze Where"""
+    Identity MaxUnpool Pad Reshape ReverseSequence Slice SpaceToDepth Split Squeeze TensorScatter Tile
+    Transpose Trilu Unsqueeze Upsample Where"""
 )
 # They read no value of a float operand.
 SHAPING = _names("ConstantOfShape EyeLike Shape Size")
@@ -37,15 +37,21 @@ MIXING = (
     SUMMING
     | STANDARDISING
     | _names(
-        """AffineGrid AveragePool BatchNormalization Col2Im Conv ConvTranspose Det GlobalAveragePool
-        GlobalLpPool GridSample GRU LpNormalization LpPool LRN LSTM Mean ReduceL2 ReduceMean ReduceProd Resize
-        RMSNormalization RNN RoiAlign"""
+        """AffineGrid Attention AveragePool BatchNormalization Col2Im Conv ConvTranspose Det DFT
+        GlobalAveragePool GlobalLpPool GridSample GRU LpNormalization LpPool LRN LSTM Mean
+        NegativeLogLikelihoodLoss ReduceL2 ReduceMean ReduceProd Resize RMSNormalization RNN RoiAlign
+        RotaryEmbedding SoftmaxCrossEntropyLoss"""
     )
 )
+# They compute places or angles in floats, so their error grows with an axis and with the largest value.
+INTERPOLATING = _names("DFT GridSample Resize RoiAlign")
+# By default their first stage is in float32, whatever the operand's type.
+STASHING = _names("GroupNormalization LayerNormalization RMSNormalization")
 # Usual formulas for these pass through a number near 1, so a result near 0 is no finer than that.
 COARSE_NEAR_ZERO = _names(
-    """Acos Acosh Asin Asinh Atanh Celu Cos Elu Erf Gelu GRU HardSigmoid HardSwish Log LogSoftmax LSTM Mish
-    ReduceLogSum ReduceLogSumExp RNN Selu Sigmoid Sin Sinh Softplus Swish Tan Tanh"""
+    """Acos Acosh AffineGrid Asin Asinh Atanh BlackmanWindow Celu Cos Elu Erf Gelu GRU HammingWindow
+    HannWindow HardSigmoid HardSwish Log LogSoftmax LSTM Mish ReduceLogSum ReduceLogSumExp RNN Selu Sigmoid
+    Sin Sinh SoftmaxCrossEntropyLoss Softplus Swish Tan Tanh"""
 )
 
 TAKING_NAN = MOVING | SHAPING | COMPARING | CASTING

@@ -16,7 +16,7 @@ def single_nodes(sample: Sample) -> list[Sample]:
 
     A node is left out if rounding is too large a part of its own result.
     """
-    proto = sample.model.graph
+    proto = (sample.flat or sample.model).graph
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in proto.initializer}
     fed = dict(sample.inputs)
     parts = []
@@ -25,7 +25,7 @@ def single_nodes(sample: Sample) -> list[Sample]:
         if node.op_type == "Constant":
             constants[node.output[0]] = settings["value"]
             continue
-        if not all(name in fed or name in constants for name in node.input if name):
+        if node.op_type == "If" or not all(name in fed or name in constants for name in node.input if name):
             continue
         graph = Builder(sample.name, Support(), sample.model.opset_import[0].version)
         leaves = {name: _leaf(graph, name, constants, fed) for name in dict.fromkeys(node.input)}

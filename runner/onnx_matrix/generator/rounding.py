@@ -76,7 +76,9 @@ def _rounds(step: Step, wide: Array, result: Array) -> bool:
     operator = step.operator
     if operator in kinds.SCATTERING:
         return step.attributes.get("reduction") in ("add", "mul")
-    if operator in _ADDING_NONE:
+    if operator in _ADDING_NONE or (
+        operator == "Resize" and step.attributes.get("mode", "nearest") == "nearest"
+    ):
         return False
     if operator in kinds.QUANTISING or operator == "DequantizeLinear":
         return not _scales_exactly(step, wide, result)
@@ -167,6 +169,9 @@ def _with_own_rounding(step: Step, spread: Array | None, wide: Array, dtype: str
     if step.operator in kinds.STANDARDISING and dtype != "float16":
         # A variance in one pass loses twice the digits that the mean's subtraction does.
         error = error + error**2 / (16 * rounding)
+    if step.operator in kinds.INTERPOLATING:
+        source = step.given()[0]
+        error = error + _ROUNDING["float32"] / 8 * max(source.shape) * float(np.abs(source.array).max())
     if step.operator in kinds.COARSE_NEAR_ZERO:
         magnitudes = np.maximum(magnitudes, 1)
     is_exact_zero = (wide == 0) & (error == 0) & (step.operator not in ("Exp", "Softmax"))

@@ -21,6 +21,7 @@ TYPES = (*NUMBERS, "bool", "string")
 OLDEST_OPSET = 9
 # The table of operators is written against the specifications up to this opset.
 NEWEST_OPSET = 24
+OPSETS = range(OLDEST_OPSET, NEWEST_OPSET + 1)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Sample:
     operators: tuple[str, ...]
     """Each operator once, sorted, without Constant."""
     pattern: str = ""
+    flat: onnx.ModelProto | None = None
+    """The model without the loop, function or sequence that one of its nodes was given, if one was."""
 
     def accepts(self, output: str, got: Array) -> bool:
         """Whether a runtime's output is surely right. Where it is not, the judge has the last word."""

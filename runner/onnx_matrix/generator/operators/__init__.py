@@ -8,9 +8,11 @@ from onnx_matrix.generator.operators import (
     elementwise,
     indexing,
     layout,
+    networks,
     quantised,
     reductions,
     sampling,
+    signals,
     windows,
 )
 from onnx_matrix.generator.operators.entry import Entry
@@ -23,9 +25,11 @@ OPERATORS: dict[str, Entry] = {
     **elementwise.ENTRIES,
     **indexing.ENTRIES,
     **layout.ENTRIES,
+    **networks.ENTRIES,
     **quantised.ENTRIES,
     **reductions.ENTRIES,
     **sampling.ENTRIES,
+    **signals.ENTRIES,
     **windows.ENTRIES,
 }
 

@@ -1,5 +1,8 @@
 """Matrix products and normalisations."""
 
+import numpy as np
+from onnx import TensorProto
+
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators.entry import (
     COMMON,
@@ -75,7 +78,19 @@ def _det(graph: Builder, operator: str, x: Tensor) -> None:
 def _batch_normalization(graph: Builder, operator: str, x: Tensor) -> None:
     scale, bias, mean = (weights(graph, x, x.shape[1:2]) for _ in range(3))
     variance = weights(graph, x, x.shape[1:2], 0.25, 4)
-    graph.node(operator, x, scale, bias, mean, variance, epsilon=graph.option(*_EPSILONS))
+    operands = (x, scale, bias, mean, variance)
+    epsilon = graph.option(*_EPSILONS)
+    if graph.opset >= 14 and graph.chance(0.15):
+        _require_deviation(x, [axis for axis in range(x.rank) if axis != 1])
+        graph.nodes(operator, 3, *operands, epsilon=epsilon, momentum=graph.option(0.5), training_mode=1)
+    else:
+        graph.node(operator, *operands, epsilon=epsilon)
+
+
+def _require_deviation(x: Tensor, axes: list[int]) -> None:
+    """Reject values whose deviation along the axes is small, or small beside their mean."""
+    values = x.array.astype(float)
+    require((np.abs(values) <= 16).all() and values.std(tuple(axes)).min() > 0.5, "a deviation near zero")
 
 
 def _channel_normalization(graph: Builder, operator: str, x: Tensor) -> None:
@@ -97,7 +112,9 @@ def _layer_normalization(graph: Builder, operator: str, x: Tensor) -> None:
         count = graph.choice([1, 1, 1, 2, 3])
         if graph.chance(0.6):
             operands.append(weights(graph, x, shape))
-    graph.nodes(operator, count, *operands, axis=axis, epsilon=graph.option(*_EPSILONS))
+    stash_type = TensorProto.DOUBLE if x.dtype == "float64" and operator == "RMSNormalization" else None
+    epsilon = graph.option(*_EPSILONS)
+    graph.nodes(operator, count, *operands, axis=axis, epsilon=epsilon, stash_type=stash_type)
 
 
 def _lp_normalization(graph: Builder, operator: str, x: Tensor) -> None:
@@ -108,7 +125,7 @@ def _lp_normalization(graph: Builder, operator: str, x: Tensor) -> None:
 
 def _mean_variance_normalization(graph: Builder, operator: str, x: Tensor) -> None:
     axes = sorted(axis % x.rank for axis in graph.axes(x.rank))
-    require(x.array.astype(float).std(tuple(axes)).min() > 0.1, "a deviation near zero")
+    _require_deviation(x, axes)
     graph.node(operator, x, axes=axes)
 
 
@@ -124,7 +141,7 @@ ENTRIES = {
     "Gemm": Entry(_gemm, FLOATS, (2,), weight=3),
     "GroupNormalization": Entry(_channel_normalization, SINGLE, IMAGES, takes_empty=False),
     "InstanceNormalization": Entry(_channel_normalization, SINGLE, IMAGES, takes_empty=False),
-    "LayerNormalization": Entry(_layer_normalization, FLOATS, WITH_AXES, takes_empty=False, weight=2),
+    "LayerNormalization": Entry(_layer_normalization, SINGLE, WITH_AXES, takes_empty=False, weight=2),
     "LpNormalization": Entry(_lp_normalization, FLOATS, WITH_AXES, takes_empty=False),
     "LRN": Entry(_lrn, SINGLE, (4,), takes_empty=False),
     "MatMul": Entry(_matmul, (*COMMON, "uint32", "uint64"), WITH_AXES, weight=4),

@@ -8,6 +8,7 @@ from onnx import helper
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators.entry import (
     COMMON,
+    MATRICES,
     WITH_AXES,
     Entry,
     axis_of,
@@ -83,6 +84,18 @@ def _scatter_nd(graph: Builder, operator: str, x: Tensor) -> None:
     graph.node(operator, x, places, graph.parameter(updates, fed=0.6), reduction=reduction)
 
 
+def _tensor_scatter(graph: Builder, operator: str, x: Tensor) -> None:
+    axis = graph.integer(1, x.rank - 1)
+    mode = graph.option("linear", "circular")
+    length = x.shape[axis]
+    count = graph.integer(1, length)
+    update = values_for(graph, operator, x.dtype, with_length(x.shape, axis, count))
+    starts = graph.array("int64", x.shape[:1], 0, 2 * length if mode == "circular" else length - count)
+    places = graph.maybe(graph.parameter(starts), 0.8)
+    given_axis = graph.choice([axis, axis - x.rank])
+    graph.node(operator, x, graph.parameter(update, fed=0.7), places, axis=given_axis, mode=mode)
+
+
 def _compress(graph: Builder, operator: str, x: Tensor) -> None:
     axis = graph.maybe(axis_of(graph, x), 0.7)
     length = x.size if axis is None else x.shape[axis]
@@ -97,7 +110,7 @@ def _one_hot(graph: Builder, operator: str, x: Tensor) -> None:
     depth = graph.integer(1, 5)
     indices = graph.input(graph.array(index_type, x.shape, -depth - 1, depth + 1))
     values = graph.parameter(graph.array(x.dtype, [2]))
-    given_depth = setting(graph, graph.choice([depth, [depth]]), [depth_type])
+    given_depth = setting(graph, depth, [depth_type])
     graph.node(operator, indices, given_depth, values, axis=graph.maybe(graph.axis(x.rank + 1)))
 
 
@@ -133,5 +146,6 @@ ENTRIES = {
     "ScatterElements": Entry(
         _scatter_elements, (*COMMON, "uint8", "bool"), WITH_AXES, takes_empty=False, weight=2
     ),
+    "TensorScatter": Entry(_tensor_scatter, COMMON, MATRICES, takes_empty=False),
     "ScatterND": Entry(_scatter_nd, (*COMMON, "uint8", "bool"), WITH_AXES, takes_empty=False, weight=2),
 }

@@ -99,7 +99,11 @@ def _split(graph: Builder, operator: str, x: Tensor) -> None:
 
 
 def _slice(graph: Builder, operator: str, x: Tensor) -> None:
-    graph.need_opset(11)
+    if graph.opset < 11:
+        axis = axis_of(graph, x)
+        start, end = (graph.integer(-x.shape[axis], x.shape[axis] + 1) for _ in range(2))
+        graph.node(operator, x, starts=[start], ends=[end], axes=[axis])
+        return
     dtype = graph.dtype(("int32", "int64"))
     far = _BEYOND_ANY_AXIS if dtype == "int64" else _BEYOND_ANY_AXIS[:2]
     has_axes = graph.chance(0.8)
@@ -143,7 +147,8 @@ def _pad(graph: Builder, operator: str, x: Tensor) -> None:
 def _center_crop_pad(graph: Builder, operator: str, x: Tensor) -> None:
     axes = graph.maybe(graph.axes(x.rank))
     lengths = [max(1, x.shape[axis] + graph.integer(-3, 3)) for axis in axes or range(x.rank)]
-    graph.node(operator, x, setting(graph, lengths, ("int32", "int64")), axes=axes)
+    dtype = "int32" if graph.chance(0.1) else "int64"
+    graph.node(operator, x, setting(graph, lengths, [dtype]), axes=axes)
 
 
 def _blocks(graph: Builder, operator: str, x: Tensor) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators.algebra import right_factor_shape
 from onnx_matrix.generator.operators.entry import IMAGES, MATRICES, SINGLE, Entry, with_length
@@ -76,7 +78,9 @@ def _conv_integer(graph: Builder, operator: str, x: Tensor) -> None:
 def _linear_operands(graph: Builder, x: Tensor, w: Tensor, w_scales: Shape) -> list[Tensor]:
     """Return the operands of a QLinear product, with scales that spread its result over the type."""
     for_x = [x, _scale(graph, "float32", (), (0.0371, 0.113)), _zero_point(graph, x.dtype)]
-    for_w = [w, _scale(graph, "float32", w_scales, (0.0213, 0.0093)), _zero_point(graph, w.dtype)]
+    # A zero point has the shape of its scale. Runtimes take only one that is the same for every channel.
+    w_zero_point = graph.constant(np.full(w_scales, _zero_point(graph, w.dtype).array))
+    for_w = [w, _scale(graph, "float32", w_scales, (0.0213, 0.0093)), w_zero_point]
     for_y = [_scale(graph, "float32", (), (0.0517, 0.311)), _zero_point(graph, x.dtype)]
     return for_x + for_w + for_y
 
@@ -90,7 +94,8 @@ def _linear_conv(graph: Builder, operator: str, x: Tensor) -> None:
     attributes = placement(graph, x)
     w = _integer_weights(graph, x, filter_shape(graph, x, attributes))
     bias = graph.parameter(graph.array("int32", w.shape[:1], -999, 999)) if graph.chance(0.5) else None
-    graph.node(operator, *_linear_operands(graph, x, w, ()), bias, **attributes)
+    w_scales = graph.choice([(), w.shape[:1]])
+    graph.node(operator, *_linear_operands(graph, x, w, w_scales), bias, **attributes)
 
 
 ENTRIES = {

@@ -1,6 +1,8 @@
-"""Operators that read an image between its pixels."""
+"""Operators that read an image between its pixels, or choose its regions."""
 
 from fractions import Fraction
+
+import numpy as np
 
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators.entry import Entry, setting
@@ -66,10 +68,13 @@ def _is_binary(ratio: Fraction) -> bool:
 
 
 def _grid_sample(graph: Builder, operator: str, x: Tensor) -> None:
-    require(x.shape[0] * x.shape[1] <= 6 and min(x.shape[2:]) > 1)
+    require(x.shape[0] * x.shape[1] <= 6 and min(x.shape[2:]) > 1 and max(x.shape) <= 65)
     modes = ("linear", "nearest", "cubic") if graph.opset >= 20 else ("bilinear", "nearest", "bicubic")
     mode = graph.option(*modes[:2])
-    shape = (x.shape[0], graph.integer(1, 2), graph.integer(1, 3), 2)
+    if x.rank == 5:
+        graph.need_opset(20)
+    spatial = x.rank - 2
+    shape = (x.shape[0], *(graph.integer(1, 2) for _ in range(spatial)), spatial)
     # Odd multiples of 1/1024 are exact, and are never midway between the pixels of so short an axis.
     grid = (2 * graph.array("int64", shape, -800, 800) + 1) / 1024
     padding = graph.option("zeros", "border", "reflection")
@@ -77,8 +82,79 @@ def _grid_sample(graph: Builder, operator: str, x: Tensor) -> None:
     graph.node(operator, x, places, mode=mode, padding_mode=padding, align_corners=graph.option(0, 1))
 
 
+def _upsample(graph: Builder, operator: str, x: Tensor) -> None:
+    scales = [1, 1, *(graph.integer(1, 3) for _ in x.shape[2:])]
+    graph.node(operator, x, setting(graph, scales, ["float32"]), mode=graph.option("nearest"))
+
+
+def _affine_grid(graph: Builder, operator: str, x: Tensor) -> None:
+    """Add AffineGrid, for an image of the operand's shape."""
+    spatial = x.rank - 2
+    require(min(x.shape[2:]) > 1, "a division by zero")
+    theta = graph.operand(x.dtype, (x.shape[0], spatial, spatial + 1), -1, 1)
+    graph.node(operator, theta, setting(graph, x.shape), align_corners=graph.option(0, 1))
+
+
+def _roi_align(graph: Builder, operator: str, x: Tensor) -> None:
+    """Add RoiAlign with regions that lie inside the image, and are at least a pixel wide."""
+    graph.need_opset(16)
+    if x.shape[1] > 4 or min(x.shape[2:]) < 3:
+        x = graph.operand(x.dtype, (2, 2, graph.integer(3, 9), graph.integer(3, 9)))
+    count = graph.integer(1, 2)
+    scale = graph.option(0.5, 2.0)
+    regions = []
+    for _ in range(count):
+        quarters = [4 * (length - 1) for length in (x.shape[3], x.shape[2])]
+        starts = [graph.integer(2, end - 4) for end in quarters]
+        ends = [
+            graph.integer(start + 4, min(end, start + 16))
+            for start, end in zip(starts, quarters, strict=True)
+        ]
+        regions.append([place / 4 / (scale or 1) for place in starts + ends])
+    batches = graph.array("int64", [count], 0, x.shape[0] - 1)
+    graph.node(
+        operator,
+        x,
+        graph.parameter(regions, x.dtype, fed=0.7),
+        graph.parameter(batches),
+        coordinate_transformation_mode=graph.option("half_pixel", "output_half_pixel"),
+        output_height=graph.option(1, 2),
+        output_width=graph.option(1, 2),
+        sampling_ratio=graph.option(0, 1, 2),
+        spatial_scale=scale,
+    )
+
+
+def _non_max_suppression(graph: Builder, operator: str, x: Tensor) -> None:
+    """Add NonMaxSuppression for these scores, and sum its rows, since their order is not specified."""
+    graph.need_opset(11)
+    require(x.size <= 40 and len(set(x.array.flat)) == x.size, "equal scores")
+    is_centred = graph.option(0, 1)
+    corners = graph.array("int64", (x.shape[0], x.shape[2], 2), 0, 3)
+    sizes = graph.array("int64", corners.shape, 1, 4)
+    boxes = np.concatenate([corners, sizes if is_centred else corners + sizes], axis=2)
+    # No ratio of such small areas is near a threshold.
+    overlap = graph.choice([0.0137, 0.2571, 0.5137])
+    lowest = graph.option(-0.0137, 1.0137)
+    selected = graph.node(
+        operator,
+        graph.parameter(boxes, "float32", fed=0.7),
+        x,
+        max_output_boxes_per_class=[graph.choice([1, 2, 100, 2**63 - 1])],
+        iou_threshold=[overlap],
+        score_threshold=lowest and [lowest],
+        center_point_box=is_centred,
+    )
+    require(selected.size)
+    graph.node("ReduceSum", selected, axes=[0])
+
+
 ENTRIES = {
-    "GridSample": Entry(_grid_sample, ("float32",), (4,), takes_empty=False),
+    "AffineGrid": Entry(_affine_grid, ("float32",), (4, 4, 5), takes_empty=False),
+    "GridSample": Entry(_grid_sample, ("float32",), (4, 4, 5), takes_empty=False),
+    "NonMaxSuppression": Entry(_non_max_suppression, ("float32",), (3,), takes_empty=False),
+    "RoiAlign": Entry(_roi_align, ("float32",), (4,), takes_empty=False),
+    "Upsample": Entry(_upsample, ("float32", "int32", "uint8"), (4,), takes_empty=False),
     "Resize": Entry(
         _resize, ("float32", "int32", "int8", "uint8"), (2, 3, 4, 4, 4), takes_empty=False, weight=4
     ),

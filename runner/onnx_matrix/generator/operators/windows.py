@@ -15,7 +15,8 @@ def placement(graph: Builder, x: Tensor, dilated: bool = True) -> dict[str, Any]
     """Return the attributes of windows that fit an image: their shape, strides, dilations and padding."""
     lengths = x.shape[2:]
     padding = graph.choice(["none", "pads", "pads", "pads", "VALID", "SAME_UPPER", "SAME_LOWER"])
-    is_dilated = dilated and graph.chance(0.3)
+    # Few runtimes take dilations with SAME, and few models have both.
+    is_dilated = dilated and graph.chance(0.1 if padding.startswith("SAME") else 0.35)
     is_strided = graph.chance(0.6)
     kernel, strides, dilations, before, after = [], [], [], [], []
     for length in lengths:
@@ -63,6 +64,14 @@ def _pool(graph: Builder, operator: str, x: Tensor) -> None:
     if has_indices and x.shape[:2] == (1, 1):
         attributes["storage_order"] = graph.option(0, 1)
     graph.nodes(operator, 2 if has_indices else 1, x, **attributes)
+
+
+def _max_unpool(graph: Builder, operator: str, x: Tensor) -> None:
+    """Add MaxUnpool behind a MaxPool whose windows tile the image, so that no index repeats."""
+    require(len(set(x.array.flat)) == x.size, "equal elements, either of which may give the index")
+    kernel = [graph.choice([size for size in (1, 2, 3) if length % size == 0]) for length in x.shape[2:]]
+    largest, indices = graph.nodes("MaxPool", 2, x, kernel_shape=kernel, strides=kernel)
+    graph.node(operator, largest, indices, kernel_shape=kernel, strides=kernel)
 
 
 def _global_lp_pool(graph: Builder, operator: str, x: Tensor) -> None:
@@ -118,5 +127,6 @@ ENTRIES = {
     "GlobalLpPool": Entry(_global_lp_pool, SINGLE, IMAGES, takes_empty=False),
     "GlobalMaxPool": Entry(plain, SINGLE, IMAGES, takes_empty=False),
     "LpPool": Entry(_pool, SINGLE, IMAGES, takes_empty=False, weight=2),
+    "MaxUnpool": Entry(_max_unpool, ("float32",), IMAGES, takes_empty=False),
     "MaxPool": Entry(_pool, (*FLOATS, "int8", "uint8"), IMAGES, takes_empty=False, weight=4),
 }

@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterable
 
 import numpy as np
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import load_op
 from onnx.reference.ops.op_loop import Loop as ReferenceLoop
 
 from .. import locales
@@ -25,7 +26,7 @@ def inline_functions(model: Any) -> Any:
 
 def operators(opset: int, domains: Iterable[str]) -> list[Any]:
     """Return the operators that replace or add to the reference's own, at this opset and in these domains."""
-    fixed = [_operator("Erf", _erf), _operator("StringNormalizer", _normalize_strings), Loop]
+    fixed = [_operator("Erf", _erf), _operator("StringNormalizer", _normalize_strings), Loop, QuantizeLinear]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
         kinds = {"Softmax": _softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
@@ -74,6 +75,43 @@ class Loop(ReferenceLoop):
         scan_shapes = shapes[0] if shapes else []
         stacked = [scan.reshape(len(shapes), *shape) for scan, shape in zip(scans, scan_shapes)]
         return (*final_state, *stacked)
+
+
+class QuantizeLinear(load_op("", "QuantizeLinear")):  # type: ignore[misc]
+    """The reference converts to int32 before it saturates, so a large value may end at the wrong limit."""
+
+    op_domain = ""
+
+    def _run(self, x: Any, scale: Any, *zero_point: Any, **settings: Any) -> Any:
+        (y,) = super()._run(x, scale, *zero_point, **settings)
+        # Before onnx 1.19, a float8 or 4-bit type is an integer type with a field.
+        if "int" not in y.dtype.name or y.dtype.fields or not y.size:
+            return (y,)
+        steps = x / _for_each_element(scale, x.shape, settings.get("axis", 1), settings.get("block_size"))
+        is_far = np.abs(steps.astype(np.float64)) > 2**30
+        if not is_far.any():
+            return (y,)
+        lowest, highest = _limits(y.dtype)
+        return (np.where(is_far, np.where(steps > 0, highest, lowest).astype(y.dtype), y),)
+
+
+def _for_each_element(scale: Any, shape: tuple[int, ...], axis: int, block_size: int | None) -> Any:
+    """Return a scale for a tensor, an axis or blocks in a form that broadcasts to the tensor's shape."""
+    if scale.size == 1:
+        return scale.reshape(())
+    if block_size:
+        return scale.take(np.arange(shape[axis]) // block_size, axis)
+    lengths = [1] * len(shape)
+    lengths[axis] = -1
+    return scale.reshape(lengths)
+
+
+def _limits(dtype: Any) -> tuple[int, int]:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    import ml_dtypes  # a reference that returns such a type depends on it
+
+    return ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
 
 
 def _erf(op: Any, x: Any) -> Any:
