@@ -17,6 +17,7 @@ _HIGHEST_RANK = 6
 _SAFE_MAGNITUDES = {"float16": (0.0, 100.0), "float32": (1e-12, 1e12), "float64": (1e-100, 1e100)}
 _ACCUMULATING = kinds.SUMMING | {"ReduceProd"}
 _OVERFLOWING = _ACCUMULATING | kinds.ARITHMETIC | {"Abs", "Neg", "Pow", "PRelu"}
+_CONVOLVING = {"Conv", "ConvInteger", "ConvTranspose", "QLinearConv"}
 # No specification says how their results are rounded to an integer.
 _FRACTIONAL = {"Erf", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "Shrink"}
 
@@ -43,6 +44,8 @@ def check_result(step: Step, wide: Array, result: Array) -> None:
         require(
             all(isinstance(each, str) for each in result.flat), "the reference fills strings with a number"
         )
+    if step.operator in _CONVOLVING:
+        require(all(result.shape[2:]), "a window that is larger than the padded input")
     if result.dtype.kind != "f" or np.isfinite(result).all():
         return
     require(np.array_equal(np.isfinite(wide), np.isfinite(result)), "a float overflows")
@@ -128,6 +131,12 @@ def _check_extreme(step: Step) -> None:
     require(data.size or data.dtype != "bool", "an empty set of truth values")
 
 
+def _check_dequantize(step: Step) -> None:
+    steps, scale, *_ = step.given()
+    if scale.dtype == "float16":
+        require((np.abs(steps.array.astype(np.int64)) <= 2**15).all(), "an integer that float16 cannot hold")
+
+
 def _check_neighbours(step: Step) -> None:
     """Reject values so unlike that a running sum of their squares would lose the small ones."""
     require((np.abs(step.given()[0].array) <= 8).all(), "a running sum that amplifies rounding")
@@ -182,6 +191,7 @@ _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "AveragePool": _check_pool,
     "BitShift": _check_shift,
     "Cos": _check_angle,
+    "DequantizeLinear": _check_dequantize,
     "Div": _check_division,
     "LpPool": _check_pool,
     "LRN": _check_neighbours,

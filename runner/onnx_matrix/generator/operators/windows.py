@@ -97,7 +97,7 @@ def _conv_transpose(graph: Builder, operator: str, x: Tensor) -> None:
     w = weights(graph, x, (x.shape[1], maps // (attributes["group"] or 1), *kernel))
     bias = weights(graph, x, [maps]) if graph.chance(0.5) else None
     attributes["kernel_shape"] = graph.maybe(kernel)
-    require(graph.node(operator, x, w, bias, **attributes).size, "the padding leaves nothing")
+    graph.node(operator, x, w, bias, **attributes)
 
 
 def _col2im(graph: Builder, operator: str, x: Tensor) -> None:

@@ -111,7 +111,8 @@ def _limits(dtype: Any) -> tuple[int, int]:
         return np.iinfo(dtype).min, np.iinfo(dtype).max
     import ml_dtypes  # a reference that returns such a type depends on it
 
-    return ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
+    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+    return limits.min, limits.max
 
 
 def _erf(op: Any, x: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from .windows import Axis, split_padding, taps
+from .windows import Axis, split_padding, taps, unpadded
 
 
 def conv_transpose(
@@ -62,7 +62,7 @@ def _spread(x: Any, w: Any, group: int, axes: Sequence[Axis]) -> Any:
     y = np.zeros((batch, maps, *lengths), dtype)
     for tap, matrices in zip(taps(axes), filters):
         y[tap] += (np.ascontiguousarray(matrices) @ images).reshape(batch, maps, *x.shape[2:])
-    return y[(..., *(slice(axis.before, axis.before + axis.length) for axis in axes))]
+    return y[unpadded(axes)]
 
 
 OPERATORS = {"ConvTranspose": conv_transpose}

@@ -74,8 +74,13 @@ def padded(x: Any, axes: Sequence[Axis], fill: Any) -> Any:
     """Return the input with its padding, and with room for a last window that reaches beyond that."""
     lengths = [max(axis.covered, axis.before + axis.length) for axis in axes]
     result = np.full((*x.shape[: -len(axes)], *lengths), fill, x.dtype)
-    result[(..., *(slice(axis.before, axis.before + axis.length) for axis in axes))] = x
+    result[unpadded(axes)] = x
     return result
+
+
+def unpadded(axes: Sequence[Axis]) -> tuple[Any, ...]:
+    """Return the index of a padded tensor that leaves out its padding."""
+    return (..., *(slice(axis.before, axis.before + axis.length) for axis in axes))
 
 
 def taps(axes: Sequence[Axis]) -> Iterator[tuple[Any, ...]]:
