@@ -113,7 +113,7 @@ def _add(pattern: Pattern, graph: Builder) -> None:
     if near.departs("shared", 1):
         graph.attempt(lambda: surroundings.share(graph))
     # Many fusions leave a node alone whose result is an output.
-    if graph.chance(0.5):
+    if graph.chance(0.6):
         graph.attempt(lambda: surroundings.consume(graph, result))
 
 

@@ -171,7 +171,7 @@ def _perhaps_biased(graph: Builder, near: NearMiss) -> Tensor:
 
 def _times_half(graph: Builder, near: NearMiss, x: Tensor, gate: Tensor) -> Tensor:
     """Add the product of x, the gate and a half, in any grouping."""
-    grouping = graph.choice(["x", "gate", "product"])
+    grouping = graph.choice(["x", "x", "x", "gate", "product"])
     if grouping == "x":
         return near.binary("Mul", near.with_scalar("Mul", near.again(x), 0.5), gate)
     if grouping == "gate":

@@ -6,6 +6,7 @@ import numpy as np
 
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.patterns.near_miss import NearMiss
+from onnx_matrix.generator.patterns.normalisations import spelled_layer_norm
 from onnx_matrix.generator.patterns.surroundings import cast
 from onnx_matrix.generator.tensor import Tensor
 
@@ -34,7 +35,9 @@ def scaled_attention(graph: Builder, near: NearMiss) -> Tensor:
 
 def encoder_attention(graph: Builder, near: NearMiss) -> Tensor:
     """The attention of a BERT layer, from the normalisation before it to the residual sum after it."""
-    graph.need_opset(17)
+    # Its fusions date from before opset 14, and many do not know the later forms of its operators.
+    graph.opset = min(graph.opset, near.pick("attribute", graph.integer(11, 13), graph.opset))
+    graph.need_opset(11)
     batch = graph.integer(1, 2)
     heads = graph.integer(1, 2)
     width = graph.integer(2, 3)
@@ -43,9 +46,8 @@ def encoder_attention(graph: Builder, near: NearMiss) -> Tensor:
     if graph.chance(0.4):
         x = _embeddings(graph, near, batch, tokens, hidden)
     else:
-        x = graph.operand(near.dtype(), (batch, tokens, hidden))
-    scale = near.weights(x, [hidden], 0.5, 1)
-    x = graph.node("LayerNormalization", x, scale, near.weights(x, [hidden], -1, 1), epsilon=0.5)
+        x = graph.operand("float32", (batch, tokens, hidden), -1, 1)
+    x = spelled_layer_norm(graph, NearMiss(graph, counts=[0]), x)
 
     def heads_of(order: tuple[int, ...]) -> Tensor:
         split = graph.node("Reshape", _dense(graph, near, x), shape=[0, 0, heads, width])
@@ -100,10 +102,10 @@ def _padding_mask(graph: Builder, near: NearMiss, x: Tensor) -> Tensor:
 
 def _embeddings(graph: Builder, near: NearMiss, batch: int, tokens: int, hidden: int) -> Tensor:
     """Add the sum of the embeddings of each token's word, position and perhaps segment."""
-    dtype = near.dtype()
 
     def looked_up(indices: Tensor) -> Tensor:
-        return graph.node("Gather", near.constant(graph.array(dtype, (4, hidden)), dtype), indices)
+        table = near.constant(graph.array("float32", (4, hidden), -1, 1), "float32")
+        return graph.node("Gather", table, indices)
 
     def fed_indices() -> Tensor:
         return graph.input(graph.array("int64", (batch, tokens), near.pick("axis", 0, -4), 3))
@@ -115,5 +117,5 @@ def _embeddings(graph: Builder, near: NearMiss, batch: int, tokens: int, hidden:
 
 
 def _dense(graph: Builder, near: NearMiss, x: Tensor) -> Tensor:
-    product = graph.node("MatMul", x, near.weights(x, x.shape[-1:] * 2, -1, 1))
+    product = graph.node("MatMul", x, near.weights(x, x.shape[-1:] * 2, -0.5, 0.5))
     return graph.node("Add", product, near.weights(x, x.shape[-1:], -1, 1))

@@ -106,7 +106,7 @@ def window(graph: Builder, near: NearMiss, x: Tensor) -> dict[str, Any]:
     """Return the attributes of a window that fits the tensor, and is never wholly in its padding."""
     require(x.size and x.rank > 2, "there is no image")
     lengths = x.shape[2:]
-    kernel = [graph.integer(1, min(3, length)) for length in lengths]
+    kernel = [min(length, graph.choice([1, 2, 3, 3, 3])) for length in lengths]
     settings: dict[str, Any] = {"kernel_shape": kernel}
     if graph.chance(0.3):
         settings["strides"] = [graph.integer(1, min(2, size)) for size in kernel]

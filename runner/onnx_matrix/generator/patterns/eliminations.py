@@ -12,6 +12,7 @@ from onnx_matrix.generator.step import Step
 from onnx_matrix.generator.tensor import Tensor, require, type_of
 
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
+_IDLE = ("Expand", "Expand", "Expand", "Slice", "Slice", "Slice", "Pad", "Tile", "Gather", "ReduceSum")
 _ALONE = ("Identity", "Dropout", "Sum", "Max", "Mean")
 _IN_A_BRANCH = ("Identity", "Add", "Mul", "Neg", "Relu", "Clip", "Softmax", "Where", "CumSum")
 
@@ -22,14 +23,14 @@ def neutral_operand(graph: Builder, near: NearMiss) -> Tensor:
     operator = graph.choice(list(_NEUTRAL))
     if x.shape[-1:] in ((), (1,)) and near.departs("shape"):
         return near.binary(operator, x, graph.constant(np.zeros(0), x.dtype))
-    return near.with_scalar(operator, x, _NEUTRAL[operator])
+    return consume(graph, near.with_scalar(operator, x, _NEUTRAL[operator]))
 
 
 def idle_layout(graph: Builder, near: NearMiss) -> Tensor:
     """An operator with settings that keep every element in its place, or that keep only the shape."""
     graph.need_opset(11)
     x = _inner(graph, near)
-    operator = graph.choice(["Expand", "Expand", "Slice", "Slice", "Pad", "Tile", "Gather", "ReduceSum"])
+    operator = graph.choice(_IDLE)
     if operator == "Expand":
         return graph.node("Expand", x, near.constant(near.broadcast(x, graph.narrower(x.shape)), "int64"))
     if operator == "Tile":
@@ -46,7 +47,7 @@ def idle_layout(graph: Builder, near: NearMiss) -> Tensor:
         pads = np.zeros((2, x.rank))
         pads[:, axis] = near.pick("constant", (0, 0), (1, -1), (-1, 1))
         return graph.node("Pad", x, near.constant(pads.ravel(), "int64"))
-    whole = (0, graph.choice([length, 2**31 - 1, 2**63 - 1]), 1)
+    whole = (0, graph.choice([length, 2**31 - 1, 2**63 - 1, 2**63 - 1]), 1)
     span = near.pick("constant", whole, (0, -1, 1), (*whole[:2], 2), (-1, -(2**63), -1), (1, *whole[1:]))
     starts, ends, steps = (near.constant([number], "int64") for number in span)
     return graph.node("Slice", x, starts, ends, axes=[axis], steps=steps)

@@ -26,9 +26,9 @@ _COMMUTATIVE = ("Add", "Mul", "Min", "Max")
 class NearMiss:
     """Draws the parts of one pattern. Each is the usual one, unless the graph departs in its kind."""
 
-    def __init__(self, graph: Builder) -> None:
+    def __init__(self, graph: Builder, counts: Sequence[int] = _COUNTS) -> None:
         self.graph = graph
-        self.kinds = frozenset(graph.random.sample(KINDS, graph.choice(_COUNTS)))
+        self.kinds = frozenset(graph.random.sample(KINDS, graph.choice(counts)))
 
     def departs(self, kind: Kind, probability: float = 0.6) -> bool:
         """Whether the graph departs at this place. It only can in one of its own kinds."""

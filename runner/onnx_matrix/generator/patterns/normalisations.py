@@ -1,19 +1,23 @@
 """Normalisations that exporters spell out, and those that fold into the node before them."""
 
+import math
+
 import numpy as np
 
 from onnx_matrix.generator.builder import Builder
+from onnx_matrix.generator.operators.entry import SINGLE
 from onnx_matrix.generator.patterns.near_miss import NearMiss
 from onnx_matrix.generator.patterns.surroundings import cast
+from onnx_matrix.generator.sample import Array
 from onnx_matrix.generator.tensor import Tensor, require
 
 # The large ones show an epsilon that is lost or misplaced.
-_EPSILONS = (1e-5, 1e-5, 0.125, 0.5)
+_EPSILONS = (1e-5, 0.125, 0.5)
 
 
 def layer_norm(graph: Builder, near: NearMiss) -> Tensor:
     """(x - mean) / sqrt(variance + epsilon) * scale + bias."""
-    return _spelled_layer_norm(graph, near, near.operand(2, 3, 3, 4))
+    return spelled_layer_norm(graph, near, near.operand(2, 3, 3, 4))
 
 
 def rms_norm(graph: Builder, near: NearMiss) -> Tensor:
@@ -31,18 +35,22 @@ def rms_norm(graph: Builder, near: NearMiss) -> Tensor:
 
 def skip_norm(graph: Builder, near: NearMiss) -> Tensor:
     """A residual sum, perhaps with a bias, before a layer normalisation."""
-    x = near.operand(3)
+    x = near.operand(3, types=SINGLE)
     if graph.chance(0.3):
         x = graph.node("MatMul", x, near.weights(x, x.shape[-1:] * 2, -1, 1))
     if graph.chance(0.5):
         x = near.binary("Add", x, near.bias(x))
     total = near.binary("Add", x, graph.operand(x.dtype, near.broadcast(x, x.shape)))
     if graph.opset < 17 or graph.chance(0.2):
-        return _spelled_layer_norm(graph, near, total)
+        return spelled_layer_norm(graph, near, total)
     axis = near.axis(-1, total.rank)
     shape = near.pick("broadcast", total.shape[axis:], total.shape[-1:], (1,))
     scale = near.weights(total, shape)
     epsilon = graph.option(*_EPSILONS)
+    require(all(total.shape[axis:]), "an empty set has no mean")
+    if total.size:
+        rows = total.array.reshape(-1, math.prod(total.shape[axis:])).astype(np.float64)
+        _require_spread(rows.mean(axis=1), np.sqrt(rows.var(axis=1) + (epsilon or 0)))
     if graph.opset >= 23 and graph.chance(0.4):
         return graph.node("RMSNormalization", total, scale, axis=axis, epsilon=epsilon)
     bias = near.weights(total, shape) if graph.chance(0.8) else None
@@ -103,7 +111,8 @@ def batch_norm(graph: Builder, near: NearMiss, x: Tensor) -> Tensor:
     return graph.node("BatchNormalization", x, scale, bias, mean, variance, epsilon=graph.option(*_EPSILONS))
 
 
-def _spelled_layer_norm(graph: Builder, near: NearMiss, given: Tensor) -> Tensor:
+def spelled_layer_norm(graph: Builder, near: NearMiss, given: Tensor) -> Tensor:
+    """Add a layer normalisation of a tensor, in the operators that there were before it had its own."""
     x = _widened(graph, given)
     axes = _axes(graph, near, x)
     mean = graph.node("ReduceMean", x, axes=axes, keepdims=near.pick("attribute", 1, 0))
@@ -111,12 +120,18 @@ def _spelled_layer_norm(graph: Builder, near: NearMiss, given: Tensor) -> Tensor
     if near.departs("axis", 0.3):
         axes = _axes(graph, near, x)
     deviation = _root_of_mean_square(graph, near, centred, axes)
+    _require_spread(mean.array, deviation.array)
     # Some exporters subtract the mean a second time.
     if graph.chance(0.2):
         centred = near.binary("Sub", near.again(x), mean)
     normal = _cast_like(graph, near.binary("Div", centred, deviation), given)
     scaled = near.binary("Mul", normal, near.weights(normal, near.broadcast(normal, _over(x, axes))))
     return near.binary("Add", scaled, near.weights(scaled, near.broadcast(scaled, _over(x, axes))))
+
+
+def _require_spread(means: Array, deviations: Array) -> None:
+    """Reject values so close together that a fused kernel's variance, E[x^2] - E[x]^2, loses its digits."""
+    require(np.abs(means).max(initial=0) <= 10 * deviations.min(initial=np.inf), "rounding is amplified")
 
 
 def _root_of_mean_square(graph: Builder, near: NearMiss, x: Tensor, axes: list[int] | None) -> Tensor:
