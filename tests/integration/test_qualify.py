@@ -131,6 +131,15 @@ def test_a_suite_is_counted_by_operator(tmp_path):
     assert ["Neg", "2"] in rows
 
 
+def test_the_generated_suite_shows_what_a_release_broke_in_a_fusion(tmp_path):
+    cases = ("--suite", "generated", "--case", "pattern-pad_average_pool-*", "--case", "op-Neg-0")
+    code, answer = ask("qualify", *cases, "--from", "ort@1.18.1", "--to", "ort@1.20.1", cwd=tmp_path)
+    (candidate,) = answer["candidates"]
+    assert (code, candidate["decision"]) == (1, "no-go")
+    assert candidate["operators"]["pad_average_pool"]["regressed"] >= 1
+    assert "regressed" not in candidate["operators"]["Neg"]
+
+
 def test_one_fault_in_two_candidates_is_explained_once(tmp_path):
     upgrades = ("--from", "ort@1.18.1", "--to", "ort@1.19.2", "--to", "ort@1.20.1")
     code, answer = ask("qualify", PAD, *upgrades, "--explain", cwd=tmp_path)

@@ -1,5 +1,6 @@
-"""Cases for someone who has no model: ONNX's node tests, and the project's own known faults."""
+"""Cases for someone who has no model: ONNX's node tests, generated models, and the project's own faults."""
 
+import hashlib
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -10,10 +11,12 @@ from onnx_matrix.cases.discovery import model_in
 from onnx_matrix.errors import StoredFileError, UsageError, nearest
 from onnx_matrix.packages import seals
 
-SUITES = ("onnx", "known-faults")
+SUITES = ("onnx", "generated", "known-faults")
 INDEX = "index.json"
+OPERATORS_INDEX = "operators.json"
 # Raise it when the same onnx release would be built into other files.
 _REVISION = 2
+_DRAWING_CODE = ("cases/generated_sample.py", "generator/**/*.py", "worker/adapters/reference_ops/*.py")
 _indexes: dict[Path, dict[str, str]] = {}
 
 
@@ -28,7 +31,7 @@ def suite_paths(name: str, operators: tuple[str, ...], log: Callable[[str], None
 
 
 def operator_of(path: Path | str) -> str | None:
-    """The operator that a node test is for, also where its graph is that operator's expansion."""
+    """The operator that a node test is for, or the operator or pattern that a generated case starts from."""
     case = Path(path)
     if case.parent.parent.name != "suites":
         return None
@@ -39,6 +42,10 @@ def _operators_by_case(suite: str, log: Callable[[str], None]) -> dict[Path, tup
     if suite.lower() == "onnx":
         folder = _node_tests_folder(log)
         return {folder / case: (operator,) for case, operator in _index(folder).items()}
+    if suite.lower() == "generated":
+        folder = _generated_folder(log)
+        operators = storage.load_cached(folder / OPERATORS_INDEX, dict[str, tuple[str, ...]]) or {}
+        return {folder / case: case_operators for case, case_operators in operators.items()}
     if suite.lower() == "known-faults":
         folders = sorted(path for path in storage.shipped("cases").iterdir() if path.is_dir())
         return {path: _operators_in(model) for path in folders if (model := model_in(path))}
@@ -62,7 +69,7 @@ def _match_operators(operators: Iterable[str], known: set[str], suite: str) -> s
 
 
 def _index(folder: Path) -> dict[str, str]:
-    """The operator of each node test in the folder, by the test's name."""
+    """What each case in the folder is for, by the case's name."""
     index = _indexes.get(folder)
     if not index:
         index = storage.load_cached(folder / INDEX, dict[str, str]) or {}
@@ -71,17 +78,34 @@ def _index(folder: Path) -> dict[str, str]:
 
 
 def _node_tests_folder(log: Callable[[str], None]) -> Path:
-    """The folder of the installed onnx's node tests, which is built if it is missing or damaged."""
+    """The folder of the installed onnx's node tests."""
     from importlib.metadata import version
 
     release = version("onnx")
-    folder = storage.cache_folder("suites") / f"onnx-{release}-r{_REVISION}"
+    return _built(f"onnx-{release}-r{_REVISION}", "node_tests", f"the node tests of onnx {release}", log)
+
+
+def _generated_folder(log: Callable[[str], None]) -> Path:
+    """The folder of the generated sample. Its name changes with the code and the libraries that draw it."""
+    from importlib.metadata import version
+
+    package = Path(__file__).parents[1]
+    hasher = hashlib.sha256(f"{version('onnx')} {version('numpy')}".encode())
+    for sources in _DRAWING_CODE:
+        for path in sorted(package.glob(sources)):
+            hasher.update(path.read_bytes())
+    return _built(f"generated-{hasher.hexdigest()[:12]}", "generated_sample", "the generated suite", log)
+
+
+def _built(name: str, program: str, title: str, log: Callable[[str], None]) -> Path:
+    """A suite's folder in the cache, which a program of this package writes if it is missing or damaged."""
+    folder = storage.cache_folder("suites") / name
     if _is_whole(folder):
         return folder
     with storage.locked(folder.name):
         if not _is_whole(folder):
-            log(f"Building the node tests of onnx {release}, once")
-            _build(folder)
+            log(f"Building {title}, once")
+            _build(folder, program, title)
     return folder
 
 
@@ -90,16 +114,16 @@ def _is_whole(folder: Path) -> bool:
     return seals.is_whole(folder)
 
 
-def _build(folder: Path) -> None:
-    """Write the node tests in a child process: that takes much memory, and reseeds numpy's generator."""
+def _build(folder: Path, program: str, title: str) -> None:
+    """Write a suite in a child process: the node tests take much memory, and reseed numpy's generator."""
     draft = storage.scratch_path()
-    command = [sys.executable, "-P", "-m", "onnx_matrix.cases.node_tests", str(draft)]
+    command = [sys.executable, "-P", "-m", f"onnx_matrix.cases.{program}", str(draft)]
     code, output = processes.call(command)
     if code:
         last_line = output.strip().rpartition("\n")[2]
         cause = last_line or f"exit code {code}"
         raise StoredFileError(
-            f"Could not build ONNX's node tests: {cause}",
+            f"Could not build {title}: {cause}",
             f"Check that {folder.parent} has room and that onnx imports.",
         )
     shutil.rmtree(folder, ignore_errors=True)

@@ -87,7 +87,10 @@ builds = _together(
 selection = _together(
     click.option("--case", multiple=True, metavar="NAME", help="Keep only these cases; * is a wildcard."),
     click.option(
-        "--suite", multiple=True, metavar="NAME", help="Bring the cases of `onnx` or `known-faults`."
+        "--suite",
+        multiple=True,
+        metavar="NAME",
+        help="Bring the cases of `onnx`, `generated` or `known-faults`.",
     ),
     click.option(
         "--op", multiple=True, metavar="OPERATOR", help="Keep only a suite's cases for this operator."

@@ -31,7 +31,7 @@ _OWN_NAMES = {
     "workers": "[0-9a-f]{16}",
     "index": r".+-[0-9a-f]{12}\.json",
     "noise": rf"(slow-)?{_HASH}\.json",
-    "suites": r"onnx-.+",
+    "suites": r"onnx-.+|generated-[0-9a-f]{12}",
     **dict.fromkeys(("digests", "prepared", "proofs", "surveys"), _HASH),
 }
 _KINDS = {

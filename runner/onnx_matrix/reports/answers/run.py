@@ -104,7 +104,7 @@ def _next_command(view: ResultView, groups: list[Group]) -> str:
 
 
 def by_operator(view: ResultView) -> Table | None:
-    """For ONNX's node tests, give one row for each operator, the most urgent first."""
+    """For a suite from the cache, give one row for each operator, the most urgent first."""
     run = view.run
     if not any(map(_is_node_test, run.plan.subjects)):
         return None
