@@ -1,7 +1,7 @@
 """onnx-matrix beside the floor and the peer, in one run. docs/performance.md has the method.
 
 Usage: python bench.py [matrix] [cold] [large] [scale] [imports] [reduce] [emulated] [windows] [web] [real]
-                       [speed] [busy]
+                       [speed] [busy] [hunt]
 """
 
 import os
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import workloads
+from hunt_parts import hunt
 from measuring import HERE, OURS, Row, medians, run, run_watched
 from speed_parts import busy, speed
 from tabulate import tabulate
@@ -326,7 +327,7 @@ def _save_generated_inputs(model: Path, home: Path) -> list[Path]:
 
 PARTS = {
     part.__name__: part
-    for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, web, real, speed, busy)
+    for part in (matrix, cold, large, scale, imports, reduce, emulated, windows, web, real, speed, busy, hunt)
 }
 
 if __name__ == "__main__":
