@@ -12,8 +12,15 @@ import psutil
 import pytest
 import trustme
 
+from onnx_matrix import scope
+from onnx_matrix.cell import Cell
+from onnx_matrix.execution import Limits
+from onnx_matrix.execution.cluster.access import Access
+from onnx_matrix.execution.cluster.runner import ClusterRunner
+from onnx_matrix.hunts.screening import Screener
 from support import CASES, COMMAND, ask, stateful, statuses, text_model, write_case
 from support.cluster import Cluster, wait_for
+from support.screening import CRASHING, assert_each_ends_its_own_way
 
 CELLS = ("--on", "ort@1.20.1", "--on", "ort@1.21.0")
 COUNTING = """g (int64 n, float[1] x) => (float[1] y) <bool go = {1}> {
@@ -105,6 +112,14 @@ def test_the_searches_use_it_unchanged(cluster, tmp_path):
     assert remotely(cluster, tmp_path, "bisect", case, *CELLS)[1]["windows"][0]["first_fixed"] == "1.21.0"
     _, answer = remotely(cluster, tmp_path, "qualify", case, "--from", "ort@1.21.0", "--to", "ort@1.20.1")
     assert answer["candidates"][0]["decision"] == "no-go"
+
+
+def test_a_batch_gives_each_model_its_own_result(cluster):
+    with (
+        scope.opened(),
+        contextlib.closing(ClusterRunner(Access(cluster.address), Limits(), print)) as runner,
+    ):
+        assert_each_ends_its_own_way(Screener(runner), Cell("ort", "1.21.0"), crash=CRASHING)
 
 
 def start_client(cluster, case, tmp_path):

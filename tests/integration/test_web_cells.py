@@ -11,7 +11,10 @@ from onnx import numpy_helper
 
 import onnx_matrix
 from onnx_matrix import storage
+from onnx_matrix.hunts.screening import Screener
+from onnx_matrix.matrix.syntax import parse
 from support import ROOT
+from support.screening import assert_each_ends_its_own_way
 
 WASM = "ort-web@1.19.2"
 WEBGPU = f"{WASM}/webgpu"
@@ -136,3 +139,7 @@ def test_the_script_of_a_webgpu_fault_opens_its_own_page(tmp_path):
     explanation = onnx_matrix.explain(case, WEBGPU, options, steps=["platforms", "reduce"])
     assert explanation.platforms.summary.startswith("WebGPU only.")
     assert explanation.reproduces
+
+
+def test_a_batch_gives_each_model_its_own_result(runner):
+    assert_each_ends_its_own_way(Screener(runner), parse(WASM))

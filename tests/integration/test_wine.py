@@ -16,9 +16,11 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.host import host_arch
+from onnx_matrix.hunts.screening import Screener
 from onnx_matrix.platforms import wine
 from support import CASES, ask, read_case, text_model, write_case
 from support.processes import endless_case, has_ended, quick_case, started, wait_for
+from support.screening import assert_each_ends_its_own_way
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, host_arch()) != ("linux", "x86_64") or not wine.installations.obtainable(),
@@ -154,3 +156,7 @@ def test_a_windows_python_is_ready_for_any_command():
         command = [*python.command, "-c", "import sys; print(sys.platform)"]
         done = subprocess.run(command, env=python.env, stdin=subprocess.DEVNULL, capture_output=True)
     assert done.stdout.strip() == b"win32"
+
+
+def test_a_batch_gives_each_model_its_own_result(runner):
+    assert_each_ends_its_own_way(Screener(runner), CELL)

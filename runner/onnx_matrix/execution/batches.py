@@ -47,6 +47,8 @@ def run(request: Request, run_job: Callable[[Request], Outcome]) -> Outcome:
         results += results_of(outcome)
         busy_seconds += outcome.seconds
         if _is_failure_of_a_model(outcome):
+            if len(results) == len(models) and outcome.state == "crash":
+                results.pop()  # the process died as it ended, which must not go unseen
             if len(results) < len(models):
                 results.append(_result_of_failure(outcome))
             outcome = Outcome("ok", ran=outcome.ran)

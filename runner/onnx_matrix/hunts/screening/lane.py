@@ -10,6 +10,7 @@ from onnx_matrix import runtimes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Outcome, batches
+from onnx_matrix.hunts.screening import damage
 from onnx_matrix.hunts.screening.maker_process import MakerProcess
 from onnx_matrix.hunts.screening.records import Screened, Tally
 from onnx_matrix.hunts.screening.screener import Part, Screener, failure_of
@@ -18,13 +19,15 @@ from onnx_matrix.worker.protocol import PackedResult
 # Reading which optimizers change a model costs more than running it.
 _LOGGED_ONE_IN = 8
 _MAX_FAILED_ROUNDS = 3
+# Ample for running again what a round has run.
+_REPEAT_SECONDS = 30.0
 
 
 @dataclass
 class Round:
     tally: Tally = field(default_factory=Tally)
-    suspects: dict[int, Screened] = field(default_factory=dict)
-    """By number."""
+    suspects: list[tuple[int, Screened]] = field(default_factory=list)
+    """Each with its model's number."""
 
 
 @dataclass
@@ -62,21 +65,40 @@ class Lane:
             path, models = pack.left
             checked = self.maker.check(pack.first + models.start, results)
             finished.tally += checked.tally
-            for number, result in checked.notable.items():
-                if result.is_suspect:
-                    finished.suspects[number] = result
-                elif result.is_failure_of_the_machine:
-                    failures.append(result)
+            finished.suspects += self._suspects_among(checked.notable, pack)
+            failures += [result for result in checked.notable.values() if result.is_failure_of_the_machine]
             reached.append(Part(path, models[: len(results)]))
             pack.left = Part(path, models[len(results) :])
         self._note_failures(finished.tally, failures)
-        finished.tally += self._log_optimizers(reached, finished.tally.models, deadline - time.monotonic())
+        # A model that hangs as it is opened would do so again.
+        if not any(result.state == "timeout" for _, result in finished.suspects):
+            seconds_left = deadline - time.monotonic()
+            finished.tally += self._log_optimizers(reached, finished.tally.models, seconds_left)
         self._remove([pack for pack in self.packs if not pack.left.models])
         return finished
 
     def close(self) -> None:
         self.maker.close()
         self._remove(list(self.packs))
+
+    def _suspects_among(self, results: dict[int, Screened], pack: _Pack) -> list[tuple[int, Screened]]:
+        """Return the suspects of the pack's last run, with each crash put down to its cause."""
+        suspects = []
+        first_in_process = pack.first + pack.left.models.start
+        for number, result in results.items():
+            if result.state == "crash":
+                models = range(first_in_process, number + 1)
+                suspects.append(damage.blame(models, result, lambda again: self._crashes(pack, again)))
+            elif result.is_suspect:
+                suspects.append((number, result))
+            if result.state in ("crash", "timeout"):
+                first_in_process = number + 1
+        return suspects
+
+    def _crashes(self, pack: _Pack, numbers: range) -> bool:
+        part = Part(pack.left.pack, range(numbers.start - pack.first, numbers.stop - pack.first))
+        (outcome,) = self._screener.run(self._cell, [part], "run", _REPEAT_SECONDS)
+        return any(json.loads(result)["state"] == "crash" for result in batches.results_of(outcome))
 
     def _remove(self, packs: list[_Pack]) -> None:
         for pack in packs:

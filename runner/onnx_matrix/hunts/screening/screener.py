@@ -60,7 +60,9 @@ class Screener:
         if failures and not any(result.is_suspect or result.state == "same" for result in results):
             raise Unavailable(failures[0].reason, failures[0].detail)
         pairs = zip(probes, results, strict=True)
-        return generator.support_from({probe.name for probe, result in pairs if result.state == "same"})
+        # A wrong result, a crash or a hang is no refusal. Leaving that type out would hide the fault.
+        refusals = ("unsupported", "unavailable", "error")
+        return generator.support_from({probe.name for probe, result in pairs if result.state not in refusals})
 
     def screen(self, cell: Cell, samples: Sequence[Sample]) -> list[Screened]:
         """Return what the cell does with each sample, in order."""

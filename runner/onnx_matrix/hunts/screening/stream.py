@@ -75,7 +75,7 @@ class Stream:
     def __iter__(self) -> Iterator[Batch]:
         while finished := self._next_round():
             suspects = []
-            for number, result in finished.suspects.items():
+            for number, result in finished.suspects:
                 suspects.append(
                     Suspect(number, generator.generate(self._seed, number, self._support), result)
                 )
