@@ -58,6 +58,44 @@ FAULTS = {
         _STEPS,
         f32([-5, 0], [-100, 10]),
     ),
+    "quantize-far-values": (
+        text_model(
+            "g (float[2,2] x) => (int8[2,2] y) <float[2] s = {0.5, 2}, int8[2] z = {-7, 7}>"
+            "{ y = QuantizeLinear<axis=0>(x, s, z) }",
+            13,
+        ),
+        f32([1e10, -1e10], [1e30, 4]),
+        np.int8([[127, -128], [127, 9]]),
+    ),
+    "pool-under-ceil-mode": (
+        text_model(
+            "g (float[1,1,5] x) => (float[1,1,2] y)"
+            "{ y = AveragePool<kernel_shape=[4], strides=[3], ceil_mode=1>(x) }"
+        ),
+        f32([[1, 2, 3, 4, 5]]),
+        f32([[2.5, 4.5]]),
+    ),
+    "grouped-transposed-convolution": (
+        text_model(
+            "g (float[1,4,1] x) => (float[1,4,1] y) <float[4,2,1] w = {1, 2, 3, 4, 5, 6, 7, 8}>"
+            "{ y = ConvTranspose<group=2>(x, w) }"
+        ),
+        f32([[1], [10], [1], [10]]),
+        f32([[31], [42], [75], [86]]),
+    ),
+    "integer-sum-of-squares": (
+        text_model("g (int32[2,2] x) => (int32[2,1] y) { y = ReduceSumSquare<axes=[-1]>(x) }"),
+        np.int32([[1, 2], [3, -4]]),
+        np.int32([[5], [25]]),
+    ),
+    "insert-at-the-end": (
+        text_model(
+            "g (float[1] x) => (float[2] y) <int64 end = {1}> { n = Neg(x) s = SequenceConstruct(x)"
+            " longer = SequenceInsert(s, n, end) y = ConcatFromSequence<axis=0>(longer) }"
+        ),
+        np.float32([3]),
+        np.float32([3, -3]),
+    ),
     "float16-sum": (
         text_model("g (float16[4096,2] x) => (float16[1,2] y) { y = ReduceSum<axes=[0]>(x) }", 11),
         np.ones((4096, 2), np.float16),

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from onnx import TensorProto
 
 from onnx_matrix.generator import kinds
 from onnx_matrix.generator.sample import INTEGERS, Array
@@ -31,8 +30,7 @@ def check_operands(step: Step) -> None:
         require(step.operator not in _FRACTIONAL, "an integer result that is not whole")
         if step.operator in _OVERFLOWING:
             _check_overflow(step, first.dtype)
-    if first.dtype == "float64" and step.operator in kinds.STASHING:
-        require(step.attributes.get("stash_type") == TensorProto.DOUBLE, "float64 by way of float32")
+    require(first.dtype != "float64" or step.operator not in kinds.STASHING, "float64 by way of float32")
     if check := _OWN_CHECKS.get(step.operator):
         check(step)
 
@@ -41,9 +39,8 @@ def check_result(step: Step, wide: Array, result: Array) -> None:
     """Reject a result that is too large, or is not finite without the specification saying so."""
     require(result.size <= _MOST_ELEMENTS and result.ndim <= _HIGHEST_RANK, "too large a result")
     if result.dtype == object:
-        require(
-            all(isinstance(each, str) for each in result.flat), "the reference fills strings with a number"
-        )
+        are_texts = all(isinstance(each, str) for each in result.flat)
+        require(are_texts, "the reference fills strings with a number")
     if step.operator in _CONVOLVING:
         require(all(result.shape[2:]), "a window that is larger than the padded input")
     if result.dtype.kind != "f" or np.isfinite(result).all():

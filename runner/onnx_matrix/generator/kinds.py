@@ -14,13 +14,11 @@ MOVING = _names(
 # They read no value of a float operand.
 SHAPING = _names("ConstantOfShape EyeLike Shape Size")
 COMPARING = _names("Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual")
+RANKING = _names("ArgMax ArgMin Hardmax NonMaxSuppression TopK Unique")
 # They pick or negate elements, and so add no rounding.
 SELECTING = _names("Abs Clip GlobalMaxPool Max MaxPool Min Neg ReduceMax ReduceMin Relu")
 # The result jumps where an operand crosses a threshold.
-STEPPED = COMPARING | _names(
-    """ArgMax ArgMin Ceil Floor Hardmax Mod NonMaxSuppression NonZero OneHot Round Shrink Sign ThresholdedRelu
-    TopK Unique"""
-)
+STEPPED = COMPARING | RANKING | _names("Ceil Floor Mod NonZero OneHot Round Shrink Sign ThresholdedRelu")
 # They round on the way to a jump.
 QUANTISING = _names("DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear")
 CASTING = _names("Cast CastLike")

@@ -48,21 +48,18 @@ def _in_loop(
 def _in_scan(
     graph: Builder, _: onnx.ModelProto, node: onnx.NodeProto, result: Tensor
 ) -> list[onnx.NodeProto]:
-    """Compute the node in each turn of a scan that stacks along any axis, and take one turn's result."""
+    """Compute the node in each turn of a scan, and take one turn's result."""
     turns = graph.integer(1, 3)
-    axis = graph.integer(0, result.rank)
     body = helper.make_graph(
         [node], "body", [_port("item", TensorProto.FLOAT, ())], [_port_like("inner", result)]
     )
-    scan = helper.make_node(
-        "Scan", ["items"], ["stack"], body=body, num_scan_inputs=1, scan_output_axes=[axis]
-    )
-    return [_constant("items", [0] * turns, "float32"), scan, *_one_of_stack(graph, turns, result, axis)]
+    scan = helper.make_node("Scan", ["items"], ["stack"], body=body, num_scan_inputs=1)
+    return [_constant("items", [0] * turns, "float32"), scan, *_one_of_stack(graph, turns, result)]
 
 
-def _one_of_stack(graph: Builder, count: int, result: Tensor, axis: int = 0) -> list[onnx.NodeProto]:
+def _one_of_stack(graph: Builder, count: int, result: Tensor) -> list[onnx.NodeProto]:
     require(result.size, "nothing says which shape a stack of empty tensors has")
-    gather = helper.make_node("Gather", ["stack", "index"], [result.name], axis=axis)
+    gather = helper.make_node("Gather", ["stack", "index"], [result.name])
     return [_constant("index", graph.integer(0, count - 1), "int64"), gather]
 
 

@@ -39,5 +39,7 @@ def _probe(name: str, opset: int, dtype: str, values: tuple[object, object]) -> 
     graph = Builder(name, Support(), opset)
     graph.need_opset(opset)
     first, second = values
-    graph.node("Transpose", graph.input([[first, first, second], [second, first, second]], dtype), perm=[1, 0])
+    graph.node(
+        "Transpose", graph.input([[first, first, second], [second, first, second]], dtype), perm=[1, 0]
+    )
     return assemble(graph, name, varied=False)

@@ -11,6 +11,7 @@ from onnx_matrix.generator import kinds
 from onnx_matrix.generator.sample import Array
 from onnx_matrix.generator.step import Step
 from onnx_matrix.generator.tensor import Tensor, require, type_of
+from onnx_matrix.generator.thresholds import CLEARANCE
 
 # The relative error of one operator. That of float16 is one rounding; the others allow for approximations.
 _ROUNDING = {"float16": 2.0**-11, "float32": 2.0**-21, "float64": 2.0**-46}
@@ -18,8 +19,6 @@ _ROUNDING = {"float16": 2.0**-11, "float32": 2.0**-21, "float64": 2.0**-46}
 _SMALLEST = {"float16": 2.0**-24, "float32": 2.0**-126, "float64": 2.0**-1022}
 # The limits of the default rule. For float64 it is tighter, so as to notice a detour through float32.
 _LIMITS = {"float16": 6e-3, "float32": 1e-4, "float64": 2e-8}
-# An operand must be this many times its error away from a jump.
-_CLEARANCE = 4
 _ADDING_NONE = (kinds.MOVING | kinds.SELECTING | kinds.STEPPED | kinds.CASTING) - {"Shrink"}
 # Operands that are settings: moving them makes another operator.
 _SETTINGS = {"Pow": (1,), "Range": (0, 1, 2), "Resize": (1, 2), "RoiAlign": (1,), "GridSample": (1,)}
@@ -36,7 +35,7 @@ def errors_of(
     rounds = _rounds(step, wide[0], results[0])
     moves = _moves(step, rounds, random)
     jumps = step.operator in kinds.STEPPED or any(result.dtype.kind != "f" for result in results)
-    errors = _spread(step, wide, moves, _CLEARANCE if jumps else 1)
+    errors = _spread(step, wide, moves, CLEARANCE if jumps else 1)
     for position, result in enumerate(results):
         if rounds and result.dtype.kind == "f":
             errors[position] = _with_own_rounding(step, errors[position], wide[position], type_of(result))
@@ -128,6 +127,8 @@ def _moves_operand(step: Step, position: int) -> bool:
     if step.operator in kinds.ARITHMETIC:
         # A fusion may regroup these, but float16 leaves no room to allow for that.
         return step.given()[0].dtype != "float16"
+    if step.operator == "QuantizeLinear":
+        return position == 0  # a like move of the scale would cancel this one
     return position not in _SETTINGS.get(step.operator, ())
 
 

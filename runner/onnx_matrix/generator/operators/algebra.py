@@ -1,7 +1,6 @@
 """Matrix products and normalisations."""
 
 import numpy as np
-from onnx import TensorProto
 
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators.entry import (
@@ -112,9 +111,7 @@ def _layer_normalization(graph: Builder, operator: str, x: Tensor) -> None:
         count = graph.choice([1, 1, 1, 2, 3])
         if graph.chance(0.6):
             operands.append(weights(graph, x, shape))
-    stash_type = TensorProto.DOUBLE if x.dtype == "float64" and operator == "RMSNormalization" else None
-    epsilon = graph.option(*_EPSILONS)
-    graph.nodes(operator, count, *operands, axis=axis, epsilon=epsilon, stash_type=stash_type)
+    graph.nodes(operator, count, *operands, axis=axis, epsilon=graph.option(*_EPSILONS))
 
 
 def _lp_normalization(graph: Builder, operator: str, x: Tensor) -> None:
@@ -148,5 +145,5 @@ ENTRIES = {
     "MeanVarianceNormalization": Entry(
         _mean_variance_normalization, ("float32",), MATRICES, takes_empty=False
     ),
-    "RMSNormalization": Entry(_layer_normalization, FLOATS, WITH_AXES, takes_empty=False),
+    "RMSNormalization": Entry(_layer_normalization, SINGLE, WITH_AXES, takes_empty=False),
 }

@@ -17,7 +17,7 @@ from onnx_matrix.generator.operators.entry import (
     with_length,
 )
 from onnx_matrix.generator.sample import NUMBERS, TYPES, Array
-from onnx_matrix.generator.tensor import Tensor, as_type, require
+from onnx_matrix.generator.tensor import Shape, Tensor, as_type, require
 
 _INDEX_TYPES = ("int32", "int64")
 # The types of the indices and of the depth for which runtimes have OneHot, by the type of its values.
@@ -31,6 +31,13 @@ def _from_either_end(graph: Builder, indices: Array, lengths: object) -> Array:
     return np.where(graph.array("bool", indices.shape), indices - np.asarray(lengths), indices)
 
 
+def _part_of(graph: Builder, shape: Shape) -> Shape:
+    """Return the shape, or at times one with shorter axes."""
+    if graph.chance(0.75):
+        return shape
+    return tuple(graph.integer(min(1, length), length) for length in shape)
+
+
 def _gather(graph: Builder, operator: str, x: Tensor) -> None:
     axis = graph.axis(x.rank)
     shape = graph.choice([(), (), (1,), (2,), (5,), (0,), (2, 2), (1, 3)])
@@ -40,7 +47,7 @@ def _gather(graph: Builder, operator: str, x: Tensor) -> None:
 
 def _gather_elements(graph: Builder, operator: str, x: Tensor) -> None:
     axis = graph.axis(x.rank)
-    shape = with_length(x.shape, axis, graph.integer(1, 4))
+    shape = with_length(_part_of(graph, x.shape), axis, graph.integer(1, 4))
     indices = _from_either_end(graph, graph.array("int64", shape, 0, x.shape[axis] - 1), x.shape[axis])
     graph.node(operator, x, graph.parameter(indices, graph.dtype(_INDEX_TYPES)), axis=axis)
 
@@ -67,7 +74,8 @@ def _scatter_elements(graph: Builder, operator: str, x: Tensor) -> None:
         # Which of two updates to one place wins is not specified.
         indices = graph.numpy.random(x.shape).argsort(axis, kind="stable").take(range(count), axis)
     else:
-        indices = graph.array("int64", with_length(x.shape, axis, count), 0, x.shape[axis] - 1)
+        shape = with_length(_part_of(graph, x.shape), axis, count)
+        indices = graph.array("int64", shape, 0, x.shape[axis] - 1)
     places = graph.parameter(_from_either_end(graph, indices, x.shape[axis]), graph.dtype(_INDEX_TYPES))
     updates = graph.parameter(values_for(graph, operator, x.dtype, indices.shape), fed=0.6)
     graph.node(operator, x, places, updates, axis=axis, reduction=reduction)

@@ -16,6 +16,9 @@ _NEAREST_MODES = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 def _resize(graph: Builder, operator: str, x: Tensor) -> None:
     """Add Resize with scales that give whole lengths: for others the specification has two ratios."""
     graph.need_opset(11)
+    if x.dtype == "float32" and graph.opset >= 13 and graph.chance(0.15):
+        graph.choice([_crop_and_resize, _resize_in_proportion])(graph, x)
+        return
     mode = graph.option("nearest", "linear", "linear", "cubic") if x.dtype == "float32" else None
     is_nearest = mode in (None, "nearest")
     transform = graph.option(*_TRANSFORMS, *(["half_pixel_symmetric"] if graph.opset >= 19 else []))
@@ -50,6 +53,36 @@ def _resize(graph: Builder, operator: str, x: Tensor) -> None:
     graph.node(operator, x, *operands, **attributes)
 
 
+def _crop_and_resize(graph: Builder, x: Tensor) -> None:
+    """Resize a region of the last two axes. Its places are exact, so each is surely inside or outside."""
+    whole = x.rank - 2
+    require(all(length in (1, 2, 3, 5) for length in x.shape[:whole]), "a place that rounding decides")
+    starts = [0] * whole + [graph.choice([0, 0.25, -0.25]) for _ in range(2)]
+    ends = [1] * whole + [graph.choice([1, 0.75, 1.25]) for _ in range(2)]
+    sizes = [*x.shape[:whole], *(graph.choice([2, 3, 5]) for _ in range(2))]
+    graph.node(
+        "Resize",
+        x,
+        roi=setting(graph, starts + ends, ["float32"]),
+        sizes=sizes,
+        mode="linear",
+        coordinate_transformation_mode="tf_crop_and_resize",
+        extrapolation_value=graph.option(1.5),
+    )
+
+
+def _resize_in_proportion(graph: Builder, x: Tensor) -> None:
+    """Double the last two axes, by sizes of which the policy must ignore one."""
+    graph.need_opset(18)
+    policy = graph.choice(["not_larger", "not_smaller"])
+    sizes = [2 * length for length in x.shape[-2:]]
+    sizes[graph.integer(0, 1)] += 1 if policy == "not_larger" else -1
+    axes = [x.rank - 2, x.rank - 1]
+    graph.node(
+        "Resize", x, sizes=sizes, axes=axes, keep_aspect_ratio_policy=policy, mode=graph.option("linear")
+    )
+
+
 def _require_clear_of_ties(length: int, size: int, transform: str | None, nearest_mode: str | None) -> None:
     """Reject a place midway between two choices of pixel, unless floats compute it exactly."""
     step = Fraction(length - 1, size - 1) if transform == "align_corners" else Fraction(length, size)
@@ -70,14 +103,15 @@ def _is_binary(ratio: Fraction) -> bool:
 def _grid_sample(graph: Builder, operator: str, x: Tensor) -> None:
     require(x.shape[0] * x.shape[1] <= 6 and min(x.shape[2:]) > 1 and max(x.shape) <= 65)
     modes = ("linear", "nearest", "cubic") if graph.opset >= 20 else ("bilinear", "nearest", "bicubic")
-    mode = graph.option(*modes[:2])
+    mode = graph.option(*modes[: 2 if x.rank == 5 else 3])
     if x.rank == 5:
         graph.need_opset(20)
     spatial = x.rank - 2
     shape = (x.shape[0], *(graph.integer(1, 2) for _ in range(spatial)), spatial)
     # Odd multiples of 1/1024 are exact, and are never midway between the pixels of so short an axis.
     grid = (2 * graph.array("int64", shape, -800, 800) + 1) / 1024
-    padding = graph.option("zeros", "border", "reflection")
+    # Nothing says whether the place or each of a cubic's pixels is moved into the image.
+    padding = None if mode == modes[2] else graph.option("zeros", "border", "reflection")
     places = graph.parameter(grid, x.dtype, fed=0.7)
     graph.node(operator, x, places, mode=mode, padding_mode=padding, align_corners=graph.option(0, 1))
 

@@ -94,6 +94,12 @@ def _conv_transpose(graph: Builder, operator: str, x: Tensor) -> None:
     strides = attributes["strides"] or [1] * len(kernel)
     if not attributes["auto_pad"] and graph.chance(0.4):
         attributes["output_padding"] = [graph.integer(0, stride - 1) for stride in strides]
+    elif not attributes["auto_pad"] and not attributes["pads"] and graph.chance(0.6):
+        dilations = attributes["dilations"] or [1] * len(kernel)
+        attributes["output_shape"] = [
+            (length - 1) * stride + (size - 1) * dilation + 1 - graph.integer(0, size - 1)
+            for length, size, stride, dilation in zip(x.shape[2:], kernel, strides, dilations, strict=True)
+        ]
     w = weights(graph, x, (x.shape[1], maps // (attributes["group"] or 1), *kernel))
     bias = weights(graph, x, [maps]) if graph.chance(0.5) else None
     attributes["kernel_shape"] = graph.maybe(kernel)

@@ -27,6 +27,7 @@ def inline_functions(model: Any) -> Any:
 def operators(opset: int, domains: Iterable[str]) -> list[Any]:
     """Return the operators that replace or add to the reference's own, at this opset and in these domains."""
     fixed = [_operator("Erf", _erf), _operator("StringNormalizer", _normalize_strings), Loop, QuantizeLinear]
+    fixed += [_operator("ReduceSumSquare", _sum_of_squares), _operator("SequenceInsert", _insert)]
     if opset < 13:
         # It applies opset 13's meaning, one axis; before that the axes from `axis` on count as one.
         kinds = {"Softmax": _softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
@@ -119,6 +120,23 @@ def _erf(op: Any, x: Any) -> Any:
     """Compute Erf in float64. The reference's own rounds float64 to float32."""
     exact = np.fromiter(map(math.erf, x.astype(np.float64).ravel().tolist()), np.float64, x.size)
     return (exact.reshape(x.shape).astype(x.dtype),)
+
+
+def _sum_of_squares(op: Any, x: Any, given_axes: Any = None, **_: Any) -> Any:
+    """Compute ReduceSumSquare. The reference's own turns 32-bit integers into 64-bit ones."""
+    axes = _attribute(op, "axes", []) if given_axes is None else given_axes.ravel().tolist()
+    reduces_all = not len(axes) and not _attribute(op, "noop_with_empty_axes", 0)
+    keepdims = bool(_attribute(op, "keepdims", 1))
+    total = np.sum(np.square(x), None if reduces_all else tuple(axes), x.dtype, keepdims=keepdims)
+    return (np.asarray(total),)
+
+
+def _insert(op: Any, sequence: Any, tensor: Any, position: Any = None) -> Any:
+    """Compute SequenceInsert. The reference's own takes the position after the last tensor for the first."""
+    place = len(sequence) if position is None else position.item()
+    if abs(place) > len(sequence):
+        raise ValueError(f"A sequence of {len(sequence)} tensors has no position {place}.")
+    return ([*sequence[:place], tensor, *sequence[place:]],)
 
 
 def _normalize_strings(op: Any, x: Any, **_: Any) -> Any:

@@ -27,6 +27,12 @@ def test_erf_keeps_float64(tmp_path):
     assert run(tmp_path, model, np.array([0.3])) == math.erf(0.3)
 
 
+def test_far_values_saturate_with_a_scale_for_each_block(tmp_path):
+    ports = "g (float[3] x) => (uint8[3] y) <float[2] s = {1e10, 1}>"
+    model = text_model(f"{ports} {{ y = QuantizeLinear<axis=0, block_size=2>(x, s) }}", 21, 10)
+    assert run(tmp_path, model, np.float32([3e10, 1e30, 3e10])).tolist() == [3, 255, 255]
+
+
 def test_a_cast_to_float16_still_rounds(tmp_path):
     model = text_model("g (float[1] x) => (float[1] y) { h = Cast<to=10>(x) a = Abs(h) y = Cast<to=1>(a) }")
     assert run(tmp_path, model, np.float32([2049])) == 2048

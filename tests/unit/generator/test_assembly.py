@@ -1,0 +1,16 @@
+import pytest
+
+from onnx_matrix.generator import Support
+from onnx_matrix.generator.assembly import assemble
+from onnx_matrix.generator.builder import Builder
+
+
+@pytest.mark.parametrize(
+    ("operator", "opset", "stamps"),
+    [("Sign", 12, (9, 4)), ("Softmax", 12, (11, 6)), ("Softmax", 21, (13, 7)), ("Mish", 21, (18, 8))],
+)
+def test_a_model_has_the_lowest_stamps_at_which_it_means_the_same(operator, opset, stamps):
+    graph = Builder("test", Support(), opset)
+    graph.node(operator, graph.input([[1, 2]], "float32"))
+    model = assemble(graph, "test", varied=False).model
+    assert (model.opset_import[0].version, model.ir_version) == stamps
