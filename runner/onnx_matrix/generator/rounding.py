@@ -172,7 +172,9 @@ def _with_own_rounding(step: Step, spread: Array | None, wide: Array, dtype: str
         error = error + error**2 / (16 * rounding)
     if step.operator in kinds.INTERPOLATING:
         source = step.given()[0]
-        error = error + _ROUNDING["float32"] / 8 * max(source.shape) * float(np.abs(source.array).max())
+        # A transform of any length may go by way of three longer ones.
+        share = 1 if step.operator == "DFT" else 1 / 8
+        error = error + share * _ROUNDING["float32"] * max(source.shape) * float(np.abs(source.array).max())
     if step.operator in kinds.COARSE_NEAR_ZERO:
         magnitudes = np.maximum(magnitudes, 1)
     is_exact_zero = (wide == 0) & (error == 0) & (step.operator not in ("Exp", "Softmax"))
