@@ -13,6 +13,9 @@ _FIRST_OPSET_WITH_SEQUENCES = 11
 
 def nested(model: onnx.ModelProto, graph: Builder) -> onnx.ModelProto:
     """Return a copy of the graph's model in which one node is rewritten. It may raise `Rejected`."""
+    # Cut off from its quantised operand, a product may become a MatMulNBits, which rounds on purpose.
+    operators = {step.operator for step in graph.steps}
+    require(not ("DequantizeLinear" in operators and operators & {"MatMul", "Gemm"}), "a product may round")
     step = graph.choice(
         [step for step in graph.steps if len(step.node.output) == 1 and step.operator != "If"]
     )

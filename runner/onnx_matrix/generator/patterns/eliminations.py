@@ -13,6 +13,7 @@ from onnx_matrix.generator.tensor import Tensor, require, type_of
 
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 _IDLE = ("Expand", "Expand", "Expand", "Slice", "Slice", "Slice", "Pad", "Tile", "Gather", "ReduceSum")
+_REDUCING = ("ReduceMean", "ReduceMax", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceSumSquare")
 _ALONE = ("Identity", "Dropout", "Sum", "Max", "Mean")
 _IN_A_BRANCH = ("Identity", "Add", "Mul", "Neg", "Relu", "Clip", "Softmax", "Where", "CumSum")
 
@@ -51,6 +52,16 @@ def idle_layout(graph: Builder, near: NearMiss) -> Tensor:
     span = near.pick("constant", whole, (0, -1, 1), (*whole[:2], 2), (-1, -(2**63), -1), (1, *whole[1:]))
     starts, ends, steps = (near.constant([number], "int64") for number in span)
     return graph.node("Slice", x, starts, ends, axes=[axis], steps=steps)
+
+
+def idle_window(graph: Builder, near: NearMiss) -> Tensor:
+    """A pool or a reduction over one element, which only some of them leave as it is."""
+    graph.need_opset(13)
+    x = graph.operand(near.dtype(), (1, graph.integer(1, 3), graph.integer(2, 4), graph.integer(2, 4)))
+    operator = graph.choice(["MaxPool", "AveragePool", "LpPool", "reduction", "reduction"])
+    if operator == "reduction":
+        return graph.node(graph.choice(_REDUCING), x, axes=[near.axis(0, 4)], keepdims=graph.option(0, 1))
+    return graph.node(operator, x, kernel_shape=[1, 1], strides=near.pick("attribute", None, [2, 1]))
 
 
 def copies(graph: Builder, near: NearMiss) -> Tensor:
@@ -111,6 +122,8 @@ def folded_constants(graph: Builder, near: NearMiss) -> Tensor:
     operands = [graph.constant(operand.array) if operand else None for operand in step.operands]
     require(all(operand.error is None for operand in step.given()), "an operand is rounded")
     folded = graph.nodes(step.operator, len(step.node.output), *operands, **step.attributes)[0]
+    if graph.chance(0.2):
+        return folded
     joined = [graph.node("Unsqueeze", tensor, axes=[0]) for tensor in (folded, original)]
     return graph.node("Concat", *joined, axis=0)
 

@@ -75,6 +75,22 @@ def gemm_sum(graph: Builder, near: NearMiss) -> Tensor:
     return graph.node("Sum", *near.pick("order", terms, terms[::-1]))
 
 
+def sibling_products(graph: Builder, near: NearMiss) -> Tensor:
+    """Products of one tensor side by side, which may merge, or share weights that are packed once."""
+    x = near.operand(2, 2, 3)
+    width = x.shape[-1]
+    shared = near.weights(x, (width, width), -1, 1)
+    results = []
+    for _ in range(graph.integer(2, 3)):
+        w = graph.choice([shared, near.weights(x, near.pick("shape", (width, width), (width, 1)), -1, 1)])
+        if x.rank == 2 and graph.opset >= 11 and graph.chance(0.4):
+            y = graph.node("Gemm", x, w, transB=near.pick("attribute", 0, 1))
+        else:
+            y = graph.node("MatMul", x, w)
+        results.append(near.binary("Add", y, near.bias(y)) if graph.chance(0.6) else y)
+    return graph.node("Concat", *results, axis=near.axis(-1, x.rank))
+
+
 def _factor_shapes(graph: Builder, near: NearMiss) -> tuple[Shape, Shape]:
     """Return the shapes of two matrices, or of batches of them. Either may depart to a vector."""
     left = near.shape(2, 2, 3, 4)

@@ -46,10 +46,26 @@ def quantised_move(graph: Builder, near: NearMiss) -> Tensor:
     return _requantised(graph, x, _like(graph, near, grid))
 
 
+def quantised_along_axis(graph: Builder, near: NearMiss) -> Tensor:
+    """A scale for each index of an axis, beside operators that move that axis."""
+    shape = near.shape(2, 3, 4)
+    require(all(shape), "there is nothing to quantise")
+    dtype = _integer_type(graph, near)
+    x = _dequantised(graph, shape, _grid_along(graph, near, dtype, shape, graph.axis(len(shape))), fed=0.6)
+    if not graph.inputs:
+        x = graph.node("Transpose", x, perm=graph.permutation(x.rank))
+        x = graph.node("Add", x, graph.operand(x.dtype, x.shape))
+    for _ in range(graph.integer(1, 2)):
+        x = apply(graph, graph.choice(["Transpose", graph.choice(_MOVING)]), x)
+    if not (x.rank and x.size) or graph.chance(0.4):
+        return x
+    return _requantised(graph, x, _grid_along(graph, near, dtype, x.shape, graph.axis(x.rank)))
+
+
 def quantised_result(graph: Builder, near: NearMiss) -> Tensor:
     """A bound or a move before a QuantizeLinear, which can absorb the one and pass the other."""
     x = graph.operand("float32", near.shape(1, 2, 4), -8, 8)
-    before = graph.choice(["Relu", "Clip", "Clip", "move"])
+    before = graph.choice(["Relu", "Clip", "Clip", "Clip", "move"])
     if before == "move":
         x = apply(graph, graph.choice(_MOVING), x)
     elif before == "Clip":
@@ -60,7 +76,8 @@ def quantised_result(graph: Builder, near: NearMiss) -> Tensor:
     lowest = np.iinfo(dtype).min
     if x.rank and x.size and near.departs("axis"):
         return _requantised(graph, x, _grid_along(graph, near, dtype, x.shape, graph.axis(x.rank)))
-    scale = near.constant(graph.choice([6 / 255.3, *_SCALES]), "float32")
+    # With the small scales, the type's range lies within a Clip's usual bounds.
+    scale = near.constant(graph.choice([0.0233, 0.0233, 0.0037, *_SCALES]), "float32")
     zero_point = near.pick("constant", lowest, lowest + 9, 0)
     is_left_out = dtype == "uint8" and near.departs("attribute")
     return _requantised(
@@ -101,7 +118,8 @@ def quantised_join(graph: Builder, near: NearMiss) -> Tensor:
 
 def quantised_product(graph: Builder, near: NearMiss) -> Tensor:
     """A MatMul or a Gemm of quantised tensors, whose result may stay a float."""
-    grid = _grid(graph, near, _integer_type(graph, near))
+    # With no kernel for 16 bits, ONNX Runtime makes a MatMulNBits, which rounds its operand on purpose.
+    grid = _grid(graph, near, graph.choice(["uint8", "int8"]))
     is_gemm = graph.chance(0.5)
     shape = near.shape(2, lowest_rank=2)[-2:] if is_gemm else near.shape(2, 3)
     if near.departs("axis", 0.3):
@@ -249,9 +267,11 @@ def _weights(graph: Builder, near: NearMiss, data_type: str, shape: Shape, axis:
 
 
 def _bias(graph: Builder, near: NearMiss, x: Grid, w: Grid, length: int) -> Tensor | None:
-    """Add a bias whose scale is the product of the operands' scales, or else another, or add none."""
+    """Add a bias whose scale is the product of the operands' scales, or else any other bias, or none."""
     if graph.chance(0.3) or x.scale.rank or w.scale.size not in (1, length):
         return None
+    if near.departs("type", 0.4):
+        return graph.constant(graph.array("float32", [length]))
     scale = graph.constant(x.scale.array * w.scale.array * near.pick("constant", 1, 4), "float32")
     integers = near.constant(graph.array("int32", [length], -999, 999), "int32")
     return graph.node("DequantizeLinear", integers, scale, axis=0 if scale.rank else None)

@@ -12,7 +12,11 @@ _REDUCING = ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", 
 
 def reshape_chain(graph: Builder, near: NearMiss) -> Tensor:
     """Operators in a row that change only the shape."""
-    x = near.operand(1, 2, 3, 4, types=WITH_BYTES, lowest_rank=0)
+    shape = list(near.shape(1, 2, 3, 4, lowest_rank=0))
+    if near.departs("constant"):
+        # A zero in a Reshape's shape has two meanings.
+        shape.insert(graph.integer(0, len(shape)), 0)
+    x = graph.operand(near.dtype(WITH_BYTES), shape)
     for _ in range(graph.integer(2, 3)):
         x = apply(graph, graph.choice(_RESHAPING), x)
     return x
