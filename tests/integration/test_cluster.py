@@ -61,6 +61,12 @@ def test_a_rollout_runs_on_a_cluster(cluster, tmp_path):
     assert (code, [result["status"] for result in answer["results"]]) == (0, ["pass"])
 
 
+def test_a_hunt_runs_on_a_cluster(cluster, tmp_path):
+    code, answer = remotely(cluster, tmp_path, "hunt", "--on", "ort@1.21.0", "--seed", 1, "--models", 12)
+    assert (answer["problem"], answer["models"] + answer["unsupported"]) == ("", 12)
+    assert answer["models"] and code == answer["exit_code"]
+
+
 def test_a_cluster_gives_the_local_verdicts_and_survives_a_crash(cluster, tmp_path):
     cases = [CASES / name for name in ("pad-avgpool", "transpose-cast-matmul", "split-to-sequence-strings")]
     code, local = ask("run", *cases, *CELLS, cwd=tmp_path)

@@ -1,8 +1,6 @@
 """`explain` on real faults."""
 
 import math
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +8,11 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from onnx_matrix import platforms, runtimes
-from onnx_matrix.cell import Cell
 from support import CASES, ask, command, statuses, text_model, write_case
+from support.bundles import run_script
 from support.planted import side_branch, side_branch_inputs
 
 OFFLINE_STEPS = ("--steps", "optimizer,reduce")
-
-
-def run_script(bundle, version):
-    """As a maintainer would: a plain Python with that release, and nothing of ours."""
-    cell = Cell("ort", version)
-    environment = platforms.prepare(runtimes.requirements_of(cell), runtimes.target_of(cell), print)
-    env = {**os.environ, "PYTHONPATH": environment.site}
-    return subprocess.run(
-        [environment.interpreter, "-S", "repro.py"], cwd=bundle, env=env, capture_output=True, text=True
-    )
 
 
 def test_from_a_buried_fault_to_a_bug_report(tmp_path):

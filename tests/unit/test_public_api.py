@@ -14,7 +14,7 @@ FUNCTIONS = {
     "collect": "folders options",
     "compare": "got golden options",
     "explain": "case on options good steps budget speed measure",
-    "hunt": "on options seconds matrix known",
+    "hunt": "on options seconds models matrix known",
     "qualify": "targets from_ to options explain",
     "run": "targets on options cell shard",
 }

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import secrets
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from onnx_matrix import scope, storage
@@ -34,22 +34,60 @@ _OPTIONS = (
 )
 
 
+@dataclass(frozen=True)
+class Length:
+    """The limits that the user set. A hunt ends at whichever comes first."""
+
+    seconds: float | None = None
+    models: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise UsageError(f"--seconds cannot be {self.seconds:g}.", "Give a number above 0.")
+        if self.models is not None and self.models < 1:
+            raise UsageError(f"--models cannot be {self.models}.", "Give a whole number above 0.")
+
+    @property
+    def time_limit(self) -> float:
+        if self.seconds:
+            return self.seconds
+        return math.inf if self.models else DEFAULT_SECONDS
+
+    def words(self) -> list[str]:
+        words = []
+        if self.time_limit < math.inf:
+            words += ["--seconds", f"{self.time_limit:g}"]
+        if self.models:
+            words += ["--models", str(self.models)]
+        return words
+
+    def __str__(self) -> str:
+        limits = []
+        if self.time_limit < math.inf:
+            limits.append(f"{self.time_limit:g} s")
+        if self.models:
+            limits.append(f"{self.models:,} models")
+        return " or ".join(limits)
+
+
 def hunt(
     on: str,
     options: Options | None = None,
     *,
-    seconds: float = DEFAULT_SECONDS,
+    seconds: float | None = None,
+    models: int | None = None,
     matrix: str | os.PathLike[str] | None = None,
     known: Paths = (),
 ) -> Hunt:
-    """Screen generated models on one cell for about `seconds`, and write a bundle for each distinct fault.
+    """Screen generated models on one cell, and write a bundle for each distinct fault.
 
+    It ends after `seconds` or `models`, whichever comes first, and with neither after a minute.
     Faults that `matrix` expects on the cell, or that the cases in `known` have, are only counted.
     """
     from onnx_matrix.reports.answers.hunt import document
 
     options = options or Options()
-    found, run = hunt_with_run(on, options, seconds, matrix, known)
+    found, run = hunt_with_run(on, options, Length(seconds, models), matrix, known)
     report_files.write(options, lambda: document(found, run))
     if not found.finished:
         raise KeyboardInterrupt
@@ -58,12 +96,12 @@ def hunt(
 
 @scope.opened()
 def hunt_with_run(
-    on: str | None, options: Options, seconds: float, file: str | os.PathLike[str] | None, known: Paths
+    on: str | None, options: Options, length: Length, file: str | os.PathLike[str] | None, known: Paths
 ) -> tuple[Hunt, Run]:
     """Do as `hunt` does, and also return the findings' run. An interrupt gives an unfinished hunt."""
     if not on:
         raise UsageError("No cell was named.", "Add the one to search, as in --on ort@latest.")
-    _check(options, seconds, file)
+    _check(options, file)
     storage.keep_no_outcomes()
     seed = secrets.randbelow(_MAX_RANDOM_SEED) if options.seed is None else options.seed
     options = replace(options, seed=None)  # elsewhere it is the seed of a case's inputs
@@ -71,30 +109,30 @@ def hunt_with_run(
     cell = releases.catalogue_of(matrix).cell(on)
     matrix = _with_known_cases(matrix, cell, selection.as_strings(known))
     specs = load_specs(matrix, options)
-    words = [*_flags(matrix, options), "--on", str(cell), "--seconds", f"{seconds:g}", "--seed", str(seed)]
+    words = [*_flags(matrix, options), "--on", str(cell), *length.words()]
     for path in selection.as_strings(known):
         words += ["--known", path]
-    record = Hunt(str(cell), seed, "", command_line("hunt", *words))
     with contextlib.closing(open_runner(options, spare=_FURTHER_WITNESSES)) as runner:
         runner.warm([cell])
-        return _search(record, cell, seconds, matrix, specs, runner, options)
+        return _search(words, seed, cell, length, matrix, specs, runner, options)
 
 
 def _search(
-    record: Hunt,
+    words: list[str],
+    seed: int,
     cell: Cell,
-    seconds: float,
+    length: Length,
     matrix: Matrix,
     known: tuple[CaseSpec, ...],
     runner: Runner,
     options: Options,
 ) -> tuple[Hunt, Run]:
-    """Prepare the hunt and make it. Its folder is complete however it ends."""
+    """Prepare the hunt and make it. `words` are its arguments, but for the seed."""
     from onnx_matrix.collector.checker import Checker
     from onnx_matrix.hunts.clock import Clock, TimedRunner
     from onnx_matrix.hunts.folder import HuntFolder
     from onnx_matrix.hunts.hunter import Hunter
-    from onnx_matrix.hunts.preparation import rehearse
+    from onnx_matrix.hunts.preparation import rehearse, support_of
     from onnx_matrix.hunts.screening import Screener
 
     progress = options.progress
@@ -106,22 +144,23 @@ def _search(
     )
     screener = Screener(runner, options.timeout, options.jobs)
     folder = HuntFolder(Path(options.results), checker, cell, _flags(matrix, options))
-    hunter = Hunter(
-        replace(record, folder=str(folder.path)), cell, checker, screener, clock, folder, progress
-    )
+    command = command_line("hunt", *words, "--seed", str(seed))
+    next_hunt = command_line("hunt", *words, "--known", str(folder.path))
+    record = Hunt(str(cell), seed, str(folder.path), command, next_hunt)
+    hunter = Hunter(record, cell, checker, screener, clock, folder, progress)
     folder.save(hunter.record())
     problem = ""
     is_finished = True
     try:
         hang_seconds = rehearse(checker, cell)
-        support = screener.support(cell)
+        support = support_of(screener, cell)
         if known:
             progress.say("Checking the known faults")
             hunter.learn(settle_specs(known, matrix, checker))
         if options.timeout == DEFAULT_TIMEOUT:
             timed_runner.timeout = hang_seconds
-        progress.say(f"Hunting on {cell} for {seconds:g} s, with seed {record.seed}")
-        hunter.search(support, seconds)
+        progress.say(f"Hunting on {cell} for {length}, with seed {seed}")
+        hunter.search(support, length.time_limit, length.models)
     except Unavailable as cause:
         problem = cause.detail
     except KeyboardInterrupt:
@@ -138,10 +177,8 @@ def _flags(matrix: Matrix, options: Options) -> tuple[str, ...]:
     return (matrix.path, *options.words()) if matrix.path else options.words()
 
 
-def _check(options: Options, seconds: float, file: str | os.PathLike[str] | None) -> None:
+def _check(options: Options, file: str | os.PathLike[str] | None) -> None:
     """Refuse what a hunt cannot use, before anything is installed."""
-    if not 0 < seconds < math.inf:
-        raise UsageError(f"--seconds cannot be {seconds:g}.", "Give a number above 0.")
     if options.seed is not None and options.seed < 0:
         raise UsageError(f"--seed cannot be {options.seed}.", "Give a whole number, 0 or more.")
     if file and not selection.is_matrix(file):

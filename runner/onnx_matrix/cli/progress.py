@@ -1,7 +1,6 @@
 """Progress on standard error: a bar on a terminal, plain lines anywhere else."""
 
 import contextlib
-import math
 import os
 import sys
 import threading
@@ -32,7 +31,7 @@ def for_stderr() -> Progress:
 
 
 class _Lines(Progress):
-    _last_tick = 0.0
+    _last_tick: float | None = None
 
     def say(self, line: str) -> None:
         output.log(line)
@@ -54,10 +53,13 @@ class _Lines(Progress):
             self.say(f"[{self._done}/{self._total}] {request.cell}")
             self._last_line = time.monotonic()
 
-    def tick(self, seconds: float, total: float, line: str) -> None:
-        if seconds - self._last_tick >= _TICK_SECONDS:
-            self.say(f"[{seconds:.0f}/{total:g} s] {line}")
-            self._last_tick = seconds
+    def tick(self, share: float, line: str) -> None:
+        now = time.monotonic()
+        if self._last_tick is None:
+            self._last_tick = now
+        elif now - self._last_tick >= _TICK_SECONDS:
+            self.say(f"[{share:.0%}] {line}")
+            self._last_tick = now
 
 
 class _Bar(_Lines):
@@ -105,15 +107,15 @@ class _Bar(_Lines):
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=str(request.cell))
 
-    def tick(self, seconds: float, total: float, line: str) -> None:
+    def tick(self, share: float, line: str) -> None:
         if not self._active:
             self._done = 0
-            self._total = math.ceil(total)
+            self._total = 100
             self._active = True
             self._show()
         with self._lock:
             if self._bar:
-                self._bar.update(self._task, completed=min(seconds, total), description=line)
+                self._bar.update(self._task, completed=int(100 * share), description=line)
 
     def end(self) -> None:
         if self._timer:

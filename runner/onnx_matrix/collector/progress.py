@@ -20,8 +20,8 @@ class Progress:
     def end(self) -> None:
         """The batch is over."""
 
-    def tick(self, seconds: float, total: float, line: str) -> None:
-        """A search that lasts `total` seconds has come this far. It calls `end` when it is over."""
+    def tick(self, share: float, line: str) -> None:
+        """A hunt has done this share, from 0 to 1. It calls `end` when it is over."""
 
     def around_metric(self) -> contextlib.AbstractContextManager[object]:
         """Return the context in which the user's own metric is loaded or called."""

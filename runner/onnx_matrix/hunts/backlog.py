@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from onnx_matrix.hunts.faults import Fault
 from onnx_matrix.hunts.records import SetAside
@@ -11,15 +11,17 @@ from onnx_matrix.hunts.records import SetAside
 if TYPE_CHECKING:
     from onnx_matrix.generator import Sample
 
-Place = Literal["optimised", "node", "graph", "alike"]
-"""Where the failure seems to lie: in optimisation, in one node, in neither, or in a guilty optimizer."""
+Place = Literal["optimised", "node", "graph", "unsteady", "alike"]
+"""Where the failure seems to lie, the most promising first.
+
+That is in optimisation, in one node, in neither, in what the process ran before, or in a guilty optimizer.
+"""
 Account = Fault | SetAside
 """What a suspect is put down to."""
 
-_MOST_PROMISING_FIRST: tuple[Place, ...] = ("optimised", "node", "graph", "alike")
-# A kind that gave nothing new is tried again each time that it has grown this many times.
+# A kind that has an account is tried again each time that it has grown this many times.
 _GROWTH = 3
-_MAX_KEPT_FOR_ANOTHER_TRY = 4
+_MAX_KEPT_FOR_ANOTHER_TRY = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +41,31 @@ class Lead:
 
 @dataclass
 class _Kind:
-    place: Place
-    status: str
+    first: Lead
     waiting: list[Lead] = field(default_factory=list)
     seen: int = 0
     tries: int = 0
     """How often it was confirmed and gave nothing new."""
     account: Account | None = None
-    """What the last of those tries came to."""
+    """What a try has shown of the whole kind."""
 
     @property
     def is_due(self) -> bool:
+        if self.account is None:
+            return bool(self.waiting)
         return bool(self.waiting) and self.seen >= _GROWTH**self.tries
 
     @property
     def is_novel(self) -> bool:
-        return self.account is None and self.place != "alike"
+        return not self.tries and self.first.place != "alike"
 
     def rank(self) -> tuple[bool, bool, int, int, int]:
         """Return a key that is lowest for the kind to take first. A hang costs the most by far."""
-        place = _MOST_PROMISING_FIRST.index(self.place)
-        return not self.is_novel, self.status == "timeout", self.tries, place, -self.seen
+        place = get_args(Place).index(self.first.place)
+        return not self.is_novel, self.first.status == "timeout", self.tries, place, -self.seen
+
+    def account_of_the_untried(self) -> Account:
+        return self.account or SetAside("unconfirmed", self.first.ops, self.first.detail or self.first.status)
 
 
 class Backlog:
@@ -77,9 +83,9 @@ class Backlog:
             kind = self._kind_of(lead)
             kind.seen += 1
             kind.waiting.append(lead)
-            if kind.account and len(kind.waiting) > _MAX_KEPT_FOR_ANOTHER_TRY:
+            if not kind.is_novel and len(kind.waiting) > _MAX_KEPT_FOR_ANOTHER_TRY:
                 kind.waiting.pop(0)
-                self.count(kind.account)
+                self.count(kind.account_of_the_untried())
 
     def next_lead(self, may_try_again: bool) -> Lead | None:
         """Return the smallest lead of the most promising kind. It waits on until it is settled."""
@@ -88,14 +94,17 @@ class Backlog:
             return None
         return min(min(due, key=_Kind.rank).waiting, key=lambda lead: len(lead.ops))
 
+    def is_novel(self, lead: Lead) -> bool:
+        return self._kind_of(lead).is_novel
+
     def settle(self, lead: Lead, account: Account, is_new: bool) -> None:
-        """Take note of what a lead came to. Unless that is a new fault, its kind is taken to be the same."""
+        """Take note of what a lead came to. `is_new` says that it is a fault not seen before."""
         kind = self._kind_of(lead)
         kind.waiting.remove(lead)
         self.count(account)
         if not is_new:
             kind.tries += 1
-            kind.account = account
+            kind.account = _account_of_its_kind(lead, account)
 
     def take(self, is_wanted: Callable[[Lead], bool]) -> list[Lead]:
         """Remove these leads, so that they can be sorted again."""
@@ -112,15 +121,19 @@ class Backlog:
         counts = self._counts.copy()
         for kind in self._kinds.values():
             if kind.waiting:
-                counts[kind.account or _untried(kind.waiting[0])] += len(kind.waiting)
+                counts[kind.account_of_the_untried()] += len(kind.waiting)
         return counts
 
     def _kind_of(self, lead: Lead) -> _Kind:
         key = lead.place, lead.status, lead.likeness
-        return self._kinds.setdefault(key, _Kind(lead.place, lead.status))
+        return self._kinds.setdefault(key, _Kind(lead))
 
 
-def _untried(lead: Lead) -> SetAside:
+def _account_of_its_kind(lead: Lead, account: Account) -> Account | None:
+    """Return how the other leads of a kind may be counted, if at all. That one passes clears no other."""
+    if isinstance(account, SetAside):
+        is_refusal = account.ruling == "limit" and lead.status == "error"
+        return account if is_refusal or account.ruling == "inconclusive" else None
     if lead.place == "alike":
         return SetAside("alike", lead.ops, f"Switching off the guilty optimizers cures this {lead.status}.")
-    return SetAside("unconfirmed", lead.ops, f"It looked like a {lead.status}. {lead.detail}".strip())
+    return account if lead.place == "node" else None

@@ -1,48 +1,68 @@
 """A hunt's time, and the runner that keeps its confirmations within it."""
 
+import contextlib
 import math
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from onnx_matrix import scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.errors import MatrixError
 from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.execution.outcome import Capacity, OnDone
-from onnx_matrix.execution.pool import Setup, setup_of
+from onnx_matrix.processes import Stopped
 
 if TYPE_CHECKING:
     from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
+_POLL_SECONDS = 0.2
+
 
 class Clock:
-    """It has no end until it is started."""
+    """It has no end until it runs."""
 
     def __init__(self) -> None:
         self.seconds = math.inf
         self._start: float | None = None
-
-    def start(self, seconds: float) -> None:
-        self.seconds = seconds
-        self._start = time.monotonic()
-
-    def put_back(self, seconds: float) -> None:
-        """Leave this many of the seconds that have passed out of the count."""
-        if self._start is not None:
-            self._start += seconds
 
     @property
     def spent(self) -> float:
         return 0.0 if self._start is None else time.monotonic() - self._start
 
     @property
-    def left(self) -> float:
-        return self.seconds - self.spent
+    def is_over(self) -> bool:
+        return self.spent >= self.seconds
 
     def check(self) -> None:
-        if self.left <= 0:
+        if self.is_over:
             raise OutOfTime
+
+    @contextlib.contextmanager
+    def running(self, seconds: float, abort: Callable[[], None]) -> Iterator[None]:
+        """Run a block for this long at most. Then `abort` ends its jobs and installs, and so the block."""
+        self.seconds = seconds
+        self._start = time.monotonic()
+        has_ended = threading.Event()
+
+        def watch() -> None:
+            while not has_ended.wait(_POLL_SECONDS):
+                if self.is_over:
+                    abort()
+
+        watcher = threading.Thread(target=scope.bound(watch), daemon=True)
+        watcher.start()
+        try:
+            yield
+        except (OutOfTime, Stopped, MatrixError):
+            if not self.is_over:
+                raise
+        finally:
+            has_ended.set()
+            watcher.join()
 
 
 class TimedRunner:
@@ -52,27 +72,16 @@ class TimedRunner:
         self.timeout = timeout
         self._runner = runner
         self._clock = clock
-        self._used: set[Setup] = set()
 
     def run_many(self, requests: Sequence[Request], on_done: OnDone | None = None) -> list[Outcome]:
         self._clock.check()
-        limit = min(self.timeout, self._clock.left)
         limited = []
         for request in requests:
-            limited.append(replace(request, store=False, timeout=min(request.timeout or limit, limit)))
-        must_install = any(self._is_new(request.cell) for request in requests)
-        self._used.update(setup_of(request.cell) for request in requests)
-        began = time.monotonic()
+            timeout = min(request.timeout or self.timeout, self.timeout)
+            limited.append(replace(request, store=False, timeout=timeout))
         outcomes = self._runner.run_many(limited, on_done)
-        if must_install:
-            self._clock.put_back(time.monotonic() - began)
-        # A job that the end of the hunt cut short must not pass for a hang.
-        if limit < self.timeout and any(outcome.state == "timeout" for outcome in outcomes):
-            raise OutOfTime
+        self._clock.check()  # a job that the end cut short must not pass for a crash
         return outcomes
-
-    def _is_new(self, cell: Cell) -> bool:
-        return setup_of(cell) not in self._used and not self._runner.is_prepared(cell)
 
     def capacity(self, cell: Cell) -> Capacity:
         return self._runner.capacity(cell)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from onnx_matrix.cases import Case
-from onnx_matrix.cell import Cell
+from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import Result
@@ -16,14 +16,16 @@ from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
-from onnx_matrix.hunts.declared_limits import states_a_limit
-from onnx_matrix.hunts.faults import Fault, symptom_of
+from onnx_matrix.hunts.declared_limits import exact_cells, states_a_limit
+from onnx_matrix.hunts.faults import Fault, symptom_of, without_constants
 from onnx_matrix.hunts.records import Ruling
 from onnx_matrix.judging import FAILING
 
 # These tidy a graph, and so bring together the nodes that any other optimizer looks for.
 _TIDYING = re.compile(r"Eliminat|Folding|Sharing")
-_FURTHER_RUNS = 4
+_FURTHER_RUNS = 3
+# With this, glibc zeroes what it allocates, as the memory of a program that has only just started is.
+_CLEAN_MEMORY = {f"{VARIABLE_PREFIX}MALLOC_PERTURB_": "255"}
 _FURTHER_WITNESSES = ("ort@1.20/opt=disable", "openvino@latest", "tvm@latest")
 
 
@@ -62,10 +64,22 @@ def confirm(checker: Checker, case: Case, cell: Cell) -> Confirmed:
         case = replace(reduced.case, data_sets=data_sets)
         prober = Prober(checker, CaseSpec(case), Failure())
         good = _require_fault(prober, cell)
+    _require_no_approximation(prober, cell)
     optimisation = find_optimizers(prober, cell)
     fault = fault_of(prober, cell, operators_of(reduced), optimisation.optimizers if optimisation else ())
     reduced = replace(reduced, case=_with_golden(case, prober))
     return Confirmed(fault, reduced, prober, prober.seen[cell], good, optimisation)
+
+
+def with_a_runtime_as_good(confirmed: Confirmed) -> Confirmed:
+    """Have a runtime stand in for the reference, if one passes: a bundle's script lacks our corrections."""
+    if confirmed.good.runtime != "reference":
+        return confirmed
+    prober = confirmed.prober
+    for candidate in _cells(prober, *_FURTHER_WITNESSES):
+        if prober.result(candidate).status == "pass":
+            return replace(confirmed, good=candidate)
+    return confirmed
 
 
 def require_steady(confirmed: Confirmed) -> None:
@@ -76,6 +90,13 @@ def require_steady(confirmed: Confirmed) -> None:
         (again,) = confirmed.prober.run_again([first.cell])
         if again.status != first.status:
             raise NoFinding("inconclusive", f"Flaky: it gave {first.status}, and then {again.status}.")
+    if first.status != "timeout" and first.cell.real_os == "linux":
+        clean = confirmed.prober.result(first.cell.with_options(**_CLEAN_MEMORY))
+        if clean.status not in (first.status, "unavailable"):
+            detail = (
+                f"It depends on what memory held before: {first.status}, but {clean.status} on {clean.cell}."
+            )
+            raise NoFinding("inconclusive", detail)
 
 
 def operators_of(reduced: Reduced) -> tuple[str, ...]:
@@ -91,6 +112,7 @@ def fault_of(prober: Prober, cell: Cell, ops: tuple[str, ...], guilty: tuple[str
     """Return what tells the cell's failure, whose reduced case has these operators, from others."""
     result = prober.seen[cell]
     is_optimised = any(prober.is_clear(lowest, cell) for lowest in optimizers.lower_levels(cell)[:1])
+    ops = without_constants(ops)
     return Fault(result.status, ops, guilty, is_optimised, symptom_of(result, ops))
 
 
@@ -132,6 +154,13 @@ def _require_fault(prober: Prober, cell: Cell) -> Cell:
     if golden.origin in ("checked", "settled") or result.status in ("crash", "timeout"):
         return good
     return _second_witness(prober, result)
+
+
+def _require_no_approximation(prober: Prober, cell: Cell) -> None:
+    if prober.seen[cell].status == "mismatch":
+        for exact, ruling in exact_cells(cell).items():
+            if prober.result(exact).status == "pass":
+                raise NoFinding("limit", ruling)
 
 
 def _second_witness(prober: Prober, result: Result) -> Cell:

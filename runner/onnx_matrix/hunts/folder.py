@@ -18,7 +18,7 @@ from onnx_matrix.diagnosis.bundle import repro
 from onnx_matrix.diagnosis.explain import Explainer
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.hunts.backlog import Lead
-from onnx_matrix.hunts.confirmation import Confirmed, NoFinding
+from onnx_matrix.hunts.confirmation import Confirmed, NoFinding, operators_of
 from onnx_matrix.hunts.faults import Fault
 from onnx_matrix.hunts.records import FINDING, FINDINGS, HUNT, INCONCLUSIVE, Finding, Hunt
 
@@ -97,7 +97,7 @@ class HuntFolder:
             case=spec.case.source,
             cell=str(self._cell),
             status=result.status,
-            ops=confirmed.fault.ops,
+            ops=operators_of(confirmed.reduced),
             optimizers=confirmed.fault.optimizers,
             detail=result.verdict.detail,
             optimisation=confirmed.optimisation.summary if confirmed.optimisation else "",

@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.diagnosis.budget import OutOfTime
+from onnx_matrix.errors import InputError, MatrixError, ModelError
+from onnx_matrix.generator.sample import TYPES
 from onnx_matrix.hunts import confirmation, known_faults
 from onnx_matrix.hunts.backlog import Backlog, Lead
 from onnx_matrix.hunts.clock import Clock
@@ -21,14 +23,14 @@ from onnx_matrix.hunts.confirmation import Confirmed, NoFinding
 from onnx_matrix.hunts.faults import Fault, original_of
 from onnx_matrix.hunts.folder import HuntFolder
 from onnx_matrix.hunts.records import Finding, Hunt, KnownFault, SetAside
-from onnx_matrix.hunts.screening import Batch, Screener, Suspect, Tally, open_stream
+from onnx_matrix.hunts.screening import Batch, Screener, Stream, Suspect, Tally, open_stream
 from onnx_matrix.hunts.sorter import Sorter
 
 # Screening ends this share of the time early, so that its last suspects can be confirmed.
 _LAST_SHARE = 0.15
-_MAX_LAST_SECONDS = 6.0
-# Kinds that are likely nothing new are confirmed only while confirming has had less of the time than this.
-_CONFIRMING_SHARE = 0.25
+_MAX_LAST_SECONDS = 10.0
+# Until then, kinds that are likely nothing new get no more of the time than this.
+_SHARE_OF_RETRIES = 0.25
 # Sorting costs by the call, so suspects are gathered until there are this many, or for this long.
 _SUSPECTS_AT_ONCE = 24
 _GATHERING_SECONDS = 2.0
@@ -60,7 +62,8 @@ class Hunter:
         self._known: dict[Fault, KnownFault] = {}
         self._tally = Tally()
         self._taken = 0
-        self._confirming_seconds = 0.0
+        self._wanted_models: int | None = None
+        self._seconds_of_retries = 0.0
 
     def learn(self, specs: Iterable[CaseSpec]) -> None:
         """Take the faults that these cases have on the cell as known."""
@@ -78,21 +81,21 @@ class Hunter:
             note = f"Not taken as known, as they do not fail on {self._cell}: {', '.join(sound)}."
             self._hunt = replace(self._hunt, notes=(*self._hunt.notes, note))
 
-    def search(self, support: generator.Support, seconds: float) -> None:
-        """Screen and confirm for this long. Raises `Unavailable` if the cell is lost."""
-        self._clock.start(seconds)
+    def search(self, support: generator.Support, seconds: float, models: int | None) -> None:
+        """Screen and confirm for this long, or this many models. Raises `Unavailable` if the cell is lost."""
         deadline = time.monotonic() + seconds - min(_LAST_SHARE * seconds, _MAX_LAST_SECONDS)
-        with contextlib.suppress(OutOfTime):
-            with open_stream(self._screener, self._cell, self._hunt.seed, support, deadline) as stream:
+        self._wanted_models = models
+        left_out = tuple(dtype for dtype in TYPES if dtype not in support.types)
+        self._hunt = replace(self._hunt, max_opset=support.max_opset, types_left_out=left_out)
+        with self._clock.running(seconds, self._screener.runner.abort):
+            with open_stream(
+                self._screener, self._cell, self._hunt.seed, support, deadline, models
+            ) as stream:
                 try:
-                    batches = iter(stream)
-                    is_idle = True
-                    while (suspects := self._gather(batches, stream.tally.suspects, is_idle)) is not None:
-                        self._sort(suspects)
-                        is_idle = not self._confirm_next(is_last=False)
+                    self._follow(stream)
                 finally:
                     self._tally = stream.tally
-            while self._confirm_next(is_last=True):
+            while self._confirm_next(may_try_again=True):
                 self._tick()
 
     def record(self) -> Hunt:
@@ -118,6 +121,17 @@ class Hunter:
             optimizers={name: tally.fired[name] for name in sorted(tally.optimizers)},
         )
 
+    def _follow(self, stream: Stream) -> None:
+        """Sort the stream's suspects as they come, and confirm one between two sortings."""
+        batches = iter(stream)
+        is_idle = True
+        while (suspects := self._gather(batches, stream.tally.suspects, is_idle)) is not None:
+            self._clock.check()
+            self._sorter.sort(suspects)
+            may_try_again = self._seconds_of_retries < _SHARE_OF_RETRIES * self._clock.spent
+            is_idle = not self._confirm_next(may_try_again)
+            self._tick()
+
     def _gather(self, batches: Iterator[Batch], found: int, is_idle: bool) -> list[Suspect] | None:
         """Take suspects until `found` have been taken in all, and if idle wait for more. None at the end."""
         suspects: list[Suspect] = []
@@ -130,33 +144,53 @@ class Hunter:
             if batch is None:
                 return suspects or None
             suspects += batch.suspects
-            self._taken += len(batch.suspects)
+            self._taken += batch.tally.suspects
             self._tally += batch.tally
             self._tick()
 
-    def _sort(self, suspects: Sequence[Suspect]) -> None:
-        self._clock.check()
-        self._sorter.sort(suspects)
-
     def _tick(self) -> None:
         line = f"models: {self._tally.models:,}, suspects: {self._taken:,}, new faults: {len(self._findings)}"
-        self._progress.tick(self._clock.spent, self._clock.seconds, line)
+        share = self._clock.spent / self._clock.seconds
+        if self._wanted_models:
+            share = max(share, self._tally.models / self._wanted_models)
+        self._progress.tick(min(share, 1.0), line)
 
-    def _confirm_next(self, is_last: bool) -> bool:
+    def _confirm_next(self, may_try_again: bool) -> bool:
         """Confirm the most promising lead. Returns False if none is worth it now."""
-        began = self._clock.spent
-        may_try_again = not is_last and self._confirming_seconds < _CONFIRMING_SHARE * began
         lead = self._backlog.next_lead(may_try_again)
         if lead is None:
             return False
+        began = self._clock.spent
+        is_retry = not self._backlog.is_novel(lead)
         try:
             with self._case_of(lead) as case:
-                self._settle(lead, confirmation.confirm(self._checker, case, self._cell))
+                self._settle(lead, self._confirm(lead, case))
         except NoFinding as cause:
             kept = self._folder.add_inconclusive(lead) if cause.ruling == "inconclusive" else ""
             self._backlog.settle(lead, SetAside(cause.ruling, lead.ops, cause.detail, kept), is_new=False)
-        self._confirming_seconds += self._clock.spent - began
+        if is_retry:
+            self._seconds_of_retries += self._clock.spent - began
         return True
+
+    def _confirm(self, lead: Lead, case: Case) -> Confirmed:
+        """Return the lead's fault, or raise `NoFinding`."""
+        try:
+            return confirmation.confirm(self._checker, case, self._cell)
+        except NoFinding as cause:
+            # The judge may forgive a difference or allow more time, but an error or a crash did happen.
+            if cause.ruling == "no-fault" and (lead.place == "unsteady" or lead.status in ("error", "crash")):
+                detail = (
+                    f"It passes alone, but after other models its status was {lead.status}. {lead.detail}"
+                )
+                raise NoFinding("inconclusive", detail) from None
+            raise
+        except (InputError, ModelError) as error:
+            raise NoFinding("inconclusive", str(error)) from None
+        except (MatrixError, OSError, OutOfTime):
+            raise
+        except Exception as error:  # one odd model must not cost the rest of the hunt
+            detail = f"onnx-matrix itself failed on it, so please report it: {type(error).__name__}: {error}"
+            raise NoFinding("inconclusive", detail) from None
 
     def _settle(self, lead: Lead, confirmed: Confirmed) -> None:
         """Count a confirmed fault as a repeat, or else make a finding of it."""
@@ -164,7 +198,7 @@ class Hunter:
         original = original_of(fault, self._sorter.faults)
         if original is None:
             confirmation.require_steady(confirmed)
-            finding = self._folder.add_finding(confirmed, lead.number)
+            finding = self._folder.add_finding(confirmation.with_a_runtime_as_good(confirmed), lead.number)
             self._findings[fault] = finding
         self._backlog.settle(lead, original or fault, is_new=original is None)
         if original is None:

@@ -1,6 +1,7 @@
 """What a hunt settles before its clock starts."""
 
 import math
+from dataclasses import replace
 
 from onnx_matrix import generator, storage
 from onnx_matrix.cases import CaseSource, loader
@@ -8,6 +9,8 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.hunts.declared_limits import has_only_32_bits
+from onnx_matrix.hunts.screening import Screener
 
 _MIN_HANG_SECONDS = 10
 # A generated model is taken to hang after this many times what the smallest of models takes on the cell.
@@ -27,3 +30,11 @@ def rehearse(checker: Checker, cell: Cell) -> float:
     if result.status == "unavailable":
         raise Unavailable(result.outcome.reason, result.outcome.detail)
     return max(_MIN_HANG_SECONDS, math.ceil(_HANG_FACTOR * result.outcome.seconds))
+
+
+def support_of(screener: Screener, cell: Cell) -> generator.Support:
+    """Return the opsets and types to generate. A cell that only pretends to float64 gets none."""
+    support = screener.support(cell)
+    if has_only_32_bits(cell):
+        return replace(support, types=support.types - {"float64"})
+    return support

@@ -69,6 +69,8 @@ class Hunt:
     folder: str
     command: str = ""
     """What to type to repeat it."""
+    next_hunt: str = ""
+    """What to type for a hunt with a new seed, to which this one's faults are known."""
     seconds: float = 0.0
     """The time that it took, without its preparation."""
     models: int = 0
@@ -80,6 +82,10 @@ class Hunt:
     findings: tuple[Finding, ...] = ()
     known: tuple[KnownFault, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
+    max_opset: int = 0
+    """The newest that the cell took in a probe, and so the newest that was generated."""
+    types_left_out: tuple[str, ...] = ()
+    """The element types that it did not take in a probe, or computes in fewer bits."""
     operators: dict[str, int] = field(default_factory=dict)
     """How many of the screened models have each."""
     patterns: dict[str, int] = field(default_factory=dict)

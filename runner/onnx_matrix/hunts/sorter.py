@@ -7,11 +7,14 @@ from onnx_matrix import generator
 from onnx_matrix.cell import Cell
 from onnx_matrix.diagnosis import optimizers
 from onnx_matrix.generator import Sample
+from onnx_matrix.hunts import declared_limits
 from onnx_matrix.hunts.backlog import Backlog, Lead, Place
-from onnx_matrix.hunts.declared_limits import states_a_limit
-from onnx_matrix.hunts.faults import Fault, cause_in
+from onnx_matrix.hunts.faults import Fault, at_every_level, cause_in, without_constants
 from onnx_matrix.hunts.records import SetAside
 from onnx_matrix.hunts.screening import Screened, Screener, Suspect
+
+# Screening says this of an output that has the right type and shape.
+_OTHER_VALUES = "other values"
 
 
 class Sorter:
@@ -35,11 +38,21 @@ class Sorter:
         others = [suspect for suspect in suspects if suspect.result.state != "timeout"]
         # Each further run of a hang would take the whole timeout.
         leads = [_lead(suspect, "graph") for suspect in hangs]
-        self._file([*leads, *self._locate(others)], self.faults)
+        steady = []
+        for suspect, result in zip(others, self._screen_again(self._cell, others), strict=True):
+            if result.is_suspect:
+                steady.append(replace(suspect, result=result))
+            else:
+                leads.append(_lead(suspect, "unsteady"))
+        leads += self._locate(self._without_approximations(steady))
+        self._file(leads, self.faults)
 
     def learn(self, fault: Fault, ops: tuple[str, ...]) -> None:
         """Take note that a reduced case of these operators has the fault, and sort again what waits."""
-        self._forms.setdefault(fault, []).append(ops)
+        forms = self._forms.setdefault(fault, [])
+        if len(ops) == 1 and ops != fault.ops and not fault.optimizers:
+            return  # another operator of its family may have a fault of its own as well
+        forms.append(ops)
 
         def may_be_it(lead: Lead) -> bool:
             is_open = lead.place == "optimised" and bool(fault.optimizers)
@@ -47,11 +60,26 @@ class Sorter:
 
         self._file(self._backlog.take(may_be_it), [fault])
 
+    def _without_approximations(self, suspects: list[Suspect]) -> list[Suspect]:
+        """Count the suspects that differ only by the runtime's design, and return the others."""
+        for cell, ruling in declared_limits.exact_cells(self._cell).items():
+            different = [suspect for suspect in suspects if suspect.result.state == "different"]
+            suspects = [suspect for suspect in suspects if suspect.result.state != "different"]
+            for suspect, result in zip(different, self._screen_again(cell, different), strict=True):
+                if result.state == "same":
+                    self._count_limit(ruling, _lead(suspect, "graph").ops, ruling)
+                else:
+                    suspects.append(suspect)
+        return suspects
+
+    def _count_limit(self, likeness: str, ops: tuple[str, ...], detail: str) -> None:
+        self._backlog.count(self._limits.setdefault(likeness, SetAside("limit", ops, detail)))
+
     def _locate(self, suspects: Sequence[Suspect]) -> list[Lead]:
         """Tell the suspects that need optimisation from those that one node, or the graph, makes fail."""
         results = [suspect.result for suspect in suspects]
         if self._unoptimised != self._cell:
-            results = self._screen(self._unoptimised, [suspect.sample for suspect in suspects])
+            results = self._screen_again(self._unoptimised, suspects)
         leads = []
         rest = []
         for suspect, result in zip(suspects, results, strict=True):
@@ -60,21 +88,27 @@ class Sorter:
             else:
                 rest.append(suspect)
         for lead in self._narrow(rest):
-            if lead.status == "error" and states_a_limit(lead.detail):
-                limit = SetAside("limit", lead.ops, lead.detail)
-                self._backlog.count(self._limits.setdefault(lead.likeness, limit))
+            if lead.status == "error" and declared_limits.states_a_limit(lead.detail):
+                self._count_limit(lead.likeness, lead.ops, lead.detail)
+            elif self._is_beyond_32_bits(lead):
+                self._count_limit(declared_limits.BEYOND_32_BITS, lead.ops, declared_limits.BEYOND_32_BITS)
             else:
                 leads.append(lead)
         return leads
 
+    def _is_beyond_32_bits(self, lead: Lead) -> bool:
+        if _OTHER_VALUES not in lead.detail or not declared_limits.has_only_32_bits(self._cell):
+            return False
+        return declared_limits.needs_more_than_32_bits(lead.sample)
+
     def _narrow(self, suspects: Sequence[Suspect]) -> list[Lead]:
-        """Return a lead for each suspect: its first node that fails alone, or else the whole of it."""
+        """Return each suspect's lead: its first node that fails alike when alone, or else all of it."""
         nodes_of = [generator.single_nodes(suspect.sample) for suspect in suspects]
-        results = iter(self._screen(self._unoptimised, [node for nodes in nodes_of for node in nodes]))
+        results = iter(self._screen(self._cell, [node for nodes in nodes_of for node in nodes]))
         leads = []
         for suspect, nodes in zip(suspects, nodes_of, strict=True):
             alone = [Suspect(suspect.number, node, next(results)) for node in nodes]
-            failing = [each for each in alone if each.result.is_suspect]
+            failing = [each for each in alone if each.result.state == suspect.result.state]
             leads.append(_lead(failing[0], "node") if failing else _lead(suspect, "graph"))
         return leads
 
@@ -91,7 +125,7 @@ class Sorter:
 
     def _has_form_of(self, lead: Lead, fault: Fault) -> bool:
         """Whether the lead fails as the fault does, in the same place, and has the operators for it."""
-        if lead.status != fault.status:
+        if lead.status != fault.status or lead.place == "unsteady":
             return False
         forms = self._forms[fault]
         if lead.status != "timeout":
@@ -113,8 +147,12 @@ class Sorter:
 
     def _cured(self, leads: list[Lead], names: Sequence[str]) -> list[Lead]:
         """Return the leads that are right once these optimizers are off."""
-        results = self._screen(optimizers.without(self._cell, names), [lead.sample for lead in leads])
+        cell = optimizers.without(self._cell, at_every_level(names))
+        results = self._screen(cell, [lead.sample for lead in leads])
         return [lead for lead, result in zip(leads, results, strict=True) if result.state == "same"]
+
+    def _screen_again(self, cell: Cell, suspects: Sequence[Suspect]) -> list[Screened]:
+        return self._screen(cell, [suspect.sample for suspect in suspects])
 
     def _screen(self, cell: Cell, samples: list[Sample]) -> list[Screened]:
         return self._screener.screen(cell, samples) if samples else []
@@ -123,12 +161,15 @@ class Sorter:
 def _lead(suspect: Suspect, place: Place) -> Lead:
     sample = suspect.sample
     result = suspect.result
-    ops = tuple(node.op_type for node in sample.model.graph.node)
+    ops = without_constants(node.op_type for node in sample.model.graph.node)
     status = "mismatch" if result.state == "different" else result.state
-    if status == "error":
+    if place == "unsteady":
+        likeness = ""
+    elif status == "error":
         likeness = cause_in(result.detail, ops)
     elif sample.pattern and place != "node":
         likeness = sample.pattern
     else:
-        likeness = " ".join(sorted(set(ops)))
+        symptom = "values" if _OTHER_VALUES in result.detail else ""
+        likeness = " ".join([*sorted(set(ops)), symptom])
     return Lead(suspect.number, sample, ops, status, place, likeness, result.detail)

@@ -75,6 +75,10 @@ class Runtime:
     """Code that sets a session's option, given a key and a value. Set where `threads=` bears on its runs."""
     takes_config: bool = False
     """Its cells may have `config.KEY=VALUE`."""
+    exact_options: tuple[tuple[str, str], ...] = ()
+    """Each switches off an approximation that the runtime documents and makes by default."""
+    has_only_32_bits: Callable[[Cell], bool] | None = None
+    """Whether it documents that it computes wider types in int32 and float32."""
     reads_ort_files: bool = False
     listed: Callable[[Cell], tuple[str, ...]] | None = None
     """Set where the releases are spread over several packages: all of them."""

@@ -101,6 +101,7 @@ RUNTIME = Runtime(
     tag=lambda version: version,
     script=_script,
     option_code=_option_code,
+    has_only_32_bits=lambda cell: True,
     issue=_issue,
     performance_issue=_performance_issue,
     options=(

@@ -26,6 +26,11 @@ PROVIDERS = {
     "cuda": ["CUDAExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider"],
 }
+# By default a fused MatMulNBits rounds its operand to int8, and uint8 x int8 saturates without VNNI.
+EXACT_OPTIONS = (
+    ("config.session.qdq_matmulnbits_accuracy_level", "1"),
+    ("config.session.x64quantprecision", "1"),
+)
 
 _CUDA_PARTS = ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand")
 # What onnxruntime-gpu is linked against, from each of these releases on. Its own extras for them
@@ -268,5 +273,6 @@ RUNTIME = Runtime(
     level_code=_level_code,
     option_code=_option_code,
     takes_config=True,
+    exact_options=EXACT_OPTIONS,
     reads_ort_files=True,
 )

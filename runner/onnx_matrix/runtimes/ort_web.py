@@ -108,5 +108,6 @@ RUNTIME = Runtime(
     level_code=lambda level: _code_with(_level(level)),
     option_code=_option_code,
     takes_config=True,
+    exact_options=ort.EXACT_OPTIONS,
     reads_ort_files=True,
 )

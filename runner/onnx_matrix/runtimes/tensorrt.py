@@ -122,6 +122,7 @@ RUNTIME = Runtime(
     # The tags have two numbers or three, by no rule; each minor release has a branch.
     tag=lambda version: "release/" + ".".join(version.split(".")[:2]),
     script=script,
+    has_only_32_bits=lambda cell: release_numbers(cell) < (9,),
     issue=_issue,
     compiles_in_first_run=True,
     devices=("cuda",),

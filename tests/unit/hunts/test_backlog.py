@@ -6,6 +6,7 @@ from onnx_matrix.hunts.faults import Fault
 from onnx_matrix.hunts.records import SetAside
 
 NO_FAULT = SetAside("no-fault", ("Mod",), "It passes.")
+DISPUTED = SetAside("inconclusive", ("Mod",), "The golden is disputed.")
 
 
 def lead(place="node", likeness="Mod", status="mismatch", nodes=1):
@@ -19,7 +20,7 @@ def test_the_most_novel_kinds_come_first_and_each_with_its_smallest_model():
     backlog.add([lead("optimised", nodes=5), *reversed(in_order)])
     for wanted in in_order:
         assert backlog.next_lead(may_try_again=True) is wanted
-        backlog.settle(wanted, NO_FAULT, is_new=False)
+        backlog.settle(wanted, DISPUTED, is_new=False)
     assert backlog.next_lead(may_try_again=True) is None
 
 
@@ -31,9 +32,30 @@ def test_a_kind_that_keeps_giving_nothing_is_tried_ever_more_rarely():
         assert number == 1 or backlog.next_lead(may_try_again=False) is None
         if chosen := backlog.next_lead(may_try_again=True):
             tried_at.append(number)
-            backlog.settle(chosen, NO_FAULT, is_new=False)
+            backlog.settle(chosen, DISPUTED, is_new=False)
     assert tried_at == [1, 3, 9, 27, 81]
-    assert backlog.counts() == {NO_FAULT: 100}
+    assert backlog.counts() == {DISPUTED: 100}
+
+
+def test_a_suspect_that_passes_alone_clears_no_other():
+    backlog = Backlog()
+    backlog.add([lead(), lead()])
+    backlog.settle(backlog.next_lead(may_try_again=False), NO_FAULT, is_new=False)
+    rulings = {kind.ruling: count for kind, count in backlog.counts().items()}
+    assert rulings == {
+        "no-fault": 1,
+        "unconfirmed": 1,
+    }
+    assert backlog.next_lead(may_try_again=True)
+
+
+def test_suspects_that_a_guilty_optimizer_cures_are_open_until_one_proves_a_repeat():
+    backlog = Backlog()
+    backlog.add([lead("alike"), lead("alike")])
+    assert [kind.ruling for kind in backlog.counts()] == ["unconfirmed"]
+    fault = Fault("mismatch", ("Mod",), ("ConstantFolding",), True)
+    backlog.settle(backlog.next_lead(may_try_again=True), fault, is_new=False)
+    assert [kind.ruling for kind in backlog.counts() if kind != fault] == ["alike"]
 
 
 def test_a_new_fault_does_not_speak_for_the_rest_of_its_kind():

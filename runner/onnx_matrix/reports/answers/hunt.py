@@ -29,7 +29,7 @@ from onnx_matrix.reports.text import counted, fold_names, shorten
 _RULINGS: dict[Ruling, str] = {
     "alike": "cured by switching off a guilty optimizer",
     "no-fault": "no fault of the runtime",
-    "limit": "beyond a limit that the runtime states",
+    "limit": "beyond a stated limit",
     "inconclusive": "inconclusive",
     "unconfirmed": "left unconfirmed",
 }
@@ -45,13 +45,13 @@ def as_json(hunt: Hunt) -> Json:
 
 
 def document(hunt: Hunt, run: Run) -> Document:
-    lines = (*_remarks(hunt), _on_models(hunt), _on_suspects(hunt))
-    decision = Decision(TONE_OF_EXIT_CODE[hunt.exit_code], _headline(hunt), lines)
+    lines = (*_remarks(hunt), f"Screened {_on_models(hunt)}", _on_suspects(hunt))
+    decision = Decision(TONE_OF_EXIT_CODE[hunt.exit_code], headline(hunt), lines)
     answer = common.make_document("hunt", ResultView(run), _summary(hunt), decision, sections=_faults(hunt))
     return replace(answer, scope=counted(hunt.models, "model"), sections=(*answer.sections, *_rest(hunt)))
 
 
-def _headline(hunt: Hunt) -> str:
+def headline(hunt: Hunt) -> str:
     new = "new " if hunt.known else ""
     if hunt.findings:
         return f"{hunt.cell}: {counted(len(hunt.findings), f'{new}fault')} found"
@@ -68,13 +68,15 @@ def _remarks(hunt: Hunt) -> list[str]:
         remarks.insert(0, f"The cell is unavailable: {hunt.problem}")
     elif not hunt.finished:
         remarks.insert(0, "The hunt was interrupted. What it had found is kept.")
-    elif hunt.count("unconfirmed") or not hunt.models:
-        remarks.append("The time ran out. --seconds gives a hunt more.")
+    elif left := hunt.count("unconfirmed"):
+        remarks.append(f"The time ran out with {counted(left, 'suspect')} to confirm. --seconds gives more.")
+    elif not hunt.models and not hunt.unsupported and not hunt.unavailable:
+        remarks.append("The time ran out before the first model. --seconds gives more.")
     return remarks
 
 
 def _summary(hunt: Hunt) -> Summary:
-    opening: list[ScreenBlock] = [Text(_headline(hunt), tone=TONE_OF_EXIT_CODE[hunt.exit_code])]
+    opening: list[ScreenBlock] = [Text(headline(hunt), tone=TONE_OF_EXIT_CODE[hunt.exit_code])]
     opening += [Text(remark, "detail") for remark in _remarks(hunt)]
     findings: list[ScreenBlock] = []
     for finding in hunt.findings:
@@ -84,12 +86,13 @@ def _summary(hunt: Hunt) -> Summary:
     if hunt.findings:
         ending.append(Text("Each fault is a case folder with a bug report. `explain` adds its releases."))
         ending.append(common.next_step(hunt.findings[0].next_command))
+        ending.append(Text(f"Go on to other faults: {hunt.next_hunt}", "line"))
     ending += [Text(f"Repeat: {hunt.command}", "line"), common.results_folder(hunt.folder)]
     return [opening, findings, _steps(hunt) if hunt.models or hunt.unsupported else [], ending]
 
 
 def _steps(hunt: Hunt) -> list[ScreenBlock]:
-    steps: list[ScreenBlock] = [Step("Models", Text(_on_models(hunt)))]
+    steps: list[ScreenBlock] = [Step("Screened", Text(_on_models(hunt)))]
     steps.append(Step("Suspects", Text(_on_suspects(hunt))))
     if hunt.known:
         seen = [Text(_on_known(known), "point") for known in hunt.known if known.suspects]
@@ -98,7 +101,9 @@ def _steps(hunt: Hunt) -> list[ScreenBlock]:
     unsettled = [each for each in hunt.set_aside if each.ruling in ("inconclusive", "unconfirmed")]
     if unsettled:
         points = [Text(_on_unsettled(each), "point") for each in unsettled[:_MAX_UNSETTLED_SHOWN]]
-        sentence = f"{counted(len(unsettled), 'kind')}, which hunt.json lists. The commonest:"
+        sentence = f"{counted(len(unsettled), 'kind')} of suspect, which hunt.json lists."
+        if len(unsettled) > _MAX_UNSETTLED_SHOWN:
+            sentence += " The commonest:"
         steps.append(Step("Unsettled", Text(sentence), tuple(points)))
     steps.append(Step("Operators", Text(_on_operators(hunt))))
     steps.append(Step("Optimizers", Text(_on_optimizers(hunt))))
@@ -112,8 +117,9 @@ def _nodes(ops: tuple[str, ...]) -> str:
 
 
 def _on_models(hunt: Hunt) -> str:
-    sentence = f"{hunt.models:,} screened in {hunt.seconds:.0f} s, with seed {hunt.seed}."
-    sentence += f" {hunt.unsupported:,} more were unsupported."
+    sentence = f"{counted(hunt.models, 'model')} in {hunt.seconds:.0f} s, with seed {hunt.seed}."
+    if hunt.unsupported:
+        sentence += f" {hunt.unsupported:,} more had something unsupported."
     for reason, count in hunt.unavailable.items():
         sentence += f" {count:,} could not be run ({reason})."
     return sentence
@@ -123,8 +129,8 @@ def _on_suspects(hunt: Hunt) -> str:
     if not hunt.suspects:
         return "No model looked wrong."
     counts = {
-        "of the faults found": sum(finding.suspects for finding in hunt.findings),
-        "of known faults": sum(known.suspects for known in hunt.known),
+        "with a fault above": sum(finding.suspects for finding in hunt.findings),
+        "with a known fault": sum(known.suspects for known in hunt.known),
     }
     counts |= {words: hunt.count(ruling) for ruling, words in _RULINGS.items()}
     parts = [f"{count:,} {words}" for words, count in counts.items() if count]
@@ -142,7 +148,10 @@ def _on_unsettled(kind: SetAside) -> str:
 
 def _on_operators(hunt: Hunt) -> str:
     operators = counted(len(hunt.operators), "operator")
-    sentence = f"{operators} and {counted(len(hunt.patterns), 'pattern')} were exercised."
+    sentence = f"{operators} and {counted(len(hunt.patterns), 'pattern')} were exercised"
+    sentence += f", in opsets up to {hunt.max_opset}."
+    if hunt.types_left_out:
+        sentence += f" Types left out for this cell: {', '.join(hunt.types_left_out)}."
     if hunt.operators:
         rarest = sorted(hunt.operators, key=hunt.operators.__getitem__)[:3]
         counts = ", ".join(f"{name} ({hunt.operators[name]:,})" for name in rarest)
@@ -220,4 +229,5 @@ def _coverage(hunt: Hunt) -> tuple[Block, ...]:
     for kind, counts in kinds.items():
         if counts:
             rows.append((kind, ", ".join(f"{name} ({count:,})" for name, count in counts.items())))
-    return Text(f"Optimizers: {_on_optimizers(hunt)}"), Table(("Kind", "Each with its models"), tuple(rows))
+    table = Table(("Kind", "Each with its models"), tuple(rows))
+    return Text(_on_operators(hunt)), Text(f"Optimizers: {_on_optimizers(hunt)}"), table
