@@ -35,7 +35,10 @@ def assemble(graph: Builder, name: str, pattern: str = "", varied: bool = True) 
     model.graph.node.extend(step.node for step in graph.steps)
     model.graph.input.extend(map(_declaration, inputs))
     model.graph.output.extend(map(_declaration, outputs))
+    # With these the checker also tests the shapes that the reference gave the inner results.
+    model.graph.value_info.extend(_declaration(tensor) for tensor in graph.results if tensor not in outputs)
     _check(model)
+    del model.graph.value_info[:]
     if varied and graph.chance(0.25):
         _name_dimensions(model.graph, graph)
         _check(model)

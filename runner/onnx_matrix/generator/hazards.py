@@ -134,6 +134,15 @@ def _check_dequantize(step: Step) -> None:
         require((np.abs(steps.array.astype(np.int64)) <= 2**15).all(), "an integer that float16 cannot hold")
 
 
+def _check_channels(step: Step) -> None:
+    """Reject weights quantised by channel, unless the image has the two axes that the reference assumes."""
+    of_weights = step.operands[4:6] if step.operator == "QLinearConv" else step.operands[3:]
+    is_for_channels = any(operand and operand.rank for operand in of_weights)
+    require(
+        not is_for_channels or step.given()[0].rank == 4, "the reference takes another axis for the channels"
+    )
+
+
 def _check_neighbours(step: Step) -> None:
     """Reject values so unlike that a running sum of their squares would lose the small ones."""
     require((np.abs(step.given()[0].array) <= 8).all(), "a running sum that amplifies rounding")
@@ -187,6 +196,7 @@ def check_cast(source: Tensor, result: Array, since: int) -> None:
 _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "AveragePool": _check_pool,
     "BitShift": _check_shift,
+    "ConvInteger": _check_channels,
     "Cos": _check_angle,
     "DequantizeLinear": _check_dequantize,
     "Div": _check_division,
@@ -195,6 +205,7 @@ _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "MaxPool": _check_pool,
     "Mod": _check_division,
     "Pow": _check_power,
+    "QLinearConv": _check_channels,
     "ReduceMax": _check_extreme,
     "ReduceMean": _check_filled,
     "ReduceMin": _check_extreme,
