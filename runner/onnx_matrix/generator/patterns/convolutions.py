@@ -65,12 +65,13 @@ def pad_conv(graph: Builder, near: NearMiss) -> Tensor:
 
 def pad_average_pool(graph: Builder, near: NearMiss) -> Tensor:
     """A Pad that could be the pool's own padding."""
-    return pool(graph, near, "AveragePool", _padded(graph, near))
+    return pool(graph, near, "AveragePool", _padded(graph, near), near.pick("shape", 1, 0))
 
 
 def pad_max_pool(graph: Builder, near: NearMiss) -> Tensor:
     """A Pad that could be the pool's own padding."""
-    return pool(graph, near, near.pick("operator", "MaxPool", "LpPool"), _padded(graph, near))
+    operator = near.pick("operator", "MaxPool", "LpPool")
+    return pool(graph, near, operator, _padded(graph, near), near.pick("shape", 1, 0))
 
 
 def image(graph: Builder, near: NearMiss) -> Tensor:
@@ -92,8 +93,8 @@ def conv(graph: Builder, near: NearMiss, x: Tensor) -> Tensor:
     return graph.node("Conv", x, weights, bias, group=group, **settings)
 
 
-def pool(graph: Builder, near: NearMiss, operator: str, x: Tensor) -> Tensor:
-    settings = window(graph, near, x)
+def pool(graph: Builder, near: NearMiss, operator: str, x: Tensor, room: int = 0) -> Tensor:
+    settings = window(graph, near, x, room)
     if operator == "AveragePool":
         settings["count_include_pad"] = graph.option(0, 1)
     count = near.pick("shared", 1, 2) if operator == "MaxPool" else 1
@@ -102,18 +103,21 @@ def pool(graph: Builder, near: NearMiss, operator: str, x: Tensor) -> Tensor:
     return graph.nodes(operator, count, x, **settings)[0]
 
 
-def window(graph: Builder, near: NearMiss, x: Tensor) -> dict[str, Any]:
-    """Return the attributes of a window that fits the tensor, and is never wholly in its padding."""
+def window(graph: Builder, near: NearMiss, x: Tensor, room: int = 0) -> dict[str, Any]:
+    """Return the attributes of a window that fits the tensor, and is never wholly in its padding.
+
+    Where the tensor is long enough, that would still hold with `room` more padding on each side.
+    """
     require(x.size and x.rank > 2, "there is no image")
     lengths = x.shape[2:]
-    kernel = [min(length, graph.choice([1, 2, 3, 3, 3])) for length in lengths]
+    kernel = [min(length, graph.integer(1 + room, 3)) for length in lengths]
     settings: dict[str, Any] = {"kernel_shape": kernel}
     if graph.chance(0.3):
         settings["strides"] = [graph.integer(1, min(2, size)) for size in kernel]
     if near.departs("attribute", 0.4):
         settings["auto_pad"] = graph.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])
     elif graph.chance(0.4):
-        settings["pads"] = [graph.integer(0, size - 1) for size in kernel * 2]
+        settings["pads"] = [graph.integer(0, max(0, size - 1 - room)) for size in kernel * 2]
     elif near.departs("attribute"):
         fits = [2 * size - 1 <= length for size, length in zip(kernel, lengths, strict=True)]
         settings["dilations"] = [2 if fit else 1 for fit in fits]
