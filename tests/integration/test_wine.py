@@ -160,3 +160,10 @@ def test_a_windows_python_is_ready_for_any_command():
 
 def test_a_batch_gives_each_model_its_own_result(runner):
     assert_each_ends_its_own_way(Screener(runner), CELL)
+
+
+def test_a_quantised_product_runs_though_it_takes_amx_where_the_cpu_has_it(runner, tmp_path):
+    graph = "g (uint8[32, 64] a, int8[64, 32] b) => (int32[32, 32] y) { y = MatMulInteger(a, b) }"
+    inputs = [np.ones((32, 64), np.uint8), np.ones((64, 32), np.int8)]
+    case = read_case(write_case(tmp_path, text_model(graph), inputs, [np.full((32, 32), 64, np.int32)]))
+    assert is_right(run_one(runner, case), case)

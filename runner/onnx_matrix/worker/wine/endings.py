@@ -14,6 +14,7 @@ _WINE_FAILED = re.compile(
 )
 # The system ends a process so when it passes a limit.
 _LIMITS = (signal.SIGKILL, signal.SIGXFSZ)
+_ILLEGAL_INSTRUCTION = 0xC000001D
 
 
 def complaint_in(printed: str) -> str:
@@ -43,10 +44,18 @@ def unconfirmed_crash(forked: Reply) -> Ending:
     return failure("unavailable", "emulator-failed", detail)
 
 
-def from_exit_code(code: int) -> Ending:
+def cpu_has_amx() -> bool:
+    with open("/proc/cpuinfo") as file:
+        return "amx_tile" in file.read()
+
+
+def from_exit_code(code: int, is_amx_withheld: bool = False) -> Ending:
     """Return the ending of a process that died. Linux sees only the low byte of a Windows status."""
     if code < 0 and -code not in _LIMITS:
         # Wine turns a program's own faults into exceptions.
         return wine_failed(f"its process died of signal {-code}")
     by_low_byte = {status & 0xFF: status for status in deaths.WINDOWS_FAULTS}
-    return deaths.from_exit_code(by_low_byte.get(code, code))
+    status = by_low_byte.get(code, code)
+    if status == _ILLEGAL_INSTRUCTION and is_amx_withheld:
+        return wine_failed("it met an illegal instruction, and this Wine cannot be given the CPU's AMX")
+    return deaths.from_exit_code(status)

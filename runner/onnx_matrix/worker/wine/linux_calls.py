@@ -5,6 +5,7 @@ A process of Wine is a process of Linux, so it can fork, although Windows offers
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 
 # The numbers of the calls.
@@ -13,8 +14,11 @@ _WRITE = 1
 _GETPID = 39
 _FORK = 57
 _WAIT4 = 61
+_ARCH_PRCTL = 158
 _EXIT_GROUP = 231
 _EINTR = 4
+_ARCH_REQ_XCOMP_PERM = 0x1023
+_XFEATURE_XTILEDATA = 18
 _CHUNK = 1 << 13
 # A function of Windows' calling convention: call(number, first, second, third).
 _MACHINE_CODE = bytes.fromhex(
@@ -41,6 +45,11 @@ class Linux:
         ctypes.memmove(address, _MACHINE_CODE, len(_MACHINE_CODE))
         word = ctypes.c_ssize_t
         self._function = ctypes.PYFUNCTYPE(word, word, word, word, word)(address)
+
+    def allow_amx(self) -> None:
+        """Let this process and its forks use AMX. Linux wants to be asked, and a Windows build never does."""
+        with contextlib.suppress(OSError):  # the CPU or the kernel has none
+            self._call(_ARCH_PRCTL, _ARCH_REQ_XCOMP_PERM, _XFEATURE_XTILEDATA)
 
     def fork(self) -> int:
         return self._call(_FORK)

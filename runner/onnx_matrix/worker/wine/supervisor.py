@@ -44,7 +44,8 @@ def main() -> None:
     config: Config = json.loads(sys.argv[-1])
     config["fork"] = config["fork"] and settings["can_fork"]
     pack = os.path.join(config["scratch"], "imports.bin")
-    command = [settings["loader"], python, *entry("packed_imports", program), json.dumps(config), pack]
+    arguments = [json.dumps(config), json.dumps(settings["can_fork"]), pack]
+    command = [settings["loader"], python, *entry("packed_imports", program), *arguments]
     listing = os.path.join(program, f"imports-{settings['key']}.json")
     supervision.offer_to_the_oom_killer()
     try:
@@ -78,6 +79,7 @@ class _Supervisor:
     def __init__(self, settings: Settings, command: list[str], scratch: str) -> None:
         self._server_program = settings["server"]
         self._command = command
+        self._is_amx_withheld = not settings["can_fork"] and endings.cpu_has_amx()
         self._env = {**os.environ, **settings["variables"], **server.variables_for(scratch)}
         server.copy_prefix(settings["prefix"], self._env["WINEPREFIX"])
         self._server = server.start(self._server_program, self._env)
@@ -134,7 +136,7 @@ class _Supervisor:
         elif code is None:
             ending.update(endings.wine_failed("a process that the job relied on has ended"))
         elif code or not ending:
-            ending.update(endings.from_exit_code(code))
+            ending.update(endings.from_exit_code(code, self._is_amx_withheld))
         if ending["state"] != "ok":
             complaint = endings.complaint_in(process.complaints) or self._why_server_ended()
             if complaint:

@@ -16,14 +16,12 @@ import json
 import os
 import site
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..adapter import Adapter, adapter_named
 from ..protocol import Config
+from .linux_calls import Linux
 from .packed_imports import imported_files
-
-if TYPE_CHECKING:
-    from .linux_calls import Linux
 
 # Exit codes of a fork.
 _OWN_FAULT = 70
@@ -41,16 +39,16 @@ def main() -> None:
     from ..rehearsal import rehearse
     from ..serve import load
 
+    linux = None
+    if json.loads(sys.argv[3]):  # this Wine lets system calls through
+        linux = Linux()
+        linux.allow_amx()
     adapter = adapter_named(config["adapter"])
     ran = load(adapter)
     # Only an adapter that has a model to rehearse promises to start no thread.
     can_fork = config["fork"] and hasattr(adapter, "rehearsal_model") and bool(adapter.rehearsal_model())
-    linux = None
     if can_fork:
-        from .linux_calls import Linux
-
         rehearse(adapter, config["scratch"])
-        linux = Linux()
     messages = os.dup(1)
     # Once, and here: a fork that closed a handle would close it for this process too.
     log_file = os.open(os.path.join(config["scratch"], log.NAME), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -59,7 +57,7 @@ def main() -> None:
     answer = json.dumps({"ran": ran, "can_fork": can_fork, "imported": imported_files()})
     with open(messages, "wb", closefd=False) as file:
         file.write(f"\nready {answer}\n".encode())
-    if linux:
+    if linux and can_fork:
         _fork_for_each_job(linux, adapter)
     line = sys.stdin.buffer.readline()
     if line:

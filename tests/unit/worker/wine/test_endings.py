@@ -24,6 +24,12 @@ def test_a_death_is_the_runtimes_unless_wine_itself_faulted(code, state, words):
     assert words in ending["detail"]
 
 
+def test_an_illegal_instruction_is_a_crash_unless_it_may_be_amx():
+    assert endings.from_exit_code(0x1D)["state"] == "crash"
+    assert endings.from_exit_code(0x1D, is_amx_withheld=True)["reason"] == "emulator-failed"
+    assert endings.from_exit_code(5, is_amx_withheld=True)["state"] == "crash"
+
+
 def test_a_function_that_wine_lacks_is_its_failure_and_a_page_fault_is_not():
     lacking = "wine: Call from 000000017002F6C8 to unimplemented function ucrtbase.dll.crealf, aborting"
     assert endings.complaint_in(f"Starting\n{lacking}\n") == lacking
