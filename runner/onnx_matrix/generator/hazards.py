@@ -1,5 +1,6 @@
 """Rejects a node whose result the specification leaves open for the values that it is given."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -143,6 +144,30 @@ def _check_channels(step: Step) -> None:
     )
 
 
+def _check_group(step: Step) -> None:
+    """Reject groups of one element, which cancels against its own mean however it is moved."""
+    shape = step.given()[0].shape
+    if step.operator == "LayerNormalization":
+        size = math.prod(shape[step.attributes.get("axis", -1) :])
+    else:
+        require(len(shape) > 2, "there is no image")
+        size = math.prod(shape[1:]) // step.attributes.get("num_groups", max(shape[1], 1))
+    require(size > 1, "rounding is amplified")
+
+
+def _check_product(step: Step) -> None:
+    """Reject floats whose partial products may overflow or underflow in some order."""
+    factors = step.given()[0]
+    if not factors.is_float:
+        return
+    _, *settings = step.wide_operands()
+    magnitudes = np.abs(factors.array.astype(np.float64))
+    largest = step.kernel([np.asarray(np.maximum(magnitudes, 1)), *settings])[0]
+    smallest = step.kernel([np.where((magnitudes > 0) & (magnitudes < 1), magnitudes, 1.0), *settings])[0]
+    limits = np.finfo(factors.dtype)
+    require((largest < limits.max).all() and (smallest > limits.tiny).all(), "a partial product does not fit")
+
+
 def _check_neighbours(step: Step) -> None:
     """Reject values so unlike that a running sum of their squares would lose the small ones."""
     require((np.abs(step.given()[0].array) <= 8).all(), "a running sum that amplifies rounding")
@@ -200,6 +225,9 @@ _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "Cos": _check_angle,
     "DequantizeLinear": _check_dequantize,
     "Div": _check_division,
+    "GroupNormalization": _check_group,
+    "InstanceNormalization": _check_group,
+    "LayerNormalization": _check_group,
     "LpPool": _check_pool,
     "LRN": _check_neighbours,
     "MaxPool": _check_pool,
@@ -209,6 +237,7 @@ _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "ReduceMax": _check_extreme,
     "ReduceMean": _check_filled,
     "ReduceMin": _check_extreme,
+    "ReduceProd": _check_product,
     "ScatterElements": _check_scatter,
     "ScatterND": _check_scatter,
     "Sin": _check_angle,

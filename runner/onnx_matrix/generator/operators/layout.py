@@ -140,7 +140,7 @@ def _pad(graph: Builder, operator: str, x: Tensor) -> None:
         graph.node(operator, x, pads=pads, mode=mode, value=graph.option(0.0, 1.5))
         return
     value = graph.parameter(values_for(graph, operator, x.dtype, ())) if graph.chance(0.5) else None
-    given_axes = setting(graph, axes, ("int32", "int64")) if axes else None
+    given_axes = setting(graph, axes) if axes else None
     graph.node(operator, x, setting(graph, pads), value, given_axes, mode=mode)
 
 
