@@ -99,6 +99,16 @@ def test_a_fault_that_the_matrix_expects_is_only_counted(monkeypatch, own_folder
     )
 
 
+def test_an_error_after_a_wrong_shape_is_put_down_to_the_node_that_made_it(monkeypatch, own_folder):
+    graph = """g (float[2, 0] x) => (float[1, 2] y) <int64[1] axes = {-1}, int64[2] shape = {1, 2}> {
+        sums = ReduceSum <keepdims = 0> (x, axes)
+        y = Reshape(sums, shape)
+    }"""
+    model = text_model(graph)
+    plant(monkeypatch, sample(model, {"x": np.zeros((2, 0), np.float32)}, {"y": np.float32([[0, 0]])}))
+    assert [(each.status, each.ops) for each in hunt().findings] == [("mismatch", ("ReduceSum",))]
+
+
 def test_a_crash_that_does_not_repeat_is_neither_a_finding_nor_clean(monkeypatch, own_folder):
     plant(monkeypatch, RIGHT, results=[Screened("crash", "signal", "Died of SIGSEGV.")])
     found = hunt()

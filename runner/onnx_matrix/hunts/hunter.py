@@ -123,6 +123,7 @@ class Hunter:
 
     def _follow(self, stream: Stream) -> None:
         """Sort the stream's suspects as they come, and confirm one between two sortings."""
+        self._tick()
         batches = iter(stream)
         is_idle = True
         while (suspects := self._gather(batches, stream.tally.suspects, is_idle)) is not None:

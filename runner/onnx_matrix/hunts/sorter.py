@@ -102,13 +102,15 @@ class Sorter:
         return declared_limits.needs_more_than_32_bits(lead.sample)
 
     def _narrow(self, suspects: Sequence[Suspect]) -> list[Lead]:
-        """Return each suspect's lead: its first node that fails alike when alone, or else all of it."""
+        """Return each suspect's lead: a node that fails alone and so explains it, or else all of it."""
         nodes_of = [generator.single_nodes(suspect.sample) for suspect in suspects]
         results = iter(self._screen(self._cell, [node for nodes in nodes_of for node in nodes]))
         leads = []
         for suspect, nodes in zip(suspects, nodes_of, strict=True):
             alone = [Suspect(suspect.number, node, next(results)) for node in nodes]
             failing = [each for each in alone if each.result.state == suspect.result.state]
+            # A wrong shape or index can end in an error or a crash of any later node.
+            failing += [each for each in alone if each.result.state == "different"]
             leads.append(_lead(failing[0], "node") if failing else _lead(suspect, "graph"))
         return leads
 
