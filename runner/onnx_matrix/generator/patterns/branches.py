@@ -16,9 +16,6 @@ Branch = Callable[[], Tensor]
 
 def add_if(graph: Builder, taken: Branch, other: Branch) -> Tensor:
     """Add an If, and return its result. Each function adds a branch's nodes, and returns their result."""
-    signature = signature_of("If", graph.opset)
-    if signature is None:
-        raise Rejected("the opset lacks the operator")
     truth = graph.chance(0.5)
     condition = _condition(graph, truth)
     taken_graph, result, taken_reads = _cut_out(graph, taken, f"taken{len(graph.steps)}")
@@ -33,6 +30,9 @@ def add_if(graph: Builder, taken: Branch, other: Branch) -> Tensor:
         then_branch=taken_graph if truth else other_graph,
         else_branch=other_graph if truth else taken_graph,
     )
+    signature = signature_of("If", graph.opset)
+    if signature is None:
+        raise Rejected("the opset lacks the operator")
     # What the branches read counts as the node's operands, so that the model keeps it.
     operands = (condition, *taken_reads, *other_reads)
     graph.steps.append(Step("If", node, signature, operands, {}, lambda _: [result.array]))

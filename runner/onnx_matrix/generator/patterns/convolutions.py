@@ -97,10 +97,11 @@ def pool(graph: Builder, near: NearMiss, operator: str, x: Tensor, room: int = 0
     settings = window(graph, near, x, room)
     if operator == "AveragePool":
         settings["count_include_pad"] = graph.option(0, 1)
-    count = near.pick("shared", 1, 2) if operator == "MaxPool" else 1
+    # Which of two equal elements gives the index is not specified.
+    has_indices = operator == "MaxPool" and near.departs("shared") and len(set(x.array.flat)) == x.size
     if "auto_pad" not in settings and near.departs("attribute", 0.3):
         settings["ceil_mode"] = 1
-    return graph.nodes(operator, count, x, **settings)[0]
+    return graph.nodes(operator, 2 if has_indices else 1, x, **settings)[0]
 
 
 def window(graph: Builder, near: NearMiss, x: Tensor, room: int = 0) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from onnx_matrix.generator.tensor import Tensor, require, type_of
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 _IDLE = ("Expand", "Expand", "Expand", "Slice", "Slice", "Slice", "Pad", "Tile", "Gather", "ReduceSum")
 _REDUCING = ("ReduceMean", "ReduceMax", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceSumSquare")
+# Any small positive value is valid for these, whatever the node's other settings.
+_FREE_ATTRIBUTES = ("alpha", "beta", "bias", "epsilon", "gamma", "lambd", "value")
 _ALONE = ("Identity", "Dropout", "Sum", "Max", "Mean")
 _IN_A_BRANCH = ("Identity", "Add", "Mul", "Neg", "Relu", "Clip", "Softmax", "Where", "CumSum")
 
@@ -45,6 +47,7 @@ def idle_layout(graph: Builder, near: NearMiss) -> Tensor:
         indices = near.pick("order", list(range(length)), graph.permutation(length))
         return graph.node("Gather", x, near.constant(indices, "int64"), axis=axis)
     if operator == "Pad":
+        require(length > 1, "nothing would be left to pad")
         pads = np.zeros((2, x.rank))
         pads[:, axis] = near.pick("constant", (0, 0), (1, -1), (-1, 1))
         return graph.node("Pad", x, near.constant(pads.ravel(), "int64"))
@@ -89,7 +92,7 @@ def twin_nodes(graph: Builder, near: NearMiss) -> Tensor:
         twin = apply(graph, step.operator, step.given()[0])
     else:
         if difference == "attribute":
-            name = graph.choice(sorted(attributes))
+            name = graph.choice([name for name in _FREE_ATTRIBUTES if name in attributes])
             attributes[name] = _nearby(graph, attributes[name])
         elif difference == "order":
             require(step.operator in ("Sub", "Div", "Pow", "Less", "MatMul", "Concat", "Mod", "Add"))
@@ -152,8 +155,7 @@ def _any_step(graph: Builder) -> tuple[Step, Tensor]:
 
 
 def _nearby(graph: Builder, value: object) -> object:
-    """Return another value for an attribute whose every value is valid: a factor or a tensor."""
-    require(isinstance(value, float | np.ndarray), "the attribute has constraints")
+    """Return another value for an attribute that holds a number or a tensor."""
     if isinstance(value, np.ndarray):
         return graph.array(type_of(value), value.shape)
     return graph.choice([0.25, 0.5, 1.5])
