@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from onnx_matrix.generator.dice import Dice
 from onnx_matrix.generator.evaluation import kernel_of
 from onnx_matrix.generator.results import results_of
-from onnx_matrix.generator.sample import FLOATS, INTEGERS, OLDEST_OPSET, Support
+from onnx_matrix.generator.sample import FLOATS, OLDEST_OPSET, Support
 from onnx_matrix.generator.signatures import Signature, signature_of
 from onnx_matrix.generator.step import Step
 from onnx_matrix.generator.tensor import Rejected, Tensor, as_type, require, type_of
@@ -93,8 +93,6 @@ class Builder(Dice):
         step = Step(operator, node, signature, inputs, attributes, kernel_of(node, self.opset))
         results = results_of(step, self.numpy)
         require(all(result.dtype in self.support.types for result in results), "the cell lacks the type")
-        if not self.support.wide_integers:
-            require(not any(map(_is_wide, [*step.given()[:1], *results])), "the cell narrows integers")
         self.steps.append(step)
         self.results += results
         return results
@@ -137,11 +135,6 @@ class Builder(Dice):
         while inputs and inputs[-1] is None:
             inputs.pop()
         return tuple(inputs)
-
-
-def _is_wide(tensor: Tensor) -> bool:
-    """Whether it holds an integer that int32 cannot."""
-    return tensor.dtype in INTEGERS and not np.array_equal(tensor.array, tensor.array.astype(np.int32))
 
 
 def _setting_type(signature: Signature, position: int, first: Tensor | None) -> str:

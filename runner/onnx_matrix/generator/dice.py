@@ -139,14 +139,12 @@ class Dice:
         return self.choice([[size, size * 0.75], [-size, -size * 0.75], [size, -size, common, -common]])
 
     def _integer_edges(self, dtype: str) -> Sequence[int]:
-        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
-        if not self.support.wide_integers:
-            lowest, highest = max(lowest, -(2**31)), min(highest, 2**31 - 1)
+        limits = np.iinfo(dtype)
         if self.chance(0.2):
-            return [lowest, lowest + 1, highest - 1, highest]
-        powers = [power for power in (3, 6, *_POWERS) if 2**power < highest]
+            return [limits.min, limits.min + 1, limits.max - 1, limits.max]
+        powers = [power for power in (3, 6, *_POWERS) if 2**power < limits.max]
         edge = 2 ** self.choice(powers[-4:])
         values = [edge - 1, edge, edge + 1, edge + edge // 2 + 1]
-        if lowest < 0 and self.chance(0.5):
+        if limits.min < 0 and self.chance(0.5):
             values += [-value for value in values]
         return values

@@ -30,8 +30,6 @@ class Support:
 
     max_opset: int = 21
     types: frozenset[str] = frozenset(TYPES)
-    wide_integers: bool = True
-    """Whether it keeps integers that int32 cannot hold."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -167,7 +167,7 @@ ENTRIES = {
     "Relu": Entry(plain, (*FLOATS, "int8", "int32"), weight=2),
     "Round": Entry(plain),
     "Selu": Entry(_with_factors(alpha=(0.5, 2.0), gamma=(0.5, 3.0)), SINGLE),
-    "Shrink": Entry(_with_factors(bias=(0.5, -1.0), lambd=(0.0, 1.5))),
+    "Shrink": Entry(_with_factors(bias=(0.5, -1.0), lambd=(0.0, 1.5)), SINGLE),
     "Sigmoid": Entry(plain),
     "Sign": Entry(plain, (*FLOATS, *SIGNED, "uint8", "uint64")),
     "Sin": Entry(plain),
