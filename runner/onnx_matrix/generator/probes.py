@@ -32,12 +32,5 @@ def _opsets() -> range:
 def _probe(name: str, opset: int, dtype: str) -> Sample:
     graph = Builder(name, Support(), opset)
     graph.need_opset(opset)
-<<<<<<< HEAD
-    first, second = values
-    graph.node(
-        "Transpose", graph.input([[first, first, second], [second, first, second]], dtype), perm=[1, 0]
-    )
-=======
     graph.node("Transpose", graph.input(graph.array(dtype, (2, 3))), perm=[1, 0])
->>>>>>> parent of 5f05dac (Leave out the values that a cell narrows)
     return assemble(graph, name, varied=False)
