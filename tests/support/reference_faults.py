@@ -70,18 +70,26 @@ FAULTS = {
     "pool-under-ceil-mode": (
         text_model(
             "g (float[1,1,5] x) => (float[1,1,2] y)"
-            "{ y = AveragePool<kernel_shape=[4], strides=[3], ceil_mode=1>(x) }"
+            "{ y = LpPool<kernel_shape=[4], strides=[3], ceil_mode=1, p=1>(x) }",
+            18,
         ),
         f32([[1, 2, 3, 4, 5]]),
-        f32([[2.5, 4.5]]),
+        f32([[10, 9]]),
+    ),
+    "uneven-padding": (
+        text_model(
+            "g (float[1,1,1,2] x) => (float[1,1,2,1] y){ y = MaxPool<kernel_shape=[2,2], pads=[1,0,1,0]>(x) }"
+        ),
+        f32([[[1, 2]]]),
+        f32([[[2], [2]]]),
     ),
     "grouped-transposed-convolution": (
         text_model(
-            "g (float[1,4,1] x) => (float[1,4,1] y) <float[4,2,1] w = {1, 2, 3, 4, 5, 6, 7, 8}>"
-            "{ y = ConvTranspose<group=2>(x, w) }"
+            "g (float[1,2,1] x) => (float[1,2,1] y) <float[2,1,1] w = {1, 2}, float[2] b = {10, 20}>"
+            "{ y = ConvTranspose<group=2>(x, w, b) }"
         ),
-        f32([[1], [10], [1], [10]]),
-        f32([[31], [42], [75], [86]]),
+        f32([[1], [3]]),
+        f32([[11], [26]]),
     ),
     "integer-sum-of-squares": (
         text_model("g (int32[2,2] x) => (int32[2,1] y) { y = ReduceSumSquare<axes=[-1]>(x) }"),

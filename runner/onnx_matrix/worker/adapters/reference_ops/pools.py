@@ -1,4 +1,4 @@
-"""AveragePool, LpPool and MaxPool. The reference's own misplace their padding, and miscount it."""
+"""LpPool and MaxPool. The reference's own misplace their padding."""
 
 from __future__ import annotations
 
@@ -10,21 +10,15 @@ import numpy as np
 from .windows import Axis, axes_of, padded, taps
 
 
-def average_pool(x: Any, *, kernel_shape: Sequence[int], count_include_pad: int = 0, **placement: Any) -> Any:
-    axes = axes_of(x.shape[2:], kernel_shape, **placement)
-    counts = _counts(axes, bool(count_include_pad))
-    return (_window_sums(x.astype(np.float64), axes) / counts).astype(x.dtype)
-
-
 def lp_pool(x: Any, *, kernel_shape: Sequence[int], p: float = 2, **placement: Any) -> Any:
     axes = axes_of(x.shape[2:], kernel_shape, **placement)
-    return (_window_sums(np.abs(x.astype(np.float64)) ** p, axes) ** (1 / p)).astype(x.dtype)
+    return (window_sums(np.abs(x.astype(np.float64)) ** p, axes) ** (1 / p)).astype(x.dtype)
 
 
 def max_pool(x: Any, *, kernel_shape: Sequence[int], storage_order: int = 0, **placement: Any) -> Any:
     """Return each window's largest element, and the index of the first such in the flattened input."""
     axes = axes_of(x.shape[2:], kernel_shape, **placement)
-    shape = (*x.shape[:2], *_counts(axes, with_padding=False).shape)
+    shape = (*x.shape[:2], *counts(axes, with_padding=False).shape)
     values = padded(x, axes, 0)
     places = padded(_places(x.shape, storage_order), axes, -1)
     largest = np.zeros(shape, x.dtype)
@@ -37,12 +31,12 @@ def max_pool(x: Any, *, kernel_shape: Sequence[int], storage_order: int = 0, **p
     return largest, indices
 
 
-def _window_sums(x: Any, axes: Sequence[Axis]) -> Any:
+def window_sums(x: Any, axes: Sequence[Axis]) -> Any:
     values = padded(x, axes, 0)
     return sum(values[tap] for tap in taps(axes))
 
 
-def _counts(axes: Sequence[Axis], with_padding: bool) -> Any:
+def counts(axes: Sequence[Axis], with_padding: bool) -> Any:
     """Return how many elements each window holds. What lies beyond the padding never counts."""
     along_axes = []
     for axis in axes:
@@ -50,10 +44,10 @@ def _counts(axes: Sequence[Axis], with_padding: bool) -> Any:
         places = starts[:, None] + np.arange(axis.kernel) * axis.dilation
         low, high = (-axis.before, axis.length + axis.after) if with_padding else (0, axis.length)
         along_axes.append(((places >= low) & (places < high)).sum(axis=1))
-    counts = functools.reduce(np.multiply.outer, along_axes)
-    if not counts.all():
+    totals = functools.reduce(np.multiply.outer, along_axes)
+    if not totals.all():
         raise NotImplementedError("a window that holds only padding")
-    return counts
+    return totals
 
 
 def _places(shape: Sequence[int], storage_order: int) -> Any:
@@ -65,4 +59,4 @@ def _places(shape: Sequence[int], storage_order: int) -> Any:
     return reversed_images.transpose(0, 1, *range(len(shape) - 1, 1, -1))
 
 
-OPERATORS = {"AveragePool": average_pool, "LpPool": lp_pool, "MaxPool": max_pool}
+OPERATORS = {"LpPool": lp_pool, "MaxPool": max_pool}

@@ -1,4 +1,4 @@
-"""ConvTranspose. The reference's own is wrong for groups of several channels, and for `output_shape`."""
+"""ConvTranspose. The reference's own is wrong for groups, and for `output_shape`."""
 
 from __future__ import annotations
 
