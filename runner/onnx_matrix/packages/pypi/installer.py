@@ -56,7 +56,8 @@ def install(order: Order, site: Path, log: Log) -> None:
     code, output = _install_as_of_release(command, order, site.parent)
     seal = seals.take(site)
     # Installed files are hard links into uv's cache, so damage to one environment is in that cache too.
-    suspects = [] if code else _damaged_packages(seal, order)
+    # This holds for a build's own wheel as well, which uv 0.14 finds there again under another path.
+    suspects = [] if code else _damaged_packages(seal)
     if suspects:
         _uv(["cache", "clean", *suspects], order.requirements, site.parent)
     if suspects or (code and _BLAMES_THE_CACHE.search(output)):
@@ -207,15 +208,12 @@ def _summarise(output: str) -> str:
     return " ".join(" ".join(lines).split())[:400]
 
 
-def _damaged_packages(seal: seals.Seal, order: Order) -> list[str]:
-    """List the packages with a file that is not as their RECORD says. A build's own came through no cache."""
-    own = {_distribution(wheel.name) for wheel in order.wheels}
+def _damaged_packages(seal: seals.Seal) -> list[str]:
+    """List the packages with a file that is not as their RECORD says."""
     claims: dict[str, set[str]] = defaultdict(set)
     owners = {}
     for record in seal.folder.glob("*.dist-info/RECORD"):
         package = _distribution(record.parent.name)
-        if package in own:
-            continue
         rows = csv.reader(record.read_text("utf-8", errors="replace").replace("\0", "").splitlines())
         for row in rows:
             if len(row) == 3 and not row[0].startswith(("..", "bin/", "Scripts/")):
