@@ -63,7 +63,7 @@ def hanging(folder):
     """A run that has finished one case and is stuck in the next, with its worker and its job."""
     quick_case(folder / "a")
     endless_case(folder / "b")
-    with started("run", "a", "b", "--on", CELL, "--jobs", 1, "--json", cwd=folder) as run:
+    with started("run", "a", "b", "--on", CELL, "--jobs", 1, "--timeout", 10, "--json", cwd=folder) as run:
         wait_for(lambda: any(file.stat().st_size for file in folder.glob("results/*/outcomes.jsonl")))
         wait_for(lambda: len(run.children(recursive=True)) >= 2)
         yield run, run.children(recursive=True)
