@@ -66,14 +66,14 @@ def rulings(found):
 
 
 def test_each_fault_is_reported_once_and_is_known_to_the_next_hunt(monkeypatch, own_folder):
-    plant(monkeypatch, RIGHT, BURIED_PAD, PAD, KERNEL_FAULT, KERNEL_FAULT, REFUSED, WRONG)
+    plant(monkeypatch, RIGHT, BURIED_PAD, PAD, KERNEL_FAULT, KERNEL_FAULT, WRONG)
     found = hunt(options=Options(junit="junit.xml"))
     summary = [(each.status, each.ops, each.optimizers, each.suspects) for each in found.findings]
     assert summary == [
         ("mismatch", ("Pad", "AveragePool"), ("Pad_Fusion",), 2),
         ("mismatch", ("AveragePool",), (), 2),
     ]
-    assert (found.exit_code, found.models, rulings(found)) == (1, 7, {"limit": 1, "no-fault": 1})
+    assert (found.exit_code, found.models, rulings(found)) == (1, 6, {"no-fault": 1})
     failed = {each.get("name") for each in ElementTree.parse("junit.xml").iterfind(".//failure/..")}
     assert failed >= {"01-mismatch-Pad_Fusion", "02-mismatch-AveragePool"}
     for finding in found.findings:
@@ -114,6 +114,14 @@ def test_a_crash_that_does_not_repeat_is_neither_a_finding_nor_clean(monkeypatch
     found = hunt()
     assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
     assert (Path(found.set_aside[0].case) / "model.onnx").is_file()
+
+
+def test_an_error_that_may_be_a_limit_is_unsettled_until_it_is_known(monkeypatch, own_folder):
+    plant(monkeypatch, REFUSED)
+    found = hunt()
+    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
+    again = hunt(known=found.set_aside[0].case)
+    assert (again.exit_code, [each.suspects for each in again.known]) == (0, [1])
 
 
 def test_an_approximation_by_design_is_no_finding(monkeypatch, own_folder):

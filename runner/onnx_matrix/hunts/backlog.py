@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
+from onnx_matrix.generator import Sample
+from onnx_matrix.hunts.declared_limits import reads_like_a_refusal
 from onnx_matrix.hunts.faults import Fault
 from onnx_matrix.hunts.records import SetAside
-
-if TYPE_CHECKING:
-    from onnx_matrix.generator import Sample
 
 Place = Literal["optimised", "node", "graph", "unsteady", "alike"]
 """Where the failure seems to lie, the most promising first.
@@ -29,7 +28,7 @@ class Lead:
     """A suspect once it is sorted."""
 
     number: int
-    sample: "Sample"
+    sample: Sample
     """The generated model, or the one node of it that fails alone."""
     ops: tuple[str, ...]
     status: str
@@ -37,6 +36,12 @@ class Lead:
     likeness: str
     """What it shares with the other leads of its kind."""
     detail: str = ""
+
+    @property
+    def seems_refused(self) -> bool:
+        """Whether it will likely give no finding, as it raises unoptimised too in the words of a limit."""
+        is_unoptimised = self.place in ("node", "graph")
+        return is_unoptimised and self.status == "error" and reads_like_a_refusal(self.detail)
 
 
 @dataclass
@@ -62,7 +67,8 @@ class _Kind:
     def rank(self) -> tuple[bool, bool, int, int, int]:
         """Return a key that is lowest for the kind to take first. A hang costs the most by far."""
         place = get_args(Place).index(self.first.place)
-        return not self.is_novel, self.first.status == "timeout", self.tries, place, -self.seen
+        can_wait = self.first.status == "timeout" or self.first.seems_refused
+        return not self.is_novel, can_wait, self.tries, place, -self.seen
 
     def account_of_the_untried(self) -> Account:
         return self.account or SetAside("unconfirmed", self.first.ops, self.first.detail or self.first.status)

@@ -16,7 +16,7 @@ from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
-from onnx_matrix.hunts.declared_limits import exact_cells, states_a_limit
+from onnx_matrix.hunts.declared_limits import exact_cells, reads_like_a_refusal
 from onnx_matrix.hunts.faults import Fault, symptom_of, without_constants
 from onnx_matrix.hunts.records import Ruling
 from onnx_matrix.judging import FAILING
@@ -147,8 +147,8 @@ def _require_fault(prober: Prober, cell: Cell) -> Cell:
     if good in optimizers.lower_levels(cell):
         assert good
         return good  # the runtime takes the model, and contradicts itself
-    if result.status == "error" and states_a_limit(result.outcome.detail):
-        raise NoFinding("limit", result.verdict.detail)
+    if result.status == "error" and reads_like_a_refusal(result.outcome.detail):
+        raise NoFinding("inconclusive", f"This is a limit or a failed assertion: {result.verdict.detail}")
     if good is None or golden.rival:
         raise NoFinding("inconclusive", f"The right outputs are not known. {golden.description}")
     if golden.origin in ("checked", "settled") or result.status in ("crash", "timeout"):

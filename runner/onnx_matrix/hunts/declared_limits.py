@@ -11,7 +11,7 @@ from onnx_matrix.diagnosis.failure import without_particulars
 from onnx_matrix.generator.sample import Array, Sample
 from onnx_matrix.worker.adapters.refusals import says_it_lacks
 
-# Wider than what makes a model `unsupported`: nobody chose a generated model, so a demand on it is enough.
+# A runtime words a limit in this way, and an assertion that its own mistake has broken too.
 _DEMAND = re.compile(
     r"\b(must|should(?! be unreachable)|only|requires?|required"
     r"|needs? to|ha(s|ve) to|expects|expected to|at (least|most)"
@@ -22,8 +22,8 @@ BEYOND_32_BITS = "The runtime computes in 32 bits by design, and this needs more
 _INT32 = np.iinfo(np.int32)
 
 
-def states_a_limit(message: str) -> bool:
-    """Whether the message says what the runtime does not take."""
+def reads_like_a_refusal(message: str) -> bool:
+    """Whether an error's message may state a limit, though not so plainly that the model is `unsupported`."""
     return says_it_lacks(message) or bool(_DEMAND.search(without_particulars(message)))
 
 

@@ -67,13 +67,13 @@ class Sorter:
             suspects = [suspect for suspect in suspects if suspect.result.state != "different"]
             for suspect, result in zip(different, self._screen_again(cell, different), strict=True):
                 if result.state == "same":
-                    self._count_limit(ruling, _lead(suspect, "graph").ops, ruling)
+                    self._count_limit(_lead(suspect, "graph"), ruling)
                 else:
                     suspects.append(suspect)
         return suspects
 
-    def _count_limit(self, likeness: str, ops: tuple[str, ...], detail: str) -> None:
-        self._backlog.count(self._limits.setdefault(likeness, SetAside("limit", ops, detail)))
+    def _count_limit(self, lead: Lead, detail: str) -> None:
+        self._backlog.count(self._limits.setdefault(detail, SetAside("limit", lead.ops, detail)))
 
     def _locate(self, suspects: Sequence[Suspect]) -> list[Lead]:
         """Tell the suspects that need optimisation from those that one node, or the graph, makes fail."""
@@ -88,10 +88,8 @@ class Sorter:
             else:
                 rest.append(suspect)
         for lead in self._narrow(rest):
-            if lead.status == "error" and declared_limits.states_a_limit(lead.detail):
-                self._count_limit(lead.likeness, lead.ops, lead.detail)
-            elif self._is_beyond_32_bits(lead):
-                self._count_limit(declared_limits.BEYOND_32_BITS, lead.ops, declared_limits.BEYOND_32_BITS)
+            if self._is_beyond_32_bits(lead):
+                self._count_limit(lead, declared_limits.BEYOND_32_BITS)
             else:
                 leads.append(lead)
         return leads

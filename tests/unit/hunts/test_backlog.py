@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +24,16 @@ def test_the_most_novel_kinds_come_first_and_each_with_its_smallest_model():
         assert backlog.next_lead(may_try_again=True) is wanted
         backlog.settle(wanted, DISPUTED, is_new=False)
     assert backlog.next_lead(may_try_again=True) is None
+
+
+def test_an_error_that_reads_like_a_refusal_waits_unless_it_needs_optimisation():
+    refused = Lead(0, None, ("Mod",), "error", "node", "", "The rank must be 2.")
+    in_order = [replace(refused, place="optimised"), lead("graph"), refused]
+    backlog = Backlog()
+    backlog.add(reversed(in_order))
+    for wanted in in_order:
+        assert backlog.next_lead(may_try_again=False) is wanted
+        backlog.settle(wanted, DISPUTED, is_new=False)
 
 
 def test_a_kind_that_keeps_giving_nothing_is_tried_ever_more_rarely():

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from onnx_matrix.hunts.declared_limits import needs_more_than_32_bits, states_a_limit
+from onnx_matrix.hunts.declared_limits import needs_more_than_32_bits, reads_like_a_refusal
 from support.screening import sample
 
 
 @pytest.mark.parametrize(
-    ("message", "is_limit"),
+    ("message", "is_like_one"),
     [
         ("'Cubic' mode only support 2-D inputs", True),
         ("Pad should be smaller than kernel.", True),
@@ -14,8 +14,8 @@ from support.screening import sample
         ("Node 'must' failed: right operand cannot broadcast on dim 0", False),
     ],
 )
-def test_which_errors_state_a_limit(message, is_limit):
-    assert states_a_limit(message) == is_limit
+def test_which_errors_read_like_a_refusal(message, is_like_one):
+    assert reads_like_a_refusal(message) == is_like_one
 
 
 @pytest.mark.parametrize(
