@@ -23,6 +23,8 @@ _INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatM
 _RECURRENT = {"GRU", "LSTM", "RNN"}
 # These turn the last bit of an operand into another result.
 _DISCONTINUOUS = DECIDING | {"Cast", "DynamicQuantizeLinear", "Mod", "NonMaxSuppression", "QuantizeLinear"}
+# Only results in float64 are disputed over a relative error that is smaller.
+_FLOAT32_ERROR = 1e-6
 
 # Each further witness, with the side that it agrees with.
 _Votes = list[tuple[Witness, Witness]]
@@ -117,6 +119,8 @@ class Dispute:
             if any(side is not kin for _, side in votes):
                 return votes
         votes = self._ask(_INDEPENDENT)
+        if self._is_finer_than_float32:
+            votes = [(voter, side) for voter, side in votes if not voter.label.startswith("openvino")]
         return [] if self._may_share_a_quirk(votes) else votes
 
     def _ask(self, cell_strings: Sequence[str]) -> _Votes:
@@ -139,6 +143,12 @@ class Dispute:
         if _INTEGER_PRODUCTS.isdisjoint(self._panel.case.model.ops):
             return False
         return all(voter.label.startswith("openvino") and side is self._panel.ort for voter, side in votes)
+
+    @property
+    def _is_finer_than_float32(self) -> bool:
+        """Whether the sides differ only by digits that OpenVINO, which has no float64, cannot compute."""
+        errors = [each.error if each.measure == "relative" else None for each in self._differences]
+        return all(error is not None and error < _FLOAT32_ERROR for error in errors)
 
     @cached_property
     def _patchwork(self) -> Patchwork:

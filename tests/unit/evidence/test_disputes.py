@@ -34,6 +34,16 @@ def test_runtimes_cannot_outvote_a_number_with_an_infinity(tmp_path, empty_cache
     assert golden_of(case, overflowing).origin == "disputed"
 
 
+def test_openvino_cannot_outvote_the_digits_of_float64(tmp_path, empty_cache):
+    def rounded(x):
+        return right(x).astype(np.float32).astype(np.float64)
+
+    model = text_model("g (double[50] x) => (double[50] y) { y = Neg(x) }")
+    case = read_case(write_case(tmp_path / "double", model, [X.astype(np.float64) / 3]))
+    assert golden_of(case, scripted_cells(reference=right, ort=wrong, openvino=wrong)).origin == "settled"
+    assert golden_of(case, scripted_cells(reference=right, ort=rounded, openvino=rounded)).origin == "disputed"
+
+
 def test_a_vote_that_changes_in_float64_does_not_count(tmp_path, empty_cache):
     runner = WideningRunner({"reference": right, "ort": wrong, "openvino": wrong, "tvm": wrong})
     assert golden_of(softmax_case(tmp_path), replace(scripted_cells(), runner=runner)).origin == "disputed"
