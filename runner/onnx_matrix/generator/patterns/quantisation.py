@@ -267,11 +267,14 @@ def _weights(graph: Builder, near: NearMiss, data_type: str, shape: Shape, axis:
 
 
 def _bias(graph: Builder, near: NearMiss, x: Grid, w: Grid, length: int) -> Tensor | None:
-    """Add a bias whose scale is the product of the operands' scales, or else any other bias, or none."""
+    """Add a bias whose scale is the product of the operands' scales or a multiple, or floats, or none."""
     if graph.chance(0.3) or x.scale.rank or w.scale.size not in (1, length):
         return None
+    product = x.scale.array * w.scale.array
+    steps = graph.array("int32", [length], -999, 999)
     if near.departs("type", 0.4):
-        return graph.constant(graph.array("float32", [length]))
-    scale = graph.constant(x.scale.array * w.scale.array * near.pick("constant", 1, 4), "float32")
-    integers = near.constant(graph.array("int32", [length], -999, 999), "int32")
+        # A runtime may round a bias in floats to that scale on purpose, which must change nothing.
+        return graph.constant(steps * product, "float32")
+    scale = graph.constant(product * near.pick("constant", 1, 4), "float32")
+    integers = near.constant(steps, "int32")
     return graph.node("DequantizeLinear", integers, scale, axis=0 if scale.rank else None)
