@@ -200,6 +200,8 @@ def _with_known_cases(matrix: Matrix, cell: Cell, paths: list[str]) -> Matrix:
     names = {name for (name, _), expectation in expected.items() if expectation.status in FAILING}
     cases = [entry for entry in matrix.cases if entry.source.name in names]
     for path in paths:
+        if not path:
+            raise UsageError("--known was given an empty name.", "Name a hunt's folder, or one of cases.")
         if selection.is_matrix(path):
             raise UsageError(f"--known takes folders, and {path} is a matrix.", "Name it without the flag.")
         cases += selection.entries_for(cases_in(Path(path).expanduser()), Matrix())
