@@ -11,9 +11,11 @@ import numpy as np
 
 import onnx_matrix
 from onnx_matrix import Options
+from onnx_matrix.diagnosis import reduction
+from onnx_matrix.diagnosis.reduction import reduce
 from onnx_matrix.hunts import hunter
 from onnx_matrix.hunts.screening import Batch, Screened, Suspect, Tally
-from support import CASES, ask, command, statuses, text_model
+from support import CASES, ask, command, read_case, statuses, text_model, write_case
 from support.bundles import run_script
 from support.processes import has_ended, started
 from support.screening import RIGHT, WRONG, sample, sample_of_case
@@ -114,6 +116,18 @@ def test_a_crash_that_does_not_repeat_is_neither_a_finding_nor_clean(monkeypatch
     found = hunt()
     assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
     assert (Path(found.set_aside[0].case) / "model.onnx").is_file()
+
+
+def test_a_reduced_case_that_passes_does_not_clear_its_suspect(monkeypatch, own_folder):
+    def reduce_to_a_sound_case(*arguments, **keywords):
+        sound = read_case(write_case(Path("sound"), RIGHT.model, list(RIGHT.inputs.values())))
+        return replace(reduce(*arguments, **keywords), case=sound)
+
+    monkeypatch.setattr(reduction, "reduce", reduce_to_a_sound_case)
+    plant(monkeypatch, PAD)
+    found = hunt()
+    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
+    assert "its reduced case" in found.set_aside[0].detail
 
 
 def test_an_error_that_may_be_a_limit_is_unsettled_until_it_is_known(monkeypatch, own_folder):

@@ -63,7 +63,7 @@ def confirm(checker: Checker, case: Case, cell: Cell) -> Confirmed:
         data_sets = tuple(replace(each, expected=None) for each in reduced.case.data_sets)
         case = replace(reduced.case, data_sets=data_sets)
         prober = Prober(checker, CaseSpec(case), Failure())
-        good = _require_fault(prober, cell)
+        good = _require_fault_of_reduced(prober, cell)
     _require_no_approximation(prober, cell)
     optimisation = find_optimizers(prober, cell)
     fault = fault_of(prober, cell, operators_of(reduced), optimisation.optimizers if optimisation else ())
@@ -154,6 +154,15 @@ def _require_fault(prober: Prober, cell: Cell) -> Cell:
     if golden.origin in ("checked", "settled") or result.status in ("crash", "timeout"):
         return good
     return _second_witness(prober, result)
+
+
+def _require_fault_of_reduced(prober: Prober, cell: Cell) -> Cell:
+    """Do as `_require_fault` does. The whole model has a fault, so nothing here can clear the suspect."""
+    try:
+        return _require_fault(prober, cell)
+    except NoFinding as cause:
+        detail = f"It fails, but its reduced case shows no sure fault. {cause.detail}"
+        raise NoFinding("inconclusive", detail) from None
 
 
 def _require_no_approximation(prober: Prober, cell: Cell) -> None:

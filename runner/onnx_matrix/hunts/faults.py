@@ -30,7 +30,8 @@ class Fault:
 
 
 def without_constants(ops: Iterable[str]) -> tuple[str, ...]:
-    return tuple(op for op in ops if op != "Constant")
+    """Return the operators but for Constant, unless that leaves none: every model would have all of none."""
+    return tuple(op for op in ops if op != "Constant") or ("Constant",)
 
 
 def at_every_level(names: Iterable[str]) -> list[str]:

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from onnx_matrix.hunts.faults import Fault, cause_in, original_of
+from onnx_matrix.hunts.faults import Fault, cause_in, original_of, without_constants
 
 PAD = Fault("mismatch", ("Pad", "AveragePool"), ("Pad_Fusion",), True)
 SUM = Fault("mismatch", ("ReduceSum",), symptom="values")
@@ -35,6 +37,11 @@ def test_one_operator_is_reported_among_two_sets_of_neighbours_at_most():
     assert original_of(second, [first]) is None
     assert original_of(third, [first, second]) == first
     assert original_of(Fault("mismatch", ("Cast",)), [first, second]) is None
+
+
+def test_a_fault_of_a_constant_alone_hides_no_other():
+    constant, other = (Fault("error", without_constants(ops)) for ops in (["Constant"], ["Constant", "Add"]))
+    assert original_of(replace(other, symptom="overflow"), [constant]) is None
 
 
 def test_messages_that_differ_in_names_and_numbers_have_one_cause():
