@@ -41,7 +41,8 @@ def test_openvino_cannot_outvote_the_digits_of_float64(tmp_path, empty_cache):
     model = text_model("g (double[50] x) => (double[50] y) { y = Neg(x) }")
     case = read_case(write_case(tmp_path / "double", model, [X.astype(np.float64) / 3]))
     assert golden_of(case, scripted_cells(reference=right, ort=wrong, openvino=wrong)).origin == "settled"
-    assert golden_of(case, scripted_cells(reference=right, ort=rounded, openvino=rounded)).origin == "disputed"
+    in_float32 = scripted_cells(reference=right, ort=rounded, openvino=rounded)
+    assert golden_of(case, in_float32).origin == "disputed"
 
 
 def test_a_vote_that_changes_in_float64_does_not_count(tmp_path, empty_cache):
