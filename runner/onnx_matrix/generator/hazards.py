@@ -13,6 +13,7 @@ from onnx_matrix.worker.adapters.reference_ops.windows import axes_of
 
 _MOST_ELEMENTS = 4096
 _HIGHEST_RANK = 6
+_MOST_SQUARE_BY_VARIANCE = 20
 # Within these magnitudes, a kernel can square and sum in the operand's own type.
 _SAFE_MAGNITUDES = {"float16": (0.0, 100.0), "float32": (1e-12, 1e12), "float64": (1e-100, 1e100)}
 _ACCUMULATING = kinds.SUMMING | {"ReduceProd"}
@@ -144,15 +145,33 @@ def _check_channels(step: Step) -> None:
     )
 
 
-def _check_group(step: Step) -> None:
-    """Reject groups of one element, which cancels against its own mean however it is moved."""
-    shape = step.given()[0].shape
+def _check_deviation(step: Step) -> None:
+    """Reject a group whose variance is small beside its squares, as a kernel may subtract those."""
+    if step.operator == "BatchNormalization" and not step.attributes.get("training_mode"):
+        return
+    _check_filled(step)
+    groups = _groups_of(step)
+    has_epsilon = "epsilon" in step.signature.attributes
+    variances = groups.var(axis=1) + (step.attributes.get("epsilon", 1e-5) if has_epsilon else 0)
+    squares = np.square(groups).mean(axis=1)
+    require((squares < _MOST_SQUARE_BY_VARIANCE * variances).all(), "rounding is amplified")
+
+
+def _groups_of(step: Step) -> Array:
+    """Return a row for each group of elements that the node standardises together."""
+    x = step.given()[0].array.astype(np.float64)
     if step.operator == "LayerNormalization":
-        size = math.prod(shape[step.attributes.get("axis", -1) :])
-    else:
-        require(len(shape) > 2, "there is no image")
-        size = math.prod(shape[1:]) // step.attributes.get("num_groups", max(shape[1], 1))
-    require(size > 1, "rounding is amplified")
+        return x.reshape(-1, math.prod(x.shape[step.attributes.get("axis", -1) :]))
+    require(x.ndim > 1, "there are no channels")
+    if step.operator == "BatchNormalization":
+        return x.swapaxes(0, 1).reshape(x.shape[1], -1)
+    if step.operator == "MeanVarianceNormalization":
+        axes = step.attributes.get("axes", (0, 2, 3))
+        size = math.prod(x.shape[axis] for axis in axes)
+        return np.moveaxis(x, axes, range(len(axes))).reshape(size, -1).T
+    count = step.attributes.get("num_groups", x.shape[1])
+    require(x.shape[1] % count == 0, "the groups differ in size")
+    return x.reshape(x.shape[0] * count, -1)
 
 
 def _check_product(step: Step) -> None:
@@ -220,17 +239,19 @@ def check_cast(source: Tensor, result: Array, since: int) -> None:
 
 _OWN_CHECKS: dict[str, Callable[[Step], None]] = {
     "AveragePool": _check_pool,
+    "BatchNormalization": _check_deviation,
     "BitShift": _check_shift,
     "ConvInteger": _check_channels,
     "Cos": _check_angle,
     "DequantizeLinear": _check_dequantize,
     "Div": _check_division,
-    "GroupNormalization": _check_group,
-    "InstanceNormalization": _check_group,
-    "LayerNormalization": _check_group,
+    "GroupNormalization": _check_deviation,
+    "InstanceNormalization": _check_deviation,
+    "LayerNormalization": _check_deviation,
     "LpPool": _check_pool,
     "LRN": _check_neighbours,
     "MaxPool": _check_pool,
+    "MeanVarianceNormalization": _check_deviation,
     "Mod": _check_division,
     "Pow": _check_power,
     "QLinearConv": _check_channels,

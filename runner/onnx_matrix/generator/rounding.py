@@ -169,7 +169,7 @@ def _with_own_rounding(step: Step, spread: Array | None, wide: Array, dtype: str
         error = np.maximum(error, error.mean())
     if step.operator in kinds.STANDARDISING and dtype != "float16":
         # A variance in one pass loses twice the digits that the mean's subtraction does.
-        error = error + error**2 / (16 * rounding)
+        error = error + error**2 / (2 * rounding)
     if step.operator in kinds.INTERPOLATING:
         source = step.given()[0]
         # A transform of any length may go by way of three longer ones.

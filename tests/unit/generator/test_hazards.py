@@ -31,6 +31,7 @@ PAIRS = {
     "partial-product-overflows": ("ReduceProd", "float16", [[99, 99, 0]], [[99, 99, 99, 0]], {}),
     "partial-product-underflows": ("ReduceProd", "float16", [[0.01, 99]], [[0.001, 0.001, 99, 99]], {}),
     "group-of-one": ("InstanceNormalization", "float32", [[[[1, 3]]], [1], [0]], [[[[3]]], [1], [0]], {}),
+    "near-equal-group": ("LayerNormalization", "float32", [[1, 2], [1, 1]], [[1.2, 1.22], [1, 1]], {}),
     "large-angle": ("Sin", "float32", [[90]], [[1e10]], {}),
     "mean-of-nothing": ("ReduceMean", "float32", [[1]], [[]], {}),
     "running-sum": ("LRN", "float32", [[[[[8]], [[1]]]]], [[[[[200]], [[1]]]]], {"size": 1}),

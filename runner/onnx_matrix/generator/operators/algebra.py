@@ -80,16 +80,9 @@ def _batch_normalization(graph: Builder, operator: str, x: Tensor) -> None:
     operands = (x, scale, bias, mean, variance)
     epsilon = graph.option(*_EPSILONS)
     if graph.opset >= 14 and graph.chance(0.15):
-        _require_deviation(x, [axis for axis in range(x.rank) if axis != 1])
         graph.nodes(operator, 3, *operands, epsilon=epsilon, momentum=graph.option(0.5), training_mode=1)
     else:
         graph.node(operator, *operands, epsilon=epsilon)
-
-
-def _require_deviation(x: Tensor, axes: list[int]) -> None:
-    """Reject values whose deviation along the axes is small, or small beside their mean."""
-    values = x.array.astype(float)
-    require((np.abs(values) <= 16).all() and values.std(tuple(axes)).min() > 0.5, "a deviation near zero")
 
 
 def _channel_normalization(graph: Builder, operator: str, x: Tensor) -> None:
@@ -122,7 +115,7 @@ def _lp_normalization(graph: Builder, operator: str, x: Tensor) -> None:
 
 def _mean_variance_normalization(graph: Builder, operator: str, x: Tensor) -> None:
     axes = sorted(axis % x.rank for axis in graph.axes(x.rank))
-    _require_deviation(x, axes)
+    require(np.abs(x.array).max(tuple(axes)).min() > 0.1, "values so small that a hidden epsilon counts")
     graph.node(operator, x, axes=axes)
 
 
