@@ -152,8 +152,8 @@ def _search(
     problem = ""
     is_finished = True
     try:
+        support = support_of(screener, cell)  # first, so that no golden is made for an unavailable cell
         hang_seconds = rehearse(checker, cell)
-        support = support_of(screener, cell)
         if known:
             progress.say("Checking the known faults")
             hunter.learn(settle_specs(known, matrix, checker))

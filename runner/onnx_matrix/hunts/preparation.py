@@ -18,7 +18,7 @@ _HANG_FACTOR = 100
 
 
 def rehearse(checker: Checker, cell: Cell) -> float:
-    """Judge one tiny model, which installs the cell and the golden's sources. Return the time of a hang.
+    """Judge one tiny model, which installs the golden's sources. Return the time of a hang.
 
     Raises `Unavailable` if the cell cannot be had.
     """
