@@ -65,6 +65,7 @@ def test_a_hunt_runs_on_a_cluster(cluster, tmp_path):
     code, answer = remotely(cluster, tmp_path, "hunt", "--on", "ort@1.21.0", "--seed", 1, "--models", 12)
     assert (answer["problem"], answer["models"] + answer["unsupported"]) == ("", 12)
     assert answer["models"] and code == answer["exit_code"]
+    assert not [file for name in ("blobs", "outcomes") for file in tmp_path.glob(f"client/{name}/*")]
 
 
 def test_a_cluster_gives_the_local_verdicts_and_survives_a_crash(cluster, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 import onnx_matrix
 from onnx_matrix import Options
@@ -31,6 +32,15 @@ REFUSED = sample(
     {"x": np.float32([[[1, 2]]])},
     {"y": np.float32([[[0, 1, 2]]])},
 )
+WRONG_SHAPE = sample(
+    """g (float[2, 0] x) => (float[1, 2] y) <int64[1] axes = {-1}, int64[2] shape = {1, 2}> {
+        sums = ReduceSum <keepdims = 0> (x, axes)
+        y = Reshape(sums, shape)
+    }""",
+    {"x": np.zeros((2, 0), np.float32)},
+    {"y": np.float32([[0, 0]])},
+)
+PLANTED = (RIGHT, BURIED_PAD, PAD, KERNEL_FAULT, KERNEL_FAULT, WRONG_SHAPE, REFUSED, WRONG)
 
 
 def with_rounding(case):
@@ -64,78 +74,65 @@ def hunt(cell=CELL, options=None, **keywords):
 
 
 def rulings(found):
-    return {each.ruling: each.suspects for each in found.set_aside}
+    return {each.ruling: found.count(each.ruling) for each in found.set_aside}
 
 
-def test_each_fault_is_reported_once_and_is_known_to_the_next_hunt(monkeypatch, own_folder):
-    plant(monkeypatch, RIGHT, BURIED_PAD, PAD, KERNEL_FAULT, KERNEL_FAULT, WRONG)
-    found = hunt(options=Options(junit="junit.xml"))
-    summary = [(each.status, each.ops, each.optimizers, each.suspects) for each in found.findings]
-    assert summary == [
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    """One hunt that several tests read, since each hunt has to start three runtimes."""
+    folder = tmp_path_factory.mktemp("first")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        plant(monkeypatch, *PLANTED)
+        return hunt(options=Options(results=folder / "results", junit=folder / "junit.xml"))
+
+
+def test_each_fault_is_reported_once(first):
+    summary = {(each.status, each.ops, each.optimizers, each.suspects) for each in first.findings}
+    assert summary == {
         ("mismatch", ("Pad", "AveragePool"), ("Pad_Fusion",), 2),
         ("mismatch", ("AveragePool",), (), 2),
-    ]
-    assert (found.exit_code, found.models, rulings(found)) == (1, 6, {"no-fault": 1})
-    failed = {each.get("name") for each in ElementTree.parse("junit.xml").iterfind(".//failure/..")}
-    assert failed >= {"01-mismatch-Pad_Fusion", "02-mismatch-AveragePool"}
-    for finding in found.findings:
+        ("mismatch", ("ReduceSum",), (), 1),  # and not the error of the Reshape that follows it
+    }
+    assert (first.exit_code, len(first.findings), first.models) == (1, 3, len(PLANTED))
+    assert rulings(first) == {"no-fault": 1, "inconclusive": 1}
+
+
+def test_findings_replay_and_are_reported(first, tmp_path):
+    for finding in first.findings:
         assert run_script(finding.case, "1.20.1").stdout.split()[-1] == "FAIL"
-    code, collected = ask("collect", found.folder, "--markdown", "hunt.md", cwd=".")
-    assert (code, list(statuses(collected).values())) == (1, ["mismatch", "mismatch"])
-    assert "2 faults found" in Path("hunt.md").read_text("utf-8")
+    junit = ElementTree.parse(Path(first.folder).parents[1] / "junit.xml")
+    failed = {each.get("name") for each in junit.iterfind(".//failure/..")}
+    assert failed >= {"01-mismatch-Pad_Fusion", "02-mismatch-AveragePool"}
+    code, collected = ask("collect", first.folder, "--markdown", "hunt.md", cwd=tmp_path)
+    assert (code, set(statuses(collected).values())) == (1, {"mismatch"})
+    assert "3 faults found" in (tmp_path / "hunt.md").read_text("utf-8")
 
-    again = hunt(known=["results"])
-    assert (again.exit_code, again.findings, [each.suspects for each in again.known]) == (0, (), [2, 2])
 
-
-def test_a_fault_that_the_matrix_expects_is_only_counted(monkeypatch, own_folder):
+def test_what_a_matrix_expects_or_an_earlier_hunt_holds_is_only_counted(first, monkeypatch, own_folder):
     expect = {"case": "pad-avgpool", "cells": CELL, "status": "mismatch", "why": "reported"}
     runtime = {"name": "ort", "versions": ["1.20.1"]}
     matrix = {"cases": [str(CASES / "pad-avgpool")], "runtimes": [runtime], "expect": [expect]}
     Path("matrix.yaml").write_text(json.dumps(matrix), "utf-8")
-    plant(monkeypatch, BURIED_PAD)
-    found = hunt(matrix="matrix.yaml")
-    assert (found.exit_code, [(each.optimizers, each.suspects) for each in found.known]) == (
-        0,
-        [(("Pad_Fusion",), 1)],
-    )
+    (refused,) = (each.case for each in first.set_aside if each.ruling == "inconclusive")
+    plant(monkeypatch, BURIED_PAD, KERNEL_FAULT, REFUSED)
+    again = hunt(matrix="matrix.yaml", known=[Path(first.folder).parent, refused])
+    seen = {Path(each.case).name: each.suspects for each in again.known if each.suspects}
+    assert seen == {"pad-avgpool": 1, "02-mismatch-AveragePool": 1, Path(refused).name: 1}
+    assert (again.exit_code, again.findings) == (0, ())
 
 
-def test_an_error_after_a_wrong_shape_is_put_down_to_the_node_that_made_it(monkeypatch, own_folder):
-    graph = """g (float[2, 0] x) => (float[1, 2] y) <int64[1] axes = {-1}, int64[2] shape = {1, 2}> {
-        sums = ReduceSum <keepdims = 0> (x, axes)
-        y = Reshape(sums, shape)
-    }"""
-    model = text_model(graph)
-    plant(monkeypatch, sample(model, {"x": np.zeros((2, 0), np.float32)}, {"y": np.float32([[0, 0]])}))
-    assert [(each.status, each.ops) for each in hunt().findings] == [("mismatch", ("ReduceSum",))]
+def test_a_failure_that_goes_away_is_neither_a_finding_nor_clean(monkeypatch, own_folder):
+    """One suspect crashed only in its batch, and the other passes once it is reduced."""
 
-
-def test_a_crash_that_does_not_repeat_is_neither_a_finding_nor_clean(monkeypatch, own_folder):
-    plant(monkeypatch, RIGHT, results=[Screened("crash", "signal", "Died of SIGSEGV.")])
-    found = hunt()
-    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
-    assert (Path(found.set_aside[0].case) / "model.onnx").is_file()
-
-
-def test_a_reduced_case_that_passes_does_not_clear_its_suspect(monkeypatch, own_folder):
     def reduce_to_a_sound_case(*arguments, **keywords):
         sound = read_case(write_case(Path("sound"), RIGHT.model, list(RIGHT.inputs.values())))
         return replace(reduce(*arguments, **keywords), case=sound)
 
     monkeypatch.setattr(reduction, "reduce", reduce_to_a_sound_case)
-    plant(monkeypatch, PAD)
+    plant(monkeypatch, RIGHT, PAD, results=[Screened("crash", "signal"), Screened("different")])
     found = hunt()
-    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
-    assert "its reduced case" in found.set_aside[0].detail
-
-
-def test_an_error_that_may_be_a_limit_is_unsettled_until_it_is_known(monkeypatch, own_folder):
-    plant(monkeypatch, REFUSED)
-    found = hunt()
-    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 1})
-    again = hunt(known=found.set_aside[0].case)
-    assert (again.exit_code, [each.suspects for each in again.known]) == (0, [1])
+    assert (found.exit_code, rulings(found)) == (3, {"inconclusive": 2})
+    assert all((Path(each.case) / "model.onnx").is_file() for each in found.set_aside)
 
 
 def test_an_approximation_by_design_is_no_finding(monkeypatch, own_folder):
@@ -153,16 +150,17 @@ def test_an_approximation_by_design_is_no_finding(monkeypatch, own_folder):
 
 
 def test_ctrl_c_keeps_the_findings_and_leaves_nothing_behind(tmp_path):
-    with started("hunt", "--on", CELL, "--seed", 1, "--models", 10**6, "--json", cwd=tmp_path) as run:
+    words = ("--on", CELL, "--seed", 2, "--models", 10**6, "--jobs", 1, "--json")
+    with started("hunt", *words, cwd=tmp_path) as run:
         assert any(line.startswith("Found ") for line in run.stderr)
         children = run.children(recursive=True)
         run.send_signal(signal.SIGINT)
         answer = json.loads(run.communicate()[0])
     assert (run.returncode, answer["finished"], answer["format"]) == (130, False, 1)
     assert answer["models"] > 0 and all(map(has_ended, children))
-    first = answer["findings"][0]
-    replayed = ask("run", first["case"], "--on", first["cell"], cwd=tmp_path)[1]
-    assert list(statuses(replayed).values()) == [first["status"]]
+    finding = answer["findings"][0]
+    replayed = ask("run", finding["case"], "--on", finding["cell"], cwd=tmp_path)[1]
+    assert list(statuses(replayed).values()) == [finding["status"]]
 
 
 def test_a_cell_that_cannot_be_had_is_not_clean(tmp_path):
