@@ -12,14 +12,15 @@ from onnx_matrix.cases import suites
 from onnx_matrix.generator import Sample, Support, growth, write_case
 from onnx_matrix.generator.operators import OPERATORS
 from onnx_matrix.generator.patterns import PATTERNS
-from onnx_matrix.generator.sample import NEWEST_OPSET, Array
+from onnx_matrix.generator.sample import NEWEST_OPSET, TYPES, Array
 from onnx_matrix.graph.proto import all_nodes
 
 # A pattern has more ways to go wrong than an operator, and ONNX's node tests cover none of them.
 _FOR_EACH_PATTERN = 8
 _FOR_EACH_OPERATOR = 2
-# A model gets a newer opset than most releases take only if it cannot be had without.
-_SUPPORTS = (Support(), Support(max_opset=NEWEST_OPSET))
+# A model gets strings, or a newer opset than most releases take, only if it cannot be had without.
+# A dispute over strings would install every further witness, and few of those can run them.
+_SUPPORTS = (Support(types=frozenset(TYPES) - {"string"}), Support(), Support(max_opset=NEWEST_OPSET))
 _TURNS = 8
 
 

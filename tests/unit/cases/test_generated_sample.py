@@ -30,6 +30,15 @@ def test_only_an_operator_that_needs_it_gets_a_newer_opset(monkeypatch):
     assert opsets["Cast"] <= 21 < opsets["Swish"]
 
 
+def test_only_an_operator_that_needs_them_gets_strings(monkeypatch):
+    keep(monkeypatch, ["Concat", "Gather", "StringConcat", "Tile"], [])
+    with_strings = set()
+    for subject, sample in generated_sample.samples():
+        if any(array.dtype == object for array in sample.expected.values()):
+            with_strings.add(subject)
+    assert with_strings == {"StringConcat"}
+
+
 def test_the_suite_is_built_once_without_outputs_and_is_picked_by_any_operator(empty_cache, monkeypatch):
     def build_here(command, **settings):
         generated_sample.build(Path(command[-1]))
