@@ -1,6 +1,7 @@
 """The client's dealings with one worker: send the files that it lacks, run, and fetch the outputs."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -90,16 +91,19 @@ class RemoteWorker:
             if self._client.status == "running":
                 raise
             raise WorkerLost(str(error)) from None
+        # Not short waits for the result: in Dask, one that ends just as a transfer begins breaks the next.
+        ended = threading.Event()
+        future.add_done_callback(lambda _: ended.set())
         try:
             # A wait that runs out also drops the result's transfer, so a slow link gets longer and longer.
             transfer_seconds = _FIRST_TRANSFER_SECONDS
             while self._is_wanted():
-                is_done = future.done()
+                if not ended.wait(_POLL_SECONDS):
+                    continue
                 with contextlib.suppress(TimeoutError):
-                    result: T = future.result(timeout=transfer_seconds if is_done else _POLL_SECONDS)
+                    result: T = future.result(timeout=transfer_seconds)
                     return result
-                if is_done:
-                    transfer_seconds *= 2
+                transfer_seconds *= 2
             raise WorkerLost("it left the cluster")
         except (KilledWorker, CancelledError, OSError) as error:
             raise WorkerLost(str(error)) from None
