@@ -52,7 +52,8 @@ add_sessions("matrix.yaml")
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after -- go to pytest, as in `nox -s tests -- tests/unit`."""
     session.install("-q", "-e", ".", "--group", "tests")
-    session.run("pytest", "-q", *(session.posargs or ["-n", "2", "--dist", "loadfile"]))
+    # One more than CI's cores, since many tests wait for a download or a timeout.
+    session.run("pytest", "-q", *(session.posargs or ["-n", "3", "--dist", "loadfile"]))
 
 
 @nox.session(name="tests-windows", default=False, venv_backend="none")

@@ -111,6 +111,7 @@ def test_a_cell_that_no_worker_can_run_is_unavailable(cluster, tmp_path):
     assert (code, [result["reason"] for result in answer["results"]]) == (3, ["no-worker", "no-gpu"])
 
 
+@pytest.mark.slow
 def test_the_searches_use_it_unchanged(cluster, tmp_path):
     case = CASES / "buried-pad-avgpool"
     _, answer = remotely(cluster, tmp_path, "explain", case, *CELLS[:2], "--steps", "optimizer,reduce")
@@ -162,6 +163,7 @@ def test_a_worker_that_dies_in_mid_run_costs_a_retry(cluster, tmp_path):
     assert "Lost the worker" in progress
 
 
+@pytest.mark.slow
 def test_over_tls(tmp_path):
     authority = trustme.CA()
     ca, cert = tmp_path / "ca.pem", tmp_path / "cert.pem"

@@ -87,6 +87,7 @@ def test_an_interrupted_run_leaves_no_child_and_keeps_what_it_finished(tmp_path,
         assert [(r["status"], r["cached"]) for r in resumed] == [("pass", True), ("timeout", False)]
 
 
+@pytest.mark.slow
 def test_a_job_that_someone_else_ends_is_not_remembered_as_the_runtimes_crash(tmp_path):
     with hanging(tmp_path) as (run, children):
         next(child for child in children if child.ppid() != run.pid).terminate()

@@ -90,6 +90,7 @@ def test_damage_during_a_job_costs_that_job_and_is_not_stored(tmp_path, index, r
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="names the files of a Unix Python")
+@pytest.mark.slow
 def test_a_damaged_python_is_fetched_again(tmp_path, empty_cache, monkeypatch):
     monkeypatch.setenv("ONNX_MATRIX_PYTHONS", "conda")
     words = ("run", quick_case(tmp_path / "case"), "--on", f"{CELL}/python=3.11", "--fresh")

@@ -134,6 +134,7 @@ def test_the_lost_bias_shows_in_the_arm64_container_from_1_15_0(engine, conv):
         assert after.ran["emulator"].startswith("QEMU ")
 
 
+@pytest.mark.slow
 def test_the_cpu_model_reaches_the_container(conv):
     old_arm, old_x86, unknown = run(
         Request(in_docker("1.15.0", "arm64", cpu="cortex-a72"), conv),
@@ -187,6 +188,7 @@ def test_a_recipe_extends_the_variables_of_its_base_and_drops_its_entry_point(en
     assert built.entry_point == ()
 
 
+@pytest.mark.slow
 def test_a_missing_credential_helper_does_not_stop_a_build(engine, tmp_path):
     bare = base_images.base_image(engine.api, engine.arch)
     base = base_images.derived_image(engine.api, "unseen", f"FROM {bare}\nENV A={os.urandom(8).hex()}", {})
@@ -197,6 +199,7 @@ def test_a_missing_credential_helper_does_not_stop_a_build(engine, tmp_path):
     assert "Building the image" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_missing_locale_has_a_stand_in_where_the_image_has_c_utf8(engine, tmp_path, monkeypatch):
     source = next(filter(os.path.isdir, locales.STAND_IN_FOLDERS), None)
     if source is None:
@@ -397,6 +400,7 @@ def test_own_images_that_cannot_serve_say_why(engine, conv):
     assert "onnxruntime" in outcomes[0].detail
 
 
+@pytest.mark.slow
 def test_the_architecture_inside_counts_and_not_the_label(engine, environment, monkeypatch):
     mislabelled = base_images.base_image(engine.api, "arm64", label="x86_64")
     monkeypatch.setenv("ONNX_MATRIX_BASE_IMAGE", mislabelled)

@@ -46,6 +46,7 @@ def test_a_base_that_was_pulled_for_the_other_architecture_alone_serves(engine, 
     assert verdict(engine.arch, tmp_path) == VERDICTS[engine.arch]
 
 
+@pytest.mark.slow
 def test_a_base_that_the_user_pulled_for_both_architectures_serves_each(engine, base, tmp_path, monkeypatch):
     for arch in ("amd64", "arm64"):
         engine.api.pull(base, platform=f"linux/{arch}")

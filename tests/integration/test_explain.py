@@ -129,6 +129,7 @@ def test_nodes_whose_error_the_user_accepts_are_not_blamed(tmp_path):
     assert [node["position"] for node in answer["reduced"]["nodes"]] == [4, 5]
 
 
+@pytest.mark.slow
 def test_an_arm64_fault_is_placed_and_gets_a_docker_line(tmp_path):
     (tmp_path / "matrix.yaml").write_text(
         f"cases: {CASES / 'fp16-conv-bias'}\n"

@@ -219,6 +219,7 @@ def test_hostile_names_and_logs_stay_text(page, tmp_path):
     assert page.value("[window.broken, document.images.length, document.scripts.length]") == [None, 0, 2]
 
 
+@pytest.mark.slow
 def test_fifty_thousand_results_make_a_small_file_and_few_elements(page, tmp_path):
     sound = {f"ort@1.{minor}.0/threads={threads}": RIGHT for threads in range(1, 5) for minor in range(25)}
     table = {f"case{n:03}": sound | {"ort@1.24.0/threads=4": WRONG if n % 50 else CRASH} for n in range(500)}

@@ -110,6 +110,7 @@ def test_the_tail_of_a_saturating_function_passes_and_a_slightly_louder_copy_doe
     assert statuses("louder.onnx", NEWEST, inputs="x.npz", golden="quiet.onnx") == ["mismatch"]
 
 
+@pytest.mark.slow
 def test_float16_sums_on_arm64_are_noise_and_the_bias_that_a_depthwise_conv_loses_is_not():
     """onnxruntime issue 18992, in 1.15.0 to 1.18.1."""
     weights = {

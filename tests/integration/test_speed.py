@@ -121,6 +121,7 @@ def test_more_memory_blocks_a_move_and_is_stored_for_collect(tmp_path):
     assert ask(*move, "--no-speed", cwd=tmp_path)[0] == 0
 
 
+@pytest.mark.slow
 def test_an_emulated_cell_gives_no_times_and_says_why(tmp_path):
     move = ("--from", "ort@1.15.0/arm64/opt=disable", "--to", "ort@1.15.0/arm64")
     code, answer = ask("qualify", SMALL, *move, "--speed", "--strict", cwd=tmp_path)

@@ -132,6 +132,7 @@ def test_webgpu_passes_only_what_ran_there_and_leaves_no_browser(tmp_path):
 
 
 @needs_chromium
+@pytest.mark.slow
 def test_the_script_of_a_webgpu_fault_opens_its_own_page(tmp_path):
     graph = "(int32[2] x) => (int32[2] y) <int32[2] e = {7, 11}> { y = Pow(x, e) }"
     case = write_case(tmp_path / "powers", graph, np.int32([11, 7]), np.int32([11**7, 7**11]))
