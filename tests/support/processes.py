@@ -25,7 +25,7 @@ def quick_case(folder, error=0.0):
     """Its input is new each time, so that no earlier test has left its outcome in the cache."""
     x = np.float32([1, *os.urandom(7)])
     model = text_model("g (float[8] x) => (float[8] y) { y = Neg(x) }")
-    return write_case(folder, model, [x], [-x + np.float32(error)])
+    return write_case(folder, model, [x], [-(x - np.float32(error))])  # -0.0 + 0.0 would lose the sign
 
 
 def endless_case(folder):
