@@ -53,9 +53,9 @@ class Checker:
         self.evidence = EvidenceTable()
         self.metrics = MetricTable(metrics or {}, self.blobs, progress)
         self.restamper = Restamper(runner)
-        self._evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
-        self.contradictions = ContradictionTable(self._evidence_runner)
-        self._regions = RegionTable(self._evidence_runner)
+        self.evidence_runner = EvidenceRunner(runner, catalogue, progress.say, timeout, fresh)
+        self.contradictions = ContradictionTable(self.evidence_runner)
+        self._regions = RegionTable(self.evidence_runner)
         self._allow_pickle = allow_pickle
 
     def settle_inputs(
@@ -66,7 +66,7 @@ class Checker:
         drafts = {}
         for number, spec in enumerate(specs):
             if spec.case.generated or spec.case.rollout:
-                trials = Trials(spec.golden, self._evidence_runner)
+                trials = Trials(spec.golden, self.evidence_runner)
                 drafts[number] = generated_inputs.Draft(spec.case, generations[number], trials)
         # Trials may install a runtime, and a mistake in a golden should show before that.
         self.read_goldens([spec for spec in specs if not _golden_needs_settled_inputs(spec)])
@@ -161,7 +161,7 @@ class Checker:
 
     def without_history(self, spec: CaseSpec, result: Result) -> Result | None:
         """Return the result with each data set as a session's first run, or None if that changes nothing."""
-        outcome = first_runs.without_history(result.cell, spec.case, result.outcome, self._evidence_runner)
+        outcome = first_runs.without_history(result.cell, spec.case, result.outcome, self.evidence_runner)
         if outcome == result.outcome:
             return None
         return self.judge([(spec, {result.cell: (outcome,)})])[0]
@@ -195,14 +195,14 @@ class Checker:
             return
         more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         self.progress.say(f"Making the golden for {missing[0].case.name}{more}")
-        computed = goldens.run_goldens([(spec.case, spec.golden) for spec in missing], self._evidence_runner)
+        computed = goldens.run_goldens([(spec.case, spec.golden) for spec in missing], self.evidence_runner)
         for spec, golden in zip(missing, computed, strict=True):
             self.evidence.set_golden(spec, golden)
 
     def measure_noise(self, specs: Sequence[CaseSpec]) -> None:
         """Add each case's rounding noise to its evidence, unless that was done before."""
         missing = [spec for spec in specs if not self.evidence.has_noise(spec)]
-        measured = noise.measure([(spec.case, spec.tolerance) for spec in missing], self._evidence_runner)
+        measured = noise.measure([(spec.case, spec.tolerance) for spec in missing], self.evidence_runner)
         for spec, sizes in zip(missing, measured, strict=True):
             self.evidence.set_noise(spec, sizes)
 

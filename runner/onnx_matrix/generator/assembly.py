@@ -21,7 +21,7 @@ def assemble(graph: Builder, name: str, pattern: str = "", varied: bool = True) 
 
     Constants may then be nodes, dimensions may have names, and a node may be nested.
     """
-    consumed = {operand.name for step in graph.steps for operand in step.given()}
+    consumed = graph.consumed()
     outputs = [tensor for tensor in graph.results if tensor.name not in consumed or tensor in graph.outputs]
     require(outputs, "the graph has no node")
     allowed = {tensor.name: allowed_difference(tensor) for tensor in outputs if tensor.is_float}

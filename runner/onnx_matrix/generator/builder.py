@@ -33,6 +33,17 @@ class Builder(Dice):
         require(self.opset >= opset, "the opset is too low")
         self.lowest_opset = max(self.lowest_opset, opset)
 
+    def signature(self, operator: str) -> Signature:
+        """Return an operator's signature, or reject the graph if its opset lacks the operator."""
+        signature = signature_of(operator, self.opset)
+        if signature is None:
+            raise Rejected("the opset lacks the operator")
+        return signature
+
+    def consumed(self) -> set[str]:
+        """Return the names of the tensors that some node reads."""
+        return {operand.name for step in self.steps for operand in step.given()}
+
     def input(self, values: object, dtype: str = "") -> Tensor:
         """Add an input of the graph, which is fed these values."""
         return self._add_leaf(self.inputs, "x", values, dtype)
@@ -73,9 +84,7 @@ class Builder(Dice):
         A setting becomes an attribute, or a constant input where the opset has an input of that name in
         lower case. An operand or a setting that is None is left out.
         """
-        signature = signature_of(operator, self.opset)
-        if signature is None:
-            raise Rejected("the opset lacks the operator")
+        signature = self.signature(operator)
         given = {name: value for name, value in settings.items() if value is not None}
         attributes = {name: value for name, value in given.items() if name in signature.attributes}
         named = {name: value for name, value in given.items() if name not in attributes}

@@ -29,7 +29,7 @@ def generate(seed: int, number: int, support: Support = Support()) -> Sample:  #
     name = f"seed{seed}-{number}"
     dice = Dice(name, support)
     for turn in itertools.count():
-        if PATTERNS and dice.chance(0.5):
+        if dice.chance(0.5):
             sample = sample_of_pattern(dice.choice(sorted(PATTERNS)), name, support, turn)
         else:
             sample = sample_of_operator(dice.choice(weighted_names()), name, support, turn)

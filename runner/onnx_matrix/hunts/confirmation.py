@@ -14,7 +14,6 @@ from onnx_matrix.diagnosis.failure import Failure
 from onnx_matrix.diagnosis.findings import Optimisation
 from onnx_matrix.diagnosis.prober import Prober
 from onnx_matrix.diagnosis.reducer import Reduced
-from onnx_matrix.errors import PackageIndexError, UsageError
 from onnx_matrix.evidence.runner import REFERENCE, UNOPTIMISED
 from onnx_matrix.hunts.declared_limits import exact_cells, reads_like_a_refusal
 from onnx_matrix.hunts.faults import Fault, symptom_of, without_constants
@@ -186,10 +185,8 @@ def _second_witness(prober: Prober, result: Result) -> Cell:
 def _cells(prober: Prober, *texts: str) -> Iterator[Cell]:
     """Yield those of these cells whose releases can be looked up."""
     for text in texts:
-        try:
-            yield prober.checker.catalogue.cell(text)
-        except (PackageIndexError, UsageError):
-            continue
+        if cell := prober.checker.evidence_runner.cell(text):
+            yield cell
 
 
 def _with_golden(case: Case, prober: Prober) -> Case:

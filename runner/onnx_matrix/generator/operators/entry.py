@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from onnx_matrix.generator import kinds
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.sample import FLOATS, Array
-from onnx_matrix.generator.signatures import signature_of
-from onnx_matrix.generator.tensor import Rejected, Shape, Tensor
+from onnx_matrix.generator.tensor import Shape, Tensor
 
 # Runtimes have kernels for far fewer types than the specifications allow. These are the usual sets.
 SINGLE = ("float32", "float16")
@@ -40,9 +39,7 @@ class Entry:
 
 def fresh_operand(graph: Builder, operator: str, entry: Entry) -> Tensor:
     """Add an input that suits an operator as its first operand."""
-    signature = signature_of(operator, graph.opset)
-    if signature is None:
-        raise Rejected("the opset lacks the operator")
+    signature = graph.signature(operator)
     allowed = signature.outputs[0].types if operator in _TYPED_BY_RESULT else signature.inputs[0].types
     usual = [dtype for dtype in entry.types if dtype in allowed]
     dtype = graph.dtype(allowed if graph.chance(0.06) else usual)

@@ -7,9 +7,8 @@ import onnx
 from onnx import helper
 
 from onnx_matrix.generator.builder import Builder
-from onnx_matrix.generator.signatures import signature_of
 from onnx_matrix.generator.step import Step
-from onnx_matrix.generator.tensor import Rejected, Tensor, require
+from onnx_matrix.generator.tensor import Tensor, require
 
 Branch = Callable[[], Tensor]
 
@@ -30,9 +29,7 @@ def add_if(graph: Builder, taken: Branch, other: Branch) -> Tensor:
         then_branch=taken_graph if truth else other_graph,
         else_branch=other_graph if truth else taken_graph,
     )
-    signature = signature_of("If", graph.opset)
-    if signature is None:
-        raise Rejected("the opset lacks the operator")
+    signature = graph.signature("If")
     # What the branches read counts as the node's operands, so that the model keeps it.
     operands = (condition, *taken_reads, *other_reads)
     graph.steps.append(Step("If", node, signature, operands, {}, lambda _: [result.array]))

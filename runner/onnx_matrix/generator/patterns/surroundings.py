@@ -38,7 +38,7 @@ def share(graph: Builder) -> None:
     if graph.chance(0.25):
         _share_constants(graph)
         return
-    consumed = {operand.name for step in graph.steps for operand in step.given()}
+    consumed = graph.consumed()
     inner = graph.choice([tensor for tensor in graph.results if tensor.name in consumed])
     use = graph.choice(["output", "output", "node", "node", "branch"])
     if use == "output":

@@ -84,8 +84,8 @@ class Screener:
         timeout = self._hang_seconds(cell)
         requests = [batches.request_for(cell, *part, task, seconds, timeout) for part in parts]
         outcomes = self.runner.run_many(requests)
-        for outcome in outcomes:
-            if task == "run":
+        if task == "run":
+            for outcome in outcomes:
                 self._note_pace(cell, outcome, timeout)
         return outcomes
 
