@@ -63,14 +63,13 @@ def start(runner, folder):
 
 def test_a_job_keeps_to_one_core_waits_suspended_and_counts_only_its_own_memory(runner, tmp_path):
     worker, job = start(runner, greedy_case(tmp_path, 40))
-    greedy_peak = worker.steer(TURN, 60)["memory"]
-    assert 40e6 < greedy_peak < 160e6
+    assert 40e6 < worker.steer(TURN, 60)["memory"] < 160e6
     wait_for(lambda: job.status() == psutil.STATUS_STOPPED)
     assert len(job.cpu_affinity()) == 1
     assert worker.steer({"kind": "stop"}, 60).state == "ok"
 
     worker.start_timed(Request(CELL, read_case(SMALL), kind="timed"), 60)
-    assert worker.steer(TURN, 60)["memory"] < greedy_peak - 35e6
+    assert worker.steer(TURN, 60)["memory"] < 30e6
     worker.close()
 
 

@@ -59,7 +59,7 @@ def harmed(misses, chance):
     return ran(sets)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_one_harm_is_no_go_and_none_is_go(seed):
     chance = random.Random(seed)
     misses = np.reshape(chance.choices(MISSES, [8, 1, 1, 1, 1], k=16), (2, 2, 4)) * chance.choice(
