@@ -136,8 +136,9 @@ class WorkerPool:
 
         if earlier := self._warming.get(setup):
             earlier.join()
-        self._warming[setup] = threading.Thread(target=scope.bound(start), daemon=True)
-        self._warming[setup].start()
+        thread = threading.Thread(target=scope.bound(start), daemon=True)
+        thread.start()
+        self._warming[setup] = thread  # only now, since another thread may join it at any moment
         # Beside a busy caller, the thread would wait for Python's lock after each of its many system calls.
         spawned.wait(_SPAWN_SECONDS)
 
