@@ -1,9 +1,10 @@
 """A cell: one runtime, version, platform and set of options."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import unquote
 
 from onnx_matrix.host import host_arch, host_system
+from onnx_matrix.record import Record
 
 # These choose where a cell runs; every other option goes to the runtime.
 PLATFORM_OPTIONS = ("cpu", "python", "via")
@@ -23,8 +24,7 @@ def system_via(via: str) -> str:
     return _SYSTEM_OF_VIA.get(via) or host_system()
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(Record):
     """Something that is not a release on the index. One of wheel, index, python and image is set."""
 
     name: str
@@ -36,8 +36,7 @@ class Build:
     """With `index`, the version to take from it; otherwise its newest."""
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Record):
     """Holds only what was asked for, so that it prints as it was asked."""
 
     runtime: str

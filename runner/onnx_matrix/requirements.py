@@ -1,12 +1,10 @@
 """What a runtime asks of a platform. Neither side imports the other; they share this."""
 
-from dataclasses import dataclass
-
 from onnx_matrix.host import host_arch, host_system
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Requirements:
+class Requirements(Record):
     """What must be installed for a cell. Cells with equal requirements share an environment."""
 
     adapter: str
@@ -56,8 +54,7 @@ class Requirements:
         return f"{self.package} {self.version or 'build'}"
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Record):
     """Where a cell is to run."""
 
     arch: str

@@ -2,9 +2,13 @@
 
 import fnmatch
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import field
+
+from onnx_matrix.record import Record
 
 # It is called with one output, the golden's, and a mapping of the inputs.
 MetricFunction = Callable[[Any, Any, dict[str, Any]], Any]
@@ -17,8 +21,7 @@ SpeedChange = Literal["worse", "better", "same", "unsettled"]
 SPEED_LIMITS: dict[SpeedMeasure, float] = {"latency": 1.2, "load": 1.5, "memory": 1.2}
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Record):
     """The user's limits for one output. With none stated, the default rule applies."""
 
     atol: float | None = None
@@ -58,8 +61,7 @@ class Rule:
         return replace(limits, ignore=ignore, mask=self.mask or weaker.mask)
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(Record):
     """A rule for all outputs, and rules for some by name. A pattern counts once `for_outputs` expands it."""
 
     default: Rule = Rule()

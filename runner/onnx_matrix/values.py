@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from onnx_matrix.record import Record
 
 # ONNX's element types by number.
 DTYPES = {
@@ -71,8 +72,7 @@ def whole_limits(dtype: str) -> tuple[int, int]:
     return -count // 2, count // 2 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Value(Record):
     """Two values are equal exactly when they are identical bit for bit.
 
     A tensor's blob holds its elements in row order, little-endian; strings are a JSON list.

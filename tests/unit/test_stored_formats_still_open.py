@@ -21,7 +21,7 @@ RECORD_TYPES = {
     "bisection.json": Bisection,
     "explanation.json": Explanation,
     "qualification.json": Qualification,
-    "golden.json": recorded.Record,
+    "golden.json": recorded.Recording,
 }
 
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import secrets
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from onnx_matrix import scope, storage
@@ -24,6 +24,7 @@ from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.hunts.records import DEFAULT_SECONDS, Hunt
 from onnx_matrix.judging import FAILING
 from onnx_matrix.matrix import Matrix
+from onnx_matrix.record import Record
 
 _MAX_RANDOM_SEED = 1_000_000
 # Disputes are frequent in a hunt, so the workers that settle them are kept too.
@@ -34,8 +35,7 @@ _OPTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Length:
+class Length(Record):
     """The limits that the user set. A hunt ends at whichever comes first."""
 
     seconds: float | None = None

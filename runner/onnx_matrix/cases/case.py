@@ -1,13 +1,13 @@
 """A case, as the user names it and as it is once read."""
 
-from dataclasses import dataclass, field
+from msgspec import field
 
 from onnx_matrix.graph.ports import Port, RandomNode
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
+class Model(Record):
     path: str
     """A binary model file that runtimes can open, with its external data beside it."""
     digest: str
@@ -46,8 +46,7 @@ class Model:
         return self.unseeded_digest or self.digest
 
 
-@dataclass(frozen=True, slots=True)
-class DataSet:
+class DataSet(Record):
     name: str
     inputs: Values
     expected: Values | None = None
@@ -58,15 +57,13 @@ class DataSet:
         return any(value.kind == "carried" for value in self.inputs.values())
 
 
-@dataclass(frozen=True)
-class Rollout:
+class Rollout(Record):
     steps: int = 0
     feed: dict[str, str] = field(default_factory=dict)
     """For each output that is fed back, its input. As the user writes it, it may be empty or hold `*`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Record):
     name: str
     model: Model
     data_sets: tuple[DataSet, ...]
@@ -101,15 +98,13 @@ class Case:
         return all(data_set.expected is not None for data_set in self.data_sets)
 
 
-@dataclass(frozen=True)
-class InputRule:
+class InputRule(Record):
     shape: tuple[int, ...] | None = None
     range: tuple[float, float] | None = None
     """Both ends included."""
 
 
-@dataclass(frozen=True)
-class Generation:
+class Generation(Record):
     """How to make the inputs that the user does not bring."""
 
     seed: int = 0
@@ -121,8 +116,7 @@ class Generation:
     """Whether the user set `samples`. Otherwise more are added where the model needs them."""
 
 
-@dataclass(frozen=True)
-class CaseSource:
+class CaseSource(Record):
     """Where a case is to be read from."""
 
     name: str

@@ -36,6 +36,9 @@ class Arrivals:
         self._missing[case] -= 1
         return None if self._missing[case] else case
 
+    def add_all(self, outcomes: Sequence[Outcome]) -> None:
+        self._outcomes = list(outcomes)
+
     def of_case(self, case: int) -> OutcomesByCell:
         """Return the outcomes of a case that has all of them."""
         by_cell: OutcomesByCell = {}

@@ -111,7 +111,7 @@ class Checker:
             if case is not None and self._can_judge_beside_jobs(specs[case], golden):
                 judged[case] = self._judge_case(specs[case], arrivals.of_case(case), golden)
 
-        self._run(arrivals.requests, on_arrival)
+        arrivals.add_all(self._run(arrivals.requests, on_arrival))
         cases = [(spec, arrivals.of_case(number)) for number, spec in enumerate(specs)]
         return self._judge(cases, golden, judged)
 

@@ -6,7 +6,6 @@ import itertools
 import platform
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
@@ -14,6 +13,7 @@ from onnx_matrix.collector.plan import Part, Plan
 from onnx_matrix.errors import SystemRefused
 from onnx_matrix.execution import Outcome, Request
 from onnx_matrix.judging import Evidence
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
@@ -24,8 +24,7 @@ TENSORS = "tensors"
 _INDEX = re.compile(rb'"index":"[^"]*"')
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Record):
     """What run.json holds."""
 
     started: str
@@ -36,8 +35,7 @@ class Header:
     plan: Plan
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Record):
     """One line of outcomes.jsonl. Further lines for one case and cell are its repeats."""
 
     case: str

@@ -6,7 +6,7 @@ another's failure.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.collector.merged_plan import golden_outputs, has_own_golden, merge_plans, require_one_golden
@@ -19,6 +19,7 @@ from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import FAILING, Evidence
 from onnx_matrix.judging.verdict import RegionCheck
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
 
@@ -30,8 +31,7 @@ _NOT_RUN = Outcome(
 _CONDITIONS = ("cpu", "gpu", "wheel", "adapter")
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(Record):
     """What one run holds for one case on one cell."""
 
     run: StoredRun

@@ -1,12 +1,14 @@
 """Everything that a run is to check, fixed before it starts."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import field
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.matrix import Expectation, GoldenChoice
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import Tolerance
 
 
@@ -17,8 +19,7 @@ def command_line(*words: str) -> str:
     return oslex.join(["onnx-matrix", *words])
 
 
-@dataclass(frozen=True, slots=True)
-class CaseSpec:
+class CaseSpec(Record):
     """A case, with the tolerance and the golden that it is judged by."""
 
     case: Case
@@ -36,8 +37,7 @@ class CaseSpec:
         return storage.digest(self.case.model.source_digest, self.case.data_sets)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     subjects: tuple[CaseSpec, ...]
     cells: tuple[Cell, ...]
     optional: tuple[Cell, ...] = ()
@@ -87,8 +87,7 @@ def _index_builds(cells: tuple[Cell, ...]) -> list[str]:
     return [builds.listing_digest(requirements) for requirements in distinct.values()]
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Record):
     """The share of a plan that one nox session or one shard runs."""
 
     label: str

@@ -1,7 +1,7 @@
 """Finds the cells that refuse a model only for its `ir_version`, by running a copy with a lower one."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes
@@ -9,10 +9,10 @@ from onnx_matrix.cases import Case, Model, models
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Outcome, Request, Runner, integrity
 from onnx_matrix.graph.ir_versions import lowest_stamp
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Copy:
+class Copy(Record):
     """A model with a lower stamp, and no other change."""
 
     model: Model

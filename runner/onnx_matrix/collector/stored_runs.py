@@ -12,6 +12,7 @@ from onnx_matrix.collector.folder import EVIDENCE, OUTCOMES, RUN, TENSORS, Heade
 from onnx_matrix.errors import StoredFileError, UsageError
 from onnx_matrix.execution import Outcome
 from onnx_matrix.judging import Evidence
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 
 _DATED = re.compile(r"\d{8}-\d{6}")
@@ -44,8 +45,7 @@ class StoredRun:
         return storage.load(file, dict[str, Evidence]) if file.exists() else {}
 
 
-@dataclass(frozen=True)
-class FoundRuns:
+class FoundRuns(Record):
     runs: list[StoredRun]
     """The oldest first."""
     notes: list[str]

@@ -2,15 +2,15 @@
 
 import math
 import time
-from dataclasses import dataclass
+
+from onnx_matrix.record import Record
 
 
 class OutOfTime(Exception):
     """The budget has ended. The search that catches this reports what it has."""
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Record):
     deadline: float = math.inf
 
     @staticmethod

@@ -5,7 +5,6 @@ with a baseline can hold a checker of its own, and make the further runs that it
 """
 
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from onnx_matrix.cases import Case
@@ -14,12 +13,12 @@ from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.findings import Answer
 from onnx_matrix.execution import Outcome
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Record):
     """One run of a submodel. The case's expected outputs are those of the good cell."""
 
     cell: Cell

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
@@ -16,6 +16,7 @@ from onnx_matrix.judging import FAILING, Difference
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Values
@@ -34,8 +35,7 @@ _FAILED_INSIDE = re.compile(
 _SHOWN_BY_ANY_DRAWS = (Reason.MISSING, Reason.EXTRA, Reason.TYPE, Reason.DTYPE, Reason.NON_FINITE)
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Record):
     doubts_count: bool = False
     """Take a difference that is only inconclusive as bad. Set when that is the thing to explain."""
 
@@ -92,8 +92,7 @@ class Failure:
         )
 
 
-@dataclass(frozen=True)
-class _SameFailure:
+class _SameFailure(Record):
     """A submodel counts only if it fails in the way that the whole model did."""
 
     whole: Outcome

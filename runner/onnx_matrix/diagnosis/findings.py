@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
+
 from onnx_matrix.execution.speed import Ratio, Unmeasured
 from onnx_matrix.judging import FAILING, Unchecked
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import SpeedMeasure
 
 BISECTION = "bisection.json"
@@ -14,8 +17,7 @@ DEFAULT_BUDGET = 900.0
 Answer = Literal["good", "bad", "skipped"]
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Record):
     version: str
     answer: Answer | None
     """None where it was not run and nothing can be inferred."""
@@ -31,8 +33,7 @@ class Release:
         return next((ratio for ratio in self.speed if ratio.measure == measure), None)
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Record):
     """Releases in a window that fail in one way."""
 
     first: str
@@ -41,8 +42,7 @@ class Stretch:
     detail: str
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Record):
     last_good: str | None
     first_bad: str
     last_bad: str
@@ -57,12 +57,11 @@ class Window:
     """Releases beside the edges that the search did not run. The true edge may be among these too."""
     measure: SpeedMeasure | None = None
     """What is worse in it. None for a window of failures."""
-    ratios: dict[str, Ratio] = field(default_factory=dict)
+    ratios: dict[str, Ratio] = msgspec.field(default_factory=dict)
     """That measure at each edge but the baseline, by the name of the edge's field."""
 
 
-@dataclass(frozen=True)
-class Restamping:
+class Restamping(Record):
     """Releases that refuse only the model's `ir_version`, and were given a copy with a lower one."""
 
     versions: tuple[str, ...]
@@ -114,8 +113,7 @@ class Bisection:
         return 0 if all_good and not self.notes else 3
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(Record):
     """The case on another platform."""
 
     place: str
@@ -123,23 +121,20 @@ class Sighting:
     status: str
 
 
-@dataclass(frozen=True)
-class Platforms:
+class Platforms(Record):
     summary: str
     tried: tuple[Sighting, ...]
     not_tried: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Optimisation:
+class Optimisation(Record):
     summary: str
     level: str = ""
     """The lowest level that fails."""
     optimizers: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(Record):
     """The kinds of operator whose nodes hold most of a loss of speed or memory."""
 
     summary: str
@@ -149,8 +144,7 @@ class Account:
     """Of those nodes without the rest. None where they are the whole model."""
 
 
-@dataclass(frozen=True)
-class Enclosure:
+class Enclosure(Record):
     """An If, a Loop, a Scan or a call of a function, around some nodes of the user's model."""
 
     name: str
@@ -163,8 +157,7 @@ class Enclosure:
     """The iteration, from 0, whose values the nodes were given."""
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Record):
     name: str
     """As in the user's model; empty where it has none."""
     op: str
@@ -176,8 +169,7 @@ class Node:
     """What lies around it in the user's model, outermost first."""
 
 
-@dataclass(frozen=True)
-class Reduction:
+class Reduction(Record):
     case: str
     """A folder in ONNX's test layout."""
     nodes: tuple[Node, ...]
@@ -198,8 +190,7 @@ class Reduction:
     """The reduced case's own ratio, where a loss of speed or memory is explained."""
 
 
-@dataclass(frozen=True)
-class Workaround:
+class Workaround(Record):
     """It was run on the user's full model, and passed."""
 
     title: str

@@ -17,6 +17,7 @@ from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner, discard, w
 from onnx_matrix.graph import checks
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.subgraphs import ShapeMode
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 # A submodel is taken to hang after this many times its time on the good cell.
@@ -26,8 +27,7 @@ _MIN_HANG_SECONDS = 3.0
 _REAL_GAIN = 0.9
 
 
-@dataclass(frozen=True)
-class Reduced:
+class Reduced(Record):
     case: Case
     """With the good side's outputs as its expected ones."""
     nodes: tuple[Node, ...]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cases import Case, DataSet, Model, models
@@ -14,11 +14,11 @@ from onnx_matrix.graph import external_data, subgraphs
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.subgraphs import Graph, ShapeMode
 from onnx_matrix.graph.tensors import blob_of
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPES, Value, Values
 
 
-@dataclass(frozen=True)
-class Submodel:
+class Submodel(Record):
     """Some nodes as a model, with its inputs and the outputs that the trusted cell gave."""
 
     nodes: frozenset[int]

@@ -6,7 +6,7 @@ be one that has no result at all.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, declarations, gauges
 from onnx_matrix.graph.declarations import MAIN_GRAPH, Facts
 from onnx_matrix.graph.ports import Port
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 _MAX_CLAUSES = 3
@@ -32,8 +33,7 @@ _MISFIT = re.compile(
 _INVALID = re.compile(r"invalid model|Type Error|TypeInferenceError", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Contradiction:
+class Contradiction(Record):
     cause: str
     mended: Case | None = None
     """The case with nothing else changed. None where the model has no result on its inputs."""

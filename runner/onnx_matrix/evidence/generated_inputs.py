@@ -1,7 +1,7 @@
 """Settles generated inputs by trial runs, before a plan is recorded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -9,10 +9,10 @@ from onnx_matrix.cases import Case, Generation
 from onnx_matrix.evidence import recorded
 from onnx_matrix.evidence.trials import Trials, empty_outputs
 from onnx_matrix.execution import Outcome
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Record):
     """A case whose inputs were generated or are yet to be rolled out, with what is needed to settle them."""
 
     case: Case

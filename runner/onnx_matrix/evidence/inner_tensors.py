@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import runtimes, storage
@@ -14,11 +14,11 @@ from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.execution import Request
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.regions import QuantisedGraph
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 
-@dataclass(frozen=True)
-class InnerTensors:
+class InnerTensors(Record):
     tensors: tuple[Values, ...]
     """For each data set, the model's outputs and the cuts that were found."""
     unchanged: bool

@@ -1,7 +1,7 @@
 """Gives generated inputs sizes that the model accepts, where the golden refuses the first ones."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage
@@ -17,6 +17,7 @@ from onnx_matrix.evidence.trials import Trials, empty_outputs
 from onnx_matrix.execution import Outcome
 from onnx_matrix.graph.flow import Flow
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 MAX_TRIALS = 20
 # An error that stays the same for this many shapes is not about sizes.
@@ -30,8 +31,7 @@ _MAX_NAMED = 3
 _SIZE = re.compile(r"(?<![\w./])\d+")
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Record):
     """The shapes that a search ended with, and a note that says why."""
 
     shapes: Shapes | None
@@ -39,8 +39,7 @@ class Fit:
     runs: bool = False
 
 
-@dataclass(frozen=True)
-class _Refusal:
+class _Refusal(Record):
     sample: DataSet
     error: str
     clash: Clash

@@ -1,7 +1,7 @@
 """What all steps of making an automatic golden share: how a witness is run, and how two are compared."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
@@ -12,6 +12,7 @@ from onnx_matrix.judging import Difference, Witness, second_runs
 from onnx_matrix.judging.comparison import compare
 from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.judging.verdict import Unwitnessed
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import Tolerance
 
 # The states in which a witness may still run a part of the model.
@@ -34,8 +35,7 @@ def run_around(cell: Cell | None, case: Case, operators: Collection[str], runner
     return Patchwork(case, runner).run(cell, operators)
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(Record):
     """A case that both onnx.reference and ONNX Runtime have run."""
 
     case: Case

@@ -5,7 +5,7 @@ ONNX Runtime gets the witness's own tensors as operands, so no other fault of it
 
 import bisect
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import arrays, storage
@@ -18,6 +18,7 @@ from onnx_matrix.execution import Outcome, integrity
 from onnx_matrix.graph import external_data, products, stages
 from onnx_matrix.graph.proto import all_nodes, bodies_of, pb
 from onnx_matrix.graph.stages import Stage, operator_name
+from onnx_matrix.record import Record
 from onnx_matrix.values import PLAIN_FLOATS, Value, Values
 
 # How many operators may turn out to be lacking only when they run.
@@ -29,8 +30,7 @@ _SEARCH_SECONDS = 3.0
 _Tensors = dict[str, list[Value]]
 
 
-@dataclass(frozen=True)
-class Patched:
+class Patched(Record):
     """A witness's run around the operators that it lacks."""
 
     outcome: Outcome

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import __version__, storage
@@ -15,6 +15,7 @@ from onnx_matrix.errors import StoredFileError, UsageError, nearest
 from onnx_matrix.judging import Golden, Witness, independence
 from onnx_matrix.matrix import syntax
 from onnx_matrix.matrix.choices import RECORDED_GOLDEN
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Values, blob_names
 
@@ -22,8 +23,7 @@ _RECORD_AGAIN = "Record it again with `onnx-matrix golden`."
 _RELEASE = re.compile(r"[0-9][0-9A-Za-z.+-]*")
 
 
-@dataclass(frozen=True)
-class HeldInputs:
+class HeldInputs(Record):
     """What a golden keeps about generated inputs, whose tensors lie beside its outputs."""
 
     names: tuple[str, ...]
@@ -35,8 +35,7 @@ class HeldInputs:
     not_reached: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Record:
+class Recording(Record):
     """A golden with what it was recorded for, and when."""
 
     case: str
@@ -95,7 +94,9 @@ def write(root: Path, case: Case, golden: Golden, draft: Case | None = None) -> 
     for name in names:
         tensors.put_chunks(storage.read_chunks(storage.cached_blobs().checked_path(name)))
     today = datetime.date.today().isoformat()
-    record = Record(case.name, case.model.source_digest, _inputs_of(case), golden, today, __version__, held)
+    record = Recording(
+        case.name, case.model.source_digest, _inputs_of(case), golden, today, __version__, held
+    )
     storage.save(folder / RECORDED_GOLDEN, replace(record, rollout=case.rollout))
     # Git must not change line endings in a tensor that happens to look like text.
     storage.write_atomically(folder / ".gitattributes", b"tensors/* binary\n")
@@ -161,14 +162,14 @@ def with_held_tokens(root: Path, case: Case) -> Case:
     return replace(case, data_sets=tuple(data_sets))
 
 
-def _load(root: Path, case: Case) -> tuple[Path, Record]:
+def _load(root: Path, case: Case) -> tuple[Path, Recording]:
     """Return the folder and the record of the case's golden, and refuse one of another model."""
     folder = root if (root / RECORDED_GOLDEN).is_file() else _folder_of(root, case.name)
     if not (folder / RECORDED_GOLDEN).is_file():
         recorded_cases = [path.parent.name for path in root.glob(f"*/{RECORDED_GOLDEN}")]
         remedy = f"{nearest(case.name, recorded_cases)} {_RECORD_AGAIN}"
         raise StoredFileError(f"{root} has no golden for '{case.name}'.", remedy)
-    record = storage.load(folder / RECORDED_GOLDEN, Record)
+    record = storage.load(folder / RECORDED_GOLDEN, Recording)
     if record.model != case.model.source_digest:
         raise StoredFileError(f"The model has changed since {folder} was recorded.", _RECORD_AGAIN)
     if record.rollout != case.rollout:

@@ -1,7 +1,7 @@
 """The further runs that check a quantised model region by region, on the cell's own tensors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.judging.steps import compare_steps
 from onnx_matrix.judging.verdict import Region, RegionCheck
 from onnx_matrix.platforms import variables
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import Tolerance
 from onnx_matrix.values import Values
 
@@ -29,8 +30,7 @@ _METHOD = 8
 _CERTAIN_FROM = 10
 
 
-@dataclass(frozen=True)
-class _Subject:
+class _Subject(Record):
     """A case, with its graph."""
 
     case: Case
@@ -274,8 +274,7 @@ def _draw_alike(judged: Outcome, others: Sequence[Outcome]) -> bool:
     return bool(judged.generator) and all(other.generator == judged.generator for other in others)
 
 
-@dataclass(frozen=True)
-class _Miss:
+class _Miss(Record):
     """How one region differs from one side of the golden."""
 
     difference: Difference

@@ -1,8 +1,10 @@
 """The runs of witnesses and of noise draws, and the notes in the cache that save repeating them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import field
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
@@ -12,6 +14,7 @@ from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.log import Log
 from onnx_matrix.matrix import Catalogue
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 REFERENCE = "reference@latest"
 UNOPTIMISED = "ort@latest/opt=disable"
@@ -25,8 +28,7 @@ _UNLISTED = Outcome("unavailable", reason=Reason.NO_INDEX, detail="Its releases 
 CellAndCase = tuple[Cell | None, Case]
 
 
-@dataclass(frozen=True)
-class EvidenceRunner:
+class EvidenceRunner(Record):
     runner: Runner
     catalogue: Catalogue
     log: Log

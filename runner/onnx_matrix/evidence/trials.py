@@ -1,7 +1,7 @@
 """Trial runs: whether a trusted cell accepts inputs that were generated, and what it makes of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.cases import Case, DataSet
@@ -10,10 +10,10 @@ from onnx_matrix.evidence import goldens
 from onnx_matrix.evidence.runner import UNOPTIMISED, CellAndCase, EvidenceRunner
 from onnx_matrix.execution import Outcome
 from onnx_matrix.matrix import GoldenChoice
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Trials:
+class Trials(Record):
     """Runs candidates where the golden will be made, which is the same place for every shard.
 
     Outcomes are cached like any other, refusals included, so a warm run repeats no trial.

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
+from msgspec import field
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 from onnx_matrix.worker.protocol import JobKind, State
 
@@ -23,8 +25,7 @@ DEFAULT_TIMEOUT = 300.0
 _LOG_TAIL_LENGTH = 8000
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Record):
     timeout: float = DEFAULT_TIMEOUT
     """Seconds at native speed to open a model and run it once, and as many for the later runs of its case."""
     jobs: int | None = None
@@ -32,8 +33,7 @@ class Limits:
     """Bytes for one job."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Record):
     cell: Cell
     case: Case
     fresh: bool = False
@@ -55,8 +55,7 @@ class Request:
         return self.twice and len(self.case.data_sets) == 1
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Record):
     state: State
     outputs: tuple[Values, ...] = ()
     """One for each data set that finished; a failure belongs to the next."""

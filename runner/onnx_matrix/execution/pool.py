@@ -3,7 +3,6 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import platforms, runtimes, scope, storage
@@ -18,6 +17,7 @@ from onnx_matrix.packages import seals
 from onnx_matrix.platforms import Environment
 from onnx_matrix.processes import Stopped
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements, Target
 
 # What decides an environment: what the runtime requires, and where it is to run.
@@ -30,8 +30,7 @@ _MAX_STARTS = 3
 _SPAWN_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Record):
     environment: Environment
     key: str
     """What its outcomes are stored under."""

@@ -217,7 +217,7 @@ class Scheduler:
         self._pool.give_back(lane.prepared, worker)
 
     def _warm_next_lane(self) -> None:
-        """Start a worker for a lane that no thread has reached. Small jobs leave gaps that its import fills."""
+        """Start a worker for a lane that no thread has reached. Its import fills the gaps between jobs."""
         with self._changed:
             untouched = [lane for lane in self._lanes if lane.waiting and not lane.threads]
             lane = next((lane for lane in untouched if not lane.is_warmed), None)

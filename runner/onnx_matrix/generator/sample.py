@@ -9,6 +9,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from onnx_matrix.record import Record
+
 Array = NDArray[Any]
 
 FLOATS = ("float32", "float64", "float16")
@@ -24,8 +26,7 @@ NEWEST_OPSET = 24
 OPSETS = range(OLDEST_OPSET, NEWEST_OPSET + 1)
 
 
-@dataclass(frozen=True)
-class Support:
+class Support(Record):
     """The opsets and the element types that a cell takes."""
 
     max_opset: int = 21

@@ -1,17 +1,16 @@
 """What ONNX's schemas say about an operator at an opset, in a form that is quick to ask."""
 
 import functools
-from dataclasses import dataclass
 
 import onnx
 
 from onnx_matrix.generator.sample import TYPES
+from onnx_matrix.record import Record
 
 _SPELLINGS = {"float32": "float", "float64": "double"}
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Record):
     """An input or an output. Slots with the same `variable` have the same type."""
 
     name: str
@@ -19,8 +18,7 @@ class Slot:
     types: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Record):
     since: int
     inputs: tuple[Slot, ...]
     outputs: tuple[Slot, ...]

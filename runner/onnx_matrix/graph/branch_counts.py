@@ -1,16 +1,14 @@
 """Editing a model so that it also says how often it took each branch of each If."""
 
-from dataclasses import dataclass
-
 from onnx_matrix.graph.proto import bodies_of, nested_nodes, pb
+from onnx_matrix.record import Record
 
 COUNTS = "onnx_matrix.branch_counts"
 BRANCHES = ("then_branch", "else_branch")
 _CARRIERS = ("If", "Loop", "Scan")
 
 
-@dataclass(frozen=True)
-class CountedIf:
+class CountedIf(Record):
     node: "pb.NodeProto"
     enclosing: tuple["pb.NodeProto", ...]
     """The Ifs in whose branches it lies."""

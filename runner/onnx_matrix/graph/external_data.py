@@ -1,18 +1,17 @@
 """Tensors whose elements lie in a file beside the model."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import storage
 from onnx_matrix.graph.proto import all_tensors, pb
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPES, bit_width
 
 _MAX_DIGITS = 19
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Record):
     """Where a tensor's bytes lie."""
 
     location: str

@@ -1,9 +1,9 @@
 """Nodes that are added to a model's main graph to show its real shapes and indices."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 _STANDARD = ("", "ai.onnx")
 _ALONG_ONE_AXIS = ("Gather", "GatherElements", "Scatter", "ScatterElements")
@@ -11,8 +11,7 @@ _ALONG_SEVERAL_AXES = ("GatherND", "ScatterND")
 _ANY_OPSET = 13
 
 
-@dataclass(frozen=True)
-class Lookup:
+class Lookup(Record):
     """A node that indexes a tensor, and the added tensors that show how."""
 
     op: str

@@ -1,10 +1,10 @@
 """The marks that one operator leaves on its result: rounding, chance and quantisation."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.tensors import constant_of, few_numbers
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPES, bit_width, is_float
 
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
@@ -35,8 +35,7 @@ _COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
 Attributes = Mapping[str, "pb.AttributeProto"]
 
 
-@dataclass(frozen=True)
-class TensorTraits:
+class TensorTraits(Record):
     """What is known of one value."""
 
     dtype: str = ""

@@ -1,16 +1,15 @@
 """A model's inputs, outputs and random nodes as plain records. Importing this loads no protobuf."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPES
 
 if TYPE_CHECKING:
     from onnx_matrix.graph.proto import pb
 
 
-@dataclass(frozen=True, slots=True)
-class Floor:
+class Floor(Record):
     """The absolute error that a float32 value may have, however near to zero it is."""
 
     anywhere: float = 0.0
@@ -21,8 +20,7 @@ class Floor:
 NO_FLOOR = Floor()
 
 
-@dataclass(frozen=True, slots=True)
-class Port:
+class Port(Record):
     """One input or output of a model, as the graph declares it."""
 
     name: str
@@ -59,8 +57,7 @@ class Port:
         return tensor if self.kind == "tensor" else " of ".join((*self.kinds, tensor))
 
 
-@dataclass(frozen=True, slots=True)
-class RandomNode:
+class RandomNode(Record):
     """A node that draws random numbers from a known seed."""
 
     kind: str

@@ -1,11 +1,12 @@
 """Products with weights of a few bits, which a runtime may compute on a rounded operand."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.graph.flow import attribute, operand
 from onnx_matrix.graph.index import NodeIndex
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPES
 
 # The accuracy levels of MatMulNBits that allow these types, and do not demand them.
@@ -13,8 +14,7 @@ _BFLOAT16_LEVEL = 3
 _INT8_LEVEL = 4
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Record):
     """A MatMulNBits, or a MatMul with weights that are dequantised in blocks."""
 
     operand: str

@@ -4,7 +4,6 @@ A random model with no such rounding is cut before its float products.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 from onnx_matrix.graph import edits, integer_ops, products
 from onnx_matrix.graph.index import NodeIndex, in_order
@@ -12,6 +11,7 @@ from onnx_matrix.graph.integer_ops import Quantised, make_node
 from onnx_matrix.graph.marks import RANDOM
 from onnx_matrix.graph.proto import all_nodes, nested_nodes, pb, shapeless_tensor, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, is_float
 
 _STEP_TYPES = ("int8", "uint8", "int16", "uint16")
@@ -26,8 +26,7 @@ _INEXACT = {*_PRODUCTS, "ConvInteger", "DequantizeLinear", "MatMulInteger", "Mat
 _CONVERSIONS = ("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear")
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Record):
     """A tensor that was just rounded to integers, or a float one about to be rounded or multiplied."""
 
     name: str
@@ -47,8 +46,7 @@ class Cut:
         return self.dtype in _STEP_TYPES
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Record):
     """Where a region lies in its graph."""
 
     nodes: tuple[str, ...]

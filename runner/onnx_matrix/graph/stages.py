@@ -1,19 +1,18 @@
 """Splits a model into stages, so that some operators can run on another runtime than the rest."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from onnx_matrix.graph import onnx_modules
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.inlining import import_opsets
 from onnx_matrix.graph.proto import bodies_of, nested_nodes, pb
+from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPE_NUMBERS, Value
 
 Nodes = Sequence["pb.NodeProto"]
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Record):
     """Nodes that run together, on one runtime."""
 
     nodes: Nodes

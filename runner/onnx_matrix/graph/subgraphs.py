@@ -5,12 +5,12 @@ An If, a Loop or a Scan is one node here: the outer tensors that its bodies use 
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 from onnx_matrix.graph import checks
 from onnx_matrix.graph.index import NodeIndex, in_order
 from onnx_matrix.graph.proto import nested_nodes, pb
 from onnx_matrix.graph.tensors import to_tensor
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, Values
 
@@ -18,8 +18,7 @@ from onnx_matrix.values import DTYPE_NUMBERS, DTYPES, Value, Values
 _IR_WITH_PLAIN_WEIGHTS = 4
 
 
-@dataclass(frozen=True)
-class ShapeMode:
+class ShapeMode(Record):
     """How the tensors at a cut are declared, which decides what an optimizer can know."""
 
     dynamic: Mapping[int, str] | None = None

@@ -5,11 +5,13 @@ Kernels compute such a function as a difference from 1, so a result near zero is
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.graph.proto import bodies_of, pb, weights
 from onnx_matrix.graph.tensors import constant_of, few_numbers
+from onnx_matrix.record import Record
 
 # ONNX Runtime's Sigmoid is off by up to 1.4e-7, and its Tanh by up to 3e-7.
 _OF_SIGMOID = Floor(2.4e-7, 2.4e-7)
@@ -52,8 +54,7 @@ def output_floors(model: "pb.ModelProto") -> list[Floor]:
     return [scope.floor(entry.name, _MAX_DEPTH) for entry in model.graph.output]
 
 
-@dataclass(frozen=True)
-class _Scope:
+class _Scope(Record):
     """The nodes and weights that a graph can see, by the names of their values."""
 
     producers: Mapping[str, "pb.NodeProto"]

@@ -6,7 +6,9 @@ So marks follow the data exactly, also through subgraphs and functions.
 
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import field
 
 from onnx_matrix.graph.index import in_order
 from onnx_matrix.graph.marks import (
@@ -22,6 +24,7 @@ from onnx_matrix.graph.marks import (
 )
 from onnx_matrix.graph.ports import Port, port_of
 from onnx_matrix.graph.proto import bodies_of, pb, weights
+from onnx_matrix.record import Record
 
 _MAX_CALL_DEPTH = 32
 
@@ -54,8 +57,7 @@ def _with_traits(port: Port, traits: TensorTraits) -> Port:
     )
 
 
-@dataclass(frozen=True)
-class _Walker:
+class _Walker(Record):
     """Follows traits from inputs to outputs. `bound` is always the attributes of the enclosing function."""
 
     functions: Mapping[tuple[str, str, str], "pb.FunctionProto"]

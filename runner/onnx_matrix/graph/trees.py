@@ -1,13 +1,13 @@
 """A tree ensemble as arrays, and the leaves at which rows of features arrive."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from onnx_matrix.arrays import Array
 from onnx_matrix.graph.attributes import listed
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 # In the order of TreeEnsemble's numbers for them.
 _MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER")
@@ -17,8 +17,7 @@ MEMBER = _MODES.index("BRANCH_MEMBER")
 LEAF = len(_MODES)
 
 
-@dataclass(frozen=True)
-class Ensemble:
+class Ensemble(Record):
     """Each array has an entry for every node of every tree, leaves included."""
 
     roots: list[int]

@@ -5,10 +5,10 @@ overflows, and a Floor or a comparison still sees a float32.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from onnx_matrix.graph import onnx_modules, stages
 from onnx_matrix.graph.proto import all_graphs, pb, shapeless_tensor
+from onnx_matrix.record import Record
 
 _FLOAT32 = pb.TensorProto.FLOAT
 _FLOAT64 = pb.TensorProto.DOUBLE
@@ -29,8 +29,7 @@ ROUNDING = MAY_OVERFLOW | APPROXIMATED | {"AveragePool", "GlobalAveragePool", "M
 ROUNDING |= {"LogSoftmax", "ReduceLogSumExp", "Softmax"}
 
 
-@dataclass(frozen=True)
-class Twin:
+class Twin(Record):
     """The outputs by which one node is set beside itself in float64."""
 
     operator: str

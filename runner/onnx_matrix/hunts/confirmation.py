@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
@@ -19,6 +19,7 @@ from onnx_matrix.hunts.declared_limits import exact_cells, reads_like_a_refusal
 from onnx_matrix.hunts.faults import Fault, symptom_of, without_constants
 from onnx_matrix.hunts.records import Ruling
 from onnx_matrix.judging import FAILING
+from onnx_matrix.record import Record
 
 # These tidy a graph, and so bring together the nodes that any other optimizer looks for.
 _TIDYING = re.compile(r"Eliminat|Folding|Sharing")
@@ -37,8 +38,7 @@ class NoFinding(Exception):
         self.detail = detail
 
 
-@dataclass(frozen=True)
-class Confirmed:
+class Confirmed(Record):
     """A reduced case that fails by its own cross-checked golden."""
 
     fault: Fault

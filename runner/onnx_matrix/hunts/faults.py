@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 
 from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.failure import without_particulars
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 # The members of a family share their code for shapes, indices and integers, but not their formulas.
 _FAMILIES = (r"(Reduce|Arg)[A-Z]\w*", r"\w*Pool", r"(QLinear)?Conv(Integer)?", r"(QLinear)?MatMul(Integer)?")
@@ -17,8 +17,7 @@ _LEVEL = re.compile(r"L[12]$")
 _MAX_FAULTS_AROUND_AN_OPERATOR = 2
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Record):
     status: str
     ops: tuple[str, ...]
     """Of each node of the reduced case, but for its constants."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnx_matrix.record import Record
+
 HUNT = "hunt.json"
 FINDINGS = "findings"
 FINDING = "finding.json"
@@ -12,8 +14,7 @@ DEFAULT_SECONDS = 60.0
 Ruling = Literal["inconclusive", "unconfirmed", "alike", "limit", "no-fault"]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Record):
     """One distinct fault."""
 
     case: str
@@ -38,8 +39,7 @@ class Finding:
     """How many generated models were put down to it."""
 
 
-@dataclass(frozen=True)
-class KnownFault:
+class KnownFault(Record):
     """A case that the user named, and that fails on the cell."""
 
     case: str
@@ -49,8 +49,7 @@ class KnownFault:
     suspects: int = 0
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(Record):
     """Suspects of one kind that gave no finding."""
 
     ruling: Ruling

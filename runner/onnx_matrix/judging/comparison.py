@@ -11,6 +11,7 @@ from onnx_matrix.judging import float16_sums, metrics
 from onnx_matrix.judging.settings import LIMITS, CompareSettings
 from onnx_matrix.judging.verdict import Difference, MetricValue
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, is_float
 
@@ -117,8 +118,7 @@ def _apply_agreement(result: Comparison, tolerance: Tolerance) -> None:
             result.differences = [each for each in result.differences if each not in misses]
 
 
-@dataclass(frozen=True)
-class _OutputComparer:
+class _OutputComparer(Record):
     """Compares one output in one data set. It returns the differences, and notes all else in `result`."""
 
     name: str

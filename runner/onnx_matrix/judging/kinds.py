@@ -6,7 +6,7 @@ axis, such as a column, or as the values of magnitude 1 or less wherever they li
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.judging.scale import MASKED_BELOW, Keep, Sizes, real_values, sizes_of
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
 
@@ -32,8 +33,7 @@ _CHUNK = 1 << 18
 _COARSE = 1e-3
 
 
-@dataclass(frozen=True)
-class _Axis:
+class _Axis(Record):
     """An axis along which some slices are a kind."""
 
     stride: int
@@ -54,8 +54,7 @@ class _Axis:
         return np.repeat(scales, np.diff(edges))
 
 
-@dataclass(frozen=True)
-class Scales:
+class Scales(Record):
     """The default rule's scale for every element of a golden tensor."""
 
     whole: float
@@ -103,8 +102,7 @@ def _scales_of_kinds(golden: Value, blobs: Blobs, keep: Keep, limit: float, dtyp
     return Scales(sizes.scale, tuple(axes), _fraction_scale(sizes, floors, golden.count))
 
 
-@dataclass(frozen=True)
-class _Floors:
+class _Floors(Record):
     """The lowest scale that a kind may have, since it may be small only because large values cancelled."""
 
     general: float

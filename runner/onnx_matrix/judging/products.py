@@ -1,11 +1,10 @@
 """The legal results of a product whose kernel may round its operand to int8 in blocks, or to bfloat16."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
 
@@ -24,8 +23,7 @@ _FLOAT16_FLIPS = 0.5
 _NARROW_SCALES = 0.01
 
 
-@dataclass(frozen=True)
-class LegalResult:
+class LegalResult(Record):
     value: Value
     """The legal result that is nearest to the cell's."""
     may_round_otherwise: bool
@@ -97,8 +95,7 @@ class ProductCheck:
         return nearest, bool((np.abs(got - exact) <= bound).all())
 
 
-@dataclass(frozen=True)
-class _Rounding:
+class _Rounding(Record):
     rows: Array
     typical_steps: Array
     """For each row, the root mean square of its steps."""

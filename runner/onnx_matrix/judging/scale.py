@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value
 
@@ -25,8 +25,7 @@ MASKED_BELOW = -1e3
 _SENTINEL_FROM = 99
 
 
-@dataclass(frozen=True)
-class Sizes:
+class Sizes(Record):
     """How large a tensor's values are. All are 0 where no value gives a size."""
 
     sample: Array

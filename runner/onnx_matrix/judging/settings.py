@@ -1,14 +1,17 @@
 """What a comparison holds each output to: its rule, its limit and its mask."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec import field
 
 from onnx_matrix.cases import Case, Port
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import NO_FLOOR, Floor
 from onnx_matrix.judging import float16_sums
 from onnx_matrix.judging.verdict import Golden, Measurement
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule, Tolerance
 from onnx_matrix.values import Value, Values, bit_width, is_float
@@ -28,8 +31,7 @@ _COARSER = {"float32": 1, "tf32": 512, "float16": 512, "bfloat16": 4096}
 _FLOAT64_STEP = 2.0**-29
 
 
-@dataclass(frozen=True)
-class CompareSettings:
+class CompareSettings(Record):
     """All that bears on how one case's outputs are compared."""
 
     blobs: Blobs

@@ -1,9 +1,12 @@
 """What a verdict rests on, and what it says."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import field
+
 from onnx_matrix.cell import Cell
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 Status = Literal[
@@ -12,8 +15,7 @@ Status = Literal[
 FAILING = frozenset({"mismatch", "error", "crash", "timeout"})
 
 
-@dataclass(frozen=True)
-class Witness:
+class Witness(Record):
     """One source's outputs for each data set."""
 
     label: str
@@ -32,8 +34,7 @@ class Witness:
         return self.outputs if self.second_run is None else (*self.outputs, self.second_run)
 
 
-@dataclass(frozen=True)
-class Unwitnessed:
+class Unwitnessed(Record):
     """What of a golden comes from one runtime alone. If no part is named, all of it does."""
 
     runtime: str
@@ -43,8 +44,7 @@ class Unwitnessed:
     random_outputs: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Golden:
+class Golden(Record):
     origin: Literal[
         "expected",
         "checked",
@@ -89,8 +89,7 @@ class Golden:
 Noise = tuple[dict[str, float], ...]
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Record):
     """How one output differs. Numbers that may not be finite are text, as JSON has no NaN."""
 
     kind: str
@@ -126,8 +125,7 @@ class Difference:
         return max(measured * self.coarser, self.least_noise)
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(Record):
     """The nodes of a quantised model that compute one cut or output from earlier cuts."""
 
     tensor: str
@@ -145,8 +143,7 @@ class Region:
     """Where it differs: those of its nodes that are not as in the golden's model file."""
 
 
-@dataclass(frozen=True)
-class RegionCheck:
+class RegionCheck(Record):
     """How the regions behind one outcome fare against one golden."""
 
     regions: tuple[Region, ...]
@@ -162,8 +159,7 @@ class RegionCheck:
     """It has no regions: `data_sets` are steps of a rollout, each right given the cell's own state."""
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(Record):
     """What one call of the user's own metric gave."""
 
     value: float | Literal["inf", "-inf"] | None = None
@@ -171,8 +167,7 @@ class Measurement:
     """Why there is no value, as in "returned NaN"."""
 
 
-@dataclass(frozen=True)
-class MetricValue:
+class MetricValue(Record):
     """The user's own metric of one output in one data set, with its limits."""
 
     output: str
@@ -184,8 +179,7 @@ class MetricValue:
     problem: str
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Record):
     golden: Golden
     noise: Noise | None = None
     regions: dict[str, RegionCheck] = field(default_factory=dict)
@@ -196,8 +190,7 @@ class Evidence:
     """By `metrics.key` of the metric and its arguments."""
 
 
-@dataclass(frozen=True, slots=True)
-class Unchecked:
+class Unchecked(Record):
     """An output whose values were not compared."""
 
     output: str

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import field
 
 from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.packages import Release
+from onnx_matrix.record import Record
 
 # The releases of a cell's runtime, oldest first; with True, asked of the index again.
 Listing = Callable[[Cell, bool], Sequence[Release]]
@@ -18,8 +21,7 @@ class NoSuchVersion(UsageError):
     """The list of releases lacks a version. A newer list, or another package's, may have it."""
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(Record):
     """The releases and the named builds that a version can mean."""
 
     listing: Listing

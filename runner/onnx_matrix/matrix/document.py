@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import yaml
 
 from onnx_matrix import storage
 from onnx_matrix.errors import InputError, MatrixFileError, UsageError
+from onnx_matrix.record import Record
 
 MAX_BYTES = 2 << 20
 MAX_VALUES = 500_000
@@ -24,8 +25,7 @@ _PASTED_SPACES = re.compile(r"(?:^|(?<=[-:,]))[ \xa0]+", re.MULTILINE)
 Place = Sequence[str | int]
 
 
-@dataclass(frozen=True)
-class _Node:
+class _Node(Record):
     """A scalar, a list or a mapping, and the line where it starts."""
 
     value: "str | list[_Node] | dict[str, _Node] | None"

@@ -1,18 +1,19 @@
 """A matrix once it is read: every path found, every version resolved."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import field
 
 from onnx_matrix.cases import CaseSource
 from onnx_matrix.cell import Build, Cell
 from onnx_matrix.matrix.patterns import Pattern
 from onnx_matrix.matrix.waivers import Policy
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import MetricSource, Tolerance
 
 
-@dataclass(frozen=True)
-class GoldenChoice:
+class GoldenChoice(Record):
     """Where a case's golden is to come from."""
 
     kind: Literal["auto", "cell", "model", "recorded", "outputs"] = "auto"
@@ -22,8 +23,7 @@ class GoldenChoice:
     """Use it even where the case has expected outputs of its own."""
 
 
-@dataclass(frozen=True)
-class CaseEntry:
+class CaseEntry(Record):
     source: CaseSource
     tolerances: tuple[Tolerance, ...] = (Tolerance(),)
     """From each source that states one, the weakest first."""
@@ -41,16 +41,14 @@ class CaseEntry:
         return merged
 
 
-@dataclass(frozen=True)
-class OwnLimits:
+class OwnLimits(Record):
     """The outputs that one entry of the file gives a tolerance, and the cases that the entry finds."""
 
     outputs: tuple[str, ...]
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(Record):
     """A known fault: the status that these cases have on the cells that match."""
 
     cases: tuple[str, ...]
@@ -59,8 +57,7 @@ class Expectation:
     why: str = ""
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(Record):
     cases: tuple[CaseEntry, ...] = ()
     cells: tuple[Cell, ...] = ()
     optional: tuple[Cell, ...] = ()

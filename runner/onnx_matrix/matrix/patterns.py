@@ -2,17 +2,16 @@
 
 import fnmatch
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import OPEN_PREFIXES, Cell
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.matrix import syntax
 from onnx_matrix.matrix.catalogue import Catalogue, NoSuchVersion, plain_version
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Record):
     """Matches every cell whose resolved values, defaults included, agree with the parts that it names."""
 
     named: Cell | None = None

@@ -1,12 +1,10 @@
 """What `qualify:` in a matrix asks of a qualification."""
 
-from dataclasses import dataclass
-
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import SpeedMeasure
 
 
-@dataclass(frozen=True)
-class Waiver:
+class Waiver(Record):
     """A change that the user accepts, as it was written. A part that is left empty restricts nothing."""
 
     why: str
@@ -24,8 +22,7 @@ class Waiver:
     """With any, these measures of speed are waived and nothing else. With none, no measure is."""
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Record):
     strict: bool = False
     """Whatever was not compared rules out a `go`."""
     waivers: tuple[Waiver, ...] = ()

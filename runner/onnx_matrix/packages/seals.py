@@ -11,10 +11,10 @@ import stat
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import storage
+from onnx_matrix.record import Record
 from onnx_matrix.storage.digests import changed_ns, hash_file
 
 NAME = "seal.json"
@@ -30,8 +30,7 @@ _IMPORTED = (".py", ".pth", ".so", ".pyd")
 Stamp = tuple[int, int, int, int]
 
 
-@dataclass(frozen=True)
-class _Record:
+class _Record(Record):
     installation: str
     """Drawn at random, to tell this installation from another that has taken its place."""
     files: dict[str, tuple[Stamp, str]]

@@ -3,20 +3,22 @@
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import field
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.host import host_system
 from onnx_matrix.packages import seals
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 RECORD = "environment.json"
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Record):
     """A folder of installed packages, as its record describes it."""
 
     label: str

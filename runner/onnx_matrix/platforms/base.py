@@ -2,22 +2,23 @@
 
 import json
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Protocol
+
+from msgspec import field
 
 from onnx_matrix import packages
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements, Target
 
 # Threads that numpy starts on import do not survive a fork, and slow the start.
 QUIET_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Record):
     """What a platform has made ready for some requirements on some target."""
 
     requirements: Requirements
@@ -36,8 +37,7 @@ class Environment:
     cacheable: bool = True
 
 
-@dataclass(frozen=True)
-class ExitStatus:
+class ExitStatus(Record):
     """How a worker's process or container ended."""
 
     code: int | None

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
+
 from onnx_matrix.diagnosis.findings import Explanation
 from onnx_matrix.judging import Status, Unchecked
 from onnx_matrix.matrix.waivers import Waiver
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import SpeedChange, SpeedMeasure
 
 FILE = "qualification.json"
@@ -24,8 +27,7 @@ Kind = Literal[
 BLOCKING: tuple[Kind, ...] = ("regressed", "unsettled")
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Record):
     """One case on one platform."""
 
     case: str
@@ -46,8 +48,7 @@ class Change:
         return "unavailable" not in (self.before, self.after)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Waived(Change):
+class Waived(Change, kw_only=True):
     """A change that a waiver accepts, as it would have counted without one."""
 
     why: str
@@ -58,8 +59,7 @@ class Waived(Change):
     """Set where the change is in speed or memory, and not in the outputs."""
 
 
-@dataclass(frozen=True)
-class Timed:
+class Timed(Record):
     """One measure of one case on one platform. From `measure` to `data_set`, it is a `Ratio`."""
 
     case: str
@@ -89,8 +89,7 @@ class Timed:
         return self.change == "better" and self.doubtful_outputs
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Record):
     """The keys of a waiver that would accept one regression."""
 
     case: str
@@ -100,15 +99,13 @@ class Proposal:
     measure: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class UnusedWaiver:
+class UnusedWaiver(Record):
     waiver: Waiver
     expired: bool
     detail: str
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Record):
     """Something that a decision does not cover."""
 
     cell: str
@@ -123,8 +120,7 @@ class Gap:
     waived: bool = False
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Record):
     cell: str
     decision: Decision
     summary: str
@@ -137,7 +133,7 @@ class Candidate:
     not_covered: tuple[Gap, ...]
     platforms: dict[str, str]
     """The candidate's cell on each platform, and the baseline's there."""
-    operators: dict[str, dict[Kind, int]] = field(default_factory=dict)
+    operators: dict[str, dict[Kind, int]] = msgspec.field(default_factory=dict)
     """For a suite, the counts for each operator."""
     waived: tuple[Waived, ...] = ()
     waivers_needed: tuple[Proposal, ...] = ()

@@ -1,7 +1,7 @@
 """What became of one case on one platform, over all its runs, and which outputs that is due to."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cases.suites import operator_of
 from onnx_matrix.collector.plan import CaseSpec
@@ -12,12 +12,12 @@ from onnx_matrix.judging.settings import settings_for
 from onnx_matrix.qualification.baseline import as_golden, compare_results
 from onnx_matrix.qualification.candidates import BLOCKING, Change, Kind
 from onnx_matrix.qualification.changes import ResultPair, classify
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import Rule
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Record):
     """The baseline's and the candidate's result for one case on one platform, and what judged them."""
 
     spec: CaseSpec
@@ -125,8 +125,7 @@ class Trial:
         return runs
 
 
-@dataclass(frozen=True)
-class CaseChange:
+class CaseChange(Record):
     """A change, with the trials that show it: the first, and a fresh one that also blocks."""
 
     change: Change

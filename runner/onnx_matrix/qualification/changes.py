@@ -1,11 +1,10 @@
 """What became of one case on one platform. A pure function of the two results."""
 
-from dataclasses import dataclass
-
 from onnx_matrix.collector.results import Result
 from onnx_matrix.judging import FAILING, Verdict, metrics, second_runs
 from onnx_matrix.qualification.candidates import Kind
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.values import Values
 
 # A miss counts as a new fault when it has grown more than this many times.
@@ -22,8 +21,7 @@ _GRAVEST_FIRST: tuple[Kind, ...] = (
 _VERBS = {"error": "raises an error", "crash": "crashes", "timeout": "times out", "unsupported": "refuses it"}
 
 
-@dataclass(frozen=True)
-class ResultPair:
+class ResultPair(Record):
     """The baseline's and the candidate's results for one case on one platform, and how they compare."""
 
     before: Result

@@ -1,7 +1,7 @@
 """What a decision does not cover: platforms that could not be had, and outputs that were not compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.results import Result
@@ -10,6 +10,7 @@ from onnx_matrix.judging.coverage import lacks_real_inputs, unchecked_note
 from onnx_matrix.qualification.candidates import Change, Gap, Waived
 from onnx_matrix.qualification.upgrades import CellPair
 from onnx_matrix.reasons import ABSENT_HARDWARE, Reason
+from onnx_matrix.record import Record
 
 # By the name of the case, and the cell.
 Results = Mapping[tuple[str, Cell], Result]
@@ -17,8 +18,7 @@ _WITH_OUTPUTS = frozenset({"pass", "mismatch", "inconclusive"})
 STRICTLY = "Under strict, that rules out a go unless it is waived."
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Record):
     """What decides whether a gap on one platform blocks."""
 
     strict: bool

@@ -1,7 +1,9 @@
 """What the waivers leave of a change, and the waiver that would accept the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+import msgspec
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.matrix.waivers import Waiver
@@ -10,10 +12,10 @@ from onnx_matrix.qualification.case_change import CaseChange
 from onnx_matrix.qualification.gaps import gap_in, leaves_case_open, open_outputs
 from onnx_matrix.qualification.upgrades import CellPair
 from onnx_matrix.qualification.waiver_list import WaiverList, outputs_of
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(Record):
     change: Change
     """What counts towards the decision."""
     waived: tuple[Waived, ...] = ()
@@ -94,4 +96,6 @@ def _as_not_compared(change: Change) -> Change:
 def _waive(change: Change, waiver: Waiver, waivers: WaiverList, outputs: Sequence[str] = ()) -> Waived:
     """Record that a waiver accepts this change."""
     waivers.mark_used(waiver)
-    return Waived(**vars(change), why=waiver.why, until=waiver.until, outputs=tuple(outputs))
+    return Waived(
+        **msgspec.structs.asdict(change), why=waiver.why, until=waiver.until, outputs=tuple(outputs)
+    )

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import msgspec
+
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.execution.speed import Comparison, Ratio, SpeedRequest, Unmeasured
@@ -106,7 +108,7 @@ class _Findings:
             case=after.case,
             cell=cell,
             baseline=str(before.cell),
-            **vars(ratio),
+            **msgspec.structs.asdict(ratio),
             waived=bool(accepting),
             doubtful_outputs=(after.case, cell) in self.not_shown_right,
         )

@@ -2,19 +2,19 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix import runtimes, versions
 from onnx_matrix.cell import VARIABLE_PREFIX, Cell
 from onnx_matrix.errors import UsageError
 from onnx_matrix.matrix import Catalogue, Matrix, syntax
+from onnx_matrix.record import Record
 
 # Cells with no version, and whether each is optional.
 Platforms = dict[Cell, bool]
 
 
-@dataclass(frozen=True)
-class CellPair:
+class CellPair(Record):
     """The baseline and one candidate on one platform."""
 
     before: Cell
@@ -29,8 +29,7 @@ class CellPair:
         return [cell for cell in (self.before, self.after) if cell not in dict(self.absent)]
 
 
-@dataclass(frozen=True)
-class Upgrade:
+class Upgrade(Record):
     """The baseline and one candidate, with the pair of cells for each platform."""
 
     baseline: Cell

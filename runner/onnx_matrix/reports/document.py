@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from onnx_matrix.record import Record
 
 if TYPE_CHECKING:
     from onnx_matrix.collector.results import Result, Run
@@ -20,26 +21,22 @@ Role = Literal["plain", "heading", "title", "detail", "point", "note", "log", "l
 A `line` is never wrapped, so that it can be pasted."""
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Record):
     words: str
     role: Role = "plain"
     tone: Tone | None = None
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Record):
     text: str
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Record):
     label: str
     url: str
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Record):
     headers: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     tones: tuple[Tone, ...] = ()
@@ -50,8 +47,7 @@ class Table:
     """Each row starts with an operator, by which the grid can be filtered."""
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Record):
     label: str
     note: str = ""
     kind: Literal["input", "constant", "operator", "output"] = "operator"
@@ -59,27 +55,23 @@ class Node:
     """The earlier nodes that feed it."""
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Record):
     nodes: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(Record):
     """Short values, by name."""
 
     values: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Statuses:
+class Statuses(Record):
     """Aligned rows, each with a name, a status, that status's tone, and a remark."""
 
     rows: tuple[tuple[str, str, Tone, str], ...]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Record):
     """What one step of an explanation found: a label, its sentence, and what belongs under that."""
 
     label: str
@@ -87,22 +79,19 @@ class Step:
     more: tuple[Text | Code | Graph, ...] = ()
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Record):
     """Every case against every cell."""
 
     run: Run
 
 
-@dataclass(frozen=True)
-class ErrorMaps:
+class ErrorMaps(Record):
     """Each result's figures, with pictures of its errors. Only a format that shows them reads the tensors."""
 
     run: Run
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(Record):
     """The windows of failing releases."""
 
     tracks: tuple[Track, ...]
@@ -132,8 +121,7 @@ class Plots(NamedTuple):
     plots: tuple[Plot, ...]
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Record):
     """Results that went wrong in one way."""
 
     tone: Tone
@@ -147,8 +135,7 @@ class Failure:
     log_title: str
 
 
-@dataclass(frozen=True)
-class Failures:
+class Failures(Record):
     """The distinct failures. Each format has room for another number of them."""
 
     total: int
@@ -161,8 +148,7 @@ Summary = list[list[ScreenBlock]]
 Block = Text | Code | Link | Table | Graph | Grid | ErrorMaps | Timeline | Plots | Failures
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Record):
     title: str
     blocks: tuple[Block, ...]
     anchor: str = ""
@@ -172,8 +158,7 @@ class Section:
     """It is worth showing only where a result can be selected."""
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Record):
     tone: Tone
     headline: str
     lines: tuple[str, ...] = ()
@@ -188,8 +173,7 @@ class Check(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Record):
     """A command's answer. The terminal shows the summary, and a report file shows the rest."""
 
     command: str

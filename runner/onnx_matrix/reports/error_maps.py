@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from onnx_matrix.judging import Difference, second_runs
 from onnx_matrix.judging.elements import ChunkErrors, errors_by_chunk
 from onnx_matrix.judging.settings import CompareSettings, settings_for
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.values import Value, Values, is_float
 
 DRAWN_KINDS = (Reason.VALUES, Reason.NON_FINITE, Reason.COSINE, Reason.TOP_K)
@@ -28,15 +29,13 @@ _NO_ROOM = "Not drawn, as this run has too many distinct failures. Rerun this ce
 _NO_TENSOR = "Not drawn, as a tensor is missing from the results folder."
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Record):
     label: str
     within: int
     beyond: int
 
 
-@dataclass(frozen=True)
-class Map:
+class Map(Record):
     """One or two axes of the tensor, cut into bins. The other axes are summed over."""
 
     axes: tuple[int, ...]
@@ -46,8 +45,7 @@ class Map:
     """For each bin in row order, the elements beyond the tolerance."""
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Record):
     tensor: str
     shape: tuple[int, ...]
     measure: str

@@ -6,11 +6,11 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from onnx_matrix.cell import Cell
 from onnx_matrix.printable import COLOUR, UNPRINTABLE, spelt_out
+from onnx_matrix.record import Record
 from onnx_matrix.versions import numbers, oldest_first, span
 
 T = TypeVar("T")
@@ -20,8 +20,7 @@ _COLOURS = {"red": "31", "green": "32", "yellow": "33", "dim": "2", "bold": "1",
 _PAINT = re.compile(rf"(\x1b\[(?:0|{'|'.join(_COLOURS.values())})m)")
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Record):
     width: int = 80
     colour: bool = False
 

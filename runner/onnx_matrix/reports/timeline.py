@@ -1,10 +1,10 @@
 """The windows of failing releases that a run shows, among the releases that it holds."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onnx_matrix.collector.results import Result
 from onnx_matrix.judging import FAILING
+from onnx_matrix.record import Record
 from onnx_matrix.reports.result_view import ResultView, urgency, worst
 from onnx_matrix.versions import oldest_first, span
 
@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from onnx_matrix.diagnosis.findings import Answer
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Record):
     last_good: str | None
     first_bad: str
     last_bad: str
@@ -25,8 +24,7 @@ class Window:
         return span(self.first_bad, self.last_bad)
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(Record):
     """Cases that fared alike on one series of releases."""
 
     series: str

@@ -1,16 +1,15 @@
 """What the host must know of a runtime."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from onnx_matrix import versions
 from onnx_matrix.cell import Cell
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Record):
     name: str
     help: str
     choices: tuple[str, ...] = ()
@@ -20,8 +19,7 @@ class Option:
     default: str | None = None
 
 
-@dataclass(frozen=True)
-class BugFacts:
+class BugFacts(Record):
     """What an explanation knows. `description` and `steps` are Markdown; the rest is plain text."""
 
     cell: Cell
@@ -40,8 +38,7 @@ class BugFacts:
     """Set only for a report on performance."""
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(Record):
     name: str
     title: str
     package: Callable[[Cell], str]

@@ -7,12 +7,12 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import UsageError
 from onnx_matrix.packages import sites
+from onnx_matrix.record import Record
 
 DEFAULT_DAYS = 30.0
 _DAY = 86400
@@ -44,16 +44,14 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(Record):
     name: str
     size: int
     """Its size alone. Environments share files, so together they take less than the sum."""
     last_used: float
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Record):
     root: str
     sizes: dict[str, int]
     environments: tuple[Installed, ...]
@@ -63,8 +61,7 @@ class Usage:
         return sum(self.sizes.values())
 
 
-@dataclass(frozen=True)
-class Pruned:
+class Pruned(Record):
     root: str
     environments: int
     outcomes: int

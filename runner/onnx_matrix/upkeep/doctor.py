@@ -9,7 +9,6 @@ import urllib.parse
 import urllib.request
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from onnx_matrix.packages.pypi import pages
 from onnx_matrix.platforms import browser, emulators, gpu, wine
 from onnx_matrix.platforms.wine import installations
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.upkeep.cache import spoken_size
 
@@ -31,8 +31,7 @@ _ANY_RUNTIME = Requirements("ort", "onnxruntime", None)
 _WIDTH = 80
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Record):
     name: str
     ok: bool
     detail: str

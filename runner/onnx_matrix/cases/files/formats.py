@@ -11,7 +11,6 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +20,7 @@ from onnx_matrix import arrays, storage
 from onnx_matrix.cases.files import file_kinds, pickles
 from onnx_matrix.cases.files.casts import finite_float
 from onnx_matrix.errors import InputError
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import DTYPE_NUMBERS, Value
 
@@ -54,8 +54,7 @@ _DAMAGE = (
 )
 
 
-@dataclass(frozen=True)
-class _Reader:
+class _Reader(Record):
     path: Path
     blobs: Blobs
     allow_pickle: bool

@@ -1,12 +1,13 @@
 """Whether what a file holds is what the model takes, and the casts that make it so without loss."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from onnx_matrix.cases.files.pb_files import map_of
 from onnx_matrix.errors import InputError, nearest
 from onnx_matrix.graph.ports import Port
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, is_exotic, item_size
 
@@ -35,8 +36,7 @@ def find_port(name: str, ports: Sequence[Port]) -> Port | None:
     return matches[0] if len(matches) == 1 else None
 
 
-@dataclass(frozen=True)
-class Fitter:
+class Fitter(Record):
     """Fits the contents of one file to the inputs, or to the outputs, of a model."""
 
     origin: str

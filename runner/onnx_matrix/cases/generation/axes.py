@@ -1,18 +1,17 @@
 """The axes of generated inputs whose sizes the user and the model left to us."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 from onnx_matrix.graph.flow import Shape
+from onnx_matrix.record import Record
 
 Shapes = dict[str, Shape]
 Role = Literal["batch", "length", "fixed"]
 """An axis is `fixed` where the first operators appear to need its size, as with channels."""
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(Record):
     input: str
     number: int
     key: str

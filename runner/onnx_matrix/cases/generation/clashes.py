@@ -1,13 +1,13 @@
 """Sizes that an operator cannot bring together, and finding them by shape inference."""
 
 import math
-from dataclasses import dataclass
 
 from onnx_matrix.cases.generation.axes import Shapes
 from onnx_matrix.graph.flow import Flow, PartialShape, attribute, operand, without_large_weights
 from onnx_matrix.graph.index import in_order
 from onnx_matrix.graph.ports import port_of
 from onnx_matrix.graph.proto import pb, weights
+from onnx_matrix.record import Record
 
 _BROADCASTING = {"Add", "And", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Or", "Pow", "Sub"}
 _BROADCASTING |= {"Sum", "Where"}
@@ -17,8 +17,7 @@ _LEAST_ROWS = 3
 Pair = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Clash:
+class Clash(Record):
     """Why a model does not run on inputs of some shapes."""
 
     position: int

@@ -3,10 +3,10 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from onnx_matrix.graph.flow import Flow, Shape, attribute, operand
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 # The position of each convolution's weight.
 _CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "FusedConv": 1, "QLinearConv": 3}
@@ -103,8 +103,7 @@ def _side_for_patches(convolution: "pb.NodeProto", weight: Shape, flow: Flow) ->
     return 0
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(Record):
     """How the elements of a value lie on an input."""
 
     stride: int = 1

@@ -1,10 +1,11 @@
 """What one operator requires of the values of one of its operands."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.graph.flow import Flow, attribute, operand
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 POSITIVE = (0.25, 2.0)
 _SCALE = (0.01, 0.1)
@@ -74,8 +75,7 @@ _LOOKUPS = {
 }
 
 
-@dataclass(frozen=True)
-class InputConstraint:
+class InputConstraint(Record):
     """What the values of a tensor must be for the model to accept them."""
 
     low: float = -math.inf

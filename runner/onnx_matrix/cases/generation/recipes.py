@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from onnx_matrix.cases.generation.draws import Draws
 from onnx_matrix.cases.generation.operands import InputConstraint
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.flow import Shape
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import Value, bit_width, is_float, whole_limits
 
@@ -21,8 +21,7 @@ _LENGTH = re.compile(r"(^|_)(len|lens|length|lengths)$")
 _MAGNITUDE = re.compile(r"(^|_)(scales?|scale_factor|sigma|speed|std|temperature|variance)$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Record):
     """All that decides the values of one input, except for the random draws."""
 
     name: str

@@ -10,6 +10,7 @@ from onnx_matrix.cases.generation.axes import Axis, Shapes
 from onnx_matrix.cases.generation.clashes import Clash, ClashFinder
 from onnx_matrix.cases.generation.refusals import clash_in
 from onnx_matrix.graph.flow import Flow
+from onnx_matrix.record import Record
 
 _MAX_INFERENCES = 80
 _MAX_ELEMENTS = 1 << 24
@@ -19,8 +20,7 @@ _MAX_CORRECTIONS = 5
 _HEAD_START = 3
 
 
-@dataclass(frozen=True)
-class _Refusal:
+class _Refusal(Record):
     shapes: Shapes
     clash: Clash
     corrections: int = 0

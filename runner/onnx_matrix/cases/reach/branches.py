@@ -1,7 +1,6 @@
 """The two branches of an If, and the two sides of a Where that a switch decides, as goals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from onnx_matrix.cases.reach.conditions import Conditions
 from onnx_matrix.cases.reach.goals import Candidate, label
 from onnx_matrix.graph.branch_counts import COUNTS, CountedIf
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Branches:
+class Branches(Record):
     counted: CountedIf
     conditions: Conditions
 
@@ -39,8 +38,7 @@ class Branches:
         return f"the {side} branch of {label(self.counted.node)}"
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(Record):
     """The parts are the values of the Where's condition."""
 
     node: "pb.NodeProto"

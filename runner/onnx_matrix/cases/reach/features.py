@@ -1,16 +1,18 @@
 """Following a table's columns back through preprocessing, to the columns of the model's inputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import field
 
 from onnx_matrix.arrays import Array
 from onnx_matrix.cases.reach.first_sample import FirstSample, Place
 from onnx_matrix.graph.attributes import array_of, listed
 from onnx_matrix.graph.flow import Flow, attribute, operand
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 _UNCHANGED = {"Cast", "CastLike", "Flatten", "Identity", "Imputer", "Reshape", "Squeeze", "StringNormalizer"}
 _UNCHANGED |= {"Clip", "Unsqueeze"}
@@ -20,8 +22,7 @@ _MAX_DEPTH = 64
 _MAX_WIDTH = 1 << 14  # a wider input is an image or a signal, and no table
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Record):
     """One column of an input, perhaps looked up in a table, then multiplied and shifted."""
 
     place: Place

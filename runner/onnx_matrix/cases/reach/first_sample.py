@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from onnx_matrix.cases.case import Generation, Model
 from onnx_matrix.cases.generation.draws import Draws
 from onnx_matrix.cases.reach.goals import Changes
 from onnx_matrix.graph.ports import Port
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.values import PLAIN_FLOATS, Values, is_exotic, whole_limits
 
@@ -24,8 +24,7 @@ _MAX_ELEMENTS = 1 << 23
 _MAX_SAMPLES = 512
 
 
-@dataclass(frozen=True)
-class FirstSample:
+class FirstSample(Record):
     tensors: dict[str, Array]
     """The inputs that can be varied: tensors that have elements, of ordinary types."""
     free_axes: dict[str, list[int]]

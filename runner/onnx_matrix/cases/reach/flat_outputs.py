@@ -1,7 +1,7 @@
 """An output that its last operator can hold flat as a goal: nothing before that operator then shows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from onnx_matrix.cases.reach.features import Tracer
 from onnx_matrix.cases.reach.first_sample import FirstSample
 from onnx_matrix.cases.reach.goals import Candidate
 from onnx_matrix.cases.reach.hiding_places import SELECTORS
+from onnx_matrix.record import Record
 
 # For operators that saturate, the ends of their range and how near to one a value is flat.
 _ENDS = {
@@ -23,8 +24,7 @@ _ENDS = {
 _ROWS = 8
 
 
-@dataclass(frozen=True)
-class FlatOutput:
+class FlatOutput(Record):
     """Its one part is the range in which the output follows the inputs."""
 
     watched: str

@@ -1,19 +1,18 @@
 """What all kinds of goal have in common."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from onnx_matrix.arrays import Array
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 # The inputs in which a sample differs from the first: arrays, or maps of them.
 Changes = dict[str, Any]
 _MAX_EXAMPLES = 3
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Record):
     """Samples that are kept or dropped together."""
 
     samples: list[Changes]

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from onnx_matrix.cases.reach.goals import Candidate, examples, label
 from onnx_matrix.graph.attributes import listed
 from onnx_matrix.graph.flow import attribute
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class _Encoder:
+class _Encoder(Record):
     node: "pb.NodeProto"
     places: list[Place]
     keys: list[Any]
@@ -25,8 +24,7 @@ class _Encoder:
     """A key that it lacks, unless it refuses such."""
 
 
-@dataclass(frozen=True)
-class Keys:
+class Keys(Record):
     """The parts are the keys in their order, and then an unknown key."""
 
     encoder: _Encoder
@@ -67,8 +65,7 @@ class Keys:
         return f"{len(names):,} of the {len(keys):,} keys of {label(self.encoder.node)} {examples(names)}"
 
 
-@dataclass(frozen=True)
-class MapKeys:
+class MapKeys(Record):
     """The parts are the columns of a DictVectorizer whose operand is an input."""
 
     node: "pb.NodeProto"

@@ -5,7 +5,6 @@ each column may still take. A leaf narrows the first row that can reach it, so o
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from onnx_matrix.cases.generation.draws import Draws
 from onnx_matrix.cases.reach.features import Feature, Features
 from onnx_matrix.cases.reach.first_sample import FirstSample, Place
 from onnx_matrix.graph.trees import EQUAL, LEAF, Ensemble
+from onnx_matrix.record import Record
 
 # How far a value stays from every threshold, relatively, so that rounding cannot send it the other way.
 _MARGIN = 5e-7
@@ -29,8 +29,7 @@ _ANY = -1
 _Row = dict[Place, int]
 
 
-@dataclass(frozen=True)
-class _Steerable:
+class _Steerable(Record):
     """A feature that the ensemble tests, and that follows from one column."""
 
     place: Place

@@ -1,7 +1,6 @@
 """The leaves of a tree ensemble as a goal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from onnx_matrix.cases.reach.first_sample import FirstSample
 from onnx_matrix.cases.reach.goals import Candidate, examples, label
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.trees import LEAF, Ensemble
+from onnx_matrix.record import Record
 
 # A row is taken out where the vote is tied, and its leaves then need another.
 _ATTEMPTS = 3
 
 
-@dataclass(frozen=True)
-class Leaves:
+class Leaves(Record):
     node: "pb.NodeProto"
     ensemble: Ensemble
     first: FirstSample

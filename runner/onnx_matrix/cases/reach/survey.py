@@ -1,6 +1,5 @@
 """All the goals of one model, and the copy of it that shows which of them a run reached."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix.cases import models
@@ -17,10 +16,10 @@ from onnx_matrix.cases.reach.vocabulary import Vocabulary
 from onnx_matrix.graph import branch_counts, trees
 from onnx_matrix.graph.flow import Flow
 from onnx_matrix.graph.proto import pb
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Record):
     probe: Model
     """The model with every watched value among its outputs. Often that is the model itself."""
     goals: list[Goal]

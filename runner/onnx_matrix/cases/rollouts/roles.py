@@ -1,10 +1,11 @@
 """What each input of a model is for in a rollout, by its name and its type."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix.cases.case import Model, Rollout
 from onnx_matrix.graph.ports import Port
+from onnx_matrix.record import Record
 from onnx_matrix.values import is_float
 
 BRANCH = "use_cache_branch"
@@ -16,8 +17,7 @@ _POSITIONS = re.compile(r"(decoder_|cache_|input_)?pos(ition)?(s|_ids?)?", re.IG
 _OFFSET = re.compile(r"past_seq\w*|past_len\w*|start_pos|offset", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(Record):
     """Names of inputs. One that the model lacks is empty."""
 
     sources: dict[str, str]

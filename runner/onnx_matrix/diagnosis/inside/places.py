@@ -4,7 +4,7 @@ The place is written in the node's `doc_string`, which follows it through every 
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import msgspec
 
@@ -12,10 +12,10 @@ from onnx_matrix.diagnosis.findings import Enclosure, Node
 from onnx_matrix.graph.index import NodeIndex
 from onnx_matrix.graph.proto import all_graphs, all_nodes, pb
 from onnx_matrix.graph.wrappers import parts_of
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(Record):
     name: str
     position: int
     inside: tuple[Enclosure, ...] = ()

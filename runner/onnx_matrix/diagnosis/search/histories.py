@@ -1,16 +1,15 @@
 """Searches a line of releases. Pure: releases are positions, and a probe is a function."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from onnx_matrix.diagnosis.findings import Answer
+from onnx_matrix.record import Record
 
 Probe = Callable[[int], Answer]
 
 
-@dataclass(frozen=True)
-class Edges:
+class Edges(Record):
     last_good: int | None
     first_bad: int
     last_bad: int

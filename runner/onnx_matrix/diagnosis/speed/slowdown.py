@@ -14,6 +14,7 @@ from onnx_matrix.diagnosis.speed import losses
 from onnx_matrix.diagnosis.speed.timings import Timings, is_sound
 from onnx_matrix.execution import Outcome
 from onnx_matrix.execution.speed import Ratio
+from onnx_matrix.record import Record
 from onnx_matrix.storage import Blobs
 from onnx_matrix.tolerance import SpeedMeasure
 from onnx_matrix.values import Values
@@ -109,8 +110,7 @@ class LikeForLike(Slowdown):
         return baseline
 
 
-@dataclass(frozen=True)
-class _SameLoss:
+class _SameLoss(Record):
     """A submodel counts only if it is worse, and by an amount that matters to the whole model."""
 
     timings: Timings

@@ -4,14 +4,13 @@ import importlib.util
 import ipaddress
 import os
 import urllib.parse
-from dataclasses import dataclass
 from typing import Any
 
 from onnx_matrix.errors import UsageError
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Record):
     address: str
     tls_ca: str | None = None
     tls_cert: str | None = None

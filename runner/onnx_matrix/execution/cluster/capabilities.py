@@ -1,7 +1,7 @@
 """What a worker can run, and which workers a cell should go to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx_matrix import __version__, platforms
 from onnx_matrix.cell import Cell
@@ -10,6 +10,7 @@ from onnx_matrix.execution import program
 from onnx_matrix.host import host_arch, host_system
 from onnx_matrix.platforms import gpu
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements, Target
 
 # How well a worker suits a cell.
@@ -18,8 +19,7 @@ _EMULATES = 1
 _REAL_HARDWARE = 2
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(Record):
     release: str
     """Of onnx-matrix. Both ends must have the same."""
     arch: str

@@ -1,17 +1,19 @@
 """Requests in a form that names every file by its content, so that each file travels once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import field
 
 from onnx_matrix import storage
 from onnx_matrix.cases import Case
 from onnx_matrix.execution.outcome import Limits, Request
+from onnx_matrix.record import Record
 from onnx_matrix.values import blob_names
 
 
-@dataclass(frozen=True)
-class JobBatch:
+class JobBatch(Record):
     requests: tuple[Request, ...]
     """Their paths are relative."""
     files: dict[str, str]

@@ -1,17 +1,16 @@
 """What a measurement of speed is asked, and what it finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution.outcome import Request
+from onnx_matrix.record import Record
 from onnx_matrix.tolerance import SPEED_LIMITS, SpeedChange, SpeedMeasure
 from onnx_matrix.worker.protocol import State
 
 
-@dataclass(frozen=True)
-class SpeedRequest:
+class SpeedRequest(Record):
     """Two sides whose cases have data sets of the same shapes."""
 
     before: Request
@@ -26,8 +25,7 @@ class SpeedRequest:
         return cls(Request(before, case), Request(after, case), dict(limits))
 
 
-@dataclass(frozen=True)
-class Ratio:
+class Ratio(Record):
     """One measure of the side `after`, over that of the side `before`."""
 
     measure: SpeedMeasure
@@ -47,8 +45,7 @@ class Ratio:
     """Where the case has several: the one that fared worst, or that sets the peak memory."""
 
 
-@dataclass(frozen=True)
-class Unmeasured:
+class Unmeasured(Record):
     measure: SpeedMeasure
     detail: str
     failure: State | None = None
@@ -59,8 +56,7 @@ class Unmeasured:
         return self.failure is not None
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Record):
     """Each measure that was wanted is in one of the two."""
 
     ratios: tuple[Ratio, ...] = ()

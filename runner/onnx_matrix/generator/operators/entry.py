@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from onnx_matrix.generator import kinds
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.sample import FLOATS, Array
 from onnx_matrix.generator.tensor import Shape, Tensor
+from onnx_matrix.record import Record
 
 # Runtimes have kernels for far fewer types than the specifications allow. These are the usual sets.
 SINGLE = ("float32", "float16")
@@ -23,8 +23,7 @@ IMAGES = (3, 4, 4, 4, 5)
 _TYPED_BY_RESULT = ("ConstantOfShape", "OneHot", "Where")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Record):
     add: Callable[[Builder, str, Tensor], object]
     """Adds the named operator to the graph, on a first operand that fits the fields below."""
     types: Sequence[str] = FLOATS

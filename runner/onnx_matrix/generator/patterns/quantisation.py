@@ -1,7 +1,5 @@
 """Float operators between DequantizeLinear and QuantizeLinear, and products of integers that are scaled."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from onnx_matrix.generator.builder import Builder
@@ -10,6 +8,7 @@ from onnx_matrix.generator.patterns.convolutions import pool, window
 from onnx_matrix.generator.patterns.near_miss import NearMiss
 from onnx_matrix.generator.patterns.surroundings import apply, cast
 from onnx_matrix.generator.tensor import Shape, Tensor, require
+from onnx_matrix.record import Record
 
 # No ratio of these is a short fraction, so no result lies on a tie, which a kernel may round either way.
 _SCALES = (0.0371, 0.0533, 0.1129, 0.0191)
@@ -21,8 +20,7 @@ _COMPUTING = ("LeakyRelu", "Sigmoid", "Tanh", "GlobalAveragePool", "ReduceMean")
 _LARGEST_WEIGHT = 63
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Record):
     """The values that a quantised tensor can have."""
 
     dtype: str

@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cell import Cell
@@ -135,4 +135,4 @@ def _results_with_failure(outcome: Outcome) -> list[str]:
     results = batches.results_of(outcome)
     if outcome.state == "ok":
         return results
-    return [*results, json.dumps(vars(failure_of(outcome)))]
+    return [*results, json.dumps(asdict(failure_of(outcome)))]

@@ -6,14 +6,14 @@ from typing import Literal
 
 from onnx_matrix.generator import Sample
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 State = Literal["same", "different", "error", "crash", "timeout", "unsupported", "unavailable"]
 # The cell is sound, and cannot try this one model.
 _OF_ONE_MODEL = (Reason.FELL_BACK, Reason.NO_GPU_FEATURE)
 
 
-@dataclass(frozen=True)
-class Screened:
+class Screened(Record):
     """What a cell did with one model of a batch. Only a job of its own can turn that into a verdict."""
 
     state: State
@@ -30,8 +30,7 @@ class Screened:
         return self.state == "unavailable" and self.reason not in _OF_ONE_MODEL
 
 
-@dataclass(frozen=True)
-class Suspect:
+class Suspect(Record):
     number: int
     sample: Sample
     result: Screened
@@ -82,7 +81,6 @@ class Tally:
         )
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Record):
     tally: Tally
     suspects: tuple[Suspect, ...] = ()

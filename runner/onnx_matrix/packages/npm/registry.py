@@ -6,12 +6,12 @@ import re
 import shutil
 import threading
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import scope, storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
 from onnx_matrix.packages.npm import client, node
+from onnx_matrix.record import Record
 
 _FRESH_SECONDS = 6 * 3600
 _FETCH_SECONDS = 60
@@ -21,8 +21,7 @@ _REMEDY = "Check the network, and the registry that `npm config get registry` na
 _lock = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Record):
     version: str
 
     def is_regular(self, system: str) -> bool:
@@ -30,8 +29,7 @@ class Release:
         return "-" not in self.version
 
 
-@dataclass(frozen=True)
-class _Listing:
+class _Listing(Record):
     fetched: float
     releases: tuple[Release, ...]
 

@@ -10,6 +10,7 @@ from onnx_matrix import scope, storage
 from onnx_matrix.errors import PackageIndexError
 from onnx_matrix.packages.pypi.indexes import Settings, settings
 from onnx_matrix.packages.pypi.listed import File, Release
+from onnx_matrix.record import Record
 
 __all__ = ["File", "Release", "Settings", "release", "releases", "settings"]
 
@@ -21,8 +22,7 @@ _FETCH_SECONDS = 20
 _REFRESH_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class _Listing:
+class _Listing(Record):
     fetched: float
     releases: tuple[Release, ...]
 

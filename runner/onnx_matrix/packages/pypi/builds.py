@@ -1,6 +1,6 @@
 """A build's own wheels, known by their hashes. The installer is handed these files, and never picks them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix import storage, versions
@@ -11,20 +11,19 @@ from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.indexes import local_path
 from onnx_matrix.packages.pypi.listed import wheel_tags
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements
 
 _INDEX_SECONDS = 20
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(Record):
     name: str
     sha256: str
     url: str
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Record):
     """What a build comes to on one machine."""
 
     version: str | None

@@ -1,7 +1,8 @@
 """Which wheels run on a machine, and under which Python."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from onnx_matrix import host, versions
 from onnx_matrix.errors import Unavailable
@@ -9,6 +10,7 @@ from onnx_matrix.host import host_system
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import Release
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements
 
 _MINORS = range(8, 20)
@@ -16,8 +18,7 @@ _MINORS = range(8, 20)
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Record):
     """What the wheels must run on."""
 
     arch: str

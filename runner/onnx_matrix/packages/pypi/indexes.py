@@ -4,12 +4,13 @@ import os
 import re
 import sys
 import urllib.parse
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from onnx_matrix import scope, storage
 from onnx_matrix.errors import PackageIndexError
+from onnx_matrix.record import Record
 
 PYPI = "https://pypi.org/simple"
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
@@ -29,8 +30,7 @@ _YES = ("1", "true", "yes", "on")
 _FILE_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "UV_NO_CONFIG", "XDG_CONFIG_HOME", "HOME")
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Record):
     main: str
     extra: tuple[str, ...]
     flat: tuple[str, ...] = ()

@@ -9,7 +9,6 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import processes, storage
@@ -20,6 +19,7 @@ from onnx_matrix.packages import pypi, pythons, seals
 from onnx_matrix.packages.pypi.compatibility import Machine
 from onnx_matrix.packages.pypi.indexes import local_path
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements
 
 _UV_SECONDS = 3600
@@ -37,8 +37,7 @@ _NOT_FOR_UV = (
 )
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(Record):
     """What to install, and for which machine and Python."""
 
     requirements: Requirements

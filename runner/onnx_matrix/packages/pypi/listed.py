@@ -1,10 +1,9 @@
 """What an index says of its files and releases."""
 
-from dataclasses import dataclass
+from onnx_matrix.record import Record
 
 
-@dataclass(frozen=True)
-class File:
+class File(Record):
     """A wheel or a source archive whose name an installer would take."""
 
     name: str
@@ -23,8 +22,7 @@ class File:
         return wheel_tags(self.name) if self.name.endswith(".whl") else ""
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Record):
     version: str
     wheels: tuple[str, ...] = ()
     """Each wheel's tags, as `python-abi-platform`."""

@@ -7,9 +7,10 @@ import os
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
+
+from msgspec import field
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
@@ -17,6 +18,7 @@ from onnx_matrix.platforms.base import ExitStatus
 from onnx_matrix.platforms.docker import archives
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
 from onnx_matrix.platforms.docker.streams import Streams
+from onnx_matrix.record import Record
 
 NOBODY = "65534:65534"
 _CHOOSING_A_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
@@ -28,8 +30,7 @@ _EXIT_SECONDS = 2
 _unremoved: set["Container"] = set()
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     image: str
     command: tuple[str, ...] = ()
     """Takes the place of the image's entry point and of its command. With none, it only holds files."""

@@ -5,7 +5,6 @@ import os
 import queue
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from onnx_matrix import scope, storage
@@ -14,6 +13,7 @@ from onnx_matrix.log import Log
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
 FIRST_ANSWER_SECONDS = 12.0
@@ -21,8 +21,7 @@ _STALL_SECONDS = 600.0
 _UNREACHABLE = ("did not answer", "dial tcp", "timeout", "no such host", "connection refused")
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Record):
     name: str
     id: str
     platform: str | None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -18,6 +18,7 @@ from onnx_matrix.platforms.docker.container import NOBODY, Container, Plan, outp
 from onnx_matrix.platforms.docker.engine import Engine
 from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Target
 
 _SCRIPT = Path(__file__).with_name("inside.py")
@@ -27,8 +28,7 @@ SCRIPT_SECONDS = 120
 _RECENT_QEMU = (8, 2)
 
 
-@dataclass(frozen=True)
-class Inside:
+class Inside(Record):
     """What inside.py reports."""
 
     machine: str
@@ -46,8 +46,7 @@ class Inside:
         return int(self.glibc.split(".")[1]) if self.glibc else 0
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(Record):
     """How to start an image's Python."""
 
     python: str
@@ -75,8 +74,7 @@ class Launcher:
         return plan
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Record):
     launcher: Launcher
     inside: Inside
 

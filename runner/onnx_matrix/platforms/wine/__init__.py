@@ -4,7 +4,6 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import host, storage
@@ -17,6 +16,7 @@ from onnx_matrix.platforms.base import Environment, Transport, unless_from_pypi
 from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.platforms.wine import installations, prefixes
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 from onnx_matrix.requirements import Requirements, Target
 from onnx_matrix.worker.wine import entry, server
 
@@ -81,8 +81,7 @@ def start(environment: Environment, program: Path, memory: int) -> Transport:
     return _WineTransport(environment, program, supervisor)
 
 
-@dataclass(frozen=True)
-class WindowsPython:
+class WindowsPython(Record):
     command: list[str]
     """Python's own arguments follow it. Its standard streams must be pipes, a terminal or /dev/null."""
     env: dict[str, str]

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix import processes, scope, storage, versions
@@ -12,6 +11,7 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.log import Log
 from onnx_matrix.packages import debian, seals
 from onnx_matrix.reasons import Reason
+from onnx_matrix.record import Record
 
 _OLDEST = 8
 # Later releases, and builds with Staging's patches, can take a program's system calls for those of Windows.
@@ -27,8 +27,7 @@ _BUILTIN_MARK = b"Wine builtin DLL".ljust(32, b"\0")
 _DOS_HEADER_SIZE = 64
 
 
-@dataclass(frozen=True)
-class Wine:
+class Wine(Record):
     loader: str
     server: str
     libraries: str = ""

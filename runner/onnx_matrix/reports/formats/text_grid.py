@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 from onnx_matrix.collector.results import Result, Run
+from onnx_matrix.record import Record
 from onnx_matrix.reports.text import Screen, clean, counted, distinct, shorten
 from onnx_matrix.versions import oldest_first
 
@@ -25,8 +26,7 @@ _INDENT = _SPACE * 2
 _SUFFIXES = {"*": "* as expected", "!": "! not as expected"}
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Record):
     word: str
     sign: str
     colour: str

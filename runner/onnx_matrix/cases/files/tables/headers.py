@@ -5,19 +5,18 @@ A row that could be either data or a header counts as data, since a row too many
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_matrix.cases.files.tables import numerals, slots
 from onnx_matrix.cases.files.tables.slots import Slot
 from onnx_matrix.cases.files.tables.table import key
 from onnx_matrix.errors import InputError
+from onnx_matrix.record import Record
 
 MAX_SEARCHED = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Record):
     line: int
     """Where it starts in the file, from 1."""
     fields: list[str]

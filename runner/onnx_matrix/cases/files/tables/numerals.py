@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from onnx_matrix.cases.files.casts import finite_float
+from onnx_matrix.record import Record
 
 MISSING = frozenset({"", "#n/a", "<na>", "n/a", "na", "nan", "none", "null"})
 """How a missing value is written, in lower case."""
@@ -19,8 +19,7 @@ _MAX_LENGTH = 400
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(Record):
     name: str
     pattern: re.Pattern[str]
     to_plain: dict[int, str | None]

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_matrix.arrays import Array
 from onnx_matrix.cases.files.input_checks import expectation
 from onnx_matrix.errors import InputError
 from onnx_matrix.graph.ports import Port
+from onnx_matrix.record import Record
 
 _ANY_SIZE = -1
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Record):
     port: Port
     row_shape: tuple[int, ...]
     """The shape that one row fills. One of its sizes may be -1, for any."""

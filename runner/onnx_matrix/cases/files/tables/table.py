@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
+
 from onnx_matrix.cases.files.input_checks import MAX_LISTED
 from onnx_matrix.errors import InputError
+from onnx_matrix.record import Record
 
 MAX_VALUES = 10_000_000
 
@@ -28,8 +31,7 @@ class Column:
         return repr(self.name[:60]) if self.name else f"column {self.position}"
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Record):
     path: Path
     columns: list[Column]
     numbers: Sequence[int]

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass
 from importlib import resources
 from urllib.parse import urlencode
 
@@ -13,6 +12,7 @@ from markupsafe import Markup
 from onnx_matrix import __version__, storage
 from onnx_matrix.collector.folder import RUN
 from onnx_matrix.printable import legible
+from onnx_matrix.record import Record
 from onnx_matrix.reports.document import Document
 from onnx_matrix.reports.formats.html import data, graph, marks, plots
 from onnx_matrix.reports.text import counted, shorten
@@ -21,8 +21,7 @@ _SCRIPTS = ("report.js", "copy.js", "charts.js", "detail.js", "grid.js", "addres
 _LIMITS = {"MAX_FAILURES": 100, "MAX_TRACKS": 40, "MAX_UNFOLDED": 8, "MAX_WARNINGS": 10}
 
 
-@dataclass(frozen=True)
-class _Origin:
+class _Origin(Record):
     """The part of run.json that says where and when."""
 
     started: str

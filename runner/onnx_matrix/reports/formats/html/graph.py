@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
+from onnx_matrix.record import Record
 from onnx_matrix.reports.document import Graph, Node
 from onnx_matrix.reports.text import shorten
 
@@ -33,8 +34,7 @@ class Box:
         return _MARGIN + self.row * _ROW_HEIGHT
 
 
-@dataclass(frozen=True)
-class Drawing:
+class Drawing(Record):
     width: int
     height: int
     boxes: list[Box]

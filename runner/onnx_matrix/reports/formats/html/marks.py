@@ -1,8 +1,7 @@
 """How a result is shown in a cell of the grid. The sign alone tells the status; colour only adds to it."""
 
-from dataclasses import dataclass
-
 from onnx_matrix.collector.results import Result
+from onnx_matrix.record import Record
 from onnx_matrix.reports.document import Tone
 from onnx_matrix.reports.result_view import ResultView
 
@@ -26,8 +25,7 @@ _CHANGES = {
 _EMULATED = "\N{MODIFIER LETTER SMALL E}"
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Record):
     sign: str
     label: str
     tone: Tone

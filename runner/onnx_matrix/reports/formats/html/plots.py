@@ -1,9 +1,9 @@
 """Lays out a plot of ratios. Places across are in percent, so it fits any width with its text unscaled."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
+from onnx_matrix.record import Record
 from onnx_matrix.reports.document import Plot, Point
 from onnx_matrix.reports.text import shorten
 
@@ -16,8 +16,7 @@ _PIXELS_A_CHARACTER = 6.5
 _MAX_LABEL = 16
 
 
-@dataclass(frozen=True)
-class Dot:
+class Dot(Record):
     """A point's place. One that has no ratio has only its label."""
 
     point: Point
@@ -30,8 +29,7 @@ class Dot:
     """Its label gives way on a narrow screen."""
 
 
-@dataclass(frozen=True)
-class Drawing:
+class Drawing(Record):
     dots: list[Dot]
     joins: list[tuple[Dot, Dot]]
     ticks: list[tuple[float, str]]
@@ -40,8 +38,7 @@ class Drawing:
     """With the labels."""
 
 
-@dataclass(frozen=True)
-class _Scale:
+class _Scale(Record):
     """Logarithmic, so that half is as far from 1 as double."""
 
     low: float
