@@ -17,6 +17,9 @@ ARCHITECTURES = {
     "arm64": "arm64",
     "aarch64": "arm64",
 }
+# What Docker and QEMU call our architectures.
+DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
+QEMU_ARCH = {"arm64": "aarch64", "x86_64": "x86_64"}
 SYSTEMS = ("linux", "macos", "windows")
 _SYSTEM_NAMES = {"darwin": "macos", "win32": "windows"}
 

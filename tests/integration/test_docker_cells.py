@@ -22,6 +22,7 @@ from onnx_matrix.execution.connection import WorkerConnection
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.execution.outcome import Limits
 from onnx_matrix.execution.pool import setup_of
+from onnx_matrix.host import DOCKER_ARCH
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import docker
@@ -151,7 +152,7 @@ def test_an_image_is_built_once(engine, environment):
     logged = []
     assert platforms.prepare(*setup_of(NATIVE), logged.append) == environment
     assert logged == []
-    arch = registry.DOCKER_ARCH[engine.arch]
+    arch = DOCKER_ARCH[engine.arch]
     assert environment.launch["base_image"] == base_images.TEMPLATE.format(arch=arch)
     assert environment.launch["platform"] == f"linux/{arch}"
 

@@ -7,6 +7,7 @@ import docker
 import pytest
 
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import DOCKER_ARCH
 from onnx_matrix.platforms.docker import registry as engine_images
 from support.containers import containerd_engine, named_engine
 from support.registry import registry
@@ -40,10 +41,10 @@ def test_each_architecture_is_pulled_once_and_the_name_keeps_the_engines_own(eng
         )
         assert len(logged) == 2
         for image, arch in ((own, engine.arch), (other, foreign)):
-            assert image.platform == f"linux/{engine_images.DOCKER_ARCH[arch]}"
-            assert image.path.endswith(engine_images.DOCKER_ARCH[arch])
+            assert image.platform == f"linux/{DOCKER_ARCH[arch]}"
+            assert image.path.endswith(DOCKER_ARCH[arch])
         named = engine.api.inspect_image(name)
-        assert (named["Id"], named["Architecture"]) == (own.id, engine_images.DOCKER_ARCH[engine.arch])
+        assert (named["Id"], named["Architecture"]) == (own.id, DOCKER_ARCH[engine.arch])
     finally:
         for image_id in {own.id, other.id}:
             engine.api.remove_image(image_id, force=True)

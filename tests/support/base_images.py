@@ -9,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 from onnx_matrix import host, storage
-from onnx_matrix.host import ARCHITECTURES
+from onnx_matrix.host import ARCHITECTURES, DOCKER_ARCH
 from onnx_matrix.packages import conda
-from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
 
 # The newest Python for which ONNX Runtime 1.14.1 has wheels.
 PYTHON = "3.10"

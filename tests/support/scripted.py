@@ -19,7 +19,7 @@ class RuledRunner:
         self.requests += requests
         return [self._outcome(request) for request in requests]
 
-    def warm(self, cells):
+    def warm(self, cells, workers=1):
         pass
 
     def close(self):

@@ -60,8 +60,8 @@ def bisect_with_run(
     catalogue = releases.catalogue_of(matrix)
     written_as_cells = [catalogue.cell(word) for word in (good, bad) if word and "@" in word]
     cells = _one_series(matrix.cells, written_as_cells, catalogue)
-    good_cell = cell_at_version(good, cells[0], catalogue) if good else None
-    bad_cell = cell_at_version(bad, cells[0], catalogue) if bad else None
+    good_cell = selection.cell_at_version(good, cells[0], catalogue) if good else None
+    bad_cell = selection.cell_at_version(bad, cells[0], catalogue) if bad else None
     if good and good_cell == bad_cell:
         raise UsageError(f"--good and --bad are both {good}.", "Name two different versions.")
     is_range = len(matrix.cells) > 1 or ".." in "".join(on)
@@ -110,14 +110,3 @@ def _one_series(on: tuple[Cell, ...], ends: list[Cell], catalogue: Catalogue) ->
             f"Name one range, as in --on {cells[0].at(cells[0].version + '..latest')}.",
         )
     return cells
-
-
-def cell_at_version(word: str, like: Cell, catalogue: Catalogue) -> Cell:
-    """Return the cell `like` at the one version that `word` names."""
-    version = word.rpartition("@")[2].partition("/")[0]
-    if "/" in word and "@" not in word:
-        raise UsageError(f"'{word}' is neither a version nor a cell.", f"Write {like.runtime}@{word}.")
-    cells = catalogue.resolve(like.at(version))
-    if len(cells) > 1:
-        raise UsageError(f"'{word}' is a range.", "--good and --bad each take one version.")
-    return cells[0]

@@ -29,16 +29,20 @@ def open_runner(options: Options, meanwhile: Callable[[], None] | None = None, s
 
 @contextlib.contextmanager
 def open_checker(
-    matrix: Matrix, options: Options, warm: Sequence[Cell] = (), meanwhile: Callable[[], None] | None = None
+    matrix: Matrix,
+    options: Options,
+    warm: Sequence[Cell] = (),
+    meanwhile: Callable[[], None] | None = None,
+    workers: int = 1,
 ) -> Iterator["Checker"]:
-    """Yield a checker. Workers for the cells in `warm` start while the rest is imported and read.
+    """Yield a checker. `workers` for each cell in `warm` start while the rest is imported and read.
 
     `meanwhile` is work to do while this machine's first jobs start.
     """
     catalogue = releases.catalogue_of(matrix)
     runner = open_runner(options, meanwhile)
     try:
-        runner.warm(warm)
+        runner.warm(warm, workers)
         from onnx_matrix.collector.checker import Checker
 
         yield Checker(

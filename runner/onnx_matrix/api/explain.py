@@ -4,25 +4,25 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnx_matrix import runtimes, scope
 from onnx_matrix.api import report_files, selection, speed_limits
-from onnx_matrix.api.bisect import cell_at_version
 from onnx_matrix.api.checkers import open_checker
 from onnx_matrix.api.options import Options
 from onnx_matrix.api.selection import Targets, Texts
-from onnx_matrix.api.specs import load_one_spec, settle_specs
 from onnx_matrix.api.speed_limits import Speed
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import releases
-from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec, Plan
-from onnx_matrix.collector.results import Run
-from onnx_matrix.collector.runs import run_plan
 from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS, Explanation
 from onnx_matrix.errors import UsageError, nearest
 from onnx_matrix.execution import Request
 from onnx_matrix.matrix import Catalogue, GoldenChoice
+
+if TYPE_CHECKING:
+    from onnx_matrix.collector.checker import Checker
+    from onnx_matrix.collector.results import Run
 
 
 def explain(
@@ -58,7 +58,7 @@ def explain_with_run(
     budget: float,
     speed: Speed = False,
     measure: Texts = (),
-) -> tuple[Explanation, Run]:
+) -> tuple[Explanation, "Run"]:
     """Do as `explain` does, and also return the first run, for the reports."""
     for step in steps:
         if step not in STEPS:
@@ -74,7 +74,10 @@ def explain_with_run(
     good_cell = _good_cell(good, cell, catalogue) if good else None
     if good_cell and runtimes.same_cell(good_cell, cell):
         raise UsageError(f"--on and --good are both {cell}.", "Name another cell, or leave --good out.")
-    with open_checker(matrix, options, warm=[cell]) as checker:
+    # The first runs that confirm a fault go two at a time, and so do the two sides of a reduction.
+    with open_checker(matrix, options, warm=[cell], workers=2) as checker:
+        from onnx_matrix.api.specs import load_one_spec, settle_specs
+        from onnx_matrix.collector.runs import run_plan
         from onnx_matrix.diagnosis.explain import explain as explain_result
 
         spec = load_one_spec(matrix, options)
@@ -115,7 +118,7 @@ def explain_with_run(
     return explanation, run
 
 
-def _take_golden_from_copy(checker: Checker, spec: CaseSpec, good: Cell) -> None:
+def _take_golden_from_copy(checker: "Checker", spec: CaseSpec, good: Cell) -> None:
     """If the good cell refuses only the model's stamp, make the golden of its run of the restamped copy."""
     checker.gather_goldens([spec])
     if checker.evidence_for(spec).golden.witness:
@@ -130,4 +133,4 @@ def _take_golden_from_copy(checker: Checker, spec: CaseSpec, good: Cell) -> None
 def _good_cell(text: str, bad: Cell, catalogue: Catalogue) -> Cell:
     """Return the cell that --good names. A bare version keeps the failing cell's platform and options."""
     is_version = text[0].isdigit() or text in ("latest", *catalogue.builds)
-    return cell_at_version(text, bad, catalogue) if is_version else catalogue.cell(text)
+    return selection.cell_at_version(text, bad, catalogue) if is_version else catalogue.cell(text)

@@ -13,7 +13,7 @@ from onnx_matrix.cases.files import file_kinds
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector import releases
 from onnx_matrix.errors import UsageError
-from onnx_matrix.matrix import CaseEntry, Matrix, choices, patterns
+from onnx_matrix.matrix import CaseEntry, Catalogue, Matrix, choices, patterns
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -183,3 +183,14 @@ def require_cells(matrix: Matrix) -> tuple[Cell, ...]:
             "No cell was named.", "Add one, as in --on ort@latest, or list runtimes in a matrix."
         )
     return matrix.cells
+
+
+def cell_at_version(word: str, like: Cell, catalogue: Catalogue) -> Cell:
+    """Return the cell `like` at the one version that `word` names."""
+    version = word.rpartition("@")[2].partition("/")[0]
+    if "/" in word and "@" not in word:
+        raise UsageError(f"'{word}' is neither a version nor a cell.", f"Write {like.runtime}@{word}.")
+    cells = catalogue.resolve(like.at(version))
+    if len(cells) > 1:
+        raise UsageError(f"'{word}' is a range.", "--good and --bad each take one version.")
+    return cells[0]

@@ -71,7 +71,7 @@ class Prober:
                 self.copy = copy
                 self.refusals[result.cell] = result
                 refusing.append(result.cell)
-        self.seen.update(self._check_copy(refusing, repeat=self._repeat))
+        self.seen.update(self._check_copy(refusing))
 
     def case_for(self, *cells: Cell) -> Case:
         """Return the case in the form that all of these cells, which have been seen, will take."""
@@ -90,12 +90,13 @@ class Prober:
         return self.results([cell])[0]
 
     def run_again(self, cells: Sequence[Cell]) -> list[Result]:
-        """Run the cells in new processes, whatever is stored. `seen` keeps the earlier results."""
-        results = self._check_copy([cell for cell in cells if cell in self.refusals], fresh=True)
-        others = [cell for cell in cells if cell not in results]
-        for result in self.checker.check([self.spec], others, golden=self._golden, fresh=True):
-            results[result.cell] = result
-        return [results[cell] for cell in cells]
+        """Run each entry in a new process, whatever is stored. `seen` keeps the earlier results."""
+        refusing = [cell for cell in cells if cell in self.refusals]
+        others = [cell for cell in cells if cell not in self.refusals]
+        copy = replace(self.spec, case=self.case_for(*refusing))
+        of_copy = iter(self._check_afresh(copy, refusing, self.golden))
+        of_others = iter(self._check_afresh(self.spec, others, self._golden))
+        return [next(of_copy if cell in self.refusals else of_others) for cell in cells]
 
     def answer(self, result: Result) -> Answer:
         return self.criterion.answer(result, self.seen.values())
@@ -107,10 +108,14 @@ class Prober:
         """Whether `cell` lacks the fault that the cell `of` has."""
         return self.criterion.is_clear(self.result(cell), self.seen[of])
 
-    def _check_copy(self, cells: Sequence[Cell], fresh: bool = False, repeat: int = 1) -> dict[Cell, Result]:
+    def _check_afresh(self, spec: CaseSpec, cells: Sequence[Cell], golden: Golden | None) -> list[Result]:
+        """Return a result for each entry of `cells`, even for a cell that is there twice."""
+        return self.checker.check_each([(spec, [cell]) for cell in cells], golden=golden, fresh=True)
+
+    def _check_copy(self, cells: Sequence[Cell]) -> dict[Cell, Result]:
         """Return each cell's result on the restamped copy, judged by the golden of the user's model."""
         if not cells:
             return {}
         spec = replace(self.spec, case=self.case_for(*cells))
-        results = self.checker.check([spec], cells, golden=self.golden, fresh=fresh, repeat=repeat)
+        results = self.checker.check([spec], cells, golden=self.golden, repeat=self._repeat)
         return dict(zip(cells, results, strict=True))

@@ -28,7 +28,7 @@ def reduce(prober: Prober, bad: Cell, good: Cell | None, cured: Cell | None) -> 
         and fault.status != "timeout"
     ):
         beside = bad
-        prober.checker.runner.warm([bad])
+        prober.checker.runner.warm([bad], workers=2)
     case = prober.case_for(bad, good)
     data_set = failing_data_set(fault, case)
     for earlier in earlier_runs_to_try(fault, data_set):

@@ -18,7 +18,7 @@ def confirm(prober: Prober, first: Result, count: int) -> tuple[Explanation, boo
         return replace(explanation, status="inconclusive", detail=detail), False
     if first.status == "timeout":
         count = 1  # each further hang costs the whole timeout
-    repeats = [prober.run_again([first.cell])[0] for _ in range(count)]
+    repeats = prober.run_again([first.cell] * count)
     for repeat in repeats:
         if repeat.status == "unavailable":
             note = f"It could not be run again, so nothing was searched. {repeat.verdict.detail}"

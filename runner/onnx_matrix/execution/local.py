@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 _STOP_SECONDS = 1.0
+# A worker that takes longer to spawn is having its environment mended, which its warmer need not wait for.
+_SPAWN_SECONDS = 0.2
 
 
 class LocalRunner:
@@ -85,10 +87,12 @@ class LocalRunner:
     def is_prepared(self, cell: Cell) -> bool:
         return was_prepared(cell)
 
-    def warm(self, cells: Sequence[Cell]) -> None:
+    def warm(self, cells: Sequence[Cell], workers: int = 1) -> None:
         one_for_each_setup = {setup_of(cell): cell for cell in cells}
         for cell in list(one_for_each_setup.values())[: self.jobs]:
-            self.workers.warm(cell)
+            for wanted in range(1, min(workers, self.jobs) + 1):
+                # Beside a busy caller, its thread would wait for Python's lock after each system call.
+                self.workers.warm(cell, wanted).wait(_SPAWN_SECONDS)
 
     def close(self) -> None:
         self.workers.close()

@@ -189,7 +189,7 @@ class Runner(Protocol):
     def is_prepared(self, cell: Cell) -> bool:
         """Whether the cell would run with nothing to install."""
 
-    def warm(self, cells: Sequence[Cell]) -> None:
-        """Hint that these cells will soon need another worker. It returns at once, and installs nothing."""
+    def warm(self, cells: Sequence[Cell], workers: int = 1) -> None:
+        """Hint that each cell will soon need this many workers. It returns at once, and installs nothing."""
 
     def close(self) -> None: ...

@@ -26,8 +26,6 @@ Setup = tuple[Requirements, Target]
 _CHECK_SECONDS = 1.0
 # One for damaged packages, one for a damaged Python, and one that succeeds.
 _MAX_STARTS = 3
-# A worker that takes longer to spawn is having its environment mended, which its warmer need not wait for.
-_SPAWN_SECONDS = 0.2
 
 
 class Prepared(Record):
@@ -87,7 +85,7 @@ class WorkerPool:
         self._prepared: dict[Setup, Prepared | Unavailable] = {}
         self._idle: list[tuple[str, WorkerConnection]] = []
         self._all: set[WorkerConnection] = set()
-        self._warming: dict[Setup, threading.Thread] = {}
+        self._warming: list[tuple[Setup, threading.Thread]] = []
         self._killed = False
 
     def prepare(self, setup: Setup) -> Prepared:
@@ -116,16 +114,19 @@ class WorkerPool:
         """Look at each environment again when it is next asked for."""
         self._prepared.clear()
 
-    def warm(self, cell: Cell) -> None:
-        """Start a native or Wine worker in the background, if its environment is ready, for `take`."""
+    def warm(self, cell: Cell, wanted: int = 1) -> threading.Event:
+        """Start a native or Wine worker in the background, for `take`, if fewer than `wanted` are at hand.
+
+        Its environment must be ready. The event is set once there is no process left to spawn.
+        """
         setup = setup_of(cell)
         _, target = setup
+        spawned = threading.Event()
         # Any other platform has more to make ready, and to clean up should the run never start.
         is_plain = target in (Target(host_arch()), Target(host_arch(), os="windows"))
-        if not is_plain or cell.build or not was_prepared(cell):
-            return
-
-        spawned = threading.Event()
+        if not is_plain or cell.build or self._at_hand(setup) >= wanted or not was_prepared(cell):
+            spawned.set()
+            return spawned
 
         def start() -> None:
             with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
@@ -133,25 +134,41 @@ class WorkerPool:
                 self.give_back(prepared, self._start(prepared, cell, spawned.set))
             spawned.set()
 
-        if earlier := self._warming.get(setup):
-            earlier.join()
         thread = threading.Thread(target=scope.bound(start), daemon=True)
-        thread.start()
-        self._warming[setup] = thread  # only now, since another thread may join it at any moment
-        # Beside a busy caller, the thread would wait for Python's lock after each of its many system calls.
-        spawned.wait(_SPAWN_SECONDS)
+        with self._lock:
+            thread.start()
+            self._warming.append((setup, thread))
+        return spawned
+
+    def _at_hand(self, setup: Setup) -> int:
+        """Count the environment's workers that are idle or being warmed."""
+        prepared = self._prepared.get(setup)
+        wanted_key = prepared.key if isinstance(prepared, Prepared) else None
+        with self._lock:
+            idle = [worker for key, worker in self._idle if key == wanted_key]
+            starting = [thread for other, thread in self._warming if other == setup and thread.is_alive()]
+        return len(idle) + len(starting)
+
+    def _wait_for_warming(self, setup: Setup | None = None) -> bool:
+        """Wait for one worker that was warmed, of this environment or of any. False if there is none."""
+        with self._lock:
+            entry = next((entry for entry in self._warming if setup in (None, entry[0])), None)
+            if entry is None:
+                return False
+            self._warming.remove(entry)
+        _, thread = entry
+        thread.join()
+        return True
 
     def finish_warming(self) -> None:
         """Wait for the workers that are starting in the background."""
-        while self._warming:
-            _, thread = self._warming.popitem()
-            thread.join()
+        while self._wait_for_warming():
+            pass
 
     def take(self, prepared: Prepared, cell: Cell) -> WorkerConnection:
         """Return an idle or a new worker, whose environment passed the smoke test. Raises `Unavailable`."""
         worker = self._take_idle(prepared)
-        if worker is None and (warming := self._warming.pop(setup_of(cell), None)):
-            warming.join()
+        while worker is None and self._wait_for_warming(setup_of(cell)):
             worker = self._take_idle(prepared)
         if isinstance(worker, GuardedConnection) and not worker.is_sound(allow_recent_check=True):
             self.discard(worker)

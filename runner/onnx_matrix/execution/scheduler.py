@@ -225,8 +225,7 @@ class Scheduler:
                 return
             lane.is_warmed = True
             cell = self._requests[lane.waiting[0]].cell
-        if not self._pool.has_idle(lane.prepared):
-            self._pool.warm(cell)
+        self._pool.warm(cell)
 
     @contextlib.contextmanager
     def _reserve(self, request: Request) -> Iterator[None]:

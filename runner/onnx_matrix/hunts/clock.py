@@ -95,7 +95,7 @@ class TimedRunner:
     def is_prepared(self, cell: Cell) -> bool:
         return self._runner.is_prepared(cell)
 
-    def warm(self, cells: Sequence[Cell]) -> None:
+    def warm(self, cells: Sequence[Cell], workers: int = 1) -> None:
         """Do nothing: screening keeps the cell's workers warm, and more would only take its cores."""
 
     def close(self) -> None:

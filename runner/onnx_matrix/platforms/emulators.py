@@ -8,13 +8,12 @@ from pathlib import Path
 from onnx_matrix import processes, scope, versions
 from onnx_matrix.cell import DEFAULT_ARM_CPU
 from onnx_matrix.errors import Unavailable, nearest
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import QEMU_ARCH, host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, debian, seals
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Target
 
-QEMU_ARCH = {"arm64": "aarch64", "x86_64": "x86_64"}
 _DEFAULT_CPU = {"arm64": DEFAULT_ARM_CPU, "x86_64": "Haswell"}
 # Before 8.2 an arm64 program reads the host's /proc/cpuinfo, on which ONNX Runtime 1.28 and later
 # crash. Before 7.2 there is no AVX, and asking for it is only a warning.

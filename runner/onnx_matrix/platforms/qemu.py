@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onnx_matrix import host, packages, storage
 from onnx_matrix.errors import Unavailable
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import QEMU_ARCH, host_arch
 from onnx_matrix.log import Log
 from onnx_matrix.packages import conda, pythons
 from onnx_matrix.packages.base import Installation
@@ -91,7 +91,7 @@ def wrapper(environment: Environment) -> list[str]:
         # With any tunable set, these C libraries misalign the heap, and under QEMU abort now and then.
         words += ["-U", "GLIBC_TUNABLES"]
     if prefix:
-        root = Path(prefix, f"{emulators.QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
+        root = Path(prefix, f"{QEMU_ARCH[arch]}-conda-linux-gnu", "sysroot")
         libraries = f"{prefix}/lib:{root}/lib64"
         if own_libraries := cell_variables.get("LD_LIBRARY_PATH"):
             libraries = f"{own_libraries}:{libraries}"

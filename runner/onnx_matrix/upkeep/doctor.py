@@ -14,7 +14,7 @@ from pathlib import Path
 
 from onnx_matrix import host, platforms, scope, storage, versions
 from onnx_matrix.errors import PackageIndexError, Unavailable
-from onnx_matrix.host import host_arch
+from onnx_matrix.host import QEMU_ARCH, host_arch
 from onnx_matrix.packages import conda, pypi, pythons
 from onnx_matrix.packages.npm import node, registry
 from onnx_matrix.packages.pypi import pages
@@ -42,7 +42,7 @@ class Finding(Record):
 
 def examine() -> list[Finding]:
     checks: list[Callable[[], Finding]] = [_cache, _index, _native, _pythons, _conda]
-    checks += [partial(_qemu, arch) for arch in emulators.QEMU_ARCH]
+    checks += [partial(_qemu, arch) for arch in QEMU_ARCH]
     checks += [_wine, _node, _browser, _docker, _gpu]
     with ThreadPoolExecutor(len(checks)) as pool:
         return list(pool.map(scope.bound(lambda check: check()), checks))
@@ -83,7 +83,7 @@ def _index() -> Finding:
 
 
 def _native() -> Finding:
-    if host_arch() not in emulators.QEMU_ARCH:
+    if host_arch() not in QEMU_ARCH:
         remedy = "Name an architecture in each cell, or use an x86_64 or arm64 machine."
         return Finding("native", False, f"No runtime is built for {host_arch()}.", remedy)
     size = f"{host.cores()} cores and {spoken_size(host.memory())}"

@@ -40,13 +40,14 @@ def explain(
     """
     from onnx_matrix.api.explain import explain_with_run
     from onnx_matrix.diagnosis.findings import DEFAULT_BUDGET, STEPS
-    from onnx_matrix.reports.answers import explanation as answer
 
     chosen = STEPS if steps is None else steps.lower().replace(",", " ").split()
     seconds = DEFAULT_BUDGET if budget is None else budget
     explanation, run = explain_with_run(
         targets, on, flags.options(rest), good, chosen, seconds, speed, measure
     )
+    from onnx_matrix.reports.answers import explanation as answer  # only now, so that workers start sooner
+
     write_and_print(
         lambda: answer.document(explanation, run),
         lambda: answer.as_json(explanation),

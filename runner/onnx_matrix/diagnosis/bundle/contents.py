@@ -19,10 +19,9 @@ from onnx_matrix.diagnosis.bundle import repro, windows
 from onnx_matrix.diagnosis.reducer import Reduced
 from onnx_matrix.execution import Outcome, Request, integrity
 from onnx_matrix.graph import checks, external_data
+from onnx_matrix.host import DOCKER_ARCH, QEMU_ARCH
 from onnx_matrix.judging import FAILING
 from onnx_matrix.packages.base import Replay
-from onnx_matrix.platforms.docker.registry import DOCKER_ARCH
-from onnx_matrix.platforms.emulators import QEMU_ARCH
 from onnx_matrix.requirements import Target
 from onnx_matrix.storage import Blobs
 

@@ -288,7 +288,7 @@ class ClusterRunner:
     def is_prepared(self, cell: Cell) -> bool:
         return bool(self._homes.get(environment_of(cell)))
 
-    def warm(self, cells: Sequence[Cell]) -> None:
+    def warm(self, cells: Sequence[Cell], workers: int = 1) -> None:
         """Do nothing: which worker gets a cell is not known until it runs."""
 
     def close(self) -> None:

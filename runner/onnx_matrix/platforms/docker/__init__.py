@@ -7,6 +7,7 @@ import msgspec
 
 from onnx_matrix import host
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import DOCKER_ARCH
 from onnx_matrix.log import Log
 from onnx_matrix.packages.pypi import wheels
 from onnx_matrix.platforms import emulators
@@ -20,7 +21,7 @@ from onnx_matrix.platforms.base import (
 from onnx_matrix.platforms.docker import archives, gpus, images, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import Engine, connect
-from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
+from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.platforms.docker.survey import Survey, survey_image
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements, Target

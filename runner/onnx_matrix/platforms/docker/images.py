@@ -11,6 +11,7 @@ from typing import IO
 
 from onnx_matrix import storage
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import DOCKER_ARCH
 from onnx_matrix.log import Log
 from onnx_matrix.packages import pythons
 from onnx_matrix.packages.bytecode import precompile
@@ -18,7 +19,7 @@ from onnx_matrix.packages.pypi.wheels import Site
 from onnx_matrix.platforms.docker import archives, registry
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking
-from onnx_matrix.platforms.docker.registry import DOCKER_ARCH, Image
+from onnx_matrix.platforms.docker.registry import Image
 from onnx_matrix.platforms.docker.survey import Inside
 from onnx_matrix.reasons import Reason
 from onnx_matrix.requirements import Requirements

@@ -9,13 +9,13 @@ from typing import Any
 
 from onnx_matrix import scope, storage
 from onnx_matrix.errors import Unavailable
+from onnx_matrix.host import DOCKER_ARCH
 from onnx_matrix.log import Log
 from onnx_matrix.platforms.docker.container import Container, Plan
 from onnx_matrix.platforms.docker.engine import LABEL, Engine, asking, gist
 from onnx_matrix.reasons import Reason
 from onnx_matrix.record import Record
 
-DOCKER_ARCH = {"x86_64": "amd64", "arm64": "arm64"}
 FIRST_ANSWER_SECONDS = 12.0
 _STALL_SECONDS = 600.0
 _UNREACHABLE = ("did not answer", "dial tcp", "timeout", "no such host", "connection refused")
