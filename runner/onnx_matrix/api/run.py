@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 RESULTS = "results.json"
 _NEEDED_LATER = (
     "judging.elements",
+    "judging.error_patterns",
+    "judging.measures",
     "reports.answers.run",
     "reports.formats.as_json",
     "reports.formats.terminal",
-    "reports.formats.text_grid",
 )
 
 

@@ -85,7 +85,7 @@ def _zeros_offset_or_factor(got: Array, want: Array, wrong: Array, allowed: Arra
     if wrong.all() and (np.abs(errors - errors.mean()) <= slack).all():
         return f"a constant offset of {errors.mean():.4g}"
     factor = float((got * want).sum() / (want * want).sum())
-    if np.unique(want[want != 0]).size > 2 and (np.abs(got - factor * want) <= slack * abs(factor)).all():
+    if (np.abs(got - factor * want) <= slack * abs(factor)).all() and np.unique(want[want != 0]).size > 2:
         return f"a constant factor of {factor:.4g}"
     for axis, length in enumerate(errors.shape):
         if errors.size < 3 * length:

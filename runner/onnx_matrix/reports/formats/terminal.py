@@ -14,6 +14,7 @@ from onnx_matrix.reports.document import (
     Text,
     Tone,
 )
+from onnx_matrix.reports.formats import text_grid
 from onnx_matrix.reports.text import Screen, clean, shorten
 
 _COLOURS: dict[Tone, str] = {
@@ -63,8 +64,6 @@ def _block(block: ScreenBlock, screen: Screen, margin: str) -> str:
         case Table():
             return _table(block)
         case Grid():
-            from onnx_matrix.reports.formats import text_grid  # it brings tabulate, which is slow to import
-
             return text_grid.render(block.run, screen)
 
 

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from tabulate import tabulate
-
 from onnx_matrix.collector.results import Result, Run
+from onnx_matrix.printable import COLOUR
 from onnx_matrix.record import Record
 from onnx_matrix.reports.text import Screen, clean, counted, distinct, shorten
 from onnx_matrix.versions import oldest_first
@@ -20,9 +19,8 @@ from onnx_matrix.versions import oldest_first
 _MAX_ROWS = 30
 _MAX_NAMED_CASES = 15
 _LABEL_WIDTH = 30
-# Stands for a space that tabulate would strip.
-_SPACE = "\N{OPEN BOX}"
-_INDENT = _SPACE * 2
+_INDENT = "  "
+_COLUMN_GAP = "  "
 _SUFFIXES = {"*": "* as expected", "!": "! not as expected"}
 
 
@@ -35,7 +33,7 @@ class Mark(Record):
 
 _PASS = Mark("pass", ".", "green")
 _PASS_ALONE = Mark("pass~", "~", "green", "a pass that rests on the runtime alone")
-_BLANK = Mark("", _SPACE, "dim")
+_BLANK = Mark("", " ", "dim")
 _GOLDEN = Mark("golden", "g", "dim", "the golden itself, not counted")
 _MARKS = {
     "pass": _PASS,
@@ -181,9 +179,8 @@ def _downwards(versions: list[str]) -> Iterator[tuple[str, ...]]:
     widths = [max(map(len, same)) for same in zip_longest(*components, fillvalue="")]
     columns = []
     for version, own in zip(versions, components, strict=True):
-        column = ".".join(map(str.ljust, own, widths)) if own else shorten(version, 12)
-        columns.append(column.replace(" ", _SPACE))
-    return zip_longest(*columns, fillvalue=_SPACE)
+        columns.append(".".join(map(str.ljust, own, widths)) if own else shorten(version, 12))
+    return zip_longest(*columns, fillvalue=" ")
 
 
 def _draw(
@@ -197,7 +194,6 @@ def _draw(
     # A lone section with a short title has it in the corner. Others have a line for theirs.
     has_titles = len(sections) > 1 or len(sections[0].title) > _LABEL_WIDTH
     indent = _INDENT if has_titles else ""
-    # The head goes in as rows, since tabulate pads real headers wider than a narrow column can afford.
     rows = [["", *line] for line in head]
     if not has_titles:
         rows[0][0] = sections[0].title
@@ -207,15 +203,21 @@ def _draw(
         if has_titles and section_rows:
             titles[len(rows)] = screen.paint(shorten(section.title, screen.width), "bold")
         rows += [[indent + row.label, *write_marks(row.marks)] for row in section_rows]
-    rule, *body, _ = tabulate(rows, disable_numparse=True).split("\n")
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    rule = _COLUMN_GAP.join("-" * width for width in widths)
     lines = []
-    for number, line in enumerate(body):
+    for number, row in enumerate(rows):
         if number == len(head):
             lines.append(rule)
         if number in titles:
             lines.append(titles[number])
-        lines.append(line.replace(_SPACE, " ").rstrip())
+        padded = [text + " " * (width - _width(text)) for text, width in zip(row, widths, strict=True)]
+        lines.append(_COLUMN_GAP.join(padded).rstrip())
     return "\n".join(lines), len(rule)
+
+
+def _width(text: str) -> int:
+    return len(COLOUR.sub("", text))
 
 
 def _rows(section: _Section, versions: list[str]) -> list[_Row]:

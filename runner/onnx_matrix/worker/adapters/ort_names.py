@@ -76,6 +76,8 @@ def why_ignored(name: str, accepted: Iterable[str]) -> str:
 
 def still_on(names: list[str], version: str) -> list[str]:
     """Return the optimizers that stay on in this release, as `names` has only their former or later names."""
+    if not names:
+        return []
     running: list[str] = []
     for name in names:
         since, successors = _RENAMED.get(name, ((), ()))

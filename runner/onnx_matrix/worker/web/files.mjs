@@ -32,10 +32,23 @@ export function linesOfPack(job) {
 
 function write(folder, bytes) {
   const name = createHash("sha256").update(bytes).digest("hex");
-  const draft = join(folder, `.${name}.${process.pid}.part`);
-  writeFileSync(draft, bytes);
-  renameSync(draft, join(folder, name));
+  const path = join(folder, name);
+  // ext4 flushes a file to the disk when it is renamed over another, which takes longer than a small job.
+  if (!holds(path, bytes)) {
+    const draft = join(folder, `.${name}.${process.pid}.part`);
+    writeFileSync(draft, bytes);
+    renameSync(draft, path);
+  }
   return name;
+}
+
+/** Whether the file has exactly these bytes. A power cut can leave it at full size and wrong. */
+function holds(path, bytes) {
+  try {
+    return readFileSync(path).equals(bytes);
+  } catch {
+    return false;
+  }
 }
 
 function attempt(what, action) {

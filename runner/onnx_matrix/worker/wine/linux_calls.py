@@ -11,6 +11,8 @@ import ctypes
 # The numbers of the calls.
 _READ = 0
 _WRITE = 1
+_CLOSE = 3
+_PIPE = 22
 _GETPID = 39
 _FORK = 57
 _WAIT4 = 61
@@ -64,17 +66,26 @@ class Linux:
         signal = status.value & 0x7F
         return -signal if signal else status.value >> 8
 
-    def write(self, data: bytes) -> None:
-        """Write a few bytes to the standard output that the process started with."""
-        buffer = ctypes.create_string_buffer(data)
-        self._call(_WRITE, 1, ctypes.addressof(buffer), len(data))
+    def pipe(self) -> tuple[int, int]:
+        """Return the descriptors of a new pipe's reading end and writing end."""
+        ends = (ctypes.c_int * 2)()
+        self._call(_PIPE, ctypes.addressof(ends))
+        return ends[0], ends[1]
 
-    def read_line(self) -> bytes:
-        """Read the standard input that the process started with, until it gives a whole line or is closed."""
+    def close(self, descriptor: int) -> None:
+        self._call(_CLOSE, descriptor)
+
+    def write(self, descriptor: int, data: bytes) -> None:
+        """Write a few bytes."""
+        buffer = ctypes.create_string_buffer(data)
+        self._call(_WRITE, descriptor, ctypes.addressof(buffer), len(data))
+
+    def read_line(self, descriptor: int) -> bytes:
+        """Read until there is a whole line. Return nothing if the other end is closed first."""
         buffer = ctypes.create_string_buffer(_CHUNK)
         line = b""
         while not line.endswith(b"\n"):
-            size = self._call(_READ, 0, ctypes.addressof(buffer), _CHUNK)
+            size = self._call(_READ, descriptor, ctypes.addressof(buffer), _CHUNK)
             if not size:
                 return b""
             line += buffer.raw[:size]

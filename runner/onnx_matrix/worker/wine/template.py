@@ -2,7 +2,7 @@
 
 Each line of its input is an order for one job. If it can fork, a waiting fork takes the order. After an
 empty line, or if it cannot fork, it does the next job itself and ends. It tells the supervisor
-`ready FACTS`, `forked PID`, `done` and `ended CODE`.
+`ready FACTS`, `forked PID`, `done` and `ended CODE`. A fork that is done takes one more line, to leave.
 
 Wine's server takes a fork for the process that it was forked from. That is sound while only one of the two
 runs, and while the fork leaves the server's records as it found them. The supervisor sees to the latter.
@@ -26,6 +26,9 @@ from .packed_imports import imported_files
 # Exit codes of a fork.
 _OWN_FAULT = 70
 _NO_JOB = 71
+# Linux's descriptors of the streams that the process started with.
+_INPUT = 0
+_OUTPUT = 1
 
 
 def main() -> None:
@@ -80,27 +83,37 @@ def _simplify_platform() -> None:
 def _fork_for_each_job(linux: Linux, adapter: Adapter) -> None:
     """Keep one fork waiting for a job, until one is given none."""
     code = 0
+    leaving = None
     while code != _NO_JOB:
+        reading_end, writing_end = linux.pipe()
         pid = linux.fork()
         if not pid:
-            _be_the_fork(linux, adapter)
-        code = linux.wait(pid)
-        linux.write(b"ended %d\n" % code)
+            _be_the_fork(linux, adapter, writing_end)
+        linux.close(writing_end)
+        if leaving:
+            linux.wait(leaving)
+        # A fork says so when it leaves, and the next need not wait while its memory is freed.
+        leaving = pid if linux.read_line(reading_end) else None
+        linux.close(reading_end)
+        if not leaving:
+            code = linux.wait(pid)
+            linux.write(_OUTPUT, b"ended %d\n" % code)
 
 
-def _be_the_fork(linux: Linux, adapter: Adapter) -> None:
+def _be_the_fork(linux: Linux, adapter: Adapter, to_parent: int) -> None:
     """Wait for an order, do its job, and exit."""
     code = _OWN_FAULT
     try:
         from ..job import perform
 
-        linux.write(b"forked %d\n" % linux.getpid())
-        line = linux.read_line().strip()
+        linux.write(_OUTPUT, b"forked %d\n" % linux.getpid())
+        line = linux.read_line(_INPUT).strip()
         if line:
             order = json.loads(line)
             perform(adapter, order["job"], order["report"])
-            linux.write(b"done\n")
-            linux.read_line()  # the supervisor inspects this process, and kills it
+            linux.write(_OUTPUT, b"done\n")
+            if linux.read_line(_INPUT):  # the supervisor has inspected this process, and found it clean
+                linux.write(to_parent, b"leaving\n")
         code = _NO_JOB
     finally:
         linux.exit(code)

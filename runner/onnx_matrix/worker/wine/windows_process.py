@@ -87,10 +87,11 @@ class WindowsProcess:
             return
         self._finished_fork = None
         self._forks_left -= 1
-        is_clean = _state_of(pid) == self._clean_state
-        _kill(pid)
-        if is_clean and self._wait_for("ended", host_is_silent=False):
-            del self._said["ended"]
+        if _state_of(pid) != self._clean_state:
+            _kill(pid)
+            return
+        with contextlib.suppress(BrokenPipeError):
+            self._send("leave")
             self.is_spent = False
 
     def close(self) -> None:
@@ -131,23 +132,19 @@ class WindowsProcess:
             self._listen(0)  # for last words
         return has_ended
 
-    def _wait_for(self, word: str, host_is_silent: bool = True) -> bool:
+    def _wait_for(self, word: str) -> bool:
         """Return whether the process says the word, and does not first die or stall."""
         deadline = time.monotonic() + IMPORT_SECONDS
         while word not in self._said and not self.has_died() and time.monotonic() < deadline:
-            self._listen(POLL_SECONDS, host_is_silent)
+            self._listen(POLL_SECONDS)
         if word not in self._said:
-            self._listen(0, host_is_silent)
+            self._listen(0)
         return word in self._said
 
-    def _listen(self, seconds: float, host_is_silent: bool = True) -> None:
-        """Take in what the process has written, waiting at most that long for it.
-
-        Raises `HostGone`, unless the host may be sending its next job.
-        """
+    def _listen(self, seconds: float) -> None:
+        """Take in what the process has written, waiting at most that long for it. Raises `HostGone`."""
         streams = {stream.fileno(): stream for stream in self._open}
-        watched = [*streams, self._host] if host_is_silent else list(streams)
-        ready = select.select(watched, [], [], seconds)[0]
+        ready = select.select([*streams, self._host], [], [], seconds)[0]
         if self._host in ready:
             raise HostGone
         for descriptor in ready:
