@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .relay import Relay
 
 _OWN_FAULT = 70  # the exit code of a forked job that the worker's own code failed in
+_DONE = b"done"
 
 
 def forks(config: Config) -> bool:
@@ -73,6 +74,7 @@ def _run_forked(
     """Run the job in a fork of this process. Return its exit code, and why it was stopped if it was."""
     if sys.platform == "win32":
         raise NotImplementedError
+    _reap_finished_forks()
     # Only the child holds the writing end, so the reading end becomes ready when the child ends.
     reading_end, writing_end = os.pipe()
     pid = os.fork()
@@ -86,6 +88,9 @@ def _run_forked(
                 os.dup2(relay.job_output, 1)
             perform(adapter, job, report)
             code = 0
+            # The reply need not wait while memory is freed, unless that is a GPU's or would disturb a timing.
+            if not relay and not job["cuda"]:
+                os.write(writing_end, _DONE)
         finally:
             os._exit(code)
     os.close(writing_end)
@@ -103,13 +108,23 @@ def _run_forked(
     try:
         stop = watch(job, pid, has_ended)
         is_running = stop is not None
+        if not is_running and os.read(reading_end, len(_DONE)) == _DONE:
+            return 0, None
     finally:
         os.close(reading_end)
         if is_running:
             os.kill(pid, signal.SIGKILL)
-        status = os.waitpid(pid, 0)[1]
+    status = os.waitpid(pid, 0)[1]
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     return code, stop
+
+
+def _reap_finished_forks() -> None:
+    if sys.platform == "win32":
+        raise NotImplementedError
+    with contextlib.suppress(ChildProcessError):  # none is left
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _run_spawned(
