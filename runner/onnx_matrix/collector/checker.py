@@ -7,7 +7,6 @@ from dataclasses import replace
 from onnx_matrix import storage
 from onnx_matrix.cases import Generation
 from onnx_matrix.cell import Cell
-from onnx_matrix.collector.arrivals import Arrivals, OutcomesByCell
 from onnx_matrix.collector.contradiction_table import ContradictionTable
 from onnx_matrix.collector.evidence_table import EvidenceTable
 from onnx_matrix.collector.metric_table import MetricTable
@@ -19,12 +18,14 @@ from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.evidence import first_runs, generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner
 from onnx_matrix.evidence.trials import Trials
-from onnx_matrix.execution import OnDone, Outcome, Request, Runner
+from onnx_matrix.execution import Outcome, Request, Runner
 from onnx_matrix.judging import Evidence, Golden
 from onnx_matrix.judging.judge import needs_noise
 from onnx_matrix.matrix import Catalogue
 from onnx_matrix.tolerance import MetricSource
 
+# For one case: each cell's outcome, then its repeats.
+OutcomesByCell = dict[Cell, tuple[Outcome, ...]]
 OnOutcome = Callable[[Request, Outcome], None]
 
 
@@ -101,29 +102,62 @@ class Checker:
         specs = [spec for spec, _ in wanted]
         if golden is None:
             self.read_goldens(specs)
-        arrivals = Arrivals(wanted, fresh or self.fresh, repeat)
-        judged: dict[int, list[Result]] = {}
+        outcomes = self._run_cases(wanted, fresh or self.fresh, repeat, on_outcome)
+        return self.judge(list(zip(specs, outcomes, strict=True)), golden)
 
-        def on_arrival(number: int, outcome: Outcome) -> None:
-            if on_outcome:
-                on_outcome(arrivals.requests[number], outcome)
-            case = arrivals.add(number, outcome)
-            if case is not None and self._can_judge_beside_jobs(specs[case], golden):
-                judged[case] = self._judge_case(specs[case], arrivals.of_case(case), golden)
-
-        arrivals.add_all(self._run(arrivals.requests, on_arrival))
-        cases = [(spec, arrivals.of_case(number)) for number, spec in enumerate(specs)]
-        return self._judge(cases, golden, judged)
-
-    def run_requests(self, requests: list[Request]) -> list[Outcome]:
+    def run_requests(self, requests: list[Request], on_outcome: OnOutcome | None = None) -> list[Outcome]:
         """Run the requests as one batch, and report its progress. A refused stamp comes back with advice."""
-        return self._run(requests, lambda number, outcome: None)
+
+        def on_done(number: int, outcome: Outcome) -> None:
+            request = requests[number]
+            if on_outcome and not self.restamper.may_help(request, outcome):
+                on_outcome(request, outcome)
+            self.progress.advance(request, outcome)
+            if outcome.outputs and outcome.outputs[0] != request.case.data_sets[0].expected:
+                # Judging will need numpy. Imported now, it overlaps the runs that remain.
+                importlib.import_module("onnx_matrix.judging.elements")
+
+        self.progress.begin(requests)
+        try:
+            outcomes = self.runner.run_many(requests, on_done)
+        finally:
+            self.progress.end()
+        refusals = {}
+        for number, (request, outcome) in enumerate(zip(requests, outcomes, strict=True)):
+            if self.restamper.may_help(request, outcome):
+                refusals[number] = request, outcome
+        if refusals:
+            for number, outcome in zip(refusals, self.restamper.advise(list(refusals.values())), strict=True):
+                outcomes[number] = outcome
+                if on_outcome:
+                    on_outcome(requests[number], outcome)
+        return outcomes
 
     def judge(
         self, cases: Sequence[tuple[CaseSpec, OutcomesByCell]], golden: Golden | None = None
     ) -> list[Result]:
         """Judge outcomes that are in hand, after gathering the goldens, regions and noise that they need."""
-        return self._judge(cases, golden, judged={})
+        if golden is None:
+            # A golden serves only to judge outputs, or to tell an error from bad inputs.
+            self.gather_goldens([spec for spec, outcomes in cases if _any_ran(outcomes)])
+        results = [self._judge_case(spec, outcomes, golden) for spec, outcomes in cases]
+        doubtful = {}
+        for number, (spec, outcomes) in enumerate(cases):
+            if self.contradictions.gather(spec.case, results[number]):
+                results[number] = self._judge_case(spec, outcomes, golden)
+            if self._gather_regions(spec, results[number], golden):
+                results[number] = self._judge_case(spec, outcomes, golden)
+            is_doubtful = any(needs_noise(result.verdict) for result in results[number])
+            if is_doubtful and not self.evidence.has_noise(spec):
+                doubtful[number] = spec
+        self.measure_noise(list(doubtful.values()))
+        for number in doubtful:
+            spec, outcomes = cases[number]
+            results[number] = self._judge_case(spec, outcomes, golden)
+        for number, (spec, outcomes) in enumerate(cases):
+            if spec.case.has_steps and self._gather_steps(spec, results[number], golden):
+                results[number] = self._judge_case(spec, outcomes, golden)
+        return [result for of_case in results for result in of_case]
 
     def without_history(self, spec: CaseSpec, result: Result) -> Result | None:
         """Return the result with each data set as a session's first run, or None if that changes nothing."""
@@ -172,68 +206,27 @@ class Checker:
         for spec, sizes in zip(missing, measured, strict=True):
             self.evidence.set_noise(spec, sizes)
 
-    def _run(self, requests: list[Request], on_arrival: OnDone) -> list[Outcome]:
-        """Do as `run_requests` does. `on_arrival` gets each outcome once, in the form that is returned."""
-
-        def on_done(number: int, outcome: Outcome) -> None:
-            request = requests[number]
-            if not self.restamper.may_help(request, outcome):
-                on_arrival(number, outcome)
-            self.progress.advance(request, outcome)
-            if outcome.outputs and outcome.outputs[0] != request.case.data_sets[0].expected:
-                # Judging will need numpy. Imported now, it overlaps the runs that remain.
-                importlib.import_module("onnx_matrix.judging.elements")
-
-        self.progress.begin(requests)
-        try:
-            outcomes = self.runner.run_many(requests, on_done)
-        finally:
-            self.progress.end()
-        refusals = {}
-        for number, (request, outcome) in enumerate(zip(requests, outcomes, strict=True)):
-            if self.restamper.may_help(request, outcome):
-                refusals[number] = request, outcome
-        if refusals:
-            for number, outcome in zip(refusals, self.restamper.advise(list(refusals.values())), strict=True):
-                outcomes[number] = outcome
-                on_arrival(number, outcome)
-        return outcomes
-
-    def _can_judge_beside_jobs(self, spec: CaseSpec, golden: Golden | None) -> bool:
-        """Whether judging needs no further run, and calls none of the user's code, which may raise."""
-        has_golden = golden is not None or self.evidence.has_golden(spec)
-        return has_golden and not spec.tolerance.metric_names()
-
-    def _judge(
+    def _run_cases(
         self,
-        cases: Sequence[tuple[CaseSpec, OutcomesByCell]],
-        golden: Golden | None,
-        judged: dict[int, list[Result]],
-    ) -> list[Result]:
-        """Do as `judge` does. `judged` has, by its number, each case that has had its first judgement."""
-        if golden is None:
-            # A golden serves only to judge outputs, or to tell an error from bad inputs.
-            self.gather_goldens([spec for spec, outcomes in cases if _any_ran(outcomes)])
-        results = []
-        for number, (spec, outcomes) in enumerate(cases):
-            results.append(judged.get(number) or self._judge_case(spec, outcomes, golden))
-        doubtful = {}
-        for number, (spec, outcomes) in enumerate(cases):
-            if self.contradictions.gather(spec.case, results[number]):
-                results[number] = self._judge_case(spec, outcomes, golden)
-            if self._gather_regions(spec, results[number], golden):
-                results[number] = self._judge_case(spec, outcomes, golden)
-            is_doubtful = any(needs_noise(result.verdict) for result in results[number])
-            if is_doubtful and not self.evidence.has_noise(spec):
-                doubtful[number] = spec
-        self.measure_noise(list(doubtful.values()))
-        for number in doubtful:
-            spec, outcomes = cases[number]
-            results[number] = self._judge_case(spec, outcomes, golden)
-        for number, (spec, outcomes) in enumerate(cases):
-            if spec.case.has_steps and self._gather_steps(spec, results[number], golden):
-                results[number] = self._judge_case(spec, outcomes, golden)
-        return [result for of_case in results for result in of_case]
+        wanted: Sequence[tuple[CaseSpec, Sequence[Cell]]],
+        fresh: bool,
+        repeat: int,
+        on_outcome: OnOutcome | None,
+    ) -> list[OutcomesByCell]:
+        """Return the outcomes of each case, in the order of `wanted`."""
+        requests = []
+        case_numbers = []
+        for attempt in range(repeat):
+            for number, (spec, cells) in enumerate(wanted):
+                for cell in dict.fromkeys(cells):
+                    requests.append(Request(cell, spec.case, fresh or attempt > 0, twice=True))
+                    case_numbers.append(number)
+        outcomes = self.run_requests(requests, on_outcome)
+        by_case: list[OutcomesByCell] = [{} for _ in wanted]
+        for number, request, outcome in zip(case_numbers, requests, outcomes, strict=True):
+            earlier = by_case[number].get(request.cell, ())
+            by_case[number][request.cell] = (*earlier, outcome)
+        return by_case
 
     def _gather_regions(self, spec: CaseSpec, results: Sequence[Result], golden: Golden | None) -> bool:
         """Check the regions of the results that they could settle. Returns whether any were checked."""

@@ -40,7 +40,6 @@ class _Lane:
     finished: int = 0
     busy_since: float | None = None
     start_seconds: float = 0.0
-    is_warmed: bool = False
 
     def is_worth_joining(self) -> bool:
         """Whether the work that is left repays another worker's import of the runtime."""
@@ -207,7 +206,6 @@ class Scheduler:
             is_slow = environment.via == "wine" or environment.requirements.source == "npm"
             lane.start_seconds = max(_MIN_SLOW_START_SECONDS if is_slow else _MIN_START_SECONDS, now - began)
             lane.busy_since = now
-        self._warm_next_lane()
         while worker.alive and (index := self._pop(lane)) is not None:
             request = self._requests[index]
             with self._reserve(request):
@@ -215,17 +213,6 @@ class Scheduler:
             self._finish(index, outcome)
             lane.finished += 1
         self._pool.give_back(lane.prepared, worker)
-
-    def _warm_next_lane(self) -> None:
-        """Start a worker for a lane that no thread has reached. Its import fills the gaps between jobs."""
-        with self._changed:
-            untouched = [lane for lane in self._lanes if lane.waiting and not lane.threads]
-            lane = next((lane for lane in untouched if not lane.is_warmed), None)
-            if lane is None or self._slots == 1 or self._stopped:
-                return
-            lane.is_warmed = True
-            cell = self._requests[lane.waiting[0]].cell
-        self._pool.warm(cell)
 
     @contextlib.contextmanager
     def _reserve(self, request: Request) -> Iterator[None]:
