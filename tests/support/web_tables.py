@@ -17,7 +17,7 @@ def text() -> str:
         "renamed": ort_names._RENAMED,
         "switches": sorted(ort_options._SWITCHES),
         "option_for": ort_options._OPTION_FOR,
-        "refusal": ort._REFUSAL.pattern,
+        "refusal": ort._REFUSAL,
         "lacks": refusals._LACKS,
         "own_names": refusals._NAMES,
     }

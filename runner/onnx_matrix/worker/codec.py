@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import math
@@ -83,7 +84,13 @@ def write(item: Any, folder: str, stored: set[str]) -> Value:
     if array.dtype.kind in "OUST":
         texts = [_text(element) for element in array.ravel().tolist()]
         return _write_tensor("string", array.shape, json.dumps(texts).encode(), folder, stored)
-    return _write_tensor(array.dtype.name, array.shape, _bytes(array), folder, stored)
+    return _write_tensor(_name_of(array.dtype), array.shape, _bytes(array), folder, stored)
+
+
+@functools.lru_cache(maxsize=None)
+def _name_of(dtype: Any) -> str:
+    """numpy works a name out in Python each time, and a forked job pays for each page that this touches."""
+    return str(dtype.name)
 
 
 def _text(element: Any) -> str:

@@ -17,10 +17,9 @@ Stop = Literal["import", "timeout", "memory"]
 
 _SIGKILL = 9  # Windows has no name for it
 # What QEMU prints of its own failures. "uncaught target signal" is its word for the program's.
-_EMULATOR_FAILED = re.compile(
-    r"^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*"
-    r"|.*QEMU internal SIG.*|Bail out! .*)",
-    re.MULTILINE,
+_EMULATOR_FAILED = (
+    r"(?m)^(?:qemu[\w-]*: (?!uncaught target signal|warning|Unsupported syscall).*"
+    r"|.*QEMU internal SIG.*|Bail out! .*)"
 )
 WINDOWS_FAULTS = {
     0xC0000005: "an access violation",
@@ -62,7 +61,7 @@ def from_exit_code(code: int) -> Ending:
 
 def emulator_failure(code: int, printed: str) -> Ending | None:
     """Return the ending of an emulated job if the runtime cannot be blamed for it, and otherwise None."""
-    complaint = _EMULATOR_FAILED.search(printed)
+    complaint = re.search(_EMULATOR_FAILED, printed)
     if complaint:
         return failure("unavailable", "emulator-failed", f"The emulator failed: {complaint.group()[:300]}")
     if code == -signal.SIGILL:

@@ -21,9 +21,10 @@ def read(job: Job, start: int = 0) -> str:
 
 
 def tail(job: Job) -> str:
-    with open(path(job), "rb") as file:
-        file.seek(max(0, os.path.getsize(path(job)) - 2 * _TAIL_LENGTH))
-        return _decode(file.read())[-_TAIL_LENGTH:]
+    size = os.path.getsize(path(job))
+    if not size:
+        return ""
+    return read(job, max(0, size - 2 * _TAIL_LENGTH))[-_TAIL_LENGTH:]
 
 
 def _decode(data: bytes) -> str:

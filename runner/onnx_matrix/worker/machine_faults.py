@@ -11,12 +11,12 @@ from .protocol import Ending, failure
 
 # A failed write can leave a little room, where the file system would not split it.
 _MIN_ROOM = 1 << 20
-_NO_ROOM = re.compile(
+_NO_ROOM = (
     r"No space left on device|(Disk|Disc) quota exceeded|File too large|File size limit exceeded"
     r"|not enough space on the disk|No usable temporary directory"
 )
 # NVIDIA's libraries are opened only when an operator needs one, so the smoke test does not meet this.
-_NO_LIBRARY = re.compile(
+_NO_LIBRARY = (
     r"(cuDNN|cuFFT) is (unavailable|not available).*|cuDNN handle is required.*"
     r"|NVRTC library could not be loaded|CUDNN_STATUS_SUBLIBRARY_\w+"
     r"|(Could not load library|Unable to load (any of|any|library:?)) \{?(lib)?(cudnn|cudart|nvinfer).*"
@@ -31,7 +31,7 @@ def find(job: Job, ending: Ending, printed: str) -> Ending | None:
     if ending["state"] == "ok" and job["kind"] in ("run", "timed", "batch"):
         return None
     detail = ending.get("detail", "")
-    complaint = _NO_ROOM.search(f"{detail}\n{printed}")
+    complaint = re.search(_NO_ROOM, f"{detail}\n{printed}")
     if complaint:
         return no_room(f"The job could not write a file: {complaint.group()}.")
     # Runtimes seldom say why a write failed, and some do not notice until they read the file back.
@@ -40,7 +40,7 @@ def find(job: Job, ending: Ending, printed: str) -> Ending | None:
             return no_room(f"The job failed while the disk that holds {folder} was full.")
     # cuDNN prints why and aborts. In the log of a job that lived, the same words are only a warning.
     crash_log = printed if ending["state"] == "crash" else ""
-    complaint = _NO_LIBRARY.search(f"{detail}\n{crash_log}")
+    complaint = re.search(_NO_LIBRARY, f"{detail}\n{crash_log}")
     if complaint:
         detail = f"A library that this model needs cannot be loaded: {complaint.group().strip()[:500]}"
         return failure("unavailable", "no-library", detail)

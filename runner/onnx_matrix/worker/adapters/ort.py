@@ -27,7 +27,7 @@ _LEVELS = {
     "offline": "ORT_ENABLE_ALL",
 }
 # How releases word "I lack this IR version, opset, operator or type".
-_REFUSAL = re.compile(
+_REFUSAL = (
     r"Unsupported model IR version|Unknown model file format version|only \*guarantees\* support"
     r"|is under development|NOT_IMPLEMENTED|Could not find an implementation|No Op registered for"
     r"|is not a registered function/op|Type Error: Type '.*' of input parameter .* is invalid"
@@ -145,7 +145,7 @@ def _lacks_support(error: Exception, job: Job) -> bool:
 
 def _is_refusal(error: Exception, job: Job) -> bool:
     message = _without_paths(str(error), job)
-    return bool(_REFUSAL.search(message)) or refusals.says_it_lacks(message)
+    return bool(re.search(_REFUSAL, message)) or refusals.says_it_lacks(message)
 
 
 def create_session(job: Job, level: str, **settings: Any) -> Any:

@@ -17,17 +17,15 @@ from .ort_names import release
 _CUDA = "CUDAExecutionProvider"
 _TENSORRT = "TensorrtExecutionProvider"
 # Not nvblas, which takes over BLAS, nor TensorRT's resources, which are gigabytes that it opens itself.
-_WANTED = re.compile(
+_WANTED = (
     r"lib(cudart|nvJitLink|nvrtc|nvrtc-builtins|cublas|cublasLt|cufft|curand|cudnn\w*"
     r"|nvinfer|nvinfer_plugin|nvonnxparser)\.so"
 )
-_CAUSE = re.compile(
-    r"lib\S+\.so\S*: cannot open shared object file|CUDA failure \d+: [^;\n]*|LoadLibrary failed.*"
-)
+_CAUSE = r"lib\S+\.so\S*: cannot open shared object file|CUDA failure \d+: [^;\n]*|LoadLibrary failed.*"
 # The driver is too old for this CUDA, or the device is missing or taken.
-_NO_DEVICE = re.compile(r"CUDA failure (35|46|100|803|804): [^;\n]*")
-_PROVIDER = re.compile(r'"provider" ?: ?"(\w+)"')
-_COPY = re.compile(r'"op_name" ?: ?"Memcpy')
+_NO_DEVICE = r"CUDA failure (35|46|100|803|804): [^;\n]*"
+_PROVIDER = r'"provider" ?: ?"(\w+)"'
+_COPY = r'"op_name" ?: ?"Memcpy'
 _RECORDS_ASSIGNMENT = (1, 24)
 _COMPUTE_MAJOR = 75  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 _AMPERE = 8  # the first GPUs with TF32
@@ -56,7 +54,7 @@ def create_session(ort: Any, job: Job, options: Any, extra: dict[str, Any]) -> A
     try:
         session = ort.InferenceSession(job["model"], options, providers=providers, **extra)
     except RuntimeError as error:
-        unusable = _NO_DEVICE.search(str(error))
+        unusable = re.search(_NO_DEVICE, str(error))
         if unusable:  # some releases raise where others fall back
             raise Unavailable("gpu-failed", f"{unusable.group().strip()}.") from None
         raise
@@ -106,8 +104,8 @@ def _providers_used(ort: Any, session: Any) -> set[str]:
     # Not parsed as JSON: the runtime writes the names of nodes into it unescaped.
     with open(session.end_profiling(), errors="replace") as profile:
         # A copy to or from the device is a node too, and is none of the model's work.
-        events = [line for line in profile if not _COPY.search(line)]
-    return set(_PROVIDER.findall("".join(events)))
+        events = [line for line in profile if not re.search(_COPY, line)]
+    return set(re.findall(_PROVIDER, "".join(events)))
 
 
 def load_libraries(ort: Any, tensorrt: bool) -> None:
@@ -137,7 +135,9 @@ def _load_from_wheels(site: str, tensorrt: bool) -> None:
         return
     waiting = []
     for folder in sorted(folders):
-        waiting += [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if _WANTED.match(name)]
+        waiting += [
+            os.path.join(folder, name) for name in sorted(os.listdir(folder)) if re.match(_WANTED, name)
+        ]
     while waiting:  # they need each other, in an order that differs between releases
         failed = [path for path in waiting if not _try_to_load(path)]
         if failed == waiting:
@@ -165,5 +165,5 @@ def _try_to_load(path: str) -> bool:
 def _cause_of_fallback(job: Job) -> str:
     """Return why the runtime fell back, as a clause or nothing. It raises no error, and only prints why."""
     sys.stdout.flush()
-    cause = _CAUSE.search(log.read(job))
+    cause = re.search(_CAUSE, log.read(job))
     return f": {cause.group().strip()}" if cause else ""

@@ -16,16 +16,14 @@ from ..adapter import Job, Unavailable
 from ..protocol import Answer
 from . import ort_names
 
-_LOGGED = re.compile(r"GraphTransformer (\S+) modified: (\d)")
-_CLASS = re.compile(rb"N11onnxruntime(\d+)([A-Z]\w+)|\.\?AV(\w+)@onnxruntime@@")
-_LIKELY = re.compile(
+_LOGGED = r"GraphTransformer (\S+) modified: (\d)"
+_CLASS = rb"N11onnxruntime(\d+)([A-Z]\w+)|\.\?AV(\w+)@onnxruntime@@"
+_LIKELY = (
     r"Fusion|Fuse[A-Z]|Eliminat|Transformer$|Optimizer$|Rewrite|Folding|Sharing|Propagation|Remover"
     r"|Approximation|Quantization$|Cleanup|Strip|Simplif"
 )
 # Base classes and helpers, which match the above and are no optimizers.
-_UNLIKELY = re.compile(
-    r"(RuleBased)?GraphTransformer|SelectorActionTransformer|RewriteRule|.*(DataPropagation.*|Helper)"
-)
+_UNLIKELY = r"(RuleBased)?GraphTransformer|SelectorActionTransformer|RewriteRule|.*(DataPropagation.*|Helper)"
 # For releases that log nothing, these cannot be read from a class's name.
 _INSTANCES = (
     "TransposeOptimizer_CPUExecutionProvider",
@@ -70,7 +68,7 @@ def logged_names(job: Job, create_session: Callable[..., Any], ort: Any) -> Answ
 
 
 def _names_in(printed: str) -> Answer:
-    lines = [line for line in _LOGGED.findall(printed) if line[0] not in ort_names.ALWAYS_RUN]
+    lines = [line for line in re.findall(_LOGGED, printed) if line[0] not in ort_names.ALWAYS_RUN]
     return {
         "fired": list(dict.fromkeys(name for name, modified in lines if modified == "1")),
         "logged": list(dict.fromkeys(name for name, _ in lines)),
@@ -99,8 +97,8 @@ def _class_names(package: str) -> set[str]:
     names = set()
     for path in glob.glob(os.path.join(glob.escape(package), "capi", "onnxruntime_pybind11_state*")):
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as binary:
-            for length, mangled, windows in _CLASS.findall(binary):
+            for length, mangled, windows in re.findall(_CLASS, binary):
                 name = (windows or mangled[: int(length)]).decode()
-                if _LIKELY.search(name) and not _UNLIKELY.fullmatch(name):
+                if re.search(_LIKELY, name) and not re.fullmatch(_UNLIKELY, name):
                     names.add(ort_names.ACCEPTED_AS.get(name, name))
     return names.difference(ort_names.ALWAYS_RUN)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-# Patterns and not compiled ones, since few jobs fail.
 _LACKS = (
     r"\bun(supported|implemented)\b|\bnot (yet |currently )?(be )?(support(ed)?|implemented)\b"
     r"|\b(\w+n't|cannot) support|\bsupport(s|ed|ing)? only\b|\bonly (currently )?support"
