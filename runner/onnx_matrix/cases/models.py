@@ -25,7 +25,9 @@ def read(path: Path) -> tuple[Model, "pb.ModelProto"]:
 
     A .ort file is left as it is, since only that file shows what users run.
     """
-    model, proto = _read_runnable(path)
+    file_kinds.require_text(path.absolute())
+    proto, data = model_files.parse(path)
+    model = _runnable(path, proto, data)
     if not model.is_ort_file and random_nodes.may_draw(model.ops) and random_nodes.add_seeds(proto):
         model = replace(write_runnable(proto, model), unseeded_digest=model.digest)
     return with_traits(model, proto), proto
@@ -44,8 +46,10 @@ def write_runnable(proto: "pb.ModelProto", beside: Model | None = None) -> Model
         mentioned = {entry.value for tensor in all_tensors(proto) for entry in tensor.external_data}
         used = tuple(name for name in beside.external if name in mentioned)
         external_files.copy(Path(beside.path).parent, used, folder)
-    (folder / "model.onnx").write_bytes(proto.SerializeToString())
-    return _read_runnable(folder / "model.onnx")[0]
+    file_kinds.require_text(folder)
+    data = proto.SerializeToString()
+    (folder / "model.onnx").write_bytes(data)
+    return _runnable(folder / "model.onnx", proto, data)
 
 
 def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
@@ -62,10 +66,8 @@ def with_traits(model: Model, proto: "pb.ModelProto") -> Model:
     return replace(model, outputs=tuple(outputs))
 
 
-def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
-    """Read a model, leaving out its outputs' traits. Its digest and its graph come from one reading."""
-    file_kinds.require_text(path.absolute())
-    proto, data = model_files.parse(path)
+def _runnable(path: Path, proto: "pb.ModelProto", data: bytes) -> Model:
+    """Describe a model, without its outputs' traits. `proto` and `data` are one reading of the file."""
     external = external_files.checked_names(proto, path)
     digest = model_digest(path, external, data)
     size = len(data) + external_files.total_size(path.parent, external)
@@ -76,7 +78,7 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
         path = _make_plain_copy(data, path.parent, external, digest, "model.onnx")
     defaults = weights(proto.graph)
     ops = tuple(sorted({node.op_type for node in all_nodes(proto)}))
-    model = Model(
+    return Model(
         path=str(path.absolute()),
         digest=digest,
         size=size,
@@ -88,7 +90,6 @@ def _read_runnable(path: Path) -> tuple[Model, "pb.ModelProto"]:
         sparse=any(graph.sparse_initializer for graph in all_graphs(proto)),
         random_nodes=random_nodes.seeded_nodes(proto) if random_nodes.may_draw(ops) else (),
     )
-    return model, proto
 
 
 def _make_plain_copy(

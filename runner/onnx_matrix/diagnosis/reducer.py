@@ -241,12 +241,12 @@ class Reducer:
         tensors = self._ends(submodel.nodes, every=True)
         if len(tensors) <= len(submodel.outputs):
             return False
-        exposed = self.runner.submodel(submodel.nodes, tensors, shape_mode)
+        exposed = self.runner.submodel(submodel.nodes, tensors, shape_mode, self._sides.beside)
         if exposed is None:
             return False
         case = self._as_case(exposed, test)
         try:
-            outcome = self.runner.run_case(self._sides.bad, case, self._timeout(exposed))
+            outcome = exposed.beside or self.runner.run_case(self._sides.bad, case, self._timeout(exposed))
             return test.is_clear(Trial(self._sides.bad, case, outcome))
         finally:
             discard(case)

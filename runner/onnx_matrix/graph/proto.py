@@ -63,11 +63,12 @@ def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
 
 def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
     """The nodes of the main graph and of every function, at any depth."""
-    for node in model.graph.node:
-        yield from nested_nodes(node)
-    for function in model.functions:
-        for node in function.node:
-            yield from nested_nodes(node)
+    for holder in (model.graph, *model.functions):
+        for node in holder.node:
+            if node.attribute:
+                yield from nested_nodes(node)
+            else:  # most nodes, and a reduction walks them for each probe
+                yield node
 
 
 def all_graphs(model: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
