@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.results import Result
+from onnx_matrix.diagnosis import stretches
 from onnx_matrix.diagnosis.budget import OutOfTime
 from onnx_matrix.diagnosis.criterion import SubmodelTest, Trial
 from onnx_matrix.diagnosis.findings import Node
@@ -133,6 +134,8 @@ class Reducer:
             return self._fails(nodes, self._test)
 
         with contextlib.suppress(OutOfTime):
+            while (stretch := self._likely_stretch(start)) and fails(stretch):
+                start = stretch
             smallest_subgraph(fails, self._graph.parents, among=start)
             self._minimal = not self.runner.missed_a_run
         return True
@@ -182,6 +185,17 @@ class Reducer:
                 self._sides.test_number = number
                 return True
         return False
+
+    def _likely_stretch(self, nodes: frozenset[int]) -> frozenset[int] | None:
+        """Return a part of these failing nodes that is worth a probe, if one run can suggest one."""
+        beside = self._sides.beside
+        if beside is None or not self.has_outputs or len(nodes) < stretches.MIN_NODES:
+            return None
+        assert self._best
+        _, shape_mode = self._best
+        self._sides.prober.budget.check()
+        self._sides.probes += 1
+        return stretches.first_wrong(self.runner, nodes, shape_mode, beside, self._test)
 
     def _upstream_tensors(self) -> set[str]:
         """Return the tensors from which the wrong outputs are computed, those included."""

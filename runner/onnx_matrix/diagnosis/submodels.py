@@ -146,10 +146,14 @@ class SubmodelRunner:
             submodel = self.submodel(nodes, missing, ShapeMode())
         if submodel is None or not submodel.outputs:
             return False
+        self.remember(submodel)
+        return True
+
+    def remember(self, submodel: Submodel) -> None:
+        """Take a submodel's outputs as known, so that later ones can start from them."""
         self.known |= submodel.outputs
         for known, outputs in zip(self._known_earlier, submodel.earlier_outputs, strict=True):
             known |= outputs
-        return True
 
     def describe(self, nodes: Collection[int]) -> tuple[Node, ...]:
         """Return these nodes as a reduction records them."""

@@ -63,8 +63,8 @@ def nested_nodes(node: "pb.NodeProto") -> Iterator["pb.NodeProto"]:
 
 def all_nodes(model: "pb.ModelProto") -> Iterator["pb.NodeProto"]:
     """The nodes of the main graph and of every function, at any depth."""
-    for holder in (model.graph, *model.functions):
-        for node in holder.node:
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
+        for node in nodes:
             if node.attribute:
                 yield from nested_nodes(node)
             else:  # most nodes, and a reduction walks them for each probe
