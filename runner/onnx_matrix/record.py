@@ -1,7 +1,7 @@
 """The base of the package's frozen records."""
 
 import dataclasses
-from typing import dataclass_transform
+from typing import Any, dataclass_transform
 
 import msgspec
 
@@ -9,11 +9,11 @@ _describe_fields = dataclasses.dataclass(init=False, repr=False, eq=False, match
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
-class Record(msgspec.Struct, frozen=True):
-    """A frozen dataclass whose methods are msgspec's. `dataclasses.replace` and `asdict` work on it.
+class Record(msgspec.Struct, frozen=True, weakref=True):
+    """A frozen dataclass whose methods are msgspec's. `dataclasses.replace`, `asdict` and `vars` work on it.
 
     `@dataclass` compiles six methods for each class, which for all of ours takes a fifth of a short command.
-    A record has no `__dict__`, `Class.name` is not that field's default, and a factory takes `msgspec.field`.
+    Here `Class.name` is not that field's default, and a default's factory is given to `msgspec.field`.
     """
 
     def __init_subclass__(cls) -> None:
@@ -22,3 +22,7 @@ class Record(msgspec.Struct, frozen=True):
         cls.__doc__ = cls.__name__
         _describe_fields(cls)
         cls.__doc__ = docstring
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        return msgspec.structs.asdict(self)

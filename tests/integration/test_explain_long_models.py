@@ -1,4 +1,4 @@
-"""A reduction of a long model starts where its tensors first differ, and does not depend on that guess."""
+"""A reduction of a long model starts where its error begins, and does not depend on that guess."""
 
 import numpy as np
 import pytest
@@ -12,10 +12,13 @@ FAULT = """
 """
 
 
-def reduced(tmp_path, position, first="t1 = Neg(t0)"):
-    """Reduce a chain that has Pad and AveragePool at `position`, which 1.20.1 fuses wrongly."""
+def reduced(tmp_path, position, start=()):
+    """Reduce a chain that has Pad and AveragePool at `position`, which 1.20.1 fuses wrongly.
+
+    `start` takes the place of its first nodes.
+    """
     lines = [f"t{number + 1} = Neg(t{number})" for number in range(NODES)]
-    lines[0] = first
+    lines[: len(start)] = start
     lines[position : position + 2] = [FAULT.format(*range(position, position + 3))]
     nodes = "\n".join(lines)
     model = text_model(
@@ -39,4 +42,16 @@ def test_a_fault_that_the_exposed_tensors_hide_is_still_found(tmp_path):
 
 
 def test_random_tensors_before_the_fault_do_not_mislead(tmp_path):
-    assert reduced(tmp_path, 41, first="t1 = RandomUniformLike<low = 1.0, high = 2.0>(t0)")["probes"] <= 8
+    assert reduced(tmp_path, 41, start=["t1 = RandomUniformLike<low = 1.0, high = 2.0>(t0)"])["probes"] <= 8
+
+
+def test_an_earlier_error_that_dies_out_is_passed_over(tmp_path):
+    start = [
+        "t1 = Pad(t0, pads)",
+        "t2 = AveragePool<kernel_shape = [3, 3], count_include_pad = 0>(t1)",
+        "t3 = Neg(t2)",
+        "t4 = Neg(t3)",
+        "t5 = Sub(t4, t4)",
+        "t6 = Add(t5, t0)",
+    ]
+    assert reduced(tmp_path, 41, start)["probes"] <= 8

@@ -1,8 +1,11 @@
 """A record is what a program would expect of a frozen dataclass."""
 
+import copy
 import dataclasses
 import importlib
+import json
 import pickle
+import weakref
 from pathlib import Path
 
 import msgspec
@@ -34,6 +37,14 @@ def test_the_functions_of_dataclasses_work():
     assert dataclasses.asdict(line) == {"start": {"x": 1, "y": 0}, "labels": {}}
     assert dataclasses.replace(NamedPoint(1, name="a"), y=2) == NamedPoint(1, 2, name="a")
     assert [field.name for field in dataclasses.fields(NamedPoint)] == ["x", "y", "name"]
+
+
+def test_it_can_be_read_as_any_object_is():
+    line = Line(Point(1))
+    assert json.dumps(line, default=vars) == '{"start": {"x": 1, "y": 0}, "labels": {}}'
+    assert NamedPoint(1, name="a").__dict__ == {"x": 1, "y": 0, "name": "a"}
+    assert weakref.ref(line)() is line
+    assert copy.deepcopy(line) == line
 
 
 def test_it_is_frozen_and_compared_by_class_and_value():

@@ -93,9 +93,8 @@ class Prober:
         """Run each entry in a new process, whatever is stored. `seen` keeps the earlier results."""
         refusing = [cell for cell in cells if cell in self.refusals]
         others = [cell for cell in cells if cell not in self.refusals]
-        copy = replace(self.spec, case=self.case_for(*refusing))
-        of_copy = iter(self._check_afresh(copy, refusing, self.golden))
-        of_others = iter(self._check_afresh(self.spec, others, self._golden))
+        of_copy = iter(self._check_afresh(refusing, self.golden))
+        of_others = iter(self._check_afresh(others, self._golden))
         return [next(of_copy if cell in self.refusals else of_others) for cell in cells]
 
     def answer(self, result: Result) -> Answer:
@@ -108,8 +107,11 @@ class Prober:
         """Whether `cell` lacks the fault that the cell `of` has."""
         return self.criterion.is_clear(self.result(cell), self.seen[of])
 
-    def _check_afresh(self, spec: CaseSpec, cells: Sequence[Cell], golden: Golden | None) -> list[Result]:
+    def _check_afresh(self, cells: Sequence[Cell], golden: Golden | None) -> list[Result]:
         """Return a result for each entry of `cells`, even for a cell that is there twice."""
+        if not cells:
+            return []
+        spec = replace(self.spec, case=self.case_for(*cells))
         return self.checker.check_each([(spec, [cell]) for cell in cells], golden=golden, fresh=True)
 
     def _check_copy(self, cells: Sequence[Cell]) -> dict[Cell, Result]:

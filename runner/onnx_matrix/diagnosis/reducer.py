@@ -195,7 +195,7 @@ class Reducer:
         _, shape_mode = self._best
         self._sides.prober.budget.check()
         self._sides.probes += 1
-        return stretches.first_wrong(self.runner, nodes, shape_mode, beside, self._test)
+        return stretches.source_of_error(self.runner, nodes, shape_mode, beside, self._test)
 
     def _upstream_tensors(self) -> set[str]:
         """Return the tensors from which the wrong outputs are computed, those included."""

@@ -1,4 +1,4 @@
-"""Guesses in one run where in a long model the values first go wrong.
+"""Guesses in one run in which stretch of a long model an error begins.
 
 The model is run with the tensors between its stretches as outputs. That can hide a fault that spans two
 stretches, and an error can grow for a while before it shows. So the answer is only a place to try first.
@@ -19,10 +19,13 @@ MIN_NODES = 48
 _STRETCHES = 16
 
 
-def first_wrong(
+def source_of_error(
     runner: SubmodelRunner, nodes: frozenset[int], shape_mode: ShapeMode, bad: Cell, test: SubmodelTest
 ) -> frozenset[int] | None:
-    """Return the first stretch of the nodes whose results show the fault, if the run tells of one."""
+    """Follow the wrong tensors back from the nodes' outputs, and return the stretch that was given none.
+
+    So an error that dies out on its way is passed over. Returns None if no output is wrong in this run.
+    """
     stretches = _split(nodes)
     exposed = [name for stretch in stretches for name in runner.graph.ends(stretch)]
     submodel = runner.submodel(nodes, exposed, shape_mode, bad)
@@ -30,14 +33,18 @@ def first_wrong(
         return None
     runner.remember(submodel)
     case = runner.as_case(submodel.model, submodel.inputs, *submodel.runs)
+    source = None
+    followed = set(runner.graph.ends(nodes))
     try:
         whole = Trial(bad, replace(case, tolerance=test.tolerance), submodel.beside)
-        for stretch in stretches:
-            if test.shows_fault(_with_only(runner.graph.ends(stretch), whole)):
-                return stretch
+        for stretch in reversed(stretches):
+            results = followed.intersection(runner.graph.ends(stretch))
+            if results and test.shows_fault(_with_only(results, whole)):
+                source = stretch
+                followed = set(runner.graph.cuts(stretch))
     finally:
         discard(case)
-    return None
+    return source
 
 
 def _split(nodes: frozenset[int]) -> list[frozenset[int]]:

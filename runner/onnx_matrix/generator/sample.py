@@ -18,6 +18,7 @@ SIGNED = ("int32", "int64", "int8", "int16")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = FLOATS + INTEGERS
+CASTABLE = (*NUMBERS, "bool")
 TYPES = (*NUMBERS, "bool", "string")
 
 OLDEST_OPSET = 9

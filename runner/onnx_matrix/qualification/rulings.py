@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import msgspec
-
 from onnx_matrix.cell import Cell
 from onnx_matrix.matrix.waivers import Waiver
 from onnx_matrix.qualification.candidates import BLOCKING, Change, Proposal, Waived
@@ -96,6 +94,4 @@ def _as_not_compared(change: Change) -> Change:
 def _waive(change: Change, waiver: Waiver, waivers: WaiverList, outputs: Sequence[str] = ()) -> Waived:
     """Record that a waiver accepts this change."""
     waivers.mark_used(waiver)
-    return Waived(
-        **msgspec.structs.asdict(change), why=waiver.why, until=waiver.until, outputs=tuple(outputs)
-    )
+    return Waived(**vars(change), why=waiver.why, until=waiver.until, outputs=tuple(outputs))

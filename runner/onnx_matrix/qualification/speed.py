@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import msgspec
-
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.execution.speed import Comparison, Ratio, SpeedRequest, Unmeasured
@@ -108,7 +106,7 @@ class _Findings:
             case=after.case,
             cell=cell,
             baseline=str(before.cell),
-            **msgspec.structs.asdict(ratio),
+            **vars(ratio),
             waived=bool(accepting),
             doubtful_outputs=(after.case, cell) in self.not_shown_right,
         )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _OWN_FAULT = 70  # the exit code of a forked job that the worker's own code failed in
 _DONE = b"done"
+_exiting_forks: list[int] = []
 
 
 def forks(config: Config) -> bool:
@@ -44,7 +45,7 @@ def run_isolated(adapter: Adapter, job: Job, config: Config, host: int, relay: R
     """Run the job in a process of its own, and return the reply. Raises `HostGone`.
 
     `host` is the descriptor that the host writes to; it is silent during a job unless it closes.
-    With a `relay`, that reads it instead.
+    With a `relay`, that reads it instead. After sending the reply, call `wait_for_last_fork`.
     """
     started = time.monotonic()
     report = new_report(job)
@@ -74,7 +75,6 @@ def _run_forked(
     """Run the job in a fork of this process. Return its exit code, and why it was stopped if it was."""
     if sys.platform == "win32":
         raise NotImplementedError
-    _reap_finished_forks()
     # Only the child holds the writing end, so the reading end becomes ready when the child ends.
     reading_end, writing_end = os.pipe()
     pid = os.fork()
@@ -104,27 +104,29 @@ def _run_forked(
             raise HostGone
         return bool(ready)
 
-    is_running = True
     try:
         stop = watch(job, pid, has_ended)
-        is_running = stop is not None
-        if not is_running and os.read(reading_end, len(_DONE)) == _DONE:
-            return 0, None
+        is_done = stop is None and os.read(reading_end, len(_DONE)) == _DONE
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        raise
     finally:
         os.close(reading_end)
-        if is_running:
-            os.kill(pid, signal.SIGKILL)
+    if is_done:
+        _exiting_forks.append(pid)
+        return 0, None
+    if stop:
+        os.kill(pid, signal.SIGKILL)
     status = os.waitpid(pid, 0)[1]
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     return code, stop
 
 
-def _reap_finished_forks() -> None:
-    if sys.platform == "win32":
-        raise NotImplementedError
-    with contextlib.suppress(ChildProcessError):  # none is left
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+def wait_for_last_fork() -> None:
+    """Wait until the process of a job that has been answered is gone."""
+    while _exiting_forks:
+        os.waitpid(_exiting_forks.pop(), 0)
 
 
 def _run_spawned(

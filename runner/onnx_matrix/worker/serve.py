@@ -49,7 +49,7 @@ def _perform_one_job(config: Config, job_file: str, report: str) -> None:
 
 
 def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
-    from .isolation import run_isolated, run_timed
+    from .isolation import run_isolated, run_timed, wait_for_last_fork
     from .supervision import HostGone
 
     adapter = _start(config, writer)
@@ -80,6 +80,7 @@ def _serve(config: Config, reader: IO[bytes], writer: IO[bytes]) -> None:
             for name in set(os.listdir(job["blobs"])) - input_blobs:
                 os.unlink(os.path.join(job["blobs"], name))
         send(writer, reply)
+        wait_for_last_fork()
 
 
 def _start(config: Config, writer: IO[bytes]) -> Adapter:

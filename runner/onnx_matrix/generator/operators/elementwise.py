@@ -14,10 +14,8 @@ from onnx_matrix.generator.operators.entry import (
     second_operand,
     values_for,
 )
-from onnx_matrix.generator.sample import FLOATS, INTEGERS, NUMBERS, SIGNED
+from onnx_matrix.generator.sample import CASTABLE, FLOATS, INTEGERS, NUMBERS, SIGNED
 from onnx_matrix.generator.tensor import Tensor, as_type
-
-_CASTABLE = (*NUMBERS, "bool")
 
 
 def _with_factors(**choices: tuple[float, ...]) -> Callable[[Builder, str, Tensor], None]:
@@ -90,7 +88,7 @@ def _where(graph: Builder, operator: str, x: Tensor) -> None:
 
 
 def _cast(graph: Builder, operator: str, x: Tensor) -> None:
-    example = as_type([0], graph.dtype(_CASTABLE) if graph.chance(0.5) else graph.choice(_CASTABLE))
+    example = as_type([0], graph.dtype(CASTABLE) if graph.chance(0.5) else graph.choice(CASTABLE))
     if operator == "CastLike":
         graph.node(operator, x, graph.parameter(example))
     else:
@@ -126,8 +124,8 @@ ENTRIES = {
     "BitwiseNot": Entry(plain, INTEGERS),
     "BitwiseOr": Entry(_binary, INTEGERS),
     "BitwiseXor": Entry(_binary, INTEGERS),
-    "Cast": Entry(_cast, _CASTABLE, weight=4),
-    "CastLike": Entry(_cast, _CASTABLE),
+    "Cast": Entry(_cast, CASTABLE, weight=4),
+    "CastLike": Entry(_cast, CASTABLE),
     "Ceil": Entry(plain, SINGLE),
     "Celu": Entry(_with_factors(alpha=(0.5, 2.0)), ("float32",)),
     "Clip": Entry(_clip, (*WITH_BYTES, "uint32", "uint64"), weight=3),
@@ -145,7 +143,7 @@ ENTRIES = {
     "GreaterOrEqual": Entry(_binary, COMMON),
     "HardSigmoid": Entry(_with_factors(alpha=(0.5, 1 / 6, -0.25), beta=(0.0, 0.6)), SINGLE),
     "HardSwish": Entry(plain, SINGLE),
-    "Identity": Entry(plain, (*_CASTABLE, "string")),
+    "Identity": Entry(plain, (*CASTABLE, "string")),
     "IsInf": Entry(_is_inf),
     "IsNaN": Entry(plain),
     "LeakyRelu": Entry(_with_factors(alpha=(0.0, 0.2, 2.0, -0.5)), SINGLE),

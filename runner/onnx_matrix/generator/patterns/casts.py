@@ -3,10 +3,9 @@
 from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.patterns.near_miss import NearMiss
 from onnx_matrix.generator.patterns.surroundings import apply, cast
-from onnx_matrix.generator.sample import NUMBERS
+from onnx_matrix.generator.sample import CASTABLE, NUMBERS
 from onnx_matrix.generator.tensor import Tensor
 
-_CASTABLE = (*NUMBERS, "bool")
 _BETWEEN = "Abs Add Clip Concat Div Equal Gather Less Max Mul Neg ReduceSum Relu Reshape Sub Transpose Where"
 _IN_HALF = "Abs Add Clip Floor Identity MatMul Max Mul Neg Reciprocal ReduceMax Relu Reshape Sqrt Tanh Where"
 
@@ -46,7 +45,7 @@ def half_precision(graph: Builder, near: NearMiss) -> Tensor:
 
 
 def _any_type(graph: Builder) -> str:
-    return graph.dtype(_CASTABLE) if graph.chance(0.4) else graph.choice(_CASTABLE)
+    return graph.dtype(CASTABLE) if graph.chance(0.4) else graph.choice(CASTABLE)
 
 
 def _source(graph: Builder, near: NearMiss) -> Tensor:

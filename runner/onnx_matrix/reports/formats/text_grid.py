@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from onnx_matrix.collector.results import Result, Run
 from onnx_matrix.printable import COLOUR
@@ -217,7 +218,8 @@ def _draw(
 
 
 def _width(text: str) -> int:
-    return len(COLOUR.sub("", text))
+    """Count the terminal's columns, of which a character of Chinese or Japanese takes two."""
+    return sum(2 if east_asian_width(letter) in ("W", "F") else 1 for letter in COLOUR.sub("", text))
 
 
 def _rows(section: _Section, versions: list[str]) -> list[_Row]:

@@ -4,8 +4,8 @@ Each line of its input is an order for one job. If it can fork, a waiting fork t
 empty line, or if it cannot fork, it does the next job itself and ends. It tells the supervisor
 `ready FACTS`, `forked PID`, `done` and `ended CODE`. A fork that is done takes one more line, to leave.
 
-Wine's server takes a fork for the process that it was forked from. That is sound while only one of the two
-runs, and while the fork leaves the server's records as it found them. The supervisor sees to the latter.
+Wine's server takes a fork for the process that it was forked from. That is sound while only one of them calls
+the server, and while a fork leaves the server's records as it found them. The supervisor sees to the latter.
 """
 
 from __future__ import annotations
@@ -83,19 +83,19 @@ def _simplify_platform() -> None:
 def _fork_for_each_job(linux: Linux, adapter: Adapter) -> None:
     """Keep one fork waiting for a job, until one is given none."""
     code = 0
-    leaving = None
+    leaving_pid = None
     while code != _NO_JOB:
         reading_end, writing_end = linux.pipe()
         pid = linux.fork()
         if not pid:
             _be_the_fork(linux, adapter, writing_end)
         linux.close(writing_end)
-        if leaving:
-            linux.wait(leaving)
+        if leaving_pid:
+            linux.wait(leaving_pid)
         # A fork says so when it leaves, and the next need not wait while its memory is freed.
-        leaving = pid if linux.read_line(reading_end) else None
+        leaving_pid = pid if linux.read_line(reading_end) else None
         linux.close(reading_end)
-        if not leaving:
+        if not leaving_pid:
             code = linux.wait(pid)
             linux.write(_OUTPUT, b"ended %d\n" % code)
 
@@ -114,6 +114,7 @@ def _be_the_fork(linux: Linux, adapter: Adapter, to_parent: int) -> None:
             linux.write(_OUTPUT, b"done\n")
             if linux.read_line(_INPUT):  # the supervisor has inspected this process, and found it clean
                 linux.write(to_parent, b"leaving\n")
+                linux.exit(0)
         code = _NO_JOB
     finally:
         linux.exit(code)

@@ -119,7 +119,7 @@ class WindowsProcess:
         if "ended" in self._said:
             return int(self._said["ended"]), None
         if "done" in self._said:
-            self._finished_fork = pid  # ending it takes a while, which the host need not wait for
+            self._finished_fork = pid  # it is inspected after the reply, so that the host need not wait
             return 0, None
         self.was_asleep = _is_asleep(pid)
         _kill(pid)

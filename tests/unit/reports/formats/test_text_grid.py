@@ -2,6 +2,7 @@ import pytest
 
 from onnx_matrix.matrix import Expectation
 from onnx_matrix.matrix.patterns import Pattern
+from onnx_matrix.printable import COLOUR
 from onnx_matrix.reports.formats import text_grid
 from onnx_matrix.reports.text import Screen
 from support.reported import RIGHT, WRONG, run_of
@@ -13,6 +14,13 @@ def test_names_that_would_read_alike_when_shortened_are_shown_whole(tmp_path):
     run = run_of(tmp_path, {sound: {"ort@1.20.1": RIGHT}, wrong: {"ort@1.20.1": WRONG}})
     rows = [line.split() for line in text_grid.render(run, Screen()).splitlines()]
     assert [sound, "pass"] in rows and [wrong, "MISMATCH"] in rows
+
+
+def test_columns_line_up_whatever_the_colours_and_the_width_of_the_letters(tmp_path):
+    run = run_of(tmp_path, {"文字認識": {"ort@1.20.1": WRONG}, "ocr": {"ort@1.20.1": RIGHT}})
+    plain = text_grid.render(run, Screen())
+    assert {"文字認識  MISMATCH", "ocr       pass"} <= set(plain.splitlines())
+    assert COLOUR.sub("", text_grid.render(run, Screen(colour=True))) == plain
 
 
 def test_200_cases_fold_to_those_that_fail():
