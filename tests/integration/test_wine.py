@@ -146,6 +146,19 @@ def test_a_program_that_left_the_workers_group_ends_with_it(tmp_path):
     assert stray.wait() == -signal.SIGKILL
 
 
+def test_a_job_that_no_fork_takes_gets_a_python_that_has_served_none(tmp_path):
+    case = read_case(quick_case(tmp_path / "quick"))
+    with contextlib.closing(LocalRunner()) as runner:
+        others = set(descendants(psutil.Process(), "python.exe"))
+        assert is_right(run_one(runner, case), case)
+        pythons = set(descendants(psutil.Process(), "python.exe")) - others
+        used = min(pythons, key=psutil.Process.create_time)
+        script = Path(case.model.path).with_name("look.py")
+        script.write_text(f"import os, sys; sys.exit(int(os.path.exists('/proc/{used.pid}')))")
+        outcome = run_one(runner, case, kind="script", arguments=(script.name,), store=False)
+    assert outcome.answer == {"exit": ["0"]}
+
+
 def test_explain_names_the_optimizer_tries_linux_and_runs_its_script(tmp_path):
     shutil.copytree(CASES / "pad-avgpool", tmp_path / "case")
     code, answer = ask("explain", "case", "--on", CELL, "--steps", "platforms,optimizer,reduce", cwd=tmp_path)

@@ -108,6 +108,9 @@ class _Supervisor:
     def run(self, job: Job) -> Reply:
         """Run the job. If it fails in a fork, let a process of its own decide."""
         process = self.ready_process()
+        if not process.is_fit_for(job):
+            process.is_spent = True
+            process = self.ready_process()
         first = self._run_in(process, job, may_fork=True)
         if not process.ran_in_fork or self._server.poll() is not None:
             return first

@@ -63,11 +63,15 @@ class WindowsProcess:
     def has_died(self) -> bool:
         return self._process.poll() is not None
 
+    def is_fit_for(self, job: Job) -> bool:
+        """A job that no fork takes is believed, so it needs a process that no fork has stood in for."""
+        return self._would_fork(job) or not self.ran_in_fork
+
     def run(self, job: Job, report: str, may_fork: bool) -> tuple[int | None, Stop | None]:
         """Run the job. Return its exit code, or None if that was lost, and why it was stopped if it was."""
         self.complaints = ""
         self.is_spent = True
-        self.ran_in_fork = self._has_forks and may_fork and self._forks_left > 0 and _suits_a_fork(job)
+        self.ran_in_fork = may_fork and self._would_fork(job)
         order = json.dumps({"job": job, "report": report})
         if not self._has_forks:
             return self._run_directly(job, order)
@@ -100,6 +104,9 @@ class WindowsProcess:
         for stream in (self._orders, self._output, self._errors):
             with contextlib.suppress(OSError):
                 stream.close()  # which ends a fork that waits for an order
+
+    def _would_fork(self, job: Job) -> bool:
+        return self._has_forks and self._forks_left > 0 and _suits_a_fork(job)
 
     def _send(self, line: str) -> None:
         self._said.clear()
