@@ -110,7 +110,7 @@ def judge_case(
     judge = Judge(spec.case, evidence, spec.tolerance, blobs)
     itself = evidence.golden.itself
     drawn_by = evidence.golden.drawn_by
-    results = []
+    results: list[Result] = []
     for cell, outcomes in runs.items():
         first, *repeats = [_with_worse_last_run(judge, outcome) for outcome in outcomes]
         own_draws = drawn_by is not None and runtimes.same_cell(cell, drawn_by)
@@ -122,6 +122,8 @@ def judge_case(
         verdict = independence.marked(verdict, evidence.golden, cell.runtime)
         if verdict.status == "pass" and (remark := threads.remark_on_pass(cell, first.ran)):
             verdict = replace(verdict, detail=f"{verdict.detail} {remark}".strip())
+        if results and results[-1].verdict == verdict:
+            verdict = results[-1].verdict  # one object serves both, in a run of many thousand results
         # A golden that does not agree with itself is worth reporting.
         steady = verdict.status == "pass" or verdict.reason == Reason.NOTHING_COMPARED
         is_golden = steady and itself is not None and runtimes.same_cell(cell, itself)

@@ -8,6 +8,7 @@ import { filesOf } from "./files.mjs";
 import { Heap } from "./heap.mjs";
 import { Mailbox } from "./mailbox.mjs";
 import { Runs } from "./runs.mjs";
+import { Snapshot } from "./snapshot.mjs";
 
 // A serialised model: y = Relu(x), on one float.
 const RELU =
@@ -81,18 +82,17 @@ async function serve() {
     await load();
   }
   // Between calls, all that the compiled runtime remembers is in its memory.
-  const pristine = Buffer.from(new Uint8Array(heap.memory?.buffer ?? 0));
+  const pristine = new Snapshot(heap.memory);
   await report({ kind: "loaded", version: ort?.env.versions?.web ?? order.version });
   for (;;) {
     const job = await messages.take();
     const log = () => readFileSync(order.logFile, "utf8");
     runs = new Runs(ort, heap, job, { ...filesOf(job), report, log });
     const ending = await attempt(job);
-    // Memory cannot shrink, and in a larger one a stray access would not trap.
-    const isClean = order.threads === 1 && heap.memory?.buffer.byteLength === pristine.length;
+    const isClean = order.threads === 1 && pristine.canRestore();
     await report({ kind: "ending", ending, isClean });
     if (isClean) {
-      pristine.copy(Buffer.from(heap.memory.buffer));
+      pristine.restore();
     }
   }
 }
