@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from onnx_matrix.execution.speed import Comparison, SpeedRequest
 
 _STOP_SECONDS = 1.0
-# A worker that takes longer to spawn is having its environment mended, which its warmer need not wait for.
-_SPAWN_SECONDS = 0.2
 
 
 class LocalRunner:
@@ -91,8 +89,7 @@ class LocalRunner:
         one_for_each_setup = {setup_of(cell): cell for cell in cells}
         for cell in list(one_for_each_setup.values())[: self.jobs]:
             for wanted in range(1, min(workers, self.jobs) + 1):
-                # Beside a busy caller, its thread would wait for Python's lock after each system call.
-                self.workers.warm(cell, wanted).wait(_SPAWN_SECONDS)
+                self.workers.warm(cell, wanted)
 
     def close(self) -> None:
         self.workers.close()

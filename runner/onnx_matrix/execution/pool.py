@@ -26,6 +26,8 @@ Setup = tuple[Requirements, Target]
 _CHECK_SECONDS = 1.0
 # One for damaged packages, one for a damaged Python, and one that succeeds.
 _MAX_STARTS = 3
+# A worker that takes longer to spawn is having its environment mended, which its warmer need not wait for.
+_SPAWN_SECONDS = 0.2
 
 
 class Prepared(Record):
@@ -114,19 +116,19 @@ class WorkerPool:
         """Look at each environment again when it is next asked for."""
         self._prepared.clear()
 
-    def warm(self, cell: Cell, wanted: int = 1) -> threading.Event:
+    def warm(self, cell: Cell, wanted: int) -> None:
         """Start a native or Wine worker in the background, for `take`, if fewer than `wanted` are at hand.
 
-        Its environment must be ready. The event is set once there is no process left to spawn.
+        Its environment must be ready.
         """
         setup = setup_of(cell)
         _, target = setup
-        spawned = threading.Event()
         # Any other platform has more to make ready, and to clean up should the run never start.
         is_plain = target in (Target(host_arch()), Target(host_arch(), os="windows"))
         if not is_plain or cell.build or self._at_hand(setup) >= wanted or not was_prepared(cell):
-            spawned.set()
-            return spawned
+            return
+
+        spawned = threading.Event()
 
         def start() -> None:
             with contextlib.suppress(Unavailable, OSError, Stopped):  # `take` meets it again, and reports it
@@ -138,7 +140,8 @@ class WorkerPool:
         with self._lock:
             thread.start()
             self._warming.append((setup, thread))
-        return spawned
+        # Beside a busy caller, the thread would wait for Python's lock after each of its many system calls.
+        spawned.wait(_SPAWN_SECONDS)
 
     def _at_hand(self, setup: Setup) -> int:
         """Count the environment's workers that are idle or being warmed."""
