@@ -11,7 +11,7 @@ import onnx_matrix
 from onnx_matrix import host, scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution.local import LocalRunner
-from onnx_matrix.hunts.screening import Screener, open_stream
+from onnx_matrix.hunts.screen import Screener, open_stream
 
 CELL = Cell("ort", "1.32.0")
 SEED = 0

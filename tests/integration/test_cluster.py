@@ -17,7 +17,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Limits
 from onnx_matrix.execution.cluster.access import Access
 from onnx_matrix.execution.cluster.runner import ClusterRunner
-from onnx_matrix.hunts.screening import Screener
+from onnx_matrix.hunts.screen import Screener
 from support import CASES, COMMAND, ask, stateful, statuses, text_model, write_case
 from support.cluster import Cluster, wait_for
 from support.screening import CRASHING, assert_each_ends_its_own_way

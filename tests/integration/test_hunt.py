@@ -15,7 +15,7 @@ from onnx_matrix import Options
 from onnx_matrix.diagnosis import reduction
 from onnx_matrix.diagnosis.reduction import reduce
 from onnx_matrix.hunts import hunter
-from onnx_matrix.hunts.screening import Batch, Screened, Suspect, Tally
+from onnx_matrix.hunts.screen import Batch, Screened, Suspect, Tally
 from support import CASES, ask, command, read_case, statuses, text_model, write_case
 from support.bundles import run_script
 from support.processes import has_ended, started

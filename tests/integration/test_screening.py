@@ -16,7 +16,7 @@ from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Limits, program, store
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.generator import Support, generate
-from onnx_matrix.hunts.screening import Screener, Tally, open_stream
+from onnx_matrix.hunts.screen import Screener, Tally, open_stream
 from onnx_matrix.platforms.process import ProcessTransport
 from onnx_matrix.processes import Stopped
 from support.processes import has_ended, wait_for
@@ -50,7 +50,7 @@ def makers():
 @pytest.fixture
 def whole_rounds(monkeypatch):
     """No round is cut short, however busy the machine is."""
-    monkeypatch.setattr("onnx_matrix.hunts.screening.stream._ROUND_SECONDS", 600)
+    monkeypatch.setattr("onnx_matrix.hunts.screen.stream._ROUND_SECONDS", 600)
 
 
 @contextlib.contextmanager
@@ -146,7 +146,7 @@ from onnx_matrix import scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Limits
 from onnx_matrix.execution.local import LocalRunner
-from onnx_matrix.hunts.screening import Screener, open_stream
+from onnx_matrix.hunts.screen import Screener, open_stream
 
 print("started")
 cell = Cell("ort", "1.21.0")

@@ -11,7 +11,7 @@ from onnx import numpy_helper
 
 import onnx_matrix
 from onnx_matrix import storage
-from onnx_matrix.hunts.screening import Screener
+from onnx_matrix.hunts.screen import Screener
 from onnx_matrix.matrix.syntax import parse
 from support import ROOT
 from support.screening import assert_each_ends_its_own_way

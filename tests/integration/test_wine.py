@@ -16,7 +16,7 @@ from onnx_matrix.cell import Cell
 from onnx_matrix.execution import Request
 from onnx_matrix.execution.local import LocalRunner
 from onnx_matrix.host import host_arch
-from onnx_matrix.hunts.screening import Screener
+from onnx_matrix.hunts.screen import Screener
 from onnx_matrix.platforms import wine
 from support import CASES, ask, read_case, text_model, write_case
 from support.processes import endless_case, has_ended, quick_case, started, wait_for

@@ -133,7 +133,7 @@ def _search(
     from onnx_matrix.hunts.folder import HuntFolder
     from onnx_matrix.hunts.hunter import Hunter
     from onnx_matrix.hunts.preparation import rehearse, support_of
-    from onnx_matrix.hunts.screening import Screener
+    from onnx_matrix.hunts.screen import Screener
 
     progress = options.progress
     clock = Clock()

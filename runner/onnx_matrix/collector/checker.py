@@ -13,7 +13,7 @@ from onnx_matrix.collector.metric_table import MetricTable
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.collector.progress import Progress
 from onnx_matrix.collector.region_table import RegionTable
-from onnx_matrix.collector.restamping import Restamper
+from onnx_matrix.collector.restamper import Restamper
 from onnx_matrix.collector.results import Result, judge_case
 from onnx_matrix.evidence import first_runs, generated_inputs, goldens, noise
 from onnx_matrix.evidence.runner import EvidenceRunner

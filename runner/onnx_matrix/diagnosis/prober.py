@@ -9,7 +9,7 @@ from onnx_matrix.cases import Case
 from onnx_matrix.cell import Cell
 from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec
-from onnx_matrix.collector.restamping import Copy
+from onnx_matrix.collector.restamper import Copy
 from onnx_matrix.collector.results import Result
 from onnx_matrix.diagnosis.budget import Budget
 from onnx_matrix.diagnosis.criterion import Criterion

@@ -7,8 +7,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from onnx_matrix.generator.builder import Builder
-from onnx_matrix.generator.nesting import nested
-from onnx_matrix.generator.rounding import allowed_difference
+from onnx_matrix.generator.nested_forms import nested
+from onnx_matrix.generator.rounding_errors import allowed_difference
 from onnx_matrix.generator.sample import Sample
 from onnx_matrix.generator.tensor import Rejected, Tensor, require
 

@@ -12,7 +12,7 @@ from onnx_matrix.generator import formulas
 from onnx_matrix.generator.sample import Array
 from onnx_matrix.generator.tensor import Rejected
 from onnx_matrix.worker.adapters import reference_fixes
-from onnx_matrix.worker.adapters.reference_ops.binding import operator_class
+from onnx_matrix.worker.adapters.reference_ops.operator_classes import operator_class
 
 Kernel = Callable[[Sequence[Array | None]], list[Array]]
 

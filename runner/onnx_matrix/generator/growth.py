@@ -12,7 +12,7 @@ from onnx_matrix.generator.dice import Dice
 from onnx_matrix.generator.operators import OPERATORS, apply, apply_any, weighted_names
 from onnx_matrix.generator.operators.entry import fresh_operand
 from onnx_matrix.generator.patterns import PATTERNS
-from onnx_matrix.generator.rounding import require_comparable
+from onnx_matrix.generator.rounding_errors import require_comparable
 from onnx_matrix.generator.sample import NEWEST_OPSET, OLDEST_OPSET, OPSETS, Sample, Support
 from onnx_matrix.generator.signatures import signature_of
 from onnx_matrix.generator.tensor import Rejected, Tensor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_matrix.generator import hazards, kinds, rounding, thresholds
+from onnx_matrix.generator import hazards, kinds, rounding_errors, thresholds
 from onnx_matrix.generator.sample import Array
 from onnx_matrix.generator.step import Step
 from onnx_matrix.generator.tensor import Tensor, as_type, require, type_of
@@ -24,7 +24,7 @@ def results_of(step: Step, random: np.random.Generator) -> list[Tensor]:
         if step.operator in kinds.CASTING:
             hazards.check_cast(step.given()[0], arrays[0], step.signature.since)
         thresholds.check(step, arrays)
-        errors = rounding.errors_of(step, wide, arrays, random)
+        errors = rounding_errors.errors_of(step, wide, arrays, random)
     on_the_way = {*types, *(operand.coarsest for operand in step.floats()), "float64"}
     coarsest = next(dtype for dtype in _COARSEST_FIRST if dtype in on_the_way)
     described = zip(step.node.output, arrays, types, errors, strict=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from onnx_matrix.graph import onnx_modules
 from onnx_matrix.graph.index import NodeIndex, in_order
-from onnx_matrix.graph.inlining import import_opsets
+from onnx_matrix.graph.inliner import import_opsets
 from onnx_matrix.graph.proto import bodies_of, nested_nodes, pb
 from onnx_matrix.record import Record
 from onnx_matrix.values import DTYPE_NUMBERS, Value

@@ -23,7 +23,7 @@ from onnx_matrix.hunts.confirmation import Confirmed, NoFinding
 from onnx_matrix.hunts.faults import Fault, original_of
 from onnx_matrix.hunts.folder import HuntFolder
 from onnx_matrix.hunts.records import Finding, Hunt, KnownFault, SetAside
-from onnx_matrix.hunts.screening import Batch, Screener, Stream, Suspect, Tally, open_stream
+from onnx_matrix.hunts.screen import Batch, Screener, Stream, Suspect, Tally, open_stream
 from onnx_matrix.hunts.sorter import Sorter
 
 # Screening ends this share of the time early, so that its last suspects can be confirmed.

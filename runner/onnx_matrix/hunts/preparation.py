@@ -10,7 +10,7 @@ from onnx_matrix.collector.checker import Checker
 from onnx_matrix.collector.plan import CaseSpec
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.hunts.declared_limits import has_only_32_bits
-from onnx_matrix.hunts.screening import Screener
+from onnx_matrix.hunts.screen import Screener
 
 _MIN_HANG_SECONDS = 10
 # A generated model is taken to hang after this many times what the smallest of models takes on the cell.

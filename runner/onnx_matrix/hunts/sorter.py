@@ -11,7 +11,7 @@ from onnx_matrix.hunts import declared_limits
 from onnx_matrix.hunts.backlog import Backlog, Lead, Place
 from onnx_matrix.hunts.faults import Fault, at_every_level, cause_in, without_constants
 from onnx_matrix.hunts.records import SetAside
-from onnx_matrix.hunts.screening import Screened, Screener, Suspect
+from onnx_matrix.hunts.screen import Screened, Screener, Suspect
 
 # Screening says this of an output that has the right type and shape.
 _OTHER_VALUES = "other values"

@@ -34,7 +34,7 @@ def forks(config: Config) -> bool:
 
 def run_timed(adapter: Adapter, job: Job, config: Config, reader: IO[bytes], writer: IO[bytes]) -> Reply:
     """Run a timed job in a process of its own, with the turns that the host gives, and return the reply."""
-    from . import timing  # noqa: F401  # here, so that each forked job has it
+    from . import timed_job  # noqa: F401  # here, so that each forked job has it
     from .relay import Relay
 
     with contextlib.closing(Relay(reader, writer)) as relay:

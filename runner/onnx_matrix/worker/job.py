@@ -81,7 +81,7 @@ def _perform_kind(adapter: Adapter, job: Job, on_outputs: runs.OnOutputs) -> End
         on_outputs(runs.store(files, job["blobs"], set()))
         return {"state": "ok"}
     if job["kind"] == "timed":
-        from .timing import time_model
+        from .timed_job import time_model
 
         return time_model(adapter, job)
     return runs.run_model(adapter, job, on_outputs)

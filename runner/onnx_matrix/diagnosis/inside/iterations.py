@@ -7,7 +7,7 @@ import numpy as np
 from onnx_matrix import arrays, storage
 from onnx_matrix.diagnosis.inside import places
 from onnx_matrix.diagnosis.submodels import Submodel, SubmodelRunner
-from onnx_matrix.graph import inlining, subgraphs
+from onnx_matrix.graph import inliner, subgraphs
 from onnx_matrix.graph.index import NodeIndex
 from onnx_matrix.graph.proto import bodies_of, pb
 from onnx_matrix.graph.tensors import to_tensor
@@ -64,7 +64,7 @@ class Iterations:
         body.CopyFrom(next(bodies_of(self._node)))
         places.enter(self._node, "body", body.node, number)
         model = self._copy([])
-        inlining.inline(model.graph, 0, body, connected=False)
+        inliner.inline(model.graph, 0, body, connected=False)
         inputs = dict(self._submodel.inputs)
         for entry, value in zip(body.input, self._body_inputs(number, carried), strict=True):
             subgraphs.add_input(model, entry.name, value)

@@ -3,7 +3,7 @@
 from onnx_matrix import arrays, storage
 from onnx_matrix.diagnosis.inside import places
 from onnx_matrix.diagnosis.submodels import SubmodelRunner
-from onnx_matrix.graph import inlining
+from onnx_matrix.graph import inliner
 from onnx_matrix.graph.proto import pb
 from onnx_matrix.graph.wrappers import FUNCTION, parts_of
 
@@ -27,11 +27,11 @@ def opened(model: "pb.ModelProto", position: int, part: str) -> "pb.ModelProto":
     wrapper = model.graph.node[position]
     held = parts_of(wrapper, model)[part]
     if isinstance(held, pb.FunctionProto):
-        inlining.import_opsets(copy, held)
-        body = inlining.function_as_graph(held, wrapper)
+        inliner.import_opsets(copy, held)
+        body = inliner.function_as_graph(held, wrapper)
     else:
         body = pb.GraphProto()
         body.CopyFrom(held)
     places.enter(wrapper, part, body.node)
-    inlining.inline(copy.graph, position, body, connected=True)
+    inliner.inline(copy.graph, position, body, connected=True)
     return copy

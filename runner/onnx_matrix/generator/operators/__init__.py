@@ -6,29 +6,29 @@ from onnx_matrix.generator.builder import Builder
 from onnx_matrix.generator.operators import (
     algebra,
     elementwise,
-    indexing,
+    image_samples,
+    indices,
     layout,
     networks,
     quantised,
     reductions,
-    sampling,
     signals,
     windows,
 )
 from onnx_matrix.generator.operators.entry import Entry
-from onnx_matrix.generator.rounding import require_comparable
+from onnx_matrix.generator.rounding_errors import require_comparable
 from onnx_matrix.generator.signatures import signature_of
 from onnx_matrix.generator.tensor import Tensor, require
 
 OPERATORS: dict[str, Entry] = {
     **algebra.ENTRIES,
     **elementwise.ENTRIES,
-    **indexing.ENTRIES,
+    **indices.ENTRIES,
     **layout.ENTRIES,
     **networks.ENTRIES,
     **quantised.ENTRIES,
     **reductions.ENTRIES,
-    **sampling.ENTRIES,
+    **image_samples.ENTRIES,
     **signals.ENTRIES,
     **windows.ENTRIES,
 }

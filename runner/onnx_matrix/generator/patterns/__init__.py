@@ -20,7 +20,7 @@ from onnx_matrix.generator.patterns import (
     transposes,
 )
 from onnx_matrix.generator.patterns.near_miss import NearMiss
-from onnx_matrix.generator.rounding import require_comparable
+from onnx_matrix.generator.rounding_errors import require_comparable
 from onnx_matrix.generator.tensor import Tensor
 
 Pattern = Callable[[Builder, NearMiss], Tensor]

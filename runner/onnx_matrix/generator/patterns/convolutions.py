@@ -149,7 +149,8 @@ def _padded(graph: Builder, near: NearMiss) -> Tensor:
         after = [after[axis] for axis in axes]
     filler = None if value is None else near.constant(value, x.dtype)
     x = graph.node("Pad", x, near.constant(before + after, "int64"), filler, mode=mode, axes=axes)
-    return cast(graph, x, "float32") if graph.chance(0.5 if x.dtype != "float32" else 0.05) else x
+    cast_chance = 0.05 if x.dtype == "float32" else 0.5
+    return cast(graph, x, "float32") if graph.chance(cast_chance) else x
 
 
 def _wide_conv(graph: Builder, near: NearMiss, x: Tensor, maps: int) -> Tensor:

@@ -47,7 +47,7 @@ async function perform(job) {
     return runScript(job, order);
   }
   if (job.kind === "timed") {
-    const { timeModel } = await import("./timing.mjs");
+    const { timeModel } = await import("./timed_job.mjs");
     return timeModel(runs, messages);
   }
   await runs.open();

@@ -8,7 +8,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.cases.files import file_kinds
-from onnx_matrix.cases.files.tables import csv_files, entries, matching, parquet_files, slots
+from onnx_matrix.cases.files.tables import assignment, csv_files, entries, parquet_files, slots
 from onnx_matrix.cases.files.tables.slots import Slot
 from onnx_matrix.cases.files.tables.table import Column, Table, listing
 from onnx_matrix.errors import InputError
@@ -25,7 +25,7 @@ def read(path: Path, ports: Sequence[Port], blobs: Blobs, notes: list[str]) -> l
         raise InputError(f"{path} has no rows of values.", "Save it again.")
     if len(table.columns) == 1:
         wanted = slots.for_one_column(wanted)
-    columns = matching.assign(table, wanted)
+    columns = assignment.assign(table, wanted)
     batches = _batches(table, wanted)
     matrices = entries.to_matrices(table, columns)
     samples = []

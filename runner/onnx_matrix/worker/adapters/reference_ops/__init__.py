@@ -1,6 +1,6 @@
 """Operators that onnx.reference lacks or gets wrong, written from their specifications.
 
-Each family is a module whose `OPERATORS` are plain functions, as `binding.py` describes them.
+Each family is a module whose `OPERATORS` are plain functions, as `operator_classes.py` describes them.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _FAMILIES = {
 @functools.lru_cache(maxsize=None)
 def operators(domain: str) -> list[Any]:
     """Return the classes of a domain's operators, for the evaluator's `new_ops`."""
-    from .binding import operator_class
+    from .operator_classes import operator_class
 
     classes = []
     for family in _FAMILIES.get(domain, ()):

@@ -11,8 +11,8 @@ import msgspec
 
 from onnx_matrix import generator
 from onnx_matrix.generator import Sample, Support
-from onnx_matrix.hunts.screening import packs
-from onnx_matrix.hunts.screening.records import Screened, Tally
+from onnx_matrix.hunts.screen import packs
+from onnx_matrix.hunts.screen.records import Screened, Tally
 
 ANSWER_START = b"answer "
 

@@ -14,8 +14,8 @@ from onnx_matrix.execution import Outcome, Runner, batches
 from onnx_matrix.execution.outcome import DEFAULT_TIMEOUT
 from onnx_matrix.execution.pool import Setup, setup_of
 from onnx_matrix.generator import Sample, Support
-from onnx_matrix.hunts.screening import packs
-from onnx_matrix.hunts.screening.records import Screened
+from onnx_matrix.hunts.screen import packs
+from onnx_matrix.hunts.screen.records import Screened
 
 # A model is taken to hang after this many times the cell's usual time, and some seconds more.
 _HANG_FACTOR = 30

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from onnx_matrix import generator, scope
 from onnx_matrix.cell import Cell
 from onnx_matrix.generator import Support
-from onnx_matrix.hunts.screening.lane import Lane, Round
-from onnx_matrix.hunts.screening.maker_process import MakerProcess
-from onnx_matrix.hunts.screening.records import Batch, Suspect, Tally
-from onnx_matrix.hunts.screening.screener import Screener
+from onnx_matrix.hunts.screen.lane import Lane, Round
+from onnx_matrix.hunts.screen.maker_process import MakerProcess
+from onnx_matrix.hunts.screen.records import Batch, Suspect, Tally
+from onnx_matrix.hunts.screen.screener import Screener
 
 # A round runs for this long at most, and first generates this many models at most.
 _ROUND_SECONDS = 2.0

@@ -4,16 +4,16 @@ import contextlib
 import json
 import time
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from onnx_matrix import runtimes, storage
 from onnx_matrix.cell import Cell
 from onnx_matrix.errors import Unavailable
 from onnx_matrix.execution import Outcome, batches
-from onnx_matrix.hunts.screening import damage
-from onnx_matrix.hunts.screening.maker_process import MakerProcess
-from onnx_matrix.hunts.screening.records import Screened, Tally
-from onnx_matrix.hunts.screening.screener import Part, Screener, failure_of
+from onnx_matrix.hunts.screen import damage
+from onnx_matrix.hunts.screen.maker_process import MakerProcess
+from onnx_matrix.hunts.screen.records import Screened, Tally
+from onnx_matrix.hunts.screen.screener import Part, Screener, failure_of
 from onnx_matrix.worker.protocol import PackedResult
 
 # Reading which optimizers change a model costs more than running it.
@@ -135,4 +135,4 @@ def _results_with_failure(outcome: Outcome) -> list[str]:
     results = batches.results_of(outcome)
     if outcome.state == "ok":
         return results
-    return [*results, json.dumps(asdict(failure_of(outcome)))]
+    return [*results, json.dumps(vars(failure_of(outcome)))]

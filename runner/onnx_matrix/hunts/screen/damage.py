@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Callable
 from dataclasses import replace
 
-from onnx_matrix.hunts.screening.records import Screened
+from onnx_matrix.hunts.screen.records import Screened
 
 Crashes = Callable[[range], bool]
 """Whether a new process crashes on these models, by their numbers."""

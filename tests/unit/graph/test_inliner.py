@@ -4,15 +4,15 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from onnx_matrix.graph import inlining
+from onnx_matrix.graph import inliner
 from support import text_model
 
 X = np.float32([-1, 2])
 
 
 def inline_call(model, position):
-    body = inlining.function_as_graph(model.functions[0], model.graph.node[position])
-    inlining.inline(model.graph, position, body, connected=True)
+    body = inliner.function_as_graph(model.functions[0], model.graph.node[position])
+    inliner.inline(model.graph, position, body, connected=True)
 
 
 def outputs(model):
@@ -40,5 +40,5 @@ def test_a_branch_may_give_a_weight_and_one_value_twice():
             a = Add(x, w) }> }""")
     branch = onnx.GraphProto()
     branch.CopyFrom(model.graph.node[0].attribute[0].g)
-    inlining.inline(model.graph, 0, branch, connected=True)
+    inliner.inline(model.graph, 0, branch, connected=True)
     assert outputs(model) == [[2, 6], [2, 6], [3, 4]]

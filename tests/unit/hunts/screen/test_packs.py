@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from onnx_matrix.hunts.screening import packs
+from onnx_matrix.hunts.screen import packs
 from onnx_matrix.worker import codec
 from support.screening import RIGHT, sample
 

@@ -10,7 +10,7 @@ import numpy as np
 from onnx_matrix import arrays
 from onnx_matrix.arrays import Array
 from onnx_matrix.generator import Sample
-from onnx_matrix.hunts.screening.records import Screened
+from onnx_matrix.hunts.screen.records import Screened
 from onnx_matrix.values import Value, Values, item_size
 from onnx_matrix.worker import protocol
 

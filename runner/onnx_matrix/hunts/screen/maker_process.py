@@ -13,8 +13,8 @@ import msgspec
 from onnx_matrix import processes, storage
 from onnx_matrix.errors import OwnFault, SystemRefused
 from onnx_matrix.generator import Support
-from onnx_matrix.hunts.screening import maker
-from onnx_matrix.hunts.screening.maker import Check, Checked, Make
+from onnx_matrix.hunts.screen import maker
+from onnx_matrix.hunts.screen.maker import Check, Checked, Make
 
 T = TypeVar("T")
 # It never imports the user's program, and finds the packages wherever that program has.

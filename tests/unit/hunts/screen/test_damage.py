@@ -1,6 +1,6 @@
 import pytest
 
-from onnx_matrix.hunts.screening import Screened, damage
+from onnx_matrix.hunts.screen import Screened, damage
 
 CRASH = Screened("crash", "signal", "Died of SIGSEGV.", "SIGSEGV")
 MODELS = range(10, 20)

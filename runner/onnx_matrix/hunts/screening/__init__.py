@@ -1,7 +1,0 @@
-"""Runs generated models in batches, and picks out the suspects."""
-
-from onnx_matrix.hunts.screening.records import Batch, Screened, Suspect, Tally
-from onnx_matrix.hunts.screening.screener import Screener
-from onnx_matrix.hunts.screening.stream import Stream, open_stream
-
-__all__ = ["Batch", "Screened", "Screener", "Stream", "Suspect", "Tally", "open_stream"]
