@@ -44,7 +44,7 @@ def running_pids():
 def makers():
     """Return the child processes that generate models."""
     living = [child for child in psutil.Process().children() if not has_ended(child)]
-    return [child for child in living if "screening.maker" in " ".join(child.cmdline())]
+    return [child for child in living if "screen.maker" in " ".join(child.cmdline())]
 
 
 @pytest.fixture
